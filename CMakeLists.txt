@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.18)
+project(warptape VERSION 0.1.0 LANGUAGES C)
+
+option(WARPTAPE_WERROR "Treat compiler warnings as errors" OFF)
+option(WARPTAPE_TESTS "Build the tests, the stand-ins and the benchmark's programs" OFF)
+set(WARPTAPE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE WT_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
+                    -Wno-format-truncation $<$<BOOL:${WARPTAPE_WERROR}>:-Werror>)
+if(WARPTAPE_SANITIZE)
+  add_compile_options(-fsanitize=${WARPTAPE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WARPTAPE_SANITIZE})
+endif()
+include_directories(src)
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+
+# One static library for each folder of src/. The links below are the only dependencies allowed between them.
+function(warptape_part name folder)
+  file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.c)
+  if(NOT sources)
+    add_library(wt_${name} INTERFACE)
+    target_link_libraries(wt_${name} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(wt_${name} STATIC ${sources})
+  target_link_libraries(wt_${name} PUBLIC ${ARGN})
+endfunction()
+
+warptape_part(base base)
+warptape_part(tape tape wt_base zstd zlib)
+warptape_part(analysis analysis wt_tape demangler m)
+warptape_part(render render wt_analysis)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(warptape ${cli_sources})
+target_link_libraries(warptape PRIVATE wt_render)
+
+if(WARPTAPE_TESTS)
+  foreach(folder tests/unit tests/standins tests/programs bench examples)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endif()

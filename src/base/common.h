@@ -1,0 +1,24 @@
+/* What nearly every file needs. */
+#ifndef WT_BASE_COMMON_H
+#define WT_BASE_COMMON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define WT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define WT_PRINTF(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
+#define WT_UNUSED __attribute__((unused))
+
+/* Stands for a value that was not measured, wherever a uint64_t holds a measurement. */
+#define WT_ABSENT UINT64_MAX
+
+#define WT_KIB UINT64_C(1024)
+#define WT_MIB (1024 * WT_KIB)
+#define WT_GIB (1024 * WT_MIB)
+
+static inline uint64_t wt_min(uint64_t a, uint64_t b) { return a < b ? a : b; }
+static inline uint64_t wt_max(uint64_t a, uint64_t b) { return a > b ? a : b; }
+static inline uint64_t wt_round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
+
+#endif

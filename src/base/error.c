@@ -1,0 +1,45 @@
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct wt_error no_memory = {WT_ERROR_NO_MEMORY, "out of memory"};
+
+struct wt_error *wt_error_no_memory(void) {
+    return &no_memory;
+}
+
+struct wt_error *wt_error_new(enum wt_error_code code, const char *format, ...) {
+    struct wt_error *error = malloc(sizeof *error);
+    if (!error) return &no_memory;
+    char *message;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vasprintf(&message, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        free(error);
+        return &no_memory;
+    }
+    *error = (struct wt_error){code, message};
+    return error;
+}
+
+struct wt_error *wt_error_system(const char *format, ...) {
+    const int cause = errno;
+    char what[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof what, format, arguments);
+    va_end(arguments);
+    return wt_error_new(WT_ERROR_SYSTEM, "%s: %s", what, strerror(cause));
+}
+
+void wt_error_free(struct wt_error *error) {
+    if (!error || error == &no_memory) return;
+    free((char *)error->message);
+    free(error);
+}

@@ -1,0 +1,28 @@
+/* Small file chores. Each returns false with errno set, and leaves no descriptor open. */
+#ifndef WT_BASE_FILES_H
+#define WT_BASE_FILES_H
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/common.h"
+
+/* Formats a path; ENAMETOOLONG if it does not fit. */
+bool wt_path(char path[PATH_MAX], const char *format, ...) WT_PRINTF(2, 3);
+/* Cuts the last component off, in place. */
+void wt_path_parent(char *path);
+/* Prefixes the working directory to a relative path, which need not exist. */
+bool wt_path_absolute(const char *path, char absolute[PATH_MAX]);
+/* mkdir -p */
+bool wt_make_directories(const char *path);
+
+/* Reads up to `capacity - 1` bytes and adds a NUL. Returns their number, or -1. */
+ssize_t wt_read_file(const char *path, char *text, size_t capacity);
+/* Reads exactly `size` bytes; ENODATA if the file ends first. */
+bool wt_read_at(int fd, void *data, size_t size, uint64_t offset);
+bool wt_write_at(int fd, const void *data, size_t size, uint64_t offset);
+
+/* Never fails: without the kernel's generator it mixes time and process id. */
+uint64_t wt_random_id(void);
+
+#endif

@@ -1,0 +1,36 @@
+/* A hash map from integer to integer. A zeroed one is empty. WT_ABSENT is not a valid value. */
+#ifndef WT_BASE_MAP_H
+#define WT_BASE_MAP_H
+
+#include "base/common.h"
+
+struct wt_map_slot {
+    uint64_t key;
+    uint64_t inverted_value; /* so that zeroed memory is an empty slot */
+};
+
+struct wt_map {
+    struct wt_map_slot *slots;
+    size_t count, capacity;
+};
+
+/* WT_ABSENT when the key is not there. */
+uint64_t wt_map_get(const struct wt_map *map, uint64_t key);
+/* False when out of memory. Replacing a key's value never fails, and is allowed while iterating. */
+bool wt_map_put(struct wt_map *map, uint64_t key, uint64_t value);
+/* Removes the key and returns its value, or WT_ABSENT. */
+uint64_t wt_map_take(struct wt_map *map, uint64_t key);
+/* Iterates in no particular order: start with `*position` at 0 and call until it returns false. */
+bool wt_map_next(const struct wt_map *map, size_t *position, uint64_t *key, uint64_t *value);
+void wt_map_clear(struct wt_map *map);
+/* Leaves the map empty and usable. */
+void wt_map_deinit(struct wt_map *map);
+
+static inline uint64_t wt_hash_integer(uint64_t value) {
+    value = (value ^ value >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    return value ^ value >> 29;
+}
+
+uint64_t wt_hash_bytes(const void *data, size_t size);
+
+#endif

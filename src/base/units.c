@@ -1,0 +1,111 @@
+#include "base/units.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
+
+#define MINUTE (60 * WT_SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+#define TIB (1024 * WT_GIB)
+
+struct unit {
+    const char *name;
+    uint64_t scale;
+};
+
+static bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/* Returns what follows the digits, or NULL if there are none or too many. */
+static const char *read_digits(const char *text, uint64_t *value) {
+    if (!is_digit(*text)) return NULL;
+    for (*value = 0; is_digit(*text); text++)
+        if (__builtin_mul_overflow(*value, 10, value) || __builtin_add_overflow(*value, *text - '0', value))
+            return NULL;
+    return text;
+}
+
+static bool parse_scaled(const char *text, const struct unit *units, size_t count, uint64_t *result) {
+    uint64_t whole, fraction = 0, divisor = 1;
+    if (!(text = read_digits(text, &whole))) return false;
+    if (*text == '.') {
+        const char *digits = text + 1;
+        if (!(text = read_digits(digits, &fraction)) || text - digits > 18) return false;
+        while (digits++ < text) divisor *= 10;
+    }
+    text += strspn(text, " ");
+    for (size_t i = 0; i < count; i++) {
+        if (strcasecmp(text, units[i].name) != 0) continue;
+        __extension__ const uint64_t part = (uint64_t)((unsigned __int128)fraction * units[i].scale / divisor);
+        return !__builtin_mul_overflow(whole, units[i].scale, result) &&
+               !__builtin_add_overflow(*result, part, result) && *result <= INT64_MAX;
+    }
+    return false;
+}
+
+bool wt_parse_bytes(const char *text, uint64_t *bytes) {
+    static const struct unit units[] = {
+        {"", 1},         {"B", 1},      {"K", WT_KIB},  {"KB", WT_KIB},  {"KiB", WT_KIB}, {"M", WT_MIB}, {"MB", WT_MIB},
+        {"MiB", WT_MIB}, {"G", WT_GIB}, {"GB", WT_GIB}, {"GiB", WT_GIB}, {"T", TIB},      {"TB", TIB},   {"TiB", TIB}};
+    return parse_scaled(text, units, WT_COUNT(units), bytes);
+}
+
+bool wt_parse_duration(const char *text, uint64_t *ns) {
+    static const struct unit units[] = {{"ns", 1},     {"us", WT_US},   {"µs", WT_US}, {"ms", WT_MS}, {"s", WT_SECOND},
+                                        {"m", MINUTE}, {"min", MINUTE}, {"h", HOUR},   {"d", DAY}};
+    return parse_scaled(strcmp(text, "0") == 0 ? "0s" : text, units, WT_COUNT(units), ns);
+}
+
+bool wt_parse_integer(const char *text, uint64_t *value) {
+    text = read_digits(text, value);
+    return text && !*text;
+}
+
+/* `units` ascend, and the first has a scale of 1. */
+static struct wt_figure format_scaled(uint64_t value, const struct unit *units, size_t count) {
+    size_t i = 0;
+    while (i + 1 < count && (double)value / (double)units[i].scale >= 999.5) i++;
+    const double scaled = (double)value / (double)units[i].scale;
+    const int decimals = i == 0 || scaled >= 99.95 ? 0 : scaled >= 9.995 ? 1 : 2;
+    const unsigned shift = decimals == 2 ? 100 : decimals == 1 ? 10 : 1;
+    const unsigned rounded = (unsigned)(scaled * shift + 0.5);
+    struct wt_figure figure;
+    if (decimals)
+        snprintf(figure.text, sizeof figure.text, "%u.%0*u %s", rounded / shift, decimals, rounded % shift,
+                 units[i].name);
+    else
+        snprintf(figure.text, sizeof figure.text, "%u %s", rounded, units[i].name);
+    return figure;
+}
+
+struct wt_figure wt_format_duration(uint64_t ns) {
+    static const struct unit small[] = {{"ns", 1}, {"µs", WT_US}, {"ms", WT_MS}, {"s", WT_SECOND}};
+    static const struct unit large[] = {{"d", DAY}, {"h", HOUR}, {"min", MINUTE}, {"s", WT_SECOND}};
+    if (ns < 2 * MINUTE) return format_scaled(ns, small, WT_COUNT(small));
+    const struct unit *major = large;
+    while (ns < major->scale) major++;
+    struct wt_figure figure;
+    snprintf(figure.text, sizeof figure.text, "%u %s %u %s", (unsigned)(ns / major->scale), major->name,
+             (unsigned)(ns % major->scale / major[1].scale), major[1].name);
+    return figure;
+}
+
+struct wt_figure wt_format_bytes(uint64_t bytes) {
+    static const struct unit units[] = {{"B", 1}, {"KiB", WT_KIB}, {"MiB", WT_MIB}, {"GiB", WT_GIB}, {"TiB", TIB}};
+    return format_scaled(bytes, units, WT_COUNT(units));
+}
+
+struct wt_figure wt_format_count(uint64_t count) {
+    char digits[24];
+    const int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    struct wt_figure figure = {{0}};
+    char *out = figure.text;
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0) *out++ = ',';
+        *out++ = digits[i];
+    }
+    return figure;
+}

@@ -1,0 +1,16 @@
+/* The commands. Each takes the arguments from its own name on, and returns the process's exit status. */
+#ifndef WT_CLI_COMMANDS_H
+#define WT_CLI_COMMANDS_H
+
+#include "base/error.h"
+
+enum { WT_EXIT_FAILED = 1, WT_EXIT_USAGE = 2 };
+
+int wt_command_record(int argc, char **argv);
+int wt_command_report(int argc, char **argv);
+int wt_command_writer(int argc, char **argv);
+
+/* Prints the error, frees it, and returns the exit status that goes with it. */
+int wt_command_fail(struct wt_error *error);
+
+#endif

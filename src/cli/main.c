@@ -1,0 +1,50 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/commands.h"
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *purpose; /* NULL for a command that only warptape itself runs */
+} commands[] = {
+    {"report", wt_command_report, "say where the time went in a recording"},
+};
+
+int wt_command_fail(struct wt_error *error) {
+    const int status = error->code == WT_ERROR_USAGE ? WT_EXIT_USAGE : WT_EXIT_FAILED;
+    fprintf(stderr, "warptape: %s\n", error->message);
+    wt_error_free(error);
+    return status;
+}
+
+static void print_help(FILE *out) {
+    fputs("warptape: a flight recorder and profiler for GPU programs\n\nUsage: warptape COMMAND [options]\n\n", out);
+    for (size_t i = 0; i < WT_COUNT(commands); i++)
+        if (commands[i].purpose) fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].purpose);
+    fputs("\nExample:\n  warptape record -o run -- python train.py\n  warptape report run\n\n"
+          "`warptape COMMAND --help` lists a command's options; `warptape --version` prints the version.\n",
+          out);
+}
+
+static int run(int argc, char **argv) {
+    for (size_t i = 0; i < WT_COUNT(commands); i++)
+        if (strcmp(argv[0], commands[i].name) == 0) return commands[i].run(argc, argv);
+    return wt_command_fail(wt_error_new(WT_ERROR_USAGE, "unknown command '%s'; see `warptape --help`", argv[0]));
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        return WT_EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("warptape " WT_VERSION);
+        return 0;
+    }
+    if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0 && strcmp(argv[1], "help") != 0)
+        return run(argc - 1, argv + 1);
+    if (argc > 2) return run(2, (char *[]){argv[2], "--help", NULL});
+    print_help(stdout);
+    return 0;
+}

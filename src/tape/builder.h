@@ -1,0 +1,34 @@
+/* Turns rows into the bytes of a segment. It touches no file.
+ *
+ * Rows gather until wt_builder_encode. Their references are numbers in the builder's own dictionary, whose new
+ * entries are encoded ahead of them. If the bytes could not be stored, the rows are gone, but the entries are encoded
+ * again next time, so the segment stays readable.
+ */
+#ifndef WT_TAPE_BUILDER_H
+#define WT_TAPE_BUILDER_H
+
+#include "tape/dictionary.h"
+#include "tape/encode.h"
+
+struct wt_builder {
+    struct wt_dictionary dictionary;
+    size_t stored[WT_DICTIONARY_KINDS]; /* how many entries the segment already holds */
+    struct wt_bytes rows[WT_KIND_COUNT];
+    uint64_t events; /* rows of WT_ROLE_EVENT added since the last clear, even if memory ran out */
+    struct wt_encoder encoder;
+};
+
+/* A zeroed builder is ready. */
+void wt_builder_deinit(struct wt_builder *builder);
+
+void wt_builder_add(struct wt_builder *builder, enum wt_kind kind, const void *row);
+/* Appends chunks for the new dictionary entries and the rows; sets out->failed if memory ran out. */
+void wt_builder_encode(struct wt_builder *builder, struct wt_bytes *out);
+/* Call once the encoded bytes are in the segment. */
+void wt_builder_stored(struct wt_builder *builder);
+/* Drops the rows, stored or not. */
+void wt_builder_clear(struct wt_builder *builder);
+/* Starts an empty dictionary for the next segment. The caller imports what it still needs from `old`, and frees it. */
+void wt_builder_restart(struct wt_builder *builder, struct wt_dictionary *old);
+
+#endif

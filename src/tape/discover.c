@@ -1,0 +1,126 @@
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "tape/reader_internal.h"
+
+/* Where a segment's header is damaged, its directory and name still say where it belongs. */
+static void guess_header(const char *path, struct wt_segment_header *header) {
+    char directory[PATH_MAX];
+    wt_path(directory, "%s", path);
+    wt_path_parent(directory);
+    char *rest;
+    *header = (struct wt_segment_header){.sequence = strtoull(basename(path), NULL, 10)};
+    header->run = (uint32_t)strtoul(basename(directory), &rest, 16);
+    header->stream = *rest == '-' ? strtoull(rest + 1, NULL, 16) : wt_hash_bytes(directory, strlen(directory));
+}
+
+/* Reads the header. Returns false, with a problem listed, for a file that holds nothing for this release. */
+static bool examine(struct wt_tape *tape, const char *path, struct wt_segment *segment) {
+    uint8_t bytes[WT_SEGMENT_HEADER_BYTES];
+    struct stat status;
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const bool read = fd >= 0 && fstat(fd, &status) == 0 && wt_read_at(fd, bytes, sizeof bytes, 0);
+    const int cause = errno;
+    if (fd >= 0) close(fd);
+    if (!read) {
+        if (cause == ENODATA && !wt_is_segment_name(basename(path)))
+            wt_tape_add_problem(tape, "%s is not a warptape segment", path);
+        else if (cause == ENODATA)
+            wt_tape_add_problem(tape, "%s is empty or truncated: it ends inside its header", path);
+        else if (cause != ENOENT) /* which is a live recording evicting it */
+            wt_tape_add_problem(tape, "%s: %s", path, strerror(cause));
+        return false;
+    }
+    segment->bytes = (uint64_t)status.st_size;
+    const enum wt_segment_verdict verdict = wt_segment_header_decode(bytes, &segment->header);
+    if (verdict == WT_SEGMENT_NEWER) {
+        tape->newer = true;
+        wt_tape_add_problem(tape,
+                            "%s has format version %" PRIu32 ", newer than version %d that this release reads; "
+                            "upgrade warptape",
+                            path, segment->header.version, WT_FORMAT_VERSION);
+        return false;
+    }
+    if (verdict == WT_SEGMENT_FOREIGN && !wt_is_segment_name(basename(path))) {
+        wt_tape_add_problem(tape, "%s is not a warptape segment", path);
+        return false;
+    }
+    if (verdict != WT_SEGMENT_GOOD) {
+        wt_tape_add_problem(tape, "%s is corrupted: its header is %s", path,
+                            verdict == WT_SEGMENT_FOREIGN ? "not that of a warptape segment" : "damaged");
+        guess_header(path, &segment->header);
+        segment->headless = segment->damaged = true;
+    }
+    return true;
+}
+
+static struct wt_error *add_segment(struct wt_tape *tape, const char *path) {
+    struct wt_segment segment = {0};
+    if (!examine(tape, path, &segment)) return NULL;
+    if ((segment.path = strdup(path)) && WT_PUSH(&tape->segments, segment)) return NULL;
+    free(segment.path);
+    return wt_error_no_memory();
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): one level, from a recording into its streams */
+static struct wt_error *add_directory(struct wt_tape *tape, const char *path, const char *prefix, bool descend) {
+    DIR *directory = opendir(path);
+    if (!directory && descend) return wt_error_system("cannot read %s", path);
+    if (!directory) {
+        if (errno != ENOTDIR && errno != ENOENT) wt_tape_add_problem(tape, "%s: %s", path, strerror(errno));
+        return NULL;
+    }
+    struct wt_error *error = NULL;
+    for (const struct dirent *entry; !error && (entry = readdir(directory));) {
+        char child[PATH_MAX];
+        if (entry->d_name[0] == '.' || strncmp(entry->d_name, prefix, strlen(prefix)) != 0) continue;
+        if (!wt_path(child, "%s/%s", path, entry->d_name)) continue;
+        if (wt_is_segment_name(entry->d_name))
+            error = add_segment(tape, child);
+        else if (descend && entry->d_type != DT_REG)
+            error = add_directory(tape, child, "", false);
+    }
+    closedir(directory);
+    return error;
+}
+
+static int compare_segments(const void *left, const void *right) {
+    const struct wt_segment *a = left, *b = right;
+    if (a->header.stream != b->header.stream) return a->header.stream < b->header.stream ? -1 : 1;
+    if (a->header.sequence != b->header.sequence) return a->header.sequence < b->header.sequence ? -1 : 1;
+    return a->bytes > b->bytes ? -1 : a->bytes < b->bytes;
+}
+
+/* A stream that was copied under a second name must not count twice. The longest copy comes first, and stays. */
+static void drop_copies(struct wt_tape *tape) {
+    size_t kept = 1;
+    for (size_t i = 1; i < tape->segments.count; i++) {
+        const struct wt_segment *segment = &tape->segments.items[i], *last = &tape->segments.items[kept - 1];
+        if (segment->header.stream == last->header.stream && segment->header.sequence == last->header.sequence)
+            free(segment->path);
+        else
+            tape->segments.items[kept++] = *segment;
+    }
+    tape->segments.count = kept;
+}
+
+struct wt_error *wt_tape_discover(struct wt_tape *tape, const char *path, const uint32_t *run) {
+    struct stat status;
+    if (stat(path, &status) != 0) return wt_error_system("cannot read %s", path);
+    char prefix[16] = "";
+    if (run) snprintf(prefix, sizeof prefix, WT_RUN_FORMAT "-", *run);
+    struct wt_error *error =
+        S_ISDIR(status.st_mode) ? add_directory(tape, path, prefix, true) : add_segment(tape, path);
+    if (error || !tape->segments.count) return error;
+    qsort(tape->segments.items, tape->segments.count, sizeof *tape->segments.items, compare_segments);
+    drop_copies(tape);
+    return NULL;
+}

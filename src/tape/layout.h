@@ -1,0 +1,55 @@
+/* File names, and the fixed-size headers of segments and chunks. */
+#ifndef WT_TAPE_LAYOUT_H
+#define WT_TAPE_LAYOUT_H
+
+#include "base/array.h"
+
+enum {
+    WT_FORMAT_VERSION = 1,
+    WT_SEGMENT_HEADER_BYTES = 44,
+    WT_CHUNK_HEADER_BYTES = 52,
+    WT_CHUNK_MAX_ROWS = 1 << 16,
+    WT_CHUNK_MAX_BYTES = 1 << 26, /* of a payload, packed or not */
+    WT_MAX_DICTIONARY_ID = 1 << 24,
+};
+
+#define WT_CHUNK_MAGIC "\xa7WTC"
+#define WT_SEGMENT_SUFFIX ".wts"
+/* printf formats: a stream's directory from its run and stream ids, and a segment's file from its sequence number. */
+#define WT_RUN_FORMAT "%08" PRIx32
+#define WT_STREAM_FORMAT WT_RUN_FORMAT "-%016" PRIx64
+#define WT_SEGMENT_FORMAT "%08" PRIu64 WT_SEGMENT_SUFFIX
+
+bool wt_is_segment_name(const char *name);
+
+struct wt_segment_header {
+    uint32_t version;
+    uint32_t run;
+    uint64_t stream;
+    uint64_t sequence;      /* counts from 1 */
+    uint64_t events_before; /* stored in the stream's earlier segments, so that their absence can be counted */
+};
+
+enum wt_segment_verdict { WT_SEGMENT_GOOD, WT_SEGMENT_FOREIGN, WT_SEGMENT_NEWER, WT_SEGMENT_DAMAGED };
+
+void wt_segment_header_encode(const struct wt_segment_header *header, struct wt_bytes *out);
+enum wt_segment_verdict wt_segment_header_decode(const uint8_t bytes[WT_SEGMENT_HEADER_BYTES],
+                                                 struct wt_segment_header *header);
+
+struct wt_chunk_header {
+    uint16_t kind;
+    uint16_t role; /* enum wt_role, so that rows of an unknown kind can still be accounted for */
+    uint32_t rows;
+    uint32_t packed_bytes, unpacked_bytes;
+    uint64_t first_ns, last_ns; /* the earliest start and the latest end; 0 for an untimed kind */
+    uint64_t summary;           /* of intervals, their total duration; of the dictionary, the first row's number */
+    uint32_t checksum;          /* of the packed payload */
+};
+
+void wt_chunk_header_encode(const struct wt_chunk_header *header, struct wt_bytes *out);
+/* False if the bytes are not an intact header within the format's limits. */
+bool wt_chunk_header_decode(const uint8_t bytes[WT_CHUNK_HEADER_BYTES], struct wt_chunk_header *header);
+
+uint32_t wt_checksum(const void *data, size_t size);
+
+#endif

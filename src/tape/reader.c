@@ -1,0 +1,252 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "tape/reader_internal.h"
+
+enum { MAX_PROBLEMS = 100 };
+
+void wt_tape_add_problem(struct wt_tape *tape, const char *format, ...) {
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    if (tape->problems.count >= MAX_PROBLEMS || vasprintf(&text, format, arguments) < 0) text = NULL;
+    va_end(arguments);
+    if (text && WT_PUSH(&tape->problems, text)) return;
+    free(text);
+    tape->unlisted_problems++;
+}
+
+int wt_tape_segment_fd(struct wt_tape *tape, const struct wt_segment *segment) {
+    if (tape->open_segment == segment) return tape->fd;
+    if (tape->open_segment) close(tape->fd);
+    tape->fd = open(segment->path, O_RDONLY | O_CLOEXEC);
+    tape->open_segment = tape->fd < 0 ? NULL : segment;
+    return tape->fd;
+}
+
+struct wt_error *wt_tape_read_chunk(struct wt_tape *tape, struct wt_indexed_chunk *indexed, struct wt_chunk *chunk) {
+    const struct wt_chunk_header *header = &indexed->header;
+    const struct wt_segment *segment = &tape->segments.items[indexed->segment];
+    struct wt_stream *stream = &tape->streams.items[segment->stream];
+    *chunk = (struct wt_chunk){0};
+    if (indexed->unreadable) return NULL;
+    if (!WT_RESERVE(&tape->payload, (size_t)header->packed_bytes + 1)) return wt_error_no_memory();
+    const int fd = wt_tape_segment_fd(tape, segment);
+    const bool evicted = fd < 0 && errno == ENOENT;
+    struct wt_error *error =
+        fd >= 0 && wt_read_at(fd, tape->payload.items, header->packed_bytes, indexed->offset + WT_CHUNK_HEADER_BYTES)
+            ? wt_decode_chunk(&tape->decoder, header, tape->payload.items, chunk)
+            : wt_error_system("it cannot be read");
+    if (!error || error->code == WT_ERROR_NO_MEMORY) return error;
+
+    indexed->unreadable = true;
+    stream->damaged |= !evicted;
+    if (!evicted)
+        wt_tape_add_problem(
+            tape, "%s is corrupted: skipped %" PRIu32 " %s records in the chunk at byte %" PRIu64 ": %s", segment->path,
+            header->rows, wt_schema_of(header->kind)->name, indexed->offset, error->message);
+    wt_error_free(error);
+    if (header->role != WT_ROLE_EVENT) return NULL;
+    uint64_t *lost = wt_stream_loss(stream, evicted ? tape->evicted_reason : tape->damaged_reason);
+    if (!lost) return wt_error_no_memory();
+    *lost += header->rows;
+    return NULL;
+}
+
+/* Counts the events that `segment` says came before it, but that are not there. */
+static bool count_missing(struct wt_tape *tape, const struct wt_segment *previous, const struct wt_segment *segment,
+                          uint64_t *accounted) {
+    const uint64_t before = segment->headless ? *accounted : segment->header.events_before;
+    const uint64_t missing = before > *accounted ? before - *accounted : 0;
+    *accounted += missing + segment->events;
+    if (!missing) return true;
+    struct wt_stream *stream = &tape->streams.items[segment->stream];
+    /* Eviction takes whole segments, oldest first. A hole anywhere else is damage. */
+    if (previous) {
+        if (!previous->damaged)
+            wt_tape_add_problem(tape, "%s is truncated, or a segment after it is missing: %" PRIu64 " records are gone",
+                                previous->path, missing);
+        stream->damaged = true;
+    }
+    uint64_t *lost = wt_stream_loss(stream, previous ? tape->damaged_reason : tape->evicted_reason);
+    if (lost) *lost += missing;
+    return lost;
+}
+
+static struct wt_error *index_streams(struct wt_tape *tape) {
+    uint64_t accounted = 0;
+    for (uint32_t i = 0; i < tape->segments.count; i++) {
+        struct wt_segment *segment = &tape->segments.items[i];
+        const struct wt_segment *previous =
+            i && segment[-1].header.stream == segment->header.stream ? segment - 1 : NULL;
+        if (!previous) {
+            if (!WT_PUSH(&tape->streams, (struct wt_stream){.run = segment->header.run, .id = segment->header.stream}))
+                return wt_error_no_memory();
+            wt_intern_clear(&tape->seen_facts);
+            accounted = 0;
+        }
+        segment->stream = tape->streams.count - 1;
+        struct wt_error *error = wt_tape_index_segment(tape, i);
+        if (error) return error;
+        if (!count_missing(tape, previous, segment, &accounted)) return wt_error_no_memory();
+        tape->streams.items[segment->stream].bytes += segment->bytes;
+        tape->streams.items[segment->stream].damaged |= segment->damaged;
+    }
+    return NULL;
+}
+
+static int compare_streams(const void *left, const void *right) {
+    const struct wt_stream *a = left, *b = right;
+    if (a->first_ns != b->first_ns) return a->first_ns < b->first_ns ? -1 : 1;
+    return a->id < b->id ? -1 : a->id > b->id;
+}
+
+static int compare_chunks(const void *left, const void *right) {
+    const struct wt_indexed_chunk *a = left, *b = right;
+    if (a->header.first_ns != b->header.first_ns) return a->header.first_ns < b->header.first_ns ? -1 : 1;
+    if (a->segment != b->segment) return a->segment < b->segment ? -1 : 1;
+    return a->offset < b->offset ? -1 : a->offset > b->offset;
+}
+
+static struct wt_error *sort_by_time(struct wt_tape *tape) {
+    qsort(tape->streams.items, tape->streams.count, sizeof *tape->streams.items, compare_streams);
+    if (tape->chunks.count) qsort(tape->chunks.items, tape->chunks.count, sizeof *tape->chunks.items, compare_chunks);
+    struct wt_map places = {0};
+    bool done = true;
+    for (size_t i = 0; done && i < tape->streams.count; i++) done = wt_map_put(&places, tape->streams.items[i].id, i);
+    for (size_t i = 0; done && i < tape->segments.count; i++)
+        tape->segments.items[i].stream = wt_map_get(&places, tape->segments.items[i].header.stream);
+    wt_map_deinit(&places);
+    return done ? NULL : wt_error_no_memory();
+}
+
+static struct wt_error *check_not_empty(const struct wt_tape *tape, const char *path) {
+    for (size_t i = 0; i < tape->streams.count; i++)
+        for (int kind = 0; kind < WT_KIND_COUNT; kind++)
+            if (tape->streams.items[i].tallies[kind].rows) return NULL;
+    if (tape->problems.count)
+        return wt_error_new(tape->newer ? WT_ERROR_VERSION : WT_ERROR_FORMAT, "%s", tape->problems.items[0]);
+    if (tape->segments.count) return wt_error_new(WT_ERROR_FORMAT, "%s is empty: its segments hold no records", path);
+    return wt_error_new(WT_ERROR_FORMAT, "%s is empty: it holds no recording; make one with `warptape record -o DIR`",
+                        path);
+}
+
+static struct wt_error *open_tape(const char *path, const uint32_t *run, struct wt_tape **result) {
+    struct wt_tape *tape = calloc(1, sizeof *tape);
+    if (!tape) return wt_error_no_memory();
+    tape->evicted_reason = wt_dictionary_add_string(&tape->dictionary, "evicted");
+    tape->damaged_reason = wt_dictionary_add_string(&tape->dictionary, "damaged");
+    struct wt_error *error = wt_tape_discover(tape, path, run);
+    if (!error) error = index_streams(tape);
+    if (!error) error = check_not_empty(tape, path);
+    if (!error) error = sort_by_time(tape);
+    if (error)
+        wt_tape_close(tape);
+    else
+        *result = tape;
+    return error;
+}
+
+struct wt_error *wt_tape_open(const char *path, struct wt_tape **tape) {
+    return open_tape(path, NULL, tape);
+}
+
+struct wt_error *wt_tape_open_run(const char *path, uint32_t run, struct wt_tape **tape) {
+    return open_tape(path, &run, tape);
+}
+
+void wt_tape_close(struct wt_tape *tape) {
+    if (!tape) return;
+    if (tape->open_segment) close(tape->fd);
+    for (size_t i = 0; i < tape->segments.count; i++) {
+        free(tape->segments.items[i].path);
+        wt_renumbering_deinit(&tape->segments.items[i].renumbering);
+    }
+    for (size_t i = 0; i < tape->streams.count; i++) {
+        struct wt_stream *stream = &tape->streams.items[i];
+        free(stream->labels.items);
+        free(stream->devices.items);
+        free(stream->notes.items);
+        free(stream->threads.items);
+        free(stream->tracing.items);
+        free(stream->losses.items);
+    }
+    for (size_t i = 0; i < tape->problems.count; i++) free(tape->problems.items[i]);
+    free(tape->segments.items);
+    free(tape->streams.items);
+    free(tape->chunks.items);
+    free(tape->problems.items);
+    free(tape->payload.items);
+    wt_dictionary_deinit(&tape->dictionary);
+    wt_intern_deinit(&tape->seen_facts);
+    wt_decoder_deinit(&tape->decoder);
+    free(tape);
+}
+
+size_t wt_tape_stream_count(const struct wt_tape *tape) { return tape->streams.count; }
+
+const struct wt_stream *wt_tape_stream(const struct wt_tape *tape, size_t index) { return &tape->streams.items[index]; }
+
+const struct wt_dictionary *wt_tape_dictionary(const struct wt_tape *tape) { return &tape->dictionary; }
+
+const char *wt_tape_label(const struct wt_tape *tape, const struct wt_stream *stream, const char *key) {
+    for (size_t i = stream->labels.count; i-- > 0;)
+        if (strcmp(wt_dictionary_string(&tape->dictionary, stream->labels.items[i].key), key) == 0)
+            return wt_dictionary_string(&tape->dictionary, stream->labels.items[i].value);
+    return NULL;
+}
+
+size_t wt_tape_problem_count(const struct wt_tape *tape) {
+    return tape->problems.count + (tape->unlisted_problems > 0);
+}
+
+const char *wt_tape_problem(const struct wt_tape *tape, size_t index) {
+    return index < tape->problems.count ? tape->problems.items[index] : "there is more damage than is listed here";
+}
+
+/* The first chunk that the scan wants, at or after `index`. */
+static size_t next_wanted(const struct wt_tape *tape, const struct wt_scan *scan, size_t index) {
+    for (; index < tape->chunks.count; index++) {
+        const struct wt_indexed_chunk *chunk = &tape->chunks.items[index];
+        const uint64_t bit = WT_KIND_BIT(chunk->header.kind);
+        if (scan->to_ns && chunk->header.first_ns > scan->to_ns) return tape->chunks.count;
+        if ((scan->kinds & bit) && (chunk->header.last_ns >= scan->from_ns || (scan->kinds_from_the_start & bit)) &&
+            (!scan->streams || scan->streams[tape->segments.items[chunk->segment].stream]))
+            break;
+    }
+    return index;
+}
+
+struct wt_error *wt_tape_scan(struct wt_tape *tape, const struct wt_scan *scan) {
+    uint64_t total_rows = 0, done_rows = 0;
+    for (size_t i = next_wanted(tape, scan, 0); i < tape->chunks.count; i = next_wanted(tape, scan, i + 1))
+        total_rows += tape->chunks.items[i].header.rows;
+    for (size_t i = next_wanted(tape, scan, 0), next; i < tape->chunks.count; i = next) {
+        struct wt_indexed_chunk *indexed = &tape->chunks.items[i];
+        const struct wt_segment *segment = &tape->segments.items[indexed->segment];
+        next = next_wanted(tape, scan, i + 1);
+        done_rows += indexed->header.rows;
+        struct wt_chunk chunk;
+        struct wt_error *error = wt_tape_read_chunk(tape, indexed, &chunk);
+        if (error) return error;
+        if (!chunk.count) continue;
+        wt_renumbering_apply(&segment->renumbering, chunk.kind, chunk.rows, chunk.count);
+        const struct wt_batch batch = {
+            .kind = chunk.kind,
+            .stream = segment->stream,
+            .rows = chunk.rows,
+            .count = chunk.count,
+            .watermark_ns = next < tape->chunks.count ? tape->chunks.items[next].header.first_ns : UINT64_MAX,
+            .progress = (double)done_rows / (double)total_rows,
+        };
+        if ((error = scan->visit(scan->context, &batch))) return error;
+    }
+    return NULL;
+}
