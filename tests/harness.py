@@ -1,0 +1,220 @@
+"""Runs commands under warptape, and cleans up and checks after them. The fixtures in conftest.py hand this out."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import tape
+
+# Only a failing test waits this long.
+PATIENCE_S = 60
+STANDINS = ("cuda", "cupti", "nvml")
+# Variables of the surrounding shell or scheduler that would change what is recorded.
+_FOREIGN = (
+    *("WARPTAPE_", "STANDIN_", "CUDA_INJECTION", "NVTX_INJECTION", "RANK", "LOCAL_RANK", "WORLD_SIZE", "OMPI_"),
+    *("PMI", "MPI_", "SLURM_", "PBS_", "LSB_", "TORCHELASTIC_", "JOB_COMPLETION_INDEX"),
+)
+
+
+def until(condition, what, timeout=PATIENCE_S):
+    """Polls until the condition gives a true value, and returns it."""
+    deadline, pause = time.monotonic() + timeout, 0.005
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.1)
+    return value
+
+
+def _proc(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def state(pid):
+    """The process's state letter, such as T for stopped, or None once it has ended."""
+    letter = _proc(pid, "stat").rpartition(") ")[2][:1]
+    return None if letter in ("", "Z", "X") else letter
+
+
+def _pids():
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+class Run:
+    """A command that is running or has ended, and its recording. Each access reads the tape afresh."""
+
+    def __init__(self, recorder, process, path, logs):
+        self.recorder, self.process, self.path, self._logs = recorder, process, path, logs
+
+    @property
+    def returncode(self):
+        return self.process.returncode
+
+    @property
+    def stdout(self):
+        return self._logs[0].read_text(errors="replace")
+
+    @property
+    def stderr(self):
+        return self._logs[1].read_text(errors="replace")
+
+    @property
+    def streams(self):
+        return [stream for stream in tape.read(self.path) if stream.labels.get("role") == "process"]
+
+    @property
+    def stream(self):
+        (only,) = self.streams
+        return only
+
+    @property
+    def launcher(self):
+        (only,) = (stream for stream in tape.read(self.path) if stream.labels.get("role") == "launcher")
+        return only
+
+    @property
+    def notes(self):
+        return [row for stream in tape.read(self.path) for row in stream.rows("note")]
+
+    @property
+    def losses(self):
+        return dict(sum((Counter(stream.losses) for stream in self.streams), Counter()))
+
+    def rows(self, kind):
+        return [row for stream in self.streams for row in stream.rows(kind)]
+
+    def count(self, kind):
+        return sum(stream.count(kind) for stream in self.streams)
+
+    def report(self, *flags):
+        done = self.recorder.warptape("report", "--json", *flags, self.path)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def printed(self, word):
+        """What follows the word on each whole line of stdout that starts with it."""
+        lines = (line.partition(" ") for line in self.stdout.split("\n")[:-1])
+        return [rest for first, _, rest in lines if first == word]
+
+    def expect(self, word, times=1):
+        """Waits until that many lines start with the word, and returns the rest of the last."""
+        until(lambda: len(self.printed(word)) >= times, f"the job to print '{word}'")
+        return self.printed(word)[times - 1]
+
+    def proceed(self):
+        """Lets the job past one `wait`."""
+        os.write(self.process.stdin.fileno(), b"\n")
+
+    def finish(self, timeout=PATIENCE_S):
+        """Closes stdin and waits for the command. A launcher waits for its writers; without one, this does."""
+        if self.process.stdin:
+            self.process.stdin.close()
+        self.process.wait(timeout)
+        if self.process.args[1:2] != ["record"]:
+            self.recorder.settle()
+        return self
+
+
+class Recorder:
+    """Calling it runs `warptape record` to the end; `start` returns while the command runs."""
+
+    def __init__(self, build, folder, gpu):
+        self.build, self.folder, self.gpu = build, folder, gpu
+        self.program, self.library = build / "warptape", build / "libwarptape.so"
+        self.rings, self._logs = folder / "rings", folder / "logs"
+        self.rings.mkdir()
+        self._logs.mkdir()
+        self._runs = []
+
+    def environment(self, changes=None, standins=STANDINS):
+        """The environment of this test's commands. A change to None removes a variable."""
+        env = {key: value for key, value in os.environ.items() if not key.startswith(_FOREIGN)}
+        log = f"log_path={self._logs}/sanitizer"
+        env["WARPTAPE_RING_DIR"] = self.rings
+        # Beside ASan, GCC's UBSan ignores log_path. It aborts instead, and ASan logs that.
+        env["ASAN_OPTIONS"] = f"{log}:handle_abort=1:verify_asan_link_order=0:protect_shadow_gap=0"
+        env["UBSAN_OPTIONS"] = f"{log}:abort_on_error=1:print_stacktrace=1"
+        env["TSAN_OPTIONS"] = f"{log}:die_after_fork=0:atexit_sleep_ms=0"
+        if not self.gpu:
+            env["LD_LIBRARY_PATH"] = ":".join(str(self.build / "tests/standins" / name) for name in standins)
+        env.update(changes or {})
+        return {key: str(value) for key, value in env.items() if value is not None}
+
+    def injection(self, output):
+        """The variables that switch recording on without a launcher."""
+        return {"CUDA_INJECTION64_PATH": self.library, "NVTX_INJECTION64_PATH": self.library, "WARPTAPE_OUTPUT": output}
+
+    def spawn(self, *command, path=None, env=None, standins=STANDINS, **popen):
+        """Starts any command in a session of its own. `path` is where its recording is expected."""
+        logs = [self._logs / f"{len(self._runs)}.{name}" for name in ("out", "err")]
+        with logs[0].open("ab") as out, logs[1].open("ab") as err:
+            defaults = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err, "cwd": self.folder}
+            process = subprocess.Popen(
+                [str(word) for word in command],
+                env=self.environment(env, standins),
+                start_new_session=True,
+                **(defaults | popen),
+            )
+        self._runs.append(Run(self, process, path, logs))
+        return self._runs[-1]
+
+    def start(self, *command, options=(), path=None, **how):
+        path = path or self.folder / f"run{len(self._runs)}"
+        return self.spawn(self.program, "record", "-o", path, *options, "--", *command, path=path, **how)
+
+    def __call__(self, *command, timeout=PATIENCE_S, **how):
+        return self.start(*command, **how).finish(timeout)
+
+    def warptape(self, *arguments, env=None):
+        command = [self.program, *map(str, arguments)]
+        how = {"cwd": self.folder, "stdin": subprocess.DEVNULL, "timeout": PATIENCE_S}
+        return subprocess.run(command, env=self.environment(env), capture_output=True, text=True, **how)
+
+    def writers(self):
+        """The process ids of the writers whose ring is in this test's folder."""
+        commands = ((pid, _proc(pid, "cmdline").split("\0")) for pid in _pids())
+        inside = f"{self.folder}/"
+        return [pid for pid, words in commands if words[1:2] == ["writer"] and words[2].startswith(inside)]
+
+    def settle(self, timeout=PATIENCE_S):
+        until(lambda: not self.writers(), "the writers to end", timeout)
+
+    def _kill_jobs(self):
+        """Ends what a failed test left running in the sessions that it started."""
+        sessions = {str(run.process.pid) for run in self._runs}
+        mark = f"log_path={self._logs}/"
+        for pid in _pids():
+            session = _proc(pid, "stat").rpartition(") ")[2].split()[3:4]
+            if sessions.intersection(session) and mark in _proc(pid, "environ"):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        for run in self._runs:
+            if run.process.stdin:
+                run.process.stdin.close()
+            run.process.kill()
+            run.process.wait()
+
+    def close(self):
+        """Returns what went wrong behind the test's back."""
+        problems = []
+        self._kill_jobs()
+        try:
+            self.settle(timeout=15)
+        except AssertionError:
+            problems.append("a writer was left behind")
+            for pid in self.writers():
+                os.kill(pid, signal.SIGKILL)
+        for ring in self.rings.iterdir():
+            problems.append(f"a ring was left behind: {ring.name}")
+            ring.unlink()
+        problems += [log.read_text(errors="replace") for log in self._logs.glob("sanitizer*")]
+        problems += [r.stderr for r in self._runs if "stand-in: fatal" in r.stderr or ": runtime error: " in r.stderr]
+        return problems
