@@ -1,0 +1,1 @@
+"""The benchmark's harness. docs/benchmark.md describes the method."""

@@ -1,0 +1,56 @@
+"""The speed and memory of `warptape report`."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from . import machine
+from .context import Bench, Failure, Row
+
+
+def read_tape(bench: Bench, tape: Path, timeout_s: float = 60) -> Row:
+    """Runs `report --json`. Returns what the tape holds and what reading it cost."""
+    start, limit, peak = time.monotonic(), bench.time_limit(timeout_s), None
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen([bench.build / "warptape", "report", "--json", tape], stdout=output, stderr=errors)
+        # The peak comes from /proc, because ru_maxrss would start from the harness's own.
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            peak = machine.peak_rss_bytes(process.pid) or peak
+            if time.monotonic() > limit:
+                process.kill()
+                process.wait()
+                raise Failure("`warptape report` timed out")
+            time.sleep(0.002)
+        _, status, usage = ended
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            message = errors.read().decode(errors="replace")[-1000:]
+            raise Failure(f"`warptape report` ended with {process.returncode}: {message}")
+        report = json.load(output)
+    return {
+        "kernels": report["totals"].get("kernels", 0),
+        "launches": report["totals"].get("launches"),
+        "lost": report["totals"]["lost"],
+        "complete": report["complete"],
+        "bytes": machine.directory_bytes(tape),
+        "read_cpu_s": usage.ru_utime + usage.ru_stime,
+        "read_wall_s": time.monotonic() - start,
+        "read_peak_bytes": peak,
+    }
+
+
+def run(bench: Bench) -> None:
+    for kernels in (bench.settings.read_kernels // 10, bench.settings.read_kernels):
+        tape, timeout_s = bench.scratch / "synthetic", 30 + kernels / 300_000
+        with bench.step(f"reading: {kernels:,} synthetic kernels"):
+            bench.check_deadline()
+            command = [str(bench.build / "bench" / "make_tape"), str(tape), str(kernels)]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=timeout_s)
+            bench.add("reading", {"tape": "synthetic", **read_tape(bench, tape, timeout_s)})
+        shutil.rmtree(tape, ignore_errors=True)
