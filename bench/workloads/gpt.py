@@ -119,7 +119,7 @@ def main() -> None:
     gc.freeze()  # Collections then skip PyTorch's modules, which would take longer than a hundred steps.
     built: dict[str, Step] = {}
 
-    with open(args.commands) as commands, open(args.replies, "w", buffering=1) as replies:
+    with open(args.commands) as commands, open(args.replies, "a", buffering=1) as replies:
         print(json.dumps({"pid": os.getpid(), "torch": torch.__version__}), file=replies)
         for line in commands:
             match line.split():
