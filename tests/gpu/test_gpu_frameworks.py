@@ -1,0 +1,71 @@
+"""Python frameworks. What they launch on their own account is counted by the floor probe."""
+
+import itertools
+import socket
+
+import pytest
+from gpu_checks import TIMEOUT_S, Expectations, kernel_names, kernel_scopes, script, start_floor
+
+import tape
+
+# What PyTorch's libraries may allocate past its allocator.
+LIBRARY_BYTES = 100 << 20
+
+
+def test_pytorch(record):
+    command, env = script("torch", needs="torch"), {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+    floor = start_floor(record, *command, env=env)
+    run = record(*command, env=env, timeout=TIMEOUT_S)
+    with Expectations(run) as expect:
+        expect.same_as(floor)
+        expect.equal("streams, as the forked workers use no CUDA", len(run.streams), 1)
+        scopes = kernel_scopes(run)
+        known = {
+            ("eager",): 17,
+            ("step", "update"): 24,
+            ("replay", "captured"): 11,
+            ("replay", "captured", "inner"): 22,
+        }
+        expect.equal("scopes", {scope: scopes[scope] for scope in known}, known)
+        expect.within("forward kernels", scopes["step", "forward"], 6 * 4)
+        expect.equal("steps", sum(row["scope"] == ("step",) for row in run.rows("range")), 6)
+
+        on_device = (row for row in run.rows("memory") if tape.MEMORIES[row["memory"]] == "device")
+        peak = max(
+            itertools.accumulate(-row["bytes"] if row["freed"] else row["bytes"] for row in on_device), default=0
+        )
+        reserved = int(run.printed("peak")[0])
+        expect.within("peak memory", peak, reserved, reserved + LIBRARY_BYTES)
+
+
+@pytest.mark.parametrize(
+    ("framework", "kernel"), [("triton", "advance"), ("jax", ""), ("cupy", "advance"), ("numba", "advance")]
+)
+def test_framework(record, framework, kernel):
+    """XLA chooses its own kernel names, so JAX's kernel is known by its count alone."""
+    command, env = script(framework, needs=framework), {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    floor = start_floor(record, *command, env=env)
+    run = record(*command, env=env, timeout=TIMEOUT_S)
+    with Expectations(run) as expect:
+        expect.same_as(floor)
+        names = kernel_names(run)
+        expect.equal(f"kernels run 37 times among {names}", sum(kernel in n and names[n] == 37 for n in names), 1)
+
+
+def test_torchrun_ranks(record):
+    python, program = script("torchrun", needs="torch")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    torchrun = [python, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--local-addr", "127.0.0.1"]
+    address = ["--master-addr", "127.0.0.1", "--master-port", port]
+    run = record(*torchrun, *address, program, env={"GLOO_SOCKET_IFNAME": "lo"}, timeout=TIMEOUT_S)
+    with Expectations(run) as expect:
+        expect.equal("results", run.printed("result"), ["30.0", "30.0"])
+        expect.whole_tape(30 + 2)  # Each rank also zeroes its counter.
+        ranks = {
+            tuple(stream.labels.get(key) for key in ("rank", "local_rank", "world_size")): stream
+            for stream in run.streams
+            if stream.count("kernel")
+        }
+        work = {rank: sum(row["scope"] == ("work",) for row in stream.rows("kernel")) for rank, stream in ranks.items()}
+        expect.equal("kernels by rank", work, {("0", "0", "2"): 10, ("1", "1", "2"): 20})
