@@ -1,0 +1,67 @@
+#ifndef PLAY_H
+#define PLAY_H
+
+#include <cuda.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define CHECK(call) play_check(call, #call)
+
+enum { MAX_STREAMS = 17, MAX_KERNELS = 8 };
+
+/* A context, and what has been made in it. */
+struct context {
+    CUcontext handle;
+    CUdevice device;
+    CUfunction kernels[MAX_KERNELS];
+    CUstream streams[MAX_STREAMS];
+    CUdeviceptr scratch[2];
+    void *pinned;
+};
+
+/* What a thread has chosen so far. A new thread starts with a copy of its parent's. */
+struct player {
+    struct context *context;
+    bool bound; /* the context is current on this thread */
+    CUlaunchConfig launch;
+    unsigned cluster;
+    struct nvtxDomainRegistration_st *domain;
+    enum { TEXT_ASCII, TEXT_WIDE, TEXT_REGISTERED } text;
+};
+
+struct words {
+    char **begin, **end;
+};
+
+struct step {
+    char **argument;
+    struct words block;
+};
+
+struct command {
+    const char *name;
+    int arguments;
+    enum { PLAIN = 0, TAKES_BLOCK = 1, USES_CUDA = 2 } traits;
+    void (*run)(struct player *player, const struct step *step);
+};
+
+/* Each ends with a row without a name. */
+extern const struct command cuda_commands[], memory_commands[], nvtx_commands[], process_commands[];
+
+void play_block(struct player *player, struct words block);
+_Noreturn void play_fail(const char *what, const char *detail);
+void play_check(CUresult result, const char *call);
+uint64_t play_number(const char *word);
+/* A number below `limit`. */
+size_t play_index(const char *word, size_t limit);
+/* The word's place in a list that ends with NULL. */
+int play_choice(const char *word, const char *const *choices);
+
+/* Starts CUDA if need be, and makes the player's context current. */
+void play_bind(struct player *player);
+struct context *play_primary_context(int ordinal);
+void play_launch(struct player *player, const char *kernel, uint64_t argument);
+
+#endif

@@ -1,0 +1,117 @@
+/* CUPTI's one subscriber, and its queries. */
+#include "profiler.h"
+
+#include <stdatomic.h>
+
+struct CUpti_Subscriber_st {
+    atomic_bool taken;
+    _Atomic(CUpti_CallbackFunc) function;
+    void *_Atomic data;
+    atomic_bool enabled[CUPTI_CB_DOMAIN_SIZE][CALLBACK_IDS];
+};
+
+_Thread_local int callback_depth;
+
+static struct CUpti_Subscriber_st client;
+
+static const char *const driver_names[CALLBACK_IDS] = {
+#include <driver_names.inc>
+};
+static const char *const runtime_names[CALLBACK_IDS] = {
+#include <runtime_names.inc>
+};
+
+static void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, void *data) {
+    CUpti_CallbackFunc function = client.function;
+    if (!function || !client.enabled[domain][id]) return;
+    callback_depth++;
+    function(client.data, domain, id, data);
+    callback_depth--;
+}
+
+void profiler_attach(void) {
+    static const struct standin_tool tool = {call_back, activity_report, activity_enabled};
+    standin_refuse_forked_child();
+    standin_attach(&tool);
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *userdata) {
+    CUptiResult refusal = (CUptiResult)standin_setting("STANDIN_SUBSCRIBE_ERROR", CUPTI_SUCCESS);
+    if (refusal) return refusal;
+    if (atomic_exchange(&client.taken, true)) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    client.data = userdata;
+    client.function = callback;
+    *subscriber = &client;
+    profiler_attach();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber) {
+    if (subscriber != &client) return CUPTI_ERROR_INVALID_PARAMETER;
+    for (int domain = 1; domain < CUPTI_CB_DOMAIN_SIZE; domain++) cuptiEnableDomain(0, subscriber, domain);
+    client.function = NULL;
+    client.taken = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId cbid) {
+    if (subscriber != &client || !domain || domain >= CUPTI_CB_DOMAIN_SIZE || cbid >= CALLBACK_IDS)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    client.enabled[domain][cbid] = enable;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain) {
+    CUptiResult result = CUPTI_SUCCESS;
+    for (uint32_t id = 1; id < CALLBACK_IDS && !result; id++)
+        result = cuptiEnableCallback(enable, subscriber, domain, id);
+    return result;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name) {
+    bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
+    if (cbid >= CALLBACK_IDS || (!driver && domain != CUPTI_CB_DOMAIN_RUNTIME_API))
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *name = (driver ? driver_names : runtime_names)[cbid];
+    return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiFinalize(void) { standin_fatal("cuptiFinalize was reached in a live process"); }
+
+CUptiResult cuptiGetVersion(uint32_t *version) {
+    *version = CUPTI_API_VERSION;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str) {
+    switch (result) {
+    case CUPTI_SUCCESS: *str = "CUPTI_SUCCESS"; break;
+    case CUPTI_ERROR_INVALID_PARAMETER: *str = "CUPTI_ERROR_INVALID_PARAMETER"; break;
+    case CUPTI_ERROR_NOT_INITIALIZED: *str = "CUPTI_ERROR_NOT_INITIALIZED"; break;
+    case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES: *str = "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"; break;
+    case CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED: *str = "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"; break;
+    default: *str = "CUPTI_ERROR_UNKNOWN"; break;
+    }
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId) {
+    if (!node) return CUPTI_ERROR_INVALID_PARAMETER;
+    *nodeId = node->id;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t perThreadStream, uint32_t *streamId) {
+    (void)perThreadStream;
+    if (!stream && !context) return CUPTI_ERROR_INVALID_PARAMETER;
+    if (stream && context && stream->context != context) return CUPTI_ERROR_INVALID_STREAM;
+    *streamId = stream ? stream->id : context->streams.id;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *deviceId) {
+    if (!context) return CUPTI_ERROR_INVALID_CONTEXT;
+    *deviceId = context->device;
+    return CUPTI_SUCCESS;
+}

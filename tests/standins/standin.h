@@ -1,0 +1,50 @@
+/* What the stand-ins for libcuda, libcupti and libnvidia-ml have in common.
+ *
+ * They follow CUDA 13.0 on an H200, abort on the calls that would destroy a real job, and misbehave on request:
+ *
+ *   STANDIN_DEVICES=N              the number of GPUs, 1 by default
+ *   STANDIN_HANG=1                 a spin of a second or more never ends
+ *   STANDIN_FIRST_CORRELATION=N    the first correlation id
+ *   STANDIN_SUBSCRIBE_ERROR=N      cuptiSubscribe returns this
+ *   STANDIN_ENABLE_ERROR=N         cuptiActivityEnable returns this
+ *   STANDIN_DROP_EVERY=N           every Nth kernel record is dropped and counted
+ *   STANDIN_ZERO_TIME_EVERY=N      every Nth has zero times
+ *   STANDIN_REVERSE_TIME_EVERY=N   every Nth ends before it starts
+ *   STANDIN_NVML_UNSUPPORTED=1     power and temperature are not supported
+ *   STANDIN_NVML_THROTTLE=N        the bits of NVML's throttle reasons */
+#ifndef STANDIN_H
+#define STANDIN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define STANDIN_MAX_DEVICES 8
+/* Every byte of a device's UUID is this plus its ordinal. */
+#define STANDIN_UUID_BYTE 0xa0
+
+static inline uint64_t standin_setting(const char *name, uint64_t fallback) {
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 0) : fallback;
+}
+
+static inline uint64_t standin_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static inline _Noreturn void standin_fatal(const char *what) {
+    fprintf(stderr, "stand-in: fatal: %s\n", what);
+    abort();
+}
+
+static inline void *standin_new(size_t size) {
+    void *object = calloc(1, size);
+    if (!object) standin_fatal("out of memory");
+    return object;
+}
+
+#endif
