@@ -7,7 +7,10 @@ import shlex
 from pathlib import Path
 
 import pytest
-from harness import Recorder
+
+pytest.register_assert_rewrite("checks", "harness")
+
+from harness import Recorder  # noqa: E402
 
 TESTS = Path(__file__).resolve().parent
 

@@ -141,6 +141,10 @@ class Segment:
             if chunk.kind in self._entries:
                 self._define(chunk)
 
+    @property
+    def strings(self):
+        return self._entries["string"][1:]
+
     def _define(self, chunk):
         entries = self._entries[chunk.kind]
         _require(chunk.summary == len(entries), "dictionary rows are numbered consecutively")

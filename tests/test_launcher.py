@@ -1,0 +1,171 @@
+"""The job cannot tell that `record` is there: status, streams, terminal and signals."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from checks import kernels, pick
+from harness import PATIENCE_S, state, until
+
+SHELL = Path(__file__).parent / "programs/shell.py"
+# Sent after the signal under test and by the longest way, so that any duplicate has arrived before it.
+LAST = signal.SIGUSR2
+
+
+@pytest.fixture
+def terminal():
+    keyboard, device = pty.openpty()
+    yield keyboard, device
+    os.close(keyboard)
+    os.close(device)
+
+
+def start_on_terminal(record, device, *command):
+    path = record.folder / "run"
+    launcher = [record.program, "record", "-o", path, "--"]
+    return record.spawn(sys.executable, SHELL, *launcher, *command, path=path, stdin=device)
+
+
+def assert_each_arrives_once(job, launcher, number, send):
+    for done in range(0, 10, 2):
+        send()
+        job.expect("signal", done + 1)
+        os.kill(launcher, LAST)
+        job.expect("signal", done + 2)
+    assert list(map(int, job.printed("signal"))) == [number, LAST] * 5
+
+
+@pytest.mark.parametrize("status", [0, 1, 2, 255])
+def test_the_exit_status_passes_through(record, play, status):
+    run = record(*play(f"mark m exit {status}"))
+    assert run.returncode == status
+    assert pick(run.launcher.rows("end"), "exit_status", "signal") == [(status, None)]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGSEGV, signal.SIGPIPE])
+def test_record_ends_by_the_signal_that_ended_the_job(record, play, number):
+    run = record(*play(f"mark m die {number:d}"))
+    assert run.returncode == -number
+    assert pick(run.launcher.rows("end"), "exit_status", "signal") == [(None, number)]
+
+
+@pytest.mark.parametrize(("command", "status"), [("no-such-command", 127), ("./absent", 127), ("./plain", 126)])
+def test_a_command_that_cannot_start(record, command, status):
+    (record.folder / "plain").write_text("not a program")
+    run = record(command)
+    assert run.returncode == status
+    (message,) = run.stderr.splitlines()
+    assert command in message
+
+
+def test_arguments_and_standard_streams_pass_through(record):
+    script = 'cat; printf "[%s]" "$@"; echo to-stderr >&2'
+    job = record.start("sh", "-c", script, "sh", "-o", "", "two words", "--")
+    job.process.stdin.write(b"typed\n")
+    assert job.finish().stdout == "typed\n[-o][][two words][--]"
+    assert job.stderr.startswith("to-stderr\n")
+
+
+def test_the_job_inherits_descriptors_and_signal_dispositions_and_nothing_more(record):
+    def as_under_nohup():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+
+    script = (
+        "import os, signal; print(sorted(os.listdir('/proc/self/fd')), signal.pthread_sigmask(signal.SIG_BLOCK, []),"
+        "[n for n in range(1, 32) if signal.getsignal(n) == signal.SIG_IGN])"
+    )
+    with open(os.devnull) as extra:
+        how = {"preexec_fn": as_under_nohup, "pass_fds": [extra.fileno()]}
+        bare = record.spawn(sys.executable, "-c", script, **how).finish()
+        assert "SIGUSR1" in bare.stdout
+        assert record(sys.executable, "-c", script, **how).stdout == bare.stdout
+
+
+def test_the_status_passes_through_when_sigchld_is_ignored(record, play):
+    run = record(*play("mark m exit 7"), preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert (run.returncode, run.count("mark")) == (7, 1)
+
+
+def test_the_writer_does_not_hold_the_jobs_pipes_open(record, play):
+    env = record.injection(record.folder / "run")
+    job = record.spawn(*play("mark m print ready wait"), env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    with job.process.stdout as output:
+        assert output.readline() == b"ready\n"
+        (writer,) = until(record.writers, "the writer")
+        os.kill(writer, signal.SIGSTOP)
+        job.process.kill()
+        job.process.wait(PATIENCE_S)
+        os.set_blocking(output.fileno(), False)
+        try:
+            assert os.read(output.fileno(), 100) == b""
+        finally:
+            os.kill(writer, signal.SIGCONT)
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["launcher", "group"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1], ids=lambda n: n.name)
+def test_a_signal_arrives_exactly_once(record, play, number, send):
+    job = record.start(*play(f"catch {number:d} catch {LAST:d} mark before print ready wait mark after"))
+    job.expect("ready")
+    assert_each_arrives_once(job, job.process.pid, number, lambda: send(job.process.pid, number))
+    assert job.finish().returncode == 0
+    assert len(job.printed("signal")) == 10
+    assert (job.count("mark"), job.notes) == (2, [])
+
+
+def test_a_signal_to_the_group_reaches_grandchildren(record, play):
+    catch = f"catch {signal.SIGTERM:d}"
+    job = record.start(*play(f"{catch} fork {{ print ready wait }} print ready wait join"))
+    job.expect("ready", 2)
+    os.killpg(job.process.pid, signal.SIGTERM)
+    job.expect("signal", 2)
+    assert len(job.finish().printed("signal")) == 2
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["launcher", "group"])
+def test_a_terminated_job_leaves_a_tape(record, play, send):
+    job = record.start(*play("push step mark m print ready wait"))
+    job.expect("ready")
+    send(job.process.pid, signal.SIGTERM)
+    assert job.process.wait(PATIENCE_S) == -signal.SIGTERM
+    assert pick(job.rows("mark"), "scope") == [("step",)]
+
+
+def test_the_job_reads_from_the_terminal_in_the_foreground(record, terminal):
+    keyboard, device = terminal
+    script = "import os; print('got', os.tcgetpgrp(0) == os.getpgrp(), input())"
+    job = start_on_terminal(record, device, sys.executable, "-c", script)
+    os.write(keyboard, b"typed\n")
+    assert job.finish().stdout == "got True typed\nended 0\n"
+
+
+def test_ctrl_c_arrives_exactly_once(record, play, terminal):
+    keyboard, device = terminal
+    job = start_on_terminal(record, device, *play(f"catch {signal.SIGINT:d} catch {LAST:d} mark m print ready wait"))
+    job.expect("ready")
+    launcher = int(until(lambda: job.streams, "the stream")[0].labels["parent_pid"])
+    assert_each_arrives_once(job, launcher, signal.SIGINT, lambda: os.write(keyboard, b"\x03"))
+    os.write(keyboard, b"\n")
+    assert job.finish().printed("ended") == ["0"]
+    assert (len(job.printed("signal")), job.notes) == (10, [])
+
+
+def test_ctrl_z_stops_the_job_and_fg_continues_it(record, play, terminal):
+    keyboard, device = terminal
+    job = start_on_terminal(record, device, *play("launch empty sync pid wait launch other sync exit 4"))
+    pid = int(job.expect("pid"))
+    for times in 1, 2:
+        os.write(keyboard, b"\x1a")
+        assert int(job.expect("stopped", times)) in (signal.SIGTSTP, signal.SIGSTOP)
+        until(lambda: state(pid) == "T", "the job to stop")
+        os.write(keyboard, b"fg\n")
+        until(lambda: state(pid) != "T", "the job to continue")
+    os.write(keyboard, b"\n")
+    assert job.finish().printed("ended") == ["4"]
+    assert len(job.printed("stopped")) == 2
+    assert (kernels(job), job.notes) == ([("empty", ()), ("other", ())], [])

@@ -1,0 +1,84 @@
+"""Samples of the GPU, the host and the clock."""
+
+import time
+
+import pytest
+from checks import pick
+from harness import until
+
+READINGS = {
+    "device": 0,
+    "utilization_percent": 70,
+    "memory_utilization_percent": 30,
+    "memory_used_bytes": 5 << 30,
+    "power_mw": 350_000,
+    "power_limit_mw": 700_000,
+    "temperature_c": 55,
+    "sm_clock_mhz": 1980,
+    "memory_clock_mhz": 3201,
+    "throttle": 0,
+}
+
+
+def sampled(record, command, **how):
+    job = record.start(*command, options=["--telemetry", "10ms"], **how)
+    until(lambda: job.count("gpu_sample") >= 4 and job.count("host_sample") >= 4, "samples")
+    return job.finish()
+
+
+def readings(run):
+    """The distinct GPU samples, without their times."""
+    distinct = sorted(set(pick(run.rows("gpu_sample"), *READINGS)))
+    return [dict(zip(READINGS, values, strict=True)) for values in distinct]
+
+
+def test_samples_are_plausible(record, play):
+    run = sampled(record, play("launch empty sync wait"))
+    gpu, host = run.rows("gpu_sample")[-1], run.rows("host_sample")
+    assert 0 < gpu["memory_used_bytes"] < run.rows("device")[0]["memory_bytes"]
+    assert 10_000 < gpu["power_mw"] < 2 * gpu["power_limit_mw"]
+    assert 1 << 20 < host[1]["process_rss_bytes"] < 16 << 30
+    assert host[-1]["host_available_bytes"] > 16 << 20
+    for column in "process_cpu_ns", "host_busy_ns", "host_total_ns":
+        totals = [value for value in pick(host, column) if value is not None]
+        assert len(totals) >= 3
+        assert totals == sorted(totals)
+    assert host[-1]["host_busy_ns"] <= host[-1]["host_total_ns"]
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize(
+    ("env", "changes"),
+    [
+        ({}, {}),
+        ({"STANDIN_NVML_UNSUPPORTED": 1}, {"power_mw": None, "power_limit_mw": None, "temperature_c": None}),
+        ({"STANDIN_NVML_THROTTLE": 0x01}, {}),
+        ({"STANDIN_NVML_THROTTLE": 0x04 | 0x20}, {"throttle": 1 | 2}),
+        ({"STANDIN_NVML_THROTTLE": 0x08 | 0x02 | 0x10}, {"throttle": 4 | 8 | 16}),
+    ],
+    ids=["plain", "unsupported", "idle", "power_and_heat", "other_reasons"],
+)
+def test_gpu_readings_are_stored_as_measured(record, play, env, changes):
+    run = sampled(record, play("init wait"), env=env)
+    assert (readings(run), run.notes) == ([READINGS | changes], [])
+
+
+@pytest.mark.standin
+def test_a_sample_is_of_the_gpu_that_the_process_uses(record, play):
+    run = sampled(record, play("device 2 wait"), env={"STANDIN_DEVICES": 4})
+    assert readings(run) == [READINGS | {"device": 2, "utilization_percent": 72, "memory_used_bytes": 7 << 30}]
+
+
+def test_telemetry_can_be_switched_off(record, play):
+    job = record.start(*play("launch empty sync wait"), options=["--telemetry", "0"])
+    until(lambda: job.count("kernel"), "the kernel")
+    assert (job.finish().count("gpu_sample"), job.count("host_sample")) == (0, 0)
+
+
+def test_clock_pairs_tie_the_wall_clock_to_the_monotonic_one(record, play):
+    before = time.time_ns(), time.monotonic_ns()
+    pairs = pick(record(*play("mark m")).rows("clock"), "time_ns", "monotonic_ns")
+    assert pairs
+    for wall_ns, monotonic_ns in pairs:
+        assert before[0] < wall_ns < time.time_ns()
+        assert before[1] < monotonic_ns < time.monotonic_ns()

@@ -1,0 +1,89 @@
+"""Missing and misbehaving libraries: the job runs on, and both stderr and the tape say what is not recorded."""
+
+import pytest
+from checks import kernels, only_note, pick, reported_losses
+from harness import until
+
+WORK = "push step launch empty pop sync print done"
+INSUFFICIENT_PRIVILEGES, MULTIPLE_SUBSCRIBERS = 35, 39
+
+
+def test_a_command_that_never_uses_cuda(record):
+    run = record("sh", "-c", "exit 6", options=["-q"])
+    only_note(run, "nothing_attached")
+    assert (run.returncode, run.streams) == (6, [])
+    assert "exit 6" in run.launcher.labels["command"]
+    assert pick(run.launcher.rows("end"), "exit_status") == [6]
+
+
+@pytest.mark.standin
+def test_no_gpu(record, play):
+    run = record(*play("try_init"), options=["-q"], env={"STANDIN_DEVICES": 0})
+    assert (run.returncode, run.stdout) == (0, "init 100\n")
+    only_note(run, "nothing_attached")
+
+
+@pytest.mark.parametrize(
+    ("env", "named"),
+    [
+        ({"WARPTAPE_CUPTI": "/absent/libcupti.so"}, "/absent/libcupti.so"),
+        ({"WARPTAPE_CUPTI": "libm.so.6"}, "libm.so.6"),
+        pytest.param({"STANDIN_SUBSCRIBE_ERROR": INSUFFICIENT_PRIVILEGES}, "PRIVILEGES", marks=pytest.mark.standin),
+        pytest.param({"STANDIN_ENABLE_ERROR": INSUFFICIENT_PRIVILEGES}, "PRIVILEGES", marks=pytest.mark.standin),
+    ],
+    ids=["missing", "not_cupti", "subscribe", "enable"],
+)
+def test_without_cupti_ranges_and_telemetry_are_still_recorded(record, play, env, named):
+    job = record.start(*play(WORK + " wait"), options=["-q"], env=env)
+    until(lambda: job.count("gpu_sample"), "a GPU sample")
+    assert (job.finish().returncode, job.stdout) == (0, "done\n")
+    assert named in only_note(job, "cupti")
+    assert (pick(job.rows("range"), "scope"), job.count("kernel")) == ([("step",)], 0)
+    assert "kernels" not in job.stream.labels.get("capture", "")
+    assert 1 not in pick(job.rows("tracing"), "on")
+
+
+@pytest.mark.standin
+def test_another_tool_holds_cupti(record, play):
+    env = {"STANDIN_SUBSCRIBE_ERROR": MULTIPLE_SUBSCRIBERS}
+    run = record(*play(WORK), options=["-q"], env=env)
+    assert (run.returncode, run.stdout, run.count("kernel")) == (0, "done\n", 0)
+    only_note(run, "other_profiler")
+
+
+def test_another_injected_tool_keeps_its_place(record):
+    env = {"CUDA_INJECTION64_PATH": "/opt/other/libtool.so"}
+    run = record("sh", "-c", "echo $CUDA_INJECTION64_PATH", options=["-q"], env=env)
+    assert (run.returncode, run.stdout) == (0, "/opt/other/libtool.so\n")
+    assert "/opt/other/libtool.so" in only_note(run, "other_profiler")
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("DROP", "cupti_dropped"), ("ZERO_TIME", "no_timestamp"), ("REVERSE_TIME", "no_timestamp")],
+)
+def test_spoilt_records_are_counted_and_kept_out_of_statistics(record, play, fault, reason):
+    run = record(*play("repeat 100 { launch empty } sync"), env={f"STANDIN_{fault}_EVERY": 10})
+    assert pick(run.rows("kernel"), "duration_ns") == [1000] * 90
+    report = run.report()
+    assert run.losses == reported_losses(report) == {reason: 10}
+    assert pick([report["totals"]], "kernels", "kernel_time_ns", "launches", "lost") == [(90, 90_000, 100, 10)]
+
+
+@pytest.mark.standin
+def test_no_nvml(record, play):
+    job = record.start(*play(WORK + " wait"), options=["-q"], standins=["cuda", "cupti"])
+    until(lambda: job.notes and job.count("host_sample"), "a note and a host sample")
+    only_note(job.finish(), "telemetry")
+    assert (kernels(job), job.count("gpu_sample")) == ([("empty", ("step",))], 0)
+
+
+@pytest.mark.parametrize("variable", ["WARPTAPE_OUTPUT", "WARPTAPE_RING_DIR"])
+def test_a_directory_that_cannot_be_made_does_not_stop_the_job(record, play, variable):
+    (record.folder / "file").touch()
+    env = record.injection(record.folder / "run") | {variable: record.folder / "file/below"}
+    run = record.spawn(*play(WORK), env=env).finish()
+    assert (run.returncode, run.stdout) == (0, "done\n")
+    (message,) = run.stderr.splitlines()
+    assert "file/below" in message
