@@ -6,10 +6,11 @@
 
 enum wt_error_code {
     WT_ERROR_NO_MEMORY = 1,
-    WT_ERROR_SYSTEM,  /* a system call failed */
-    WT_ERROR_FORMAT,  /* the input is not what it should be */
-    WT_ERROR_VERSION, /* the input comes from a later release */
-    WT_ERROR_USAGE,   /* the caller's argument is wrong */
+    WT_ERROR_SYSTEM,    /* a system call failed */
+    WT_ERROR_FORMAT,    /* the input is not what it should be */
+    WT_ERROR_VERSION,   /* the input comes from a later release */
+    WT_ERROR_USAGE,     /* the caller's argument is wrong */
+    WT_ERROR_NOT_FOUND, /* the input is sound, but lacks what the caller asked for */
 };
 
 struct wt_error {

@@ -1,0 +1,133 @@
+/* Busy, idle, compute and communication time: of each GPU, and of all together. */
+#include <string.h>
+
+#include "analysis/intervals.h"
+#include "analysis/pass.h"
+#include "analysis/reorder.h"
+
+enum activity { COMPUTE, COMMUNICATION, OTHER_WORK };
+/* The data of a queued event. */
+enum { END_NS, GPU, ACTIVITY };
+
+struct lanes {
+    bool begun;
+    uint64_t start_ns, idle_ns;
+    struct wt_union work, kernels, by_activity[OTHER_WORK];
+};
+
+struct busy {
+    uint8_t *activities; /* by shape */
+    struct wt_periods traced;
+    struct wt_reorder queue;
+    struct lanes all;
+    WT_ARRAY(struct lanes) gpus;
+};
+
+/* Adds the traced time of the run that starts at `*next`, and moves that past it. Clipping it to the run's GPU work
+ * keeps the end of one run and the start of the next from counting as idle. */
+static bool add_traced(const struct wt_pass *pass, struct busy *busy, size_t *next) {
+    const size_t first = *next;
+    uint64_t start_ns = WT_ABSENT, end_ns = 0;
+    for (; *next < pass->source_count && pass->ordered[*next]->stream->run == pass->ordered[first]->stream->run;
+         ++*next)
+        if (pass->ordered[*next]->process) wt_stream_work_period(pass->ordered[*next]->stream, &start_ns, &end_ns);
+    for (size_t i = first; i < *next; i++) {
+        if (!pass->ordered[i]->process) continue;
+        struct wt_stretch stretch;
+        for (size_t position = 0; wt_source_next_stretch(pass->ordered[i], &position, &stretch);)
+            if (stretch.traced &&
+                !wt_periods_add(&busy->traced, wt_max(stretch.start_ns, start_ns), wt_min(stretch.end_ns, end_ns)))
+                return false;
+    }
+    return true;
+}
+
+static bool begin(struct wt_pass *pass, void *state) {
+    struct busy *busy = state;
+    const size_t shapes = wt_dictionary_count(pass->dictionary, WT_KIND_SHAPE);
+    if (!(busy->activities = malloc(shapes + 1))) return false;
+    for (size_t shape = 0; shape <= shapes; shape++) {
+        const char *name = wt_pass_readable(pass, wt_pass_kernel_of(pass, shape));
+        busy->activities[shape] = strncmp(name, "nccl", 4) == 0 ? COMMUNICATION : COMPUTE;
+    }
+    for (size_t next = 0; next < pass->source_count;)
+        if (!add_traced(pass, busy, &next)) return false;
+    wt_periods_merge(&busy->traced);
+    return true;
+}
+
+static void advance(struct lanes *lanes, const struct wt_periods *traced, const struct wt_timed *event) {
+    const uint64_t start_ns = event->time_ns, end_ns = event->data[END_NS];
+    if (lanes->begun)
+        lanes->idle_ns += wt_periods_within(traced, lanes->work.reach_ns, start_ns);
+    else
+        lanes->start_ns = start_ns;
+    lanes->begun = true;
+    wt_union_add(&lanes->work, start_ns, end_ns);
+    if (event->data[ACTIVITY] == OTHER_WORK) return;
+    wt_union_add(&lanes->kernels, start_ns, end_ns);
+    wt_union_add(&lanes->by_activity[event->data[ACTIVITY]], start_ns, end_ns);
+}
+
+static bool retire(const struct wt_pass *pass, struct busy *busy, uint64_t watermark_ns) {
+    if (!WT_COVER(&busy->gpus, pass->report->devices.count - 1)) return false;
+    const struct wt_timed *events;
+    const size_t count = wt_reorder_release(&busy->queue, watermark_ns, &events);
+    for (size_t i = 0; i < count; i++) {
+        advance(&busy->all, &busy->traced, &events[i]);
+        advance(&busy->gpus.items[events[i].data[GPU]], &busy->traced, &events[i]);
+    }
+    return true;
+}
+
+static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch) {
+    struct busy *busy = state;
+    struct wt_timed *events = wt_reorder_extend(&busy->queue, batch->count);
+    if (!events) return false;
+    const size_t width = wt_schema_of(batch->kind)->width;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct wt_work *work = (const void *)((const uint64_t *)batch->rows + i * width);
+        events[i].time_ns = work->start_ns;
+        events[i].data[END_NS] = work->start_ns + wt_or_zero(work->duration_ns);
+        events[i].data[GPU] = wt_pass_gpu(pass, batch->stream, work->device);
+        events[i].data[ACTIVITY] =
+            batch->kind == WT_KIND_KERNEL ? busy->activities[((const struct wt_kernel *)work)->shape] : OTHER_WORK;
+    }
+    return retire(pass, busy, batch->watermark_ns);
+}
+
+static struct wt_report_time time_of(const struct lanes *lanes, const struct wt_filter *filter) {
+    if (!lanes->begun) return WT_NO_TIME;
+    const uint64_t compute_ns = lanes->by_activity[COMPUTE].length_ns;
+    const uint64_t communication_ns = lanes->by_activity[COMMUNICATION].length_ns;
+    return (struct wt_report_time){
+        .span_ns = lanes->work.reach_ns - lanes->start_ns,
+        .busy_ns = lanes->work.length_ns,
+        .idle_ns = filter->name || filter->scope ? WT_ABSENT : lanes->idle_ns,
+        .compute_ns = compute_ns,
+        .communication_ns = communication_ns,
+        .overlap_ns = compute_ns + communication_ns - lanes->kernels.length_ns,
+    };
+}
+
+static bool finish(struct wt_pass *pass, void *state) {
+    struct busy *busy = state;
+    struct wt_report *report = pass->report;
+    if (!retire(pass, busy, UINT64_MAX)) return false;
+    report->time = time_of(&busy->all, &report->filter);
+    for (size_t gpu = 0; gpu < busy->gpus.count; gpu++) {
+        report->devices.items[gpu].time = time_of(&busy->gpus.items[gpu], &report->filter);
+        report->devices.items[gpu].used |= busy->gpus.items[gpu].begun;
+    }
+    return true;
+}
+
+static void deinit(void *state) {
+    struct busy *busy = state;
+    free(busy->activities);
+    free(busy->traced.items);
+    free(busy->gpus.items);
+    wt_reorder_deinit(&busy->queue);
+}
+
+const struct wt_part wt_part_busy = {WT_WORK_KINDS, false, sizeof(struct busy), begin, take, finish, deinit};

@@ -1,0 +1,78 @@
+/* The host's side: launches, time inside each function, and calls that never returned. */
+#include <string.h>
+
+#include "analysis/pass.h"
+
+/* A real tape has one or two for each thread. */
+enum { MAX_UNFINISHED = 4096 };
+
+struct calls {
+    struct wt_map places; /* function * WT_CATEGORY_COUNT + category, to an index in the report */
+    uint64_t launches;
+};
+
+static struct wt_report_function *function_of(struct wt_pass *pass, struct calls *calls, const struct wt_call *row) {
+    struct wt_report *report = pass->report;
+    const enum wt_category category = row->category < WT_CATEGORY_COUNT ? row->category : WT_CATEGORY_OTHER;
+    const uint64_t key = row->function * WT_CATEGORY_COUNT + category, place = wt_map_get(&calls->places, key);
+    if (place != WT_ABSENT) return &report->functions.items[place];
+    const struct wt_report_function function = {
+        wt_name_text(pass->dictionary, row->function), category, 0, 0, WT_ABSENT, WT_ABSENT,
+    };
+    if (!wt_map_put(&calls->places, key, report->functions.count) || !WT_PUSH(&report->functions, function))
+        return NULL;
+    return &report->functions.items[report->functions.count - 1];
+}
+
+static bool add_unfinished(struct wt_pass *pass, const struct wt_source *source, const struct wt_call *row) {
+    if (pass->report->unfinished.count >= MAX_UNFINISHED) return true;
+    struct wt_report_unfinished call = {source->pid, row->thread, row->start_ns, NULL,
+                                        wt_name_text(pass->dictionary, row->function)};
+    for (size_t i = 0; i < source->stream->threads.count; i++)
+        if (source->stream->threads.items[i].thread == row->thread)
+            call.thread_name = wt_optional_text(pass->dictionary, source->stream->threads.items[i].name);
+    return WT_PUSH(&pass->report->unfinished, call);
+}
+
+static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch) {
+    struct calls *calls = state;
+    for (const struct wt_call *row = batch->rows, *end = row + batch->count; row < end; row++) {
+        struct wt_report_function *function = function_of(pass, calls, row);
+        if (!function) return false;
+        const bool failed = wt_or_zero(row->result) != 0;
+        const bool launch = row->category == WT_CATEGORY_LAUNCH || row->category == WT_CATEGORY_GRAPH_LAUNCH;
+        calls->launches += launch && !failed && !wt_or_zero(row->captured);
+        function->calls++;
+        function->failed += failed;
+        wt_sum(&function->total_ns, row->duration_ns);
+        wt_keep_max(&function->max_ns, row->duration_ns);
+        if (row->duration_ns == WT_ABSENT && !add_unfinished(pass, &pass->sources[batch->stream], row)) return false;
+    }
+    return true;
+}
+
+static int compare_functions(const void *left, const void *right) {
+    const struct wt_report_function *a = left, *b = right;
+    int order = wt_descending(a->total_ns, b->total_ns);
+    if (!order) order = strcmp(a->name, b->name);
+    return order ? order : wt_ascending(a->category, b->category);
+}
+
+static bool finish(struct wt_pass *pass, void *state) {
+    const struct calls *calls = state;
+    struct wt_report *report = pass->report;
+    if (!(wt_selection_kinds(pass) & WT_KIND_BIT(WT_KIND_CALL))) return true;
+    report->totals.launches = calls->launches;
+    /* Where there are calls, a category without any took no time; without calls, nothing is known. */
+    if (report->functions.count) memset(report->host_ns, 0, sizeof report->host_ns);
+    for (size_t i = 0; i < report->functions.count; i++)
+        wt_sum(&report->host_ns[report->functions.items[i].category], report->functions.items[i].total_ns);
+    WT_SORT(&report->functions, compare_functions);
+    return true;
+}
+
+static void deinit(void *state) { wt_map_deinit(&((struct calls *)state)->places); }
+
+const struct wt_part wt_part_calls = {
+    WT_KIND_BIT(WT_KIND_CALL), false, sizeof(struct calls), NULL, take, finish, deinit,
+};

@@ -1,0 +1,37 @@
+/* How often each mark was made. The state is a map from name << 32 | domain to a count. */
+#include <string.h>
+
+#include "analysis/pass.h"
+
+static bool take(struct wt_pass *pass WT_UNUSED, void *counts, const struct wt_batch *batch) {
+    const struct wt_mark *rows = batch->rows;
+    for (size_t i = 0; i < batch->count; i++) {
+        const uint64_t key = rows[i].name << 32 | rows[i].domain;
+        if (!wt_map_put(counts, key, wt_or_zero(wt_map_get(counts, key)) + 1)) return false;
+    }
+    return true;
+}
+
+static int compare_marks(const void *left, const void *right) {
+    const struct wt_report_mark *a = left, *b = right;
+    int order = wt_descending(a->count, b->count);
+    if (!order) order = strcmp(a->name, b->name);
+    return order ? order : strcmp(a->domain ? a->domain : "", b->domain ? b->domain : "");
+}
+
+static bool finish(struct wt_pass *pass, void *counts) {
+    uint64_t key, count;
+    for (size_t position = 0; wt_map_next(counts, &position, &key, &count);) {
+        const struct wt_report_mark mark = {wt_name_text(pass->dictionary, key >> 32),
+                                            wt_optional_text(pass->dictionary, (uint32_t)key), count};
+        if (!WT_PUSH(&pass->report->marks, mark)) return false;
+    }
+    WT_SORT(&pass->report->marks, compare_marks);
+    return true;
+}
+
+static void deinit(void *counts) { wt_map_deinit(counts); }
+
+const struct wt_part wt_part_marks = {
+    WT_KIND_BIT(WT_KIND_MARK), false, sizeof(struct wt_map), NULL, take, finish, deinit,
+};

@@ -1,0 +1,170 @@
+/* Peak memory, from allocations and frees replayed in time order. */
+#include <string.h>
+
+#include "analysis/pass.h"
+#include "analysis/reorder.h"
+
+/* A pool is what is summed to one peak: a kind of memory or, after those, one GPU's device memory. */
+enum { FIRST_GPU_POOL = WT_MEMORY_MANAGED + 1 };
+
+/* Keeps a pool's level from overflowing, short of 2^16 absurd allocations at once. */
+#define MAX_ALLOCATION_BYTES (UINT64_C(1) << 47)
+
+enum action { ALLOCATE, FREE, EXIT };
+
+struct event {
+    uint64_t time_ns, bytes, address;
+    uint32_t stream;
+    unsigned pool : 30, action : 2;
+};
+_Static_assert(sizeof(struct event) == sizeof(struct wt_timed), "an event travels through the queue as a wt_timed");
+
+struct pool {
+    uint64_t live_bytes;
+    struct wt_report_memory figures;
+};
+
+/* What one process holds, by address. */
+struct holdings {
+    struct wt_map bytes, pools;
+    bool lossy; /* some of its records are missing */
+};
+
+struct memory {
+    struct wt_reorder queue;
+    WT_ARRAY(struct pool) pools;
+    WT_ARRAY(struct holdings) streams;
+};
+
+static bool enqueue(struct memory *memory, struct event event) {
+    struct wt_timed *room = wt_reorder_extend(&memory->queue, 1);
+    if (room) memcpy(room, &event, sizeof event);
+    return room;
+}
+
+static bool begin(struct wt_pass *pass, void *state) {
+    struct memory *memory = state;
+    if (!WT_COVER(&memory->streams, pass->source_count - 1)) return false;
+    for (size_t i = 0; i < pass->source_count; i++) {
+        const struct wt_source *source = &pass->sources[i];
+        for (size_t loss = 0; loss < source->stream->losses.count; loss++) {
+            const char *reason = wt_dictionary_string(pass->dictionary, source->stream->losses.items[loss].reason);
+            memory->streams.items[i].lossy |= strcmp(reason, "evicted") == 0;
+        }
+        /* Few programs free everything, but the next process finds it free all the same. */
+        if (!enqueue(memory, (struct event){.time_ns = source->end_ns + 1, .stream = (uint32_t)i, .action = EXIT}))
+            return false;
+    }
+    return true;
+}
+
+/* `counts` says whether the time is in the chosen period, where the level before the change is a candidate peak. */
+static struct pool *release(struct memory *memory, struct holdings *holdings, uint64_t address, bool counts) {
+    const uint64_t index = wt_map_take(&holdings->pools, address);
+    if (index == WT_ABSENT) return NULL;
+    struct pool *pool = &memory->pools.items[index];
+    if (counts) wt_keep_max(&pool->figures.peak_bytes, pool->live_bytes);
+    pool->live_bytes -= wt_map_take(&holdings->bytes, address);
+    return pool;
+}
+
+static void release_all(struct memory *memory, struct holdings *holdings, bool counts) {
+    uint64_t address, index;
+    for (size_t position = 0; wt_map_next(&holdings->pools, &position, &address, &index);) {
+        struct pool *pool = &memory->pools.items[index];
+        if (counts) wt_keep_max(&pool->figures.peak_bytes, pool->live_bytes);
+        pool->live_bytes -= wt_map_get(&holdings->bytes, address);
+    }
+    wt_map_deinit(&holdings->pools);
+    wt_map_deinit(&holdings->bytes);
+}
+
+static bool replay(struct memory *memory, const struct event *event, bool counts) {
+    struct holdings *holdings = &memory->streams.items[event->stream];
+    if (event->action == EXIT) {
+        release_all(memory, holdings, counts);
+        return true;
+    }
+    /* Also for an allocation: if its address is in use, a free was lost. */
+    struct pool *owner = release(memory, holdings, event->address, counts), *pool = &memory->pools.items[event->pool];
+    if (event->action == FREE) {
+        (owner ? owner : pool)->figures.frees += counts;
+        pool->figures.lower_bound |= !owner;
+        return true;
+    }
+    const bool usable = event->address != WT_ABSENT && event->bytes <= MAX_ALLOCATION_BYTES;
+    pool->figures.allocations += counts;
+    pool->figures.lower_bound |= !usable || holdings->lossy;
+    if (!usable) return true;
+    if (counts) wt_sum(&pool->figures.allocated_bytes, event->bytes);
+    pool->live_bytes += event->bytes;
+    return wt_map_put(&holdings->bytes, event->address, event->bytes) &&
+           wt_map_put(&holdings->pools, event->address, event->pool);
+}
+
+static bool retire(const struct wt_pass *pass, struct memory *memory, uint64_t watermark_ns) {
+    if (!WT_COVER(&memory->pools, FIRST_GPU_POOL + pass->report->devices.count - 1)) return false;
+    const struct wt_timed *due;
+    const size_t count = wt_reorder_release(&memory->queue, watermark_ns, &due);
+    for (size_t i = 0; i < count && due[i].time_ns < pass->to_ns; i++) {
+        struct event event;
+        memcpy(&event, &due[i], sizeof event);
+        if (!replay(memory, &event, event.time_ns >= pass->from_ns)) return false;
+    }
+    return true;
+}
+
+static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch) {
+    for (const struct wt_memory *row = batch->rows, *end = row + batch->count; row < end; row++) {
+        struct event event = {row->time_ns,      row->bytes,
+                              row->address,      (uint32_t)batch->stream,
+                              WT_MEMORY_UNKNOWN, wt_or_zero(row->freed) ? FREE : ALLOCATE};
+        if (row->memory == WT_MEMORY_DEVICE)
+            event.pool = FIRST_GPU_POOL + wt_pass_gpu(pass, batch->stream, row->device);
+        else if (row->memory < FIRST_GPU_POOL)
+            event.pool = (unsigned)row->memory;
+        if (!enqueue(state, event)) return false;
+    }
+    return retire(pass, state, batch->watermark_ns);
+}
+
+static int compare_pools(const void *left, const void *right) {
+    const struct wt_report_memory *a = left, *b = right;
+    int order = wt_descending(a->kind == WT_MEMORY_DEVICE, b->kind == WT_MEMORY_DEVICE);
+    if (!order) order = wt_ascending(a->device, b->device);
+    return order ? order : wt_ascending(a->kind, b->kind);
+}
+
+static bool finish(struct wt_pass *pass, void *state) {
+    struct memory *memory = state;
+    struct wt_report *report = pass->report;
+    if (!retire(pass, memory, UINT64_MAX)) return false;
+    for (uint32_t i = 0; i < memory->pools.count; i++) {
+        struct wt_report_memory figures = memory->pools.items[i].figures;
+        const bool on_gpu = i >= FIRST_GPU_POOL;
+        wt_keep_max(&figures.peak_bytes, memory->pools.items[i].live_bytes);
+        if (!figures.peak_bytes && !figures.allocations && !figures.frees) continue;
+        if (!wt_selection_has_gpu(pass, on_gpu ? i - FIRST_GPU_POOL : WT_UNKNOWN_GPU)) continue;
+        figures.kind = on_gpu ? WT_MEMORY_DEVICE : i;
+        figures.device = on_gpu ? report->devices.items[i - FIRST_GPU_POOL].number : WT_ABSENT;
+        if (figures.device != WT_ABSENT) report->devices.items[i - FIRST_GPU_POOL].used = true;
+        if (!WT_PUSH(&report->memory, figures)) return false;
+    }
+    WT_SORT(&report->memory, compare_pools);
+    return true;
+}
+
+static void deinit(void *state) {
+    struct memory *memory = state;
+    for (size_t i = 0; i < memory->streams.count; i++) {
+        wt_map_deinit(&memory->streams.items[i].bytes);
+        wt_map_deinit(&memory->streams.items[i].pools);
+    }
+    free(memory->streams.items);
+    free(memory->pools.items);
+    wt_reorder_deinit(&memory->queue);
+}
+
+const struct wt_part wt_part_memory = {
+    WT_KIND_BIT(WT_KIND_MEMORY), true, sizeof(struct memory), begin, take, finish, deinit,
+};

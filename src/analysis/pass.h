@@ -1,0 +1,124 @@
+/* The one pass over a tape that makes a report.
+ *
+ * streams.c and devices.c say who is on the tape, and selection.c which of their rows count. report.c then hands each
+ * batch to the parts, each of which fills its own fields of the report. Functions that return bool give false when
+ * memory runs out.
+ */
+#ifndef WT_ANALYSIS_PASS_H
+#define WT_ANALYSIS_PASS_H
+
+#include "analysis/report.h"
+#include "analysis/sums.h"
+#include "base/map.h"
+
+/* A stream of the tape, with its labels parsed. */
+struct wt_source {
+    const struct wt_stream *stream;
+    size_t index;
+    bool launcher;
+    uint64_t pid, rank;
+    uint64_t start_ns, end_ns, run_start_ns; /* starts are absent if the stream has no time at all */
+    struct wt_report_process *process;       /* NULL for a launcher, and for a stream that was not chosen */
+    WT_ARRAY(uint32_t) gpus;                 /* by the process's own ordinal */
+};
+
+/* GPUs are indices into the report's devices, which holds all of them until the pass ends. */
+enum { WT_UNKNOWN_GPU = 0 };
+
+struct wt_pass {
+    struct wt_tape *tape;
+    const struct wt_dictionary *dictionary;
+    struct wt_report *report;
+    bool failed; /* memory ran out where it could not be returned */
+
+    size_t source_count;
+    struct wt_source *sources;  /* by stream */
+    struct wt_source **ordered; /* by run, rank and start */
+    struct wt_intern gpu_identities;
+    struct wt_map gpu_numbers; /* those that are taken */
+    const char **readable;     /* by string: demangled, once asked for */
+
+    bool *chosen_streams;
+    bool *chosen_scopes, *chosen_shapes; /* NULL without that filter */
+    uint64_t from_ns, to_ns;             /* on the tape's clock */
+    WT_ARRAY(uint64_t) chosen_rows;
+};
+
+struct wt_part {
+    uint64_t kinds;     /* WT_KIND_BIT of those it takes */
+    bool unfiltered;    /* it takes every row of the chosen streams, from their start */
+    size_t state_bytes; /* zeroed for it */
+    bool (*begin)(struct wt_pass *pass, void *state);
+    bool (*take)(struct wt_pass *pass, void *state, const struct wt_batch *batch);
+    bool (*finish)(struct wt_pass *pass, void *state);
+    void (*deinit)(void *state); /* may be NULL, as may `begin`; called even if that was not */
+};
+
+extern const struct wt_part wt_part_busy, wt_part_kernels, wt_part_stacks, wt_part_graphs, wt_part_scopes,
+    wt_part_transfers, wt_part_calls, wt_part_marks, wt_part_memory, wt_part_telemetry;
+
+#define WT_WORK_KINDS                                                                                                  \
+    (WT_KIND_BIT(WT_KIND_KERNEL) | WT_KIND_BIT(WT_KIND_COPY) | WT_KIND_BIT(WT_KIND_MEMSET) | WT_KIND_BIT(WT_KIND_GRAPH))
+
+#define WT_NO_TIME ((struct wt_report_time){WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT})
+
+/* ---- texts.c ---- */
+
+/* NULL for 0. */
+const char *wt_optional_text(const struct wt_dictionary *dictionary, uint64_t string);
+/* WT_UNKNOWN_NAME for 0. */
+const char *wt_name_text(const struct wt_dictionary *dictionary, uint64_t string);
+/* Likewise, and demangled. */
+const char *wt_pass_readable(struct wt_pass *pass, uint64_t string);
+/* The string that names a shape's kernel. */
+uint64_t wt_pass_kernel_of(const struct wt_pass *pass, uint64_t shape);
+/* Makes the report own a text from malloc, and returns it. If that or the text failed, gives "" and sets `failed`. */
+const char *wt_pass_keep(struct wt_pass *pass, char *text);
+
+/* ---- streams.c ---- */
+
+bool wt_streams_survey(struct wt_pass *pass);
+/* Lists the chosen runs and processes. */
+bool wt_streams_list(struct wt_pass *pass);
+/* Widens the period to hold all GPU work of the stream. Start from WT_ABSENT and 0. */
+void wt_stream_work_period(const struct wt_stream *stream, uint64_t *start_ns, uint64_t *end_ns);
+
+/* ---- coverage.c ---- */
+
+struct wt_stretch {
+    uint64_t start_ns, end_ns;
+    bool traced;
+    uint64_t reason; /* string */
+};
+
+/* Divides a process's life into traced and untraced stretches: start `*position` at 0 and call until it is false. */
+bool wt_source_next_stretch(const struct wt_source *source, size_t *position, struct wt_stretch *stretch);
+/* Says what is missing from the chosen streams. Call it after the scan, which can find more damage. */
+bool wt_coverage_finish(struct wt_pass *pass);
+
+/* ---- devices.c ---- */
+
+bool wt_devices_survey(struct wt_pass *pass);
+/* For an ordinal that no device row has described. It may move the report's devices. */
+uint32_t wt_devices_discover(struct wt_pass *pass, size_t stream, uint64_t ordinal);
+/* Leaves those to be listed, in order. GPU indices mean nothing after this. */
+void wt_devices_finish(struct wt_pass *pass);
+
+static inline uint32_t wt_pass_gpu(struct wt_pass *pass, size_t stream, uint64_t ordinal) {
+    const struct wt_source *source = &pass->sources[stream];
+    if (ordinal < source->gpus.count && source->gpus.items[ordinal]) return source->gpus.items[ordinal];
+    return wt_devices_discover(pass, stream, ordinal);
+}
+
+/* ---- selection.c ---- */
+
+struct wt_error *wt_selection_begin(struct wt_pass *pass);
+/* The kinds that the filter can tell apart; the others are left out of the report. */
+uint64_t wt_selection_kinds(const struct wt_pass *pass);
+bool wt_selection_has_gpu(const struct wt_pass *pass, uint32_t gpu);
+/* Narrows the batch to the rows that count. They last until the next call. */
+bool wt_selection_apply(struct wt_pass *pass, struct wt_batch *batch);
+/* Checks what only the scan could show. */
+struct wt_error *wt_selection_finish(const struct wt_pass *pass);
+
+#endif

@@ -1,0 +1,240 @@
+/* Where the time went: the figures behind every form of the report. docs/report.md defines them.
+ *
+ * A number that was not measured is WT_ABSENT, and such a text is NULL. Sums stop at INT64_MAX. Texts are the
+ * program's own bytes, so they need escaping before they are shown. A report points into its tape, which must stay
+ * open for as long as the report is used.
+ */
+#ifndef WT_ANALYSIS_REPORT_H
+#define WT_ANALYSIS_REPORT_H
+
+#include "analysis/occupancy.h"
+#include "tape/reader.h"
+
+/* Stands for a name that the tape does not have. */
+#define WT_UNKNOWN_NAME "(unknown)"
+
+/* Which rows count. Start from WT_NO_FILTER. */
+struct wt_filter {
+    uint64_t from_ns, to_ns; /* since the start of the chosen runs; a row counts if from <= its start < to */
+    uint64_t pid, rank;
+    uint64_t device;   /* the report's number for it */
+    const char *run;   /* an id in hexadecimal, or "last" */
+    const char *scope; /* a name, or the end of a path such as "a/b"; may be a glob */
+    const char *name;  /* part of a kernel's name or symbol, or a glob */
+};
+
+#define WT_NO_FILTER ((struct wt_filter){WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, NULL, NULL, NULL})
+
+/* ---- Who was recorded, and how well ---- */
+
+struct wt_report_run {
+    uint32_t id;
+    const char *command;
+    uint64_t start_ns, end_ns;
+    uint64_t exit_status, signal;
+};
+
+struct wt_report_process {
+    uint32_t run;
+    uint64_t pid, rank;
+    const char *host, *command;
+    uint64_t start_ns, end_ns;
+    uint64_t ending; /* enum wt_ending, or 0 without an end */
+    bool damaged, complete;
+    uint64_t kernels, kernel_time_ns;
+    /* From telemetry. 100 percent is one CPU for the process, and all of them for the host. */
+    uint64_t cpu_percent, peak_rss_bytes, host_cpu_percent, host_min_available_bytes;
+};
+
+struct wt_report_loss {
+    const char *reason;
+    uint64_t count;
+};
+
+struct wt_report_note {
+    const char *topic, *message;
+    uint64_t count; /* of times it was made, over all processes */
+};
+
+struct wt_report_untraced {
+    uint64_t pid, start_ns, duration_ns;
+    const char *reason;
+};
+
+/* ---- The GPU ---- */
+
+/* Absent without GPU work; idle time also when a filter leaves other work in the gaps. */
+struct wt_report_time {
+    uint64_t span_ns, busy_ns, idle_ns, compute_ns, communication_ns, overlap_ns;
+};
+
+struct wt_report_durations {
+    uint64_t calls, total_ns, min_ns, p50_ns, p99_ns, max_ns;
+};
+
+enum wt_gauge {
+    WT_GAUGE_UTILIZATION,
+    WT_GAUGE_MEMORY_UTILIZATION,
+    WT_GAUGE_MEMORY_USED,
+    WT_GAUGE_POWER,
+    WT_GAUGE_POWER_LIMIT,
+    WT_GAUGE_TEMPERATURE,
+    WT_GAUGE_SM_CLOCK,
+    WT_GAUGE_MEMORY_CLOCK,
+    WT_GAUGE_COUNT
+};
+
+/* The bits of enum wt_throttle. */
+enum { WT_THROTTLE_CAUSES = 5 };
+
+struct wt_report_gauge {
+    uint64_t min, mean, max;
+};
+
+struct wt_report_telemetry {
+    uint64_t samples;
+    struct wt_report_gauge gauges[WT_GAUGE_COUNT];
+    uint64_t throttled_samples, throttled_by[WT_THROTTLE_CAUSES];
+};
+
+struct wt_report_device {
+    uint64_t number; /* its ordinal, unless another GPU of the recording has that */
+    const char *name, *uuid, *host;
+    struct wt_device properties;
+    bool used;
+    uint64_t kernels, kernel_time_ns;
+    struct wt_report_time time;
+    struct wt_report_telemetry telemetry;
+};
+
+struct wt_report_shape {
+    const struct wt_shape *launch;
+    uint64_t calls, total_ns;
+    struct wt_occupancy occupancy;
+};
+
+struct wt_report_frame {
+    const char *function, *module;
+    uint64_t offset;
+};
+
+struct wt_report_kernel {
+    const char *name, *symbol;
+    struct wt_report_durations durations;
+    WT_ARRAY(struct wt_report_shape) shapes; /* by total time */
+    WT_ARRAY(struct wt_report_frame) stack;  /* that launched it most often, innermost first */
+};
+
+struct wt_report_graph {
+    uint64_t pid, id;
+    struct wt_report_durations durations;
+};
+
+struct wt_report_scope {
+    const char *name, *domain;
+    uint32_t id;    /* in the tape's dictionary */
+    uint32_t depth; /* 0 at the root */
+    uint32_t level; /* how many of its ancestors are listed */
+    uint64_t calls, cpu_ns;
+    uint64_t kernels, gpu_ns; /* with all scopes inside it */
+    uint64_t self_gpu_ns;
+};
+
+struct wt_report_transfer {
+    uint64_t calls, bytes, total_ns, bytes_per_second;
+};
+
+struct wt_report_copy {
+    enum wt_direction direction;
+    enum wt_memory_kind from, to;
+    struct wt_report_transfer transfer;
+};
+
+struct wt_report_memory {
+    enum wt_memory_kind kind;
+    uint64_t device; /* the report's number, for device memory */
+    uint64_t peak_bytes, allocations, allocated_bytes, frees;
+    bool lower_bound; /* some allocations were not seen */
+};
+
+/* ---- The host ---- */
+
+enum { WT_CATEGORY_COUNT = WT_CATEGORY_FREE + 1, WT_UNIFIED_EVENT_COUNT = WT_UNIFIED_GPU_FAULT + 1 };
+
+struct wt_report_function {
+    const char *name;
+    enum wt_category category;
+    uint64_t calls, failed, total_ns, max_ns;
+};
+
+/* A call that never returned. */
+struct wt_report_unfinished {
+    uint64_t pid, thread, start_ns;
+    const char *thread_name, *function;
+};
+
+struct wt_report_mark {
+    const char *name, *domain;
+    uint64_t count;
+};
+
+struct wt_report {
+    const struct wt_dictionary *dictionary;
+    struct wt_filter filter;
+    bool complete;
+    uint64_t tape_bytes, start_ns, end_ns;
+    struct {
+        uint64_t kernels, kernel_time_ns, launches, lost;
+        uint64_t gpu_ns;                            /* summed durations of all GPU work */
+        uint64_t unscoped_kernels, unscoped_gpu_ns; /* outside every scope */
+    } totals;
+    struct wt_report_time time;
+
+    WT_ARRAY(struct wt_report_run) runs;          /* oldest first */
+    WT_ARRAY(struct wt_report_process) processes; /* by run, rank and start */
+    WT_ARRAY(const char *) captured;              /* what any process was set to record */
+    WT_ARRAY(struct wt_report_loss) losses;       /* largest first */
+    WT_ARRAY(struct wt_report_note) notes;
+    WT_ARRAY(struct wt_report_untraced) untraced;
+    WT_ARRAY(const char *) problems;
+
+    WT_ARRAY(struct wt_report_device) devices; /* by number */
+    WT_ARRAY(struct wt_report_kernel) kernels; /* this, graphs, copies and functions: by total time */
+    WT_ARRAY(struct wt_report_graph) graphs;
+    WT_ARRAY(struct wt_report_scope) scopes; /* each followed by those inside it; siblings by GPU time */
+    WT_ARRAY(struct wt_report_copy) copies;
+    struct wt_report_transfer memsets;
+    struct wt_report_transfer unified[WT_UNIFIED_EVENT_COUNT]; /* by enum wt_unified_event; 0 holds the unknown */
+    WT_ARRAY(struct wt_report_memory) memory;
+
+    WT_ARRAY(struct wt_report_function) functions;
+    uint64_t host_ns[WT_CATEGORY_COUNT]; /* inside calls, summed over threads */
+    WT_ARRAY(struct wt_report_unfinished) unfinished;
+    WT_ARRAY(struct wt_report_mark) marks; /* most frequent first */
+
+    WT_ARRAY(char *) owned_texts;
+};
+
+struct wt_progress {
+    void (*show)(void *context, double share);
+    void *context;
+};
+
+/* Reads the tape once. `progress` may be NULL. A filter that names something the tape lacks is WT_ERROR_NOT_FOUND,
+ * with a message that lists what it has. */
+struct wt_error *wt_report_create(struct wt_tape *tape, const struct wt_filter *filter,
+                                  const struct wt_progress *progress, struct wt_report **report);
+/* Decodes no event. It fills in who was recorded and how well, the number and time of kernels, and the span. */
+struct wt_error *wt_report_create_outline(struct wt_tape *tape, struct wt_report **report);
+/* Accepts NULL. */
+void wt_report_destroy(struct wt_report *report);
+
+bool wt_report_captured(const struct wt_report *report, const char *what);
+
+enum { WT_MAX_SCOPE_PATH = 256 };
+
+/* Fills `names`, outermost first, and returns their number. A longer path loses its outer end. */
+size_t wt_report_scope_path(const struct wt_report *report, const struct wt_report_scope *scope,
+                            const char *names[WT_MAX_SCOPE_PATH]);
+
+#endif

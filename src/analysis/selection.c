@@ -1,0 +1,209 @@
+/* Applies a filter: first to streams and names, once, and then to rows. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "analysis/match.h"
+#include "analysis/pass.h"
+#include "base/units.h"
+
+enum { MAX_OFFERS = 12, OFFER_BYTES = 64 };
+
+/* What the user could have asked for instead. */
+struct offers {
+    char items[MAX_OFFERS][OFFER_BYTES];
+    size_t count;
+    bool more;
+};
+
+WT_PRINTF(2, 3) static void offer(struct offers *offers, const char *format, ...) {
+    char text[OFFER_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    if (vsnprintf(text, sizeof text, format, arguments) >= OFFER_BYTES) memcpy(text + sizeof text - 4, "...", 4);
+    va_end(arguments);
+    for (size_t i = 0; i < offers->count; i++)
+        if (strcmp(offers->items[i], text) == 0) return;
+    if (offers->count < MAX_OFFERS)
+        memcpy(offers->items[offers->count++], text, sizeof text);
+    else
+        offers->more = true;
+}
+
+static struct wt_error *no_match(const char *what, const char *wanted, const struct offers *offers) {
+    char list[MAX_OFFERS * (OFFER_BYTES + 2)] = "none", *end = list;
+    for (size_t i = 0; i < offers->count; i++) end = stpcpy(stpcpy(end, i ? ", " : ""), offers->items[i]);
+    return wt_error_new(WT_ERROR_NOT_FOUND, "no %s matches '%s'; the recording has %s%s", what, wanted, list,
+                        offers->more ? " and more" : "");
+}
+
+static struct wt_error *no_such_number(const char *what, uint64_t wanted, const struct offers *offers) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, wanted);
+    return no_match(what, text, offers);
+}
+
+static struct wt_error *choose_runs(struct wt_pass *pass) {
+    const char *wanted = pass->report->filter.run;
+    uint32_t last = pass->ordered[0]->stream->run;
+    for (size_t i = 0; i < pass->source_count; i++)
+        if (pass->ordered[i]->run_start_ns != WT_ABSENT) last = pass->ordered[i]->stream->run;
+    struct offers offers = {0};
+    bool any = false;
+    for (size_t i = 0; i < pass->source_count; i++) {
+        const struct wt_source *source = pass->ordered[i];
+        char id[16];
+        snprintf(id, sizeof id, "%08" PRIx32, source->stream->run);
+        offer(&offers, "%s", id);
+        if (wanted && (strcmp(wanted, "last") == 0 ? source->stream->run != last : strcasecmp(wanted, id) != 0))
+            continue;
+        any = pass->chosen_streams[source->index] = true;
+        pass->report->start_ns = wt_min(pass->report->start_ns, source->start_ns);
+    }
+    return any ? NULL : no_match("run", wanted, &offers);
+}
+
+/* Keeps the processes whose field at `offset` has the wanted value, and the launchers of their runs. */
+static struct wt_error *choose_processes(struct wt_pass *pass, const char *what, size_t offset, uint64_t wanted) {
+    if (wanted == WT_ABSENT) return NULL;
+    struct offers offers = {0};
+    struct wt_map runs = {0};
+    for (size_t i = 0; i < pass->source_count; i++) {
+        const struct wt_source *source = pass->ordered[i];
+        if (source->launcher || !pass->chosen_streams[source->index]) continue;
+        const uint64_t value = *(const uint64_t *)((const char *)source + offset);
+        if (value != WT_ABSENT) offer(&offers, "%" PRIu64, value);
+        pass->chosen_streams[source->index] = value == wanted;
+        if (value == wanted) pass->failed |= !wt_map_put(&runs, source->stream->run, 1);
+    }
+    for (size_t i = 0; i < pass->source_count; i++)
+        pass->chosen_streams[i] &= wt_map_get(&runs, pass->sources[i].stream->run) == 1;
+    const bool any = runs.count > 0;
+    wt_map_deinit(&runs);
+    if (pass->failed) return wt_error_no_memory();
+    return any ? NULL : no_such_number(what, wanted, &offers);
+}
+
+static struct wt_error *choose_period(struct wt_pass *pass) {
+    const struct wt_filter *filter = &pass->report->filter;
+    const uint64_t origin_ns = wt_min(wt_or_zero(pass->report->start_ns), INT64_MAX);
+    pass->from_ns = filter->from_ns == WT_ABSENT ? 0 : origin_ns + wt_min(filter->from_ns, INT64_MAX);
+    pass->to_ns = filter->to_ns == WT_ABSENT ? UINT64_MAX : origin_ns + wt_min(filter->to_ns, INT64_MAX);
+    uint64_t end_ns = origin_ns;
+    for (size_t i = 0; i < pass->source_count; i++)
+        if (pass->chosen_streams[i]) end_ns = wt_max(end_ns, pass->sources[i].end_ns);
+    if (pass->from_ns <= end_ns) return NULL;
+    return wt_error_new(WT_ERROR_NOT_FOUND, "nothing was recorded from %s on; the recording lasts %s",
+                        wt_format_duration(filter->from_ns).text, wt_format_duration(end_ns - origin_ns).text);
+}
+
+static struct wt_error *choose_scopes(struct wt_pass *pass) {
+    const char *pattern = pass->report->filter.scope;
+    if (!pattern) return NULL;
+    const size_t count = wt_dictionary_count(pass->dictionary, WT_KIND_SCOPE);
+    if (!(pass->chosen_scopes = calloc(count + 1, sizeof *pass->chosen_scopes))) return wt_error_no_memory();
+    struct offers offers = {0};
+    bool any = false;
+    for (size_t id = 1; id <= count; id++) {
+        const struct wt_scope *scope = wt_dictionary_scope(pass->dictionary, id);
+        pass->chosen_scopes[id] = pass->chosen_scopes[scope->parent] || wt_match_scope(pattern, pass->dictionary, id);
+        any |= pass->chosen_scopes[id];
+        if (!offers.more) offer(&offers, "'%s'", wt_name_text(pass->dictionary, scope->name));
+    }
+    return any ? NULL : no_match("scope", pattern, &offers);
+}
+
+static struct wt_error *choose_shapes(struct wt_pass *pass) {
+    const char *pattern = pass->report->filter.name;
+    if (!pattern) return NULL;
+    const size_t count = wt_dictionary_count(pass->dictionary, WT_KIND_SHAPE);
+    if (!(pass->chosen_shapes = calloc(count + 1, sizeof *pass->chosen_shapes))) return wt_error_no_memory();
+    struct offers offers = {0};
+    bool any = false;
+    for (size_t id = 1; id <= count; id++) {
+        const uint64_t symbol = wt_pass_kernel_of(pass, id);
+        const char *name = wt_pass_readable(pass, symbol);
+        pass->chosen_shapes[id] =
+            wt_match_kernel(pattern, name) || wt_match_kernel(pattern, wt_name_text(pass->dictionary, symbol));
+        any |= pass->chosen_shapes[id];
+        if (!offers.more) offer(&offers, "'%s'", strncmp(name, "void ", 5) == 0 ? name + 5 : name);
+    }
+    return any ? NULL : no_match("kernel", pattern, &offers);
+}
+
+struct wt_error *wt_selection_begin(struct wt_pass *pass) {
+    const struct wt_filter *filter = &pass->report->filter;
+    if (!(pass->chosen_streams = calloc(pass->source_count, sizeof *pass->chosen_streams))) return wt_error_no_memory();
+    struct wt_error *error = choose_runs(pass);
+    if (!error) error = choose_processes(pass, "rank", offsetof(struct wt_source, rank), filter->rank);
+    if (!error) error = choose_processes(pass, "process", offsetof(struct wt_source, pid), filter->pid);
+    if (!error) error = choose_period(pass);
+    if (!error) error = choose_scopes(pass);
+    return error ? error : choose_shapes(pass);
+}
+
+struct wt_error *wt_selection_finish(const struct wt_pass *pass) {
+    const struct wt_report *report = pass->report;
+    if (report->filter.device == WT_ABSENT || wt_map_get(&pass->gpu_numbers, report->filter.device) != WT_ABSENT)
+        return NULL;
+    struct offers offers = {0};
+    for (size_t gpu = WT_UNKNOWN_GPU + 1; gpu < report->devices.count; gpu++) {
+        const struct wt_report_device *device = &report->devices.items[gpu];
+        offer(&offers, "%" PRIu64 " (%s)", device->number, device->name ? device->name : "no name");
+    }
+    return no_such_number("device", report->filter.device, &offers);
+}
+
+uint64_t wt_selection_kinds(const struct wt_pass *pass) {
+    const struct wt_filter *filter = &pass->report->filter;
+    uint64_t kinds = UINT64_MAX;
+    if (filter->name || filter->device != WT_ABSENT) kinds &= ~(WT_KIND_BIT(WT_KIND_CALL) | WT_KIND_BIT(WT_KIND_MARK));
+    if (filter->name || filter->scope) kinds &= ~WT_KIND_BIT(WT_KIND_UNIFIED);
+    if (filter->name) kinds &= ~WT_WORK_KINDS | WT_KIND_BIT(WT_KIND_KERNEL);
+    return kinds;
+}
+
+bool wt_selection_has_gpu(const struct wt_pass *pass, uint32_t gpu) {
+    const uint64_t wanted = pass->report->filter.device;
+    return wanted == WT_ABSENT || pass->report->devices.items[gpu].number == wanted;
+}
+
+#define COLUMN(row, field) (offsetof(struct row, field) / sizeof(uint64_t))
+
+/* Where each kind has what filters look at. Column 0 is always the time, so here it means none. */
+static const struct {
+    size_t scope, device, shape;
+} columns[WT_KIND_COUNT] = {
+    [WT_KIND_KERNEL] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), COLUMN(wt_kernel, shape)},
+    [WT_KIND_COPY] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), 0},
+    [WT_KIND_MEMSET] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), 0},
+    [WT_KIND_GRAPH] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), 0},
+    [WT_KIND_CALL] = {.scope = COLUMN(wt_call, scope)},
+    [WT_KIND_RANGE] = {.scope = COLUMN(wt_range, scope)},
+    [WT_KIND_MARK] = {.scope = COLUMN(wt_mark, scope)},
+    [WT_KIND_UNIFIED] = {.device = COLUMN(wt_unified, device)},
+    [WT_KIND_GPU_SAMPLE] = {.device = COLUMN(wt_gpu_sample, device)},
+};
+
+bool wt_selection_apply(struct wt_pass *pass, struct wt_batch *batch) {
+    const size_t scope = pass->chosen_scopes ? columns[batch->kind].scope : 0;
+    const size_t shape = pass->chosen_shapes ? columns[batch->kind].shape : 0;
+    const size_t device = pass->report->filter.device != WT_ABSENT ? columns[batch->kind].device : 0;
+    if (!scope && !shape && !device && !pass->from_ns && pass->to_ns == UINT64_MAX) return true;
+    const size_t width = wt_schema_of(batch->kind)->width;
+    if (!WT_RESERVE(&pass->chosen_rows, width * batch->count)) return false;
+    const uint64_t *row = batch->rows;
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->count; i++, row += width) {
+        if (row[0] < pass->from_ns || row[0] >= pass->to_ns) continue;
+        if (scope && !pass->chosen_scopes[row[scope]]) continue;
+        if (shape && !pass->chosen_shapes[row[shape]]) continue;
+        if (device && !wt_selection_has_gpu(pass, wt_pass_gpu(pass, batch->stream, row[device]))) continue;
+        memcpy(pass->chosen_rows.items + kept++ * width, row, width * sizeof *row);
+    }
+    batch->rows = pass->chosen_rows.items;
+    batch->count = kept;
+    return true;
+}

@@ -1,0 +1,190 @@
+#include "render/short_name.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "render/text.h"
+
+/* Each rewriting below writes at most twice what it reads, and this much more. */
+enum { SLACK_BYTES = 16 };
+
+/* Namespaces that say nothing about a kernel. Inside template arguments, none is kept. */
+static const char *const plain_namespaces[] = {"at",     "native",   "c10",       "std",         "cuda",
+                                               "detail", "*_detail", "*internal", "THRUST_*_NS", "CUB_*_NS"};
+/* Template arguments that nearly every kernel of a family has. */
+static const char *const plumbing[] = {
+    "true",          "false",          "[0-9]*",     "array", "Array", "*TensorListMetadata", "*OffsetCalculator",
+    "LoadWith*Cast", "StoreWith*Cast", "use_default"};
+/* These only pass on the argument that matters. */
+static const char *const wrappers[] = {"gpu_kernel_impl*", "func_wrapper_t", "ReduceOp",
+                                       "[AB]UnaryFunctor", "BinaryFunctor",  "OpaqueType",
+                                       "policy_hub",       "Policy[0-9]*",   "lambda"};
+static const char *const types[] = {"void",   "bool",   "char",      "short",        "int",     "long",
+                                    "float",  "double", "signed",    "unsigned",     "Half",    "BFloat16",
+                                    "__half", "__nv_*", "float[24]", "*int[0-9]*_t", "complex", "Float8_*"};
+
+#define IS_ONE_OF(patterns, word, length) is_one_of(patterns, WT_COUNT(patterns), word, length)
+
+static bool is_one_of(const char *const *patterns, size_t count, const char *word, size_t length) {
+    char text[128];
+    if (length >= sizeof text) return false;
+    *(char *)mempcpy(text, word, length) = '\0';
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(patterns[i], text, 0) == 0) return true;
+    return false;
+}
+
+static size_t word_length(const char *text) {
+    return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$");
+}
+
+static bool starts(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
+
+static bool skip(const char **text, const char *prefix) {
+    if (!starts(*text, prefix)) return false;
+    *text += strlen(prefix);
+    return true;
+}
+
+/* What follows the bracket at `text` and its partner. */
+static const char *after_group(const char *text, char close) {
+    const char open = *text;
+    for (size_t depth = 0; *text; text++)
+        if ((depth += (size_t)(*text == open) - (size_t)(*text == close)) == 0) return text + 1;
+    return text;
+}
+
+/* A lambda is named by the function around it, and PyTorch's differ only in the type of their first parameter. */
+static char *put_lambda(const char *lambda, bool named, char *out) {
+    const char *type = lambda + strlen("{lambda(");
+    while (word_length(type) && starts(type + word_length(type), "::")) type += word_length(type) + 2;
+    if (!named) out = stpcpy(out, "lambda");
+    if (!word_length(type)) return out;
+    return stpcpy(mempcpy(stpcpy(out, "("), type, word_length(type)), ")");
+}
+
+static void drop_syntax(const char *in, char *out) {
+    skip(&in, "void ");
+    for (size_t depth = 0; *in;) {
+        const size_t length = word_length(in);
+        if (skip(&in, "(anonymous namespace)::") || skip(&in, "::operator()")) continue;
+        if (starts(in, "{lambda(") || starts(in, "::{lambda(")) {
+            const bool named = skip(&in, "::");
+            out = put_lambda(in, named, out);
+            in = after_group(in, '}');
+        } else if (*in == '(' || starts(in, "[abi:") || starts(in, "[clone ")) {
+            in = after_group(in, *in == '(' ? ')' : ']');
+        } else if (*in == ' ' && (in[1] == '>' || in[1] == '[' || (starts(in, " const") && word_length(in + 1) == 5))) {
+            in += 1 + word_length(in + 1);
+        } else if (length && starts(in + length, "::") && in[length + 2] != '{' &&
+                   !starts(in + length, "::operator()") && (depth || IS_ONE_OF(plain_namespaces, in, length))) {
+            in += length + 2;
+        } else if (length) {
+            out = mempcpy(out, in, length);
+            in += length;
+        } else {
+            depth += (size_t)(*in == '<') - (size_t)(*in == '>' && depth);
+            *out++ = *in++;
+        }
+    }
+    *out = '\0';
+}
+
+/* For a symbol too long to demangle: the kernel's own name, and the class names among the rest. */
+static void list_mangled_names(const char *in, char *out) {
+    const char *start = out;
+    bool in_arguments = false, any = false;
+    while (*in) {
+        /* Literals and back-references hold digits that are no lengths. */
+        if (*in == 'L' && in[1] >= 'a' && in[1] <= 'z') in += strcspn(in, "E");
+        if ((*in == 'S' || *in == 'T') && in[1] != 't') in += strcspn(in, "_");
+        char *name;
+        const size_t length = *in > '0' && *in <= '9' ? strtoul(in, &name, 10) : 0;
+        if (!length || word_length(name) < length) {
+            in_arguments |= *in == 'I' && out > start;
+            in += *in != '\0';
+            continue;
+        }
+        if (!in_arguments)
+            out = mempcpy(stpcpy(out, out > start ? "::" : ""), name, length);
+        else if (*name >= 'A' && *name <= 'Z')
+            out = mempcpy(stpcpy(out, any ? ", " : "<"), name, length), any = true;
+        in = name + length;
+    }
+    stpcpy(out, any ? ">" : "");
+}
+
+/* Lists the template arguments flat, each once, without those that say least. */
+static void flatten(const char *in, bool keep_types, char *out) {
+    const size_t head = strcspn(in, "<");
+    char *const list = out = mempcpy(out, in, head);
+    *out = '\0';
+    for (int pass = 0; pass < (keep_types ? 2 : 1); pass++) {
+        for (const char *word = in + head; *word; word += wt_max(word_length(word), 1)) {
+            const size_t length = word_length(word);
+            if (!length || IS_ONE_OF(plumbing, word, length) || IS_ONE_OF(wrappers, word, length)) continue;
+            if (IS_ONE_OF(types, word, length) != (pass == 1) || memmem(list, (size_t)(out - list), word, length))
+                continue;
+            out = mempcpy(stpcpy(out, out > list ? ", " : "<"), word, length);
+            /* The first type is that of the data; the others are for indices and sums. */
+            if (pass == 1) break;
+        }
+    }
+    stpcpy(out, out > list ? ">" : "");
+}
+
+/* Shortens the template's name before its arguments, since a whole family of kernels shares it. */
+static void squeeze(const char *name, size_t width, char *out) {
+    enum { LEAST_HEAD = 10 };
+    const char *arguments = strchr(name, '<');
+    if (!arguments || width < 2 * LEAST_HEAD) {
+        wt_text_fit(name, width, out);
+        return;
+    }
+    const size_t room = wt_max(width - wt_min(wt_text_width(arguments), width), LEAST_HEAD);
+    const size_t head = (size_t)(arguments - name);
+    if (wt_text_head(name, room) >= head)
+        *(char *)mempcpy(out, name, head) = '\0';
+    else
+        stpcpy(mempcpy(out, name, wt_text_head(name, room - 1)), WT_ELLIPSIS);
+    const size_t left = width - wt_text_width(out);
+    out += strlen(out);
+    if (wt_text_width(arguments) <= left)
+        stpcpy(out, arguments);
+    else
+        stpcpy(mempcpy(out, arguments, wt_text_head(arguments, left - 2)), WT_ELLIPSIS ">");
+}
+
+/* Other tools' kernels may be named in prose, with brackets that are no syntax. */
+static bool is_cpp(const char *name) {
+    const char *bracket = strpbrk(name, "(<");
+    return strstr(name, "::") || (bracket && bracket > name && bracket[-1] != ' ');
+}
+
+char *wt_short_name(const char *name, size_t width) {
+    const size_t size = 4 * (strlen(name) + SLACK_BYTES);
+    char *result = malloc(size), *plain = malloc(2 * size);
+    if (!result || !plain) {
+        free(result);
+        free(plain);
+        return NULL;
+    }
+    *plain = '\0';
+    if (starts(name, "_Z"))
+        list_mangled_names(name, plain);
+    else if (is_cpp(name))
+        drop_syntax(name, plain);
+    if (!*plain) stpcpy(plain, name);
+
+    stpcpy(result, plain);
+    if (wt_text_width(result) > width) flatten(plain, true, result);
+    if (wt_text_width(result) > width) flatten(plain, false, result);
+    if (wt_text_width(result) > width) {
+        char *flat = plain + size;
+        stpcpy(flat, result);
+        squeeze(flat, width, result);
+    }
+    free(plain);
+    return result;
+}

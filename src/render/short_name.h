@@ -1,0 +1,12 @@
+/* C++ names cut down to what tells them apart. */
+#ifndef WT_RENDER_SHORT_NAME_H
+#define WT_RENDER_SHORT_NAME_H
+
+#include "base/common.h"
+
+/* The fullest form of a clean name that fits the width, for the caller to free; NULL when out of memory. The return
+ * type, parameters and library namespaces always go. Then go the template arguments that are numbers, then those that
+ * are types and wrappers, and last the middle of what is left. */
+char *wt_short_name(const char *name, size_t width);
+
+#endif

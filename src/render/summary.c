@@ -1,0 +1,128 @@
+#include "render/summary.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/report.h"
+#include "render/short_name.h"
+#include "render/text.h"
+
+enum {
+    MAX_ROWS_TO_READ = 400000, /* about 20 ms */
+    NAME_WIDTH = 56,
+};
+
+#define LINE(out, format, ...) fprintf(out, "warptape: " format "\n", __VA_ARGS__)
+
+struct summary {
+    const struct wt_report *report;
+    const char *path;       /* clean */
+    const char *top_kernel; /* clean and short; NULL if there is none */
+    uint64_t rows, calls;
+};
+
+static void print_figures(FILE *out, const struct summary *summary) {
+    const struct wt_report *report = summary->report;
+    const struct wt_report_time *time = &report->time;
+    LINE(out, "%s, %s, %s of kernel time", wt_format_counted(report->totals.kernels, "kernel").text,
+         wt_format_counted(report->totals.launches, "launch").text,
+         wt_format_duration(report->totals.kernel_time_ns).text);
+    if (time->span_ns == WT_ABSENT)
+        LINE(out, "%s", report->processes.count ? "no GPU work was recorded" : "no process was seen to use a GPU");
+    else
+        LINE(out, "%s busy %s of the time (%s busy, %s idle)",
+             report->devices.count > 1 ? "some GPU was" : "the GPU was",
+             wt_format_share(time->busy_ns, time->busy_ns + time->idle_ns).text, wt_format_duration(time->busy_ns).text,
+             wt_format_duration(time->idle_ns).text);
+    if (summary->top_kernel)
+        LINE(out, "top kernel: %s (%s of kernel time, %s)", summary->top_kernel,
+             wt_format_share(report->kernels.items->durations.total_ns, report->totals.kernel_time_ns).text,
+             wt_format_counted(report->kernels.items->durations.calls, "call").text);
+    else
+        LINE(out, "top kernel: none%s", report->graphs.count ? ", as graphs were recorded whole" : "");
+}
+
+static void print_outline(FILE *out, const struct summary *summary) {
+    const struct wt_report *report = summary->report;
+    LINE(out, "%s, %s, %s of kernel time", wt_format_counted(report->totals.kernels, "kernel").text,
+         wt_format_counted(summary->calls, "API call").text, wt_format_duration(report->totals.kernel_time_ns).text);
+    if (report->time.span_ns == WT_ABSENT)
+        LINE(out, "%s", "no GPU work was recorded");
+    else
+        LINE(out, "GPU work adds up to %s of the %s from its first start to its last end",
+             wt_format_share(report->totals.gpu_ns, report->time.span_ns).text,
+             wt_format_duration(report->time.span_ns).text);
+    LINE(out, "top kernel: in the report; %s would take too long to rank here",
+         wt_format_counted(summary->rows, "record").text);
+}
+
+/* So that the hint can be pasted into a shell. */
+static void print_quoted(FILE *out, const char *path) {
+    const bool plain = !path[strspn(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%")];
+    fputs(plain ? "" : "'", out);
+    fputs(*path == '-' ? "./" : "", out);
+    for (; *path; path++)
+        if (*path == '\'')
+            fputs("'\\''", out);
+        else
+            fputc(*path, out);
+    fputs(plain ? "" : "'", out);
+}
+
+static void print_verdict(FILE *out, const struct summary *summary) {
+    const struct wt_report *report = summary->report;
+    size_t unclosed = 0;
+    for (size_t i = 0; i < report->processes.count; i++)
+        unclosed += report->processes.items[i].ending != WT_ENDING_EXIT;
+    if (unclosed)
+        fprintf(out, "warptape: incomplete (%s did not close the tape)", wt_format_counted(unclosed, "process").text);
+    else
+        fprintf(out, "warptape: %s", report->complete ? "complete" : report->problems.count ? "damaged" : "incomplete");
+    fprintf(out, ", %s lost", report->totals.lost ? wt_format_counted(report->totals.lost, "record").text : "nothing");
+    if (report->untraced.count) fprintf(out, ", %s", wt_format_counted(report->untraced.count, "untraced period").text);
+    if (report->notes.count) fprintf(out, ", %s", wt_format_counted(report->notes.count, "note").text);
+    fputs("; for more: warptape report ", out);
+    print_quoted(out, summary->path);
+    fputc('\n', out);
+}
+
+static struct wt_error *print_summary(FILE *out, const char *path, struct summary summary) {
+    const struct wt_report *report = summary.report;
+    char *clean_path = wt_text_clean(path);
+    char *name = report->kernels.count ? wt_text_clean(report->kernels.items->name) : NULL;
+    char *short_name = name ? wt_short_name(name, NAME_WIDTH) : NULL;
+    const bool ready = clean_path && (short_name || !report->kernels.count);
+    if (ready) {
+        summary.path = clean_path;
+        summary.top_kernel = short_name;
+        LINE(out, "recorded %s in %s (%s)",
+             report->processes.count ? wt_format_counted(report->processes.count, "process").text : "no process",
+             clean_path, wt_format_bytes(report->tape_bytes).text);
+        (summary.rows > MAX_ROWS_TO_READ ? print_outline : print_figures)(out, &summary);
+        print_verdict(out, &summary);
+    }
+    free(clean_path);
+    free(name);
+    free(short_name);
+    return ready ? wt_output_finish(out) : wt_error_no_memory();
+}
+
+struct wt_error *wt_render_summary(FILE *out, const char *path, uint32_t run) {
+    struct wt_tape *tape = NULL;
+    struct wt_error *error = wt_tape_open_run(path, run, &tape);
+    if (error) return error;
+    struct summary summary = {0};
+    for (size_t i = 0; i < wt_tape_stream_count(tape); i++) {
+        const struct wt_tally *tallies = wt_tape_stream(tape, i)->tallies;
+        summary.calls += tallies[WT_KIND_CALL].rows;
+        for (int kind = WT_KIND_KERNEL; kind < WT_KIND_COUNT; kind++) summary.rows += tallies[kind].rows;
+    }
+    struct wt_report *report = NULL;
+    error = summary.rows > MAX_ROWS_TO_READ ? wt_report_create_outline(tape, &report)
+                                            : wt_report_create(tape, &WT_NO_FILTER, NULL, &report);
+    summary.report = report;
+    if (!error) error = print_summary(out, path, summary);
+    wt_report_destroy(report);
+    wt_tape_close(tape);
+    return error;
+}
