@@ -36,6 +36,8 @@ def test_pytorch(record):
         )
         reserved = int(run.printed("peak")[0])
         expect.within("peak memory", peak, reserved, reserved + LIBRARY_BYTES)
+        reported = [memory["peak_bytes"] for memory in run.report()["memory"] if memory["kind"] == "device"]
+        expect.equal("peak memory in the report", reported, [peak])
 
 
 @pytest.mark.parametrize(

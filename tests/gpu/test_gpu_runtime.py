@@ -60,7 +60,7 @@ def test_local_memory_matches_the_runtime(record):
 
 def test_occupancy_matches_the_runtime(record):
     run, launches = record_shapes(record)
-    reported = {kernel["name"]: kernel["shapes"][0]["occupancy"]["blocks_per_sm"] for kernel in run.report()["kernels"]}
+    reported = {kernel["name"]: kernel["shapes"][0]["blocks_per_sm"] for kernel in run.report()["kernels"]}
     assert reported == {name: launch["blocks_per_sm"] for name, launch in launches.items()}
 
 
