@@ -6,8 +6,10 @@
 
 #include "render/text.h"
 
-/* Each rewriting below writes at most twice what it reads, and this much more. */
-enum { SLACK_BYTES = 16 };
+enum {
+    SLACK_BYTES = 16,      /* each rewriting below writes at most twice what it reads, and this much more */
+    MAX_COLUMNS = 1 << 14, /* of a name that are looked at, since some of the rewritings are quadratic */
+};
 
 /* Namespaces that say nothing about a kernel. Inside template arguments, none is kept. */
 static const char *const plain_namespaces[] = {"at",     "native",   "c10",       "std",         "cuda",
@@ -162,7 +164,7 @@ static bool is_cpp(const char *name) {
     return strstr(name, "::") || (bracket && bracket > name && bracket[-1] != ' ');
 }
 
-char *wt_short_name(const char *name, size_t width) {
+static char *shorten(const char *name, size_t width) {
     const size_t size = 4 * (strlen(name) + SLACK_BYTES);
     char *result = malloc(size), *plain = malloc(2 * size);
     if (!result || !plain) {
@@ -186,5 +188,12 @@ char *wt_short_name(const char *name, size_t width) {
         squeeze(flat, width, result);
     }
     free(plain);
+    return result;
+}
+
+char *wt_short_name(const char *name, size_t width) {
+    char *head = strndup(name, wt_text_head(name, MAX_COLUMNS));
+    char *result = head ? shorten(head, width) : NULL;
+    free(head);
     return result;
 }

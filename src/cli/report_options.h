@@ -1,0 +1,23 @@
+/* The command line of `warptape report`. */
+#ifndef WT_CLI_REPORT_OPTIONS_H
+#define WT_CLI_REPORT_OPTIONS_H
+
+#include <stdio.h>
+
+#include "analysis/report.h"
+
+enum wt_color_choice { WT_COLOR_AUTO, WT_COLOR_ALWAYS, WT_COLOR_NEVER };
+
+struct wt_report_options {
+    const char *path;
+    struct wt_filter filter;
+    uint64_t top;
+    enum wt_color_choice color;
+    bool all, json, help;
+};
+
+/* Texts in the options point into `argv`. */
+struct wt_error *wt_report_options_parse(int argc, char **argv, struct wt_report_options *options);
+void wt_report_options_help(FILE *out);
+
+#endif

@@ -1,0 +1,76 @@
+#include "render/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "render/text.h"
+
+/* Members down to this depth get a line each, so a kernel or a scope is one line for grep. */
+enum { LINE_DEPTH = 2 };
+
+static void put_string(FILE *out, const char *text) {
+    fputc('"', out);
+    const char *unwritten = text;
+    while (*text) {
+        const char *start = text;
+        const uint32_t character = wt_text_next(&text);
+        const bool quoted = character == '"' || character == '\\';
+        if (!quoted && character != WT_REPLACEMENT_CHARACTER && !wt_text_is_harmful(character)) continue;
+        fwrite(unwritten, 1, (size_t)(start - unwritten), out);
+        fprintf(out, quoted ? "\\%c" : "\\u%04x", (unsigned)character);
+        unwritten = text;
+    }
+    fputs(unwritten, out);
+    fputc('"', out);
+}
+
+static void begin_value(struct wt_json *json, const char *key) {
+    if (json->after_value) fputs(json->depth > LINE_DEPTH ? ", " : ",", json->out);
+    if (json->depth && json->depth <= LINE_DEPTH) fprintf(json->out, "\n%*s", 2 * (int)json->depth, "");
+    if (key) {
+        put_string(json->out, key);
+        fputs(": ", json->out);
+    }
+    json->after_value = true;
+}
+
+void wt_json_open(struct wt_json *json, const char *key, char bracket) {
+    begin_value(json, key);
+    fputc(bracket, json->out);
+    json->depth++;
+    json->after_value = false;
+}
+
+void wt_json_close(struct wt_json *json, char bracket) {
+    if (json->depth-- <= LINE_DEPTH && json->after_value) fprintf(json->out, "\n%*s", 2 * (int)json->depth, "");
+    fputc(bracket, json->out);
+    if (!json->depth) fputc('\n', json->out);
+    json->after_value = true;
+}
+
+void wt_json_text(struct wt_json *json, const char *key, const char *text) {
+    if (!text) return;
+    begin_value(json, key);
+    put_string(json->out, text);
+}
+
+void wt_json_integer(struct wt_json *json, const char *key, uint64_t value) {
+    if (value == WT_ABSENT) return;
+    begin_value(json, key);
+    fprintf(json->out, "%" PRIu64, value);
+}
+
+void wt_json_real(struct wt_json *json, const char *key, double value) {
+    if (!isfinite(value)) return;
+    double whole;
+    unsigned millionths = (unsigned)(modf(value + 0.5e-6, &whole) * 1e6);
+    int decimals = 6;
+    for (; decimals > 1 && millionths % 10 == 0; decimals--) millionths /= 10;
+    begin_value(json, key);
+    fprintf(json->out, "%.0f.%0*u", whole, decimals, millionths);
+}
+
+void wt_json_boolean(struct wt_json *json, const char *key, bool value) {
+    begin_value(json, key);
+    fputs(value ? "true" : "false", json->out);
+}

@@ -1,0 +1,231 @@
+/* The top of the page: what ran, where, and what the tape does and does not hold. */
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#include "analysis/sums.h"
+#include "base/clock.h"
+#include "render/page_sections.h"
+#include "render/words.h"
+#include "tape/layout.h"
+
+enum { MAX_COMMAND_WIDTH = 240 };
+
+static const struct {
+    const char *key, *label;
+    const char *flag; /* that adds it; NULL where a mention of its absence would not help */
+} captures[] = {
+    {"kernels", "kernels", ""},
+    {"graph_nodes", "graph nodes", NULL},
+    {"graph_launches", "whole graphs without their kernels", NULL},
+    {"copies", "copies", ""},
+    {"memory", "allocations", ""},
+    {"calls", "driver calls", ""},
+    {"all_calls", "all API calls", " (--all-calls)"},
+    {"stacks", "launch stacks", " (--stacks)"},
+    {"unified_memory", "unified memory", " (--unified-memory)"},
+    {"profiler_range", "only between cudaProfilerStart and Stop", NULL},
+};
+
+static const struct wt_word loss_causes[] = {
+    {"ring_full", "the writer was too slow or had stopped; raise --ring-size"},
+    {"cupti_dropped", "CUPTI dropped them"},
+    {"no_timestamp", "the GPU gave no time for them, as for work still running at exit"},
+    {"unfinished", "launched, but the process died before the GPU reported them"},
+    {"too_deep", "ranges were nested too deep"},
+    {"disk_full", "the disk was full, or down to --min-free"},
+    {"evicted", "the oldest part of the tape was deleted by --max-size or --max-age"},
+    {"damaged", "the tape is truncated or corrupted there"},
+};
+
+static struct wt_figure show_date(uint64_t ns) {
+    const time_t seconds = (time_t)(ns / WT_SECOND);
+    struct wt_figure date = {""};
+    struct tm parts;
+    if (localtime_r(&seconds, &parts)) strftime(date.text, sizeof date.text, "%Y-%m-%d %H:%M:%S", &parts);
+    return date;
+}
+
+static struct wt_figure show_offset(const struct wt_report *report, uint64_t time_ns) {
+    return wt_show_duration(time_ns - wt_min(time_ns, report->start_ns));
+}
+
+static void say_run(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_run *run) {
+    if (run->command) {
+        const size_t length =
+            sheet->top == SIZE_MAX ? strlen(run->command) : wt_text_head(run->command, MAX_COMMAND_WIDTH);
+        wt_sheet_say(sheet, WT_BOLD, "Command", "%.*s%s", (int)length, run->command,
+                     run->command[length] ? WT_ELLIPSIS : "");
+    }
+    size_t processes = 0;
+    for (size_t i = 0; i < report->processes.count; i++) processes += report->processes.items[i].run == run->id;
+    wt_sheet_item(sheet, WT_RUN_FORMAT, run->id);
+    if (run->start_ns != WT_ABSENT) {
+        wt_sheet_item(sheet, "%s", show_date(run->start_ns).text);
+        wt_sheet_item(sheet, "%s", wt_show_duration(run->end_ns - run->start_ns).text);
+    }
+    wt_sheet_item(sheet, "%s", wt_format_counted(processes, "process").text);
+    if (run->exit_status != WT_ABSENT) wt_sheet_item(sheet, "exit status %" PRIu64, run->exit_status);
+    if (run->signal != WT_ABSENT)
+        wt_sheet_item(sheet, "ended by signal %" PRIu64 " (%s)", run->signal, strsignal((int)wt_min(run->signal, 255)));
+    wt_sheet_say_list(sheet, wt_or_zero(run->exit_status) || wt_or_zero(run->signal) ? WT_WARNING : WT_PLAIN, "Run");
+}
+
+static void say_device(struct wt_sheet *sheet, const struct wt_report_device *device) {
+    const struct wt_architecture architecture = wt_architecture_of(&device->properties);
+    wt_sheet_item(sheet, "%s", device->name ? device->name : WT_UNKNOWN_NAME);
+    if (*architecture.text) wt_sheet_item(sheet, "%s", architecture.text);
+    if (device->properties.sm_count != WT_ABSENT) wt_sheet_item(sheet, "%" PRIu64 " SMs", device->properties.sm_count);
+    if (device->properties.memory_bytes != WT_ABSENT)
+        wt_sheet_item(sheet, "%s", wt_show_bytes(device->properties.memory_bytes).text);
+    if (device->host) wt_sheet_item(sheet, "on %s", device->host);
+    wt_sheet_say_list(sheet, WT_PLAIN, wt_device_title(device->number).text);
+}
+
+static void say_captured(struct wt_sheet *sheet, const struct wt_report *report) {
+    if (!report->captured.count) return;
+    for (size_t i = 0; i < report->captured.count; i++) {
+        const char *label = report->captured.items[i];
+        for (size_t known = 0; known < WT_COUNT(captures); known++)
+            if (strcmp(captures[known].key, report->captured.items[i]) == 0) label = captures[known].label;
+        wt_sheet_item(sheet, "%s", label);
+    }
+    wt_sheet_say_list(sheet, WT_PLAIN, "Captured");
+    for (size_t i = 0; i < WT_COUNT(captures); i++)
+        if (captures[i].flag && !wt_report_captured(report, captures[i].key))
+            wt_sheet_item(sheet, "%s%s", captures[i].label, captures[i].flag);
+    wt_sheet_say_list(sheet, WT_DIM, "Left out");
+}
+
+static void say_filter(struct wt_sheet *sheet, const struct wt_filter *filter) {
+    if (filter->run) wt_sheet_item(sheet, "run %s", filter->run);
+    if (filter->from_ns != WT_ABSENT) wt_sheet_item(sheet, "from %s", wt_show_duration(filter->from_ns).text);
+    if (filter->to_ns != WT_ABSENT) wt_sheet_item(sheet, "until %s", wt_show_duration(filter->to_ns).text);
+    if (filter->pid != WT_ABSENT) wt_sheet_item(sheet, "process %" PRIu64, filter->pid);
+    if (filter->rank != WT_ABSENT) wt_sheet_item(sheet, "rank %" PRIu64, filter->rank);
+    if (filter->device != WT_ABSENT) wt_sheet_item(sheet, "GPU %" PRIu64, filter->device);
+    if (filter->scope) wt_sheet_item(sheet, "inside '%s'", filter->scope);
+    if (filter->name) wt_sheet_item(sheet, "kernels named '%s'", filter->name);
+    wt_sheet_say_list(sheet, WT_ACCENT, "Only");
+}
+
+void wt_section_recording(struct wt_sheet *sheet, const struct wt_report *report) {
+    wt_sheet_put(sheet, WT_BOLD, "Recording", strlen("Recording"));
+    fputc('\n', sheet->out);
+    const size_t earlier = report->runs.count - wt_sheet_rows(sheet, report->runs.count);
+    for (size_t i = earlier; i < report->runs.count; i++) say_run(sheet, report, &report->runs.items[i]);
+    wt_sheet_more(sheet, earlier, "run");
+    if (report->runs.count > 1)
+        wt_sheet_say(sheet, WT_WARNING, "", "These %zu runs are added together; --run last shows the latest alone.",
+                     report->runs.count);
+    const size_t devices = wt_sheet_rows(sheet, report->devices.count);
+    for (size_t i = 0; i < devices; i++) say_device(sheet, &report->devices.items[i]);
+    wt_sheet_more(sheet, report->devices.count - devices, "GPU");
+    say_captured(sheet, report);
+    wt_sheet_say(sheet, report->complete && !report->totals.lost ? WT_PLAIN : WT_WARNING, "Tape", "%s, %s lost, %s",
+                 report->complete ? "complete" : "incomplete",
+                 report->totals.lost ? wt_format_counted(report->totals.lost, "record").text : "nothing",
+                 wt_show_bytes(report->tape_bytes).text);
+    say_filter(sheet, &report->filter);
+}
+
+static struct wt_phrase process_title(const struct wt_report_process *process) {
+    struct wt_phrase title;
+    if (process->rank == WT_ABSENT)
+        snprintf(title.text, sizeof title.text, "process %s", wt_show_id(process->pid).text);
+    else
+        snprintf(title.text, sizeof title.text, "process %s (rank %" PRIu64 ")", wt_show_id(process->pid).text,
+                 process->rank);
+    return title;
+}
+
+static void say_endings(struct wt_sheet *sheet, const struct wt_report *report) {
+    size_t count = 0;
+    for (size_t i = 0; i < report->processes.count; i++) {
+        const struct wt_report_process *process = &report->processes.items[i];
+        if (process->ending == WT_ENDING_EXIT || count++ >= sheet->top) continue;
+        wt_sheet_say(sheet, WT_WARNING, "No end", "%s %s", process_title(process).text,
+                     process->ending ? "was killed, crashed, or called _exit or exec; its last second of GPU work may "
+                                       "be missing"
+                                     : "has not closed its tape: it is still running, its writer died too, or the "
+                                       "tape was cut short");
+    }
+    wt_sheet_more(sheet, count - wt_sheet_rows(sheet, count), "process");
+    if (!report->complete && !report->processes.count && !report->problems.count)
+        wt_sheet_say(sheet, WT_WARNING, "No end", "the command is still running, or its launcher was killed");
+}
+
+static void say_unfinished(struct wt_sheet *sheet, const struct wt_report *report) {
+    const size_t rows = wt_sheet_rows(sheet, report->unfinished.count);
+    for (size_t i = 0; i < rows; i++) {
+        const struct wt_report_unfinished *call = &report->unfinished.items[i];
+        wt_sheet_say(sheet, WT_WARNING, "No return",
+                     "thread %s%s%s%s was in %s when process %s ended; it entered at %s", wt_show_id(call->thread).text,
+                     call->thread_name ? " (" : "", call->thread_name ? call->thread_name : "",
+                     call->thread_name ? ")" : "", call->function, wt_show_id(call->pid).text,
+                     show_offset(report, call->start_ns).text);
+    }
+    wt_sheet_more(sheet, report->unfinished.count - rows, "call");
+}
+
+static void say_losses(struct wt_sheet *sheet, const struct wt_report *report) {
+    for (size_t i = 0; i < report->losses.count; i++) {
+        const struct wt_report_loss *loss = &report->losses.items[i];
+        const char *cause = NULL;
+        for (size_t known = 0; known < WT_COUNT(loss_causes); known++)
+            if (strcmp(loss_causes[known].key, loss->reason) == 0) cause = loss_causes[known].label;
+        wt_sheet_say(sheet, WT_WARNING, "Lost", "%s (%s)%s%s", wt_format_counted(loss->count, "record").text,
+                     loss->reason, cause ? ": " : "", cause ? cause : "");
+    }
+}
+
+static void say_untraced(struct wt_sheet *sheet, const struct wt_report *report) {
+    const size_t rows = wt_sheet_rows(sheet, report->untraced.count);
+    for (size_t i = 0; i < rows; i++) {
+        const struct wt_report_untraced *period = &report->untraced.items[i];
+        wt_sheet_say(sheet, WT_WARNING, "Untraced", "%s from %s on, in process %s (%s)",
+                     wt_show_duration(period->duration_ns).text, show_offset(report, period->start_ns).text,
+                     wt_show_id(period->pid).text, period->reason);
+    }
+    wt_sheet_more(sheet, report->untraced.count - rows, "untraced period");
+}
+
+void wt_section_gaps(struct wt_sheet *sheet, const struct wt_report *report) {
+    if (report->complete && !report->losses.count && !report->notes.count && !report->untraced.count &&
+        !report->unfinished.count)
+        return;
+    wt_sheet_section(sheet, "What is missing", "%s", "");
+    say_endings(sheet, report);
+    say_unfinished(sheet, report);
+    say_losses(sheet, report);
+    say_untraced(sheet, report);
+    const size_t notes = wt_sheet_rows(sheet, report->notes.count);
+    for (size_t i = 0; i < notes; i++) wt_sheet_say(sheet, WT_WARNING, "Note", "%s", report->notes.items[i].message);
+    wt_sheet_more(sheet, report->notes.count - notes, "note");
+    const size_t problems = wt_sheet_rows(sheet, report->problems.count);
+    for (size_t i = 0; i < problems; i++) wt_sheet_say(sheet, WT_WARNING, "Damage", "%s", report->problems.items[i]);
+    wt_sheet_more(sheet, report->problems.count - problems, "problem");
+}
+
+void wt_section_processes(struct wt_sheet *sheet, const struct wt_report *report) {
+    static const struct wt_heading headings[] = {
+        {"pid", WT_NUMBERS, 0}, {"rank", WT_NUMBERS, 0},     {"kernels", WT_NUMBERS, 1}, {"kernel time", WT_NUMBERS, 0},
+        {"CPU", WT_NUMBERS, 2}, {"peak RSS", WT_NUMBERS, 3}, {"host", WT_WORDS, 4},      {"command", WT_WORDS, 0},
+    };
+    if (report->processes.count < 2) return;
+    wt_sheet_section(sheet, "Processes", "%s", "");
+    const size_t rows = wt_sheet_rows(sheet, report->processes.count);
+    for (size_t i = 0; i < rows; i++) {
+        const struct wt_report_process *process = &report->processes.items[i];
+        wt_sheet_cell(sheet, process->complete ? WT_PLAIN : WT_WARNING, "%s", wt_show_id(process->pid).text);
+        wt_sheet_figure(sheet, wt_show_id(process->rank));
+        wt_sheet_figure(sheet, wt_show_count(process->kernels));
+        wt_sheet_figure(sheet, wt_show_duration(process->kernel_time_ns));
+        wt_sheet_figure(sheet, wt_show_with_unit(process->cpu_percent, "%"));
+        wt_sheet_figure(sheet, wt_show_bytes(process->peak_rss_bytes));
+        wt_sheet_cell(sheet, WT_PLAIN, "%s", process->host ? process->host : "-");
+        wt_sheet_cell(sheet, WT_PLAIN, "%s", process->command ? process->command : WT_UNKNOWN_NAME);
+    }
+    wt_sheet_table(sheet, headings, WT_COUNT(headings));
+    wt_sheet_more(sheet, report->processes.count - rows, "process");
+}

@@ -1,0 +1,188 @@
+/* Everything around the kernels: copies, the host's calls, memory and telemetry. */
+#include "analysis/sums.h"
+#include "render/page_sections.h"
+#include "render/words.h"
+
+static const struct wt_heading transfer_headings[] = {
+    {"total", WT_NUMBERS, 0},     {"count", WT_NUMBERS, 2}, {"bytes", WT_NUMBERS, 1},
+    {"bandwidth", WT_NUMBERS, 0}, {"kind", WT_WORDS, 0},
+};
+
+static void add_transfer(struct wt_sheet *sheet, const struct wt_report_transfer *transfer) {
+    wt_sheet_figure(sheet, wt_show_duration(transfer->total_ns));
+    wt_sheet_figure(sheet, wt_show_count(transfer->calls));
+    wt_sheet_figure(sheet, wt_show_bytes(transfer->bytes));
+    if (wt_or_zero(transfer->bytes_per_second))
+        wt_sheet_cell(sheet, WT_ACCENT, "%s/s", wt_show_bytes(transfer->bytes_per_second).text);
+    else
+        wt_sheet_cell(sheet, WT_DIM, "-");
+}
+
+/* Device memory at one end goes without saying. */
+static bool is_telling(enum wt_memory_kind kind) { return kind != WT_MEMORY_DEVICE && kind != WT_MEMORY_UNKNOWN; }
+
+void wt_section_copies(struct wt_sheet *sheet, const struct wt_report *report) {
+    if (!report->copies.count && !report->memsets.calls) return;
+    wt_sheet_section(sheet, "Copies", "%s", "");
+    for (size_t i = 0; i < report->copies.count; i++) {
+        const struct wt_report_copy *copy = &report->copies.items[i];
+        const bool from = is_telling(copy->from), to = is_telling(copy->to);
+        add_transfer(sheet, &copy->transfer);
+        wt_sheet_cell(sheet, WT_PLAIN, "%s%s%s%s%s", wt_direction_words[copy->direction].label, from || to ? ", " : "",
+                      from ? wt_memory_words[copy->from].label : "", from && to ? " to " : "",
+                      to ? wt_memory_words[copy->to].label : "");
+    }
+    if (report->memsets.calls) {
+        add_transfer(sheet, &report->memsets);
+        wt_sheet_cell(sheet, WT_PLAIN, "memset");
+    }
+    wt_sheet_table(sheet, transfer_headings, WT_COUNT(transfer_headings));
+}
+
+void wt_section_unified(struct wt_sheet *sheet, const struct wt_report *report) {
+    for (int event = 0; event < WT_UNIFIED_EVENT_COUNT; event++) {
+        if (!report->unified[event].calls) continue;
+        add_transfer(sheet, &report->unified[event]);
+        wt_sheet_cell(sheet, WT_PLAIN, "%s", wt_unified_words[event].label);
+    }
+    if (!sheet->cells.count) return;
+    wt_sheet_section(sheet, "Unified memory", "%s", "");
+    wt_sheet_table(sheet, transfer_headings, WT_COUNT(transfer_headings));
+}
+
+/* The most costly functions that wait for the GPU, or of all. */
+static void list_functions(struct wt_sheet *sheet, const struct wt_report *report, bool waits_only) {
+    static const struct wt_heading headings[] = {
+        {"total", WT_NUMBERS, 0},   {"calls", WT_NUMBERS, 0},  {"failed", WT_NUMBERS, 1},
+        {"longest", WT_NUMBERS, 2}, {"function", WT_WORDS, 0},
+    };
+    size_t count = 0;
+    for (size_t i = 0; i < report->functions.count; i++) {
+        const struct wt_report_function *function = &report->functions.items[i];
+        if ((waits_only && function->category != WT_CATEGORY_SYNC) || count++ >= sheet->top) continue;
+        wt_sheet_figure(sheet, wt_show_duration(function->total_ns));
+        wt_sheet_figure(sheet, wt_show_count(function->calls));
+        wt_sheet_figure(sheet, wt_show_count(function->failed ? function->failed : WT_ABSENT));
+        wt_sheet_figure(sheet, wt_show_duration(function->max_ns));
+        wt_sheet_cell(sheet, WT_PLAIN, "%s", function->name);
+    }
+    wt_sheet_table(sheet, headings, WT_COUNT(headings));
+    wt_sheet_more(sheet, count - wt_sheet_rows(sheet, count), "function");
+}
+
+void wt_section_host(struct wt_sheet *sheet, const struct wt_report *report) {
+    if (!report->functions.count) return;
+    if (report->host_ns[WT_CATEGORY_SYNC])
+        wt_sheet_section(sheet, "Host", "blocked in synchronization for %s, summed over threads",
+                         wt_show_duration(report->host_ns[WT_CATEGORY_SYNC]).text);
+    else
+        wt_sheet_section(sheet, "Host", "no time blocked in synchronization");
+    list_functions(sheet, report, true);
+    for (int category = WT_CATEGORY_OTHER + 1; category < WT_CATEGORY_COUNT; category++)
+        if (category != WT_CATEGORY_SYNC && report->host_ns[category])
+            wt_sheet_item(sheet, "%s%s %s",
+                          sheet->list.count ? "" : "Other calls: ", wt_show_duration(report->host_ns[category]).text,
+                          wt_category_words[category].label);
+    wt_sheet_say_list(sheet, WT_PLAIN, NULL);
+    uint64_t failed = 0;
+    for (size_t i = 0; i < report->functions.count; i++)
+        if (report->functions.items[i].category == WT_CATEGORY_LAUNCH ||
+            report->functions.items[i].category == WT_CATEGORY_GRAPH_LAUNCH)
+            failed += report->functions.items[i].failed;
+    if (failed) wt_sheet_say(sheet, WT_WARNING, NULL, "%s failed.", wt_format_counted(failed, "launch").text);
+}
+
+void wt_section_calls(struct wt_sheet *sheet, const struct wt_report *report) {
+    if (!report->functions.count || !(wt_report_captured(report, "all_calls") || sheet->top == SIZE_MAX)) return;
+    wt_sheet_section(sheet, "API calls", "a runtime call's time includes the driver calls inside it");
+    list_functions(sheet, report, false);
+}
+
+void wt_section_memory(struct wt_sheet *sheet, const struct wt_report *report) {
+    static const struct wt_heading headings[] = {
+        {"peak", WT_NUMBERS, 0},  {"allocated", WT_NUMBERS, 3}, {"allocations", WT_NUMBERS, 1},
+        {"frees", WT_NUMBERS, 2}, {"memory", WT_WORDS, 0},
+    };
+    if (!report->memory.count) return;
+    wt_sheet_section(sheet, "Memory", "taken from the driver, so a framework's cache counts as in use");
+    const size_t rows = wt_sheet_rows(sheet, report->memory.count);
+    bool any_bound = false;
+    for (size_t i = 0; i < rows; i++) {
+        const struct wt_report_memory *memory = &report->memory.items[i];
+        any_bound |= memory->lower_bound;
+        wt_sheet_cell(sheet, WT_ACCENT, "%s%s", memory->lower_bound ? "≥ " : "",
+                      wt_show_bytes(memory->peak_bytes).text);
+        wt_sheet_figure(sheet, wt_show_bytes(memory->allocated_bytes));
+        wt_sheet_figure(sheet, wt_show_count(memory->allocations));
+        wt_sheet_figure(sheet, wt_show_count(memory->frees));
+        wt_sheet_cell(sheet, WT_PLAIN, "%s",
+                      memory->kind == WT_MEMORY_DEVICE ? wt_device_title(memory->device).text
+                                                       : wt_memory_words[memory->kind].label);
+    }
+    wt_sheet_table(sheet, headings, WT_COUNT(headings));
+    wt_sheet_more(sheet, report->memory.count - rows, "row");
+    if (any_bound) wt_sheet_say(sheet, WT_DIM, NULL, "≥ is a lower bound: some allocations are not on the tape.");
+}
+
+static struct wt_figure show_percent(uint64_t value) { return wt_show_with_unit(value, "%"); }
+static struct wt_figure show_watts(uint64_t mw) { return wt_show_with_unit(wt_ratio(mw, 1000, 1), " W"); }
+static struct wt_figure show_celsius(uint64_t value) { return wt_show_with_unit(value, " °C"); }
+static struct wt_figure show_megahertz(uint64_t value) { return wt_show_with_unit(value, " MHz"); }
+
+static void add_gauges(struct wt_sheet *sheet, const struct wt_report_device *device, bool peak) {
+    static const struct {
+        enum wt_gauge gauge;
+        struct wt_figure (*show)(uint64_t value);
+    } columns[] = {
+        {WT_GAUGE_UTILIZATION, show_percent}, {WT_GAUGE_MEMORY_USED, wt_show_bytes},
+        {WT_GAUGE_POWER, show_watts},         {WT_GAUGE_POWER_LIMIT, show_watts},
+        {WT_GAUGE_TEMPERATURE, show_celsius}, {WT_GAUGE_SM_CLOCK, show_megahertz},
+    };
+    for (size_t i = 0; i < WT_COUNT(columns); i++) {
+        const struct wt_report_gauge *gauge = &device->telemetry.gauges[columns[i].gauge];
+        wt_sheet_figure(sheet, columns[i].show(peak ? gauge->max : gauge->mean));
+    }
+    wt_sheet_cell(sheet, WT_PLAIN, "%s %s", wt_device_title(device->number).text, peak ? "peak" : "mean");
+}
+
+static void say_throttling(struct wt_sheet *sheet, const struct wt_report_device *device) {
+    const struct wt_report_telemetry *telemetry = &device->telemetry;
+    if (!wt_or_zero(telemetry->throttled_samples)) return;
+    wt_sheet_item(sheet, "%s was throttled in %s of samples", wt_device_title(device->number).text,
+                  wt_format_share(telemetry->throttled_samples, telemetry->samples).text);
+    for (int cause = 0; cause < WT_THROTTLE_CAUSES; cause++)
+        if (telemetry->throttled_by[cause])
+            wt_sheet_item(sheet, "by %s in %s", wt_throttle_words[cause].label,
+                          wt_format_share(telemetry->throttled_by[cause], telemetry->samples).text);
+    wt_sheet_say_list(sheet, WT_WARNING, NULL);
+}
+
+/* Several processes have a table of their own. */
+static void add_host_items(struct wt_sheet *sheet, const struct wt_report *report) {
+    const struct wt_report_process *process = report->processes.items;
+    if (report->processes.count != 1) return;
+    if (process->cpu_percent != WT_ABSENT)
+        wt_sheet_item(sheet, "%s of one CPU", show_percent(process->cpu_percent).text);
+    if (process->peak_rss_bytes != WT_ABSENT)
+        wt_sheet_item(sheet, "peak RSS %s", wt_show_bytes(process->peak_rss_bytes).text);
+    if (process->host_cpu_percent != WT_ABSENT)
+        wt_sheet_item(sheet, "on a host that was %s busy", show_percent(process->host_cpu_percent).text);
+}
+
+void wt_section_telemetry(struct wt_sheet *sheet, const struct wt_report *report) {
+    static const struct wt_heading headings[] = {
+        {"utilization", WT_NUMBERS, 0}, {"memory", WT_NUMBERS, 1},   {"power", WT_NUMBERS, 2}, {"limit", WT_NUMBERS, 5},
+        {"temp.", WT_NUMBERS, 4},       {"SM clock", WT_NUMBERS, 3}, {"of", WT_WORDS, 0},
+    };
+    for (size_t i = 0; i < wt_sheet_rows(sheet, report->devices.count); i++) {
+        if (!report->devices.items[i].telemetry.samples) continue;
+        add_gauges(sheet, &report->devices.items[i], false);
+        add_gauges(sheet, &report->devices.items[i], true);
+    }
+    add_host_items(sheet, report);
+    if (!sheet->cells.count && !sheet->list.count) return;
+    wt_sheet_section(sheet, "Telemetry", "%s", sheet->cells.count ? "of the whole GPU, whoever used it" : "");
+    wt_sheet_table(sheet, headings, WT_COUNT(headings));
+    wt_sheet_say_list(sheet, WT_PLAIN, "Process");
+    for (size_t i = 0; i < report->devices.count; i++) say_throttling(sheet, &report->devices.items[i]);
+}

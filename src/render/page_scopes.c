@@ -1,0 +1,105 @@
+/* What the program said about itself: its ranges and marks. */
+#include "analysis/sums.h"
+#include "render/page_sections.h"
+
+/* A tree needs more rows than a list to say as much. */
+enum { TREE_ROWS_PER_LIST_ROW = 2 };
+
+/* A scope that only keeps the host busy, such as a data loader, may be the one that matters. */
+static uint64_t weight_of(const struct wt_report_scope *scope) {
+    return wt_max(scope->gpu_ns, wt_or_zero(scope->cpu_ns));
+}
+
+static size_t count_heavier(const struct wt_report *report, uint64_t weight) {
+    size_t count = 0;
+    for (size_t i = 0; i < report->scopes.count; i++) count += weight_of(&report->scopes.items[i]) > weight;
+    return count;
+}
+
+/* The least weight that no more than `rows` scopes exceed. */
+static uint64_t threshold_for(const struct wt_report *report, size_t rows) {
+    uint64_t low = 0;
+    for (uint64_t high = rows < report->scopes.count ? INT64_MAX : 0; low < high;) {
+        const uint64_t middle = low + (high - low) / 2;
+        if (count_heavier(report, middle) > rows)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void add_name(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_scope *scope) {
+    const int indent = (int)wt_min(2 * (uint64_t)scope->level, sheet->width / 6);
+    const char *path[WT_MAX_SCOPE_PATH], *parent = "";
+    /* Under a filter, scopes of one name may head the list from different places. */
+    if (!scope->level && scope->depth) parent = path[wt_report_scope_path(report, scope, path) - 2];
+    wt_sheet_cell(sheet, scope->level ? WT_PLAIN : WT_BOLD, "%*s%s%s%s%s%s%s", indent, "", parent, *parent ? "/" : "",
+                  scope->name, scope->domain ? " [" : "", scope->domain ? scope->domain : "", scope->domain ? "]" : "");
+}
+
+static void add_figures(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_scope *scope) {
+    wt_sheet_cell(sheet, WT_ACCENT, "%s", wt_format_share(scope->gpu_ns, report->totals.gpu_ns).text);
+    wt_sheet_figure(sheet, wt_show_duration(scope->gpu_ns ? scope->gpu_ns : WT_ABSENT));
+    wt_sheet_figure(sheet, wt_show_duration(scope->self_gpu_ns ? scope->self_gpu_ns : WT_ABSENT));
+    wt_sheet_figure(sheet, wt_show_count(scope->kernels ? scope->kernels : WT_ABSENT));
+    wt_sheet_figure(sheet, wt_show_count(scope->calls));
+    wt_sheet_figure(sheet, wt_show_duration(scope->cpu_ns));
+}
+
+/* Returns the number of rows. */
+static size_t add_heaviest(struct wt_sheet *sheet, const struct wt_report *report) {
+    const size_t room = wt_sheet_rows(sheet, report->scopes.count) * TREE_ROWS_PER_LIST_ROW;
+    const uint64_t threshold = threshold_for(report, room);
+    size_t ties = room - count_heavier(report, threshold), rows = 0;
+    uint32_t hidden_level = UINT32_MAX;
+    for (size_t i = 0; i < report->scopes.count; i++) {
+        const struct wt_report_scope *scope = &report->scopes.items[i];
+        if (scope->level > hidden_level) continue;
+        const bool tie = weight_of(scope) == threshold && ties;
+        hidden_level = tie || weight_of(scope) > threshold ? UINT32_MAX : scope->level;
+        if (hidden_level != UINT32_MAX) continue;
+        ties -= tie;
+        rows++;
+        add_figures(sheet, report, scope);
+        add_name(sheet, report, scope);
+    }
+    return rows;
+}
+
+void wt_section_scopes(struct wt_sheet *sheet, const struct wt_report *report) {
+    static const struct wt_heading headings[] = {
+        {"share", WT_NUMBERS, 0}, {"GPU", WT_NUMBERS, 0},  {"self", WT_NUMBERS, 4}, {"kernels", WT_NUMBERS, 3},
+        {"calls", WT_NUMBERS, 2}, {"host", WT_NUMBERS, 1}, {"scope", WT_WORDS, 0},
+    };
+    if (!report->scopes.count) return;
+    wt_sheet_section(sheet, "Scopes",
+                     "GPU time of the work launched inside each, and how long it was open on the host");
+    const size_t rows = add_heaviest(sheet, report);
+    if (report->totals.unscoped_gpu_ns) {
+        const struct wt_report_scope outside = {.calls = WT_ABSENT,
+                                                .cpu_ns = WT_ABSENT,
+                                                .kernels = report->totals.unscoped_kernels,
+                                                .gpu_ns = report->totals.unscoped_gpu_ns};
+        add_figures(sheet, report, &outside);
+        wt_sheet_cell(sheet, WT_DIM, "(outside any scope)");
+    }
+    wt_sheet_table(sheet, headings, WT_COUNT(headings));
+    wt_sheet_more(sheet, report->scopes.count - rows, "scope");
+}
+
+void wt_section_marks(struct wt_sheet *sheet, const struct wt_report *report) {
+    static const struct wt_heading headings[] = {
+        {"count", WT_NUMBERS, 0}, {"domain", WT_WORDS, 1}, {"mark", WT_WORDS, 0}};
+    if (!report->marks.count) return;
+    wt_sheet_section(sheet, "Marks", "%s", "");
+    const size_t rows = wt_sheet_rows(sheet, report->marks.count);
+    for (size_t i = 0; i < rows; i++) {
+        const struct wt_report_mark *mark = &report->marks.items[i];
+        wt_sheet_figure(sheet, wt_show_count(mark->count));
+        wt_sheet_cell(sheet, WT_PLAIN, "%s", mark->domain ? mark->domain : "-");
+        wt_sheet_cell(sheet, WT_PLAIN, "%s", mark->name);
+    }
+    wt_sheet_table(sheet, headings, WT_COUNT(headings));
+    wt_sheet_more(sheet, report->marks.count - rows, "mark");
+}

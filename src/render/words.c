@@ -1,0 +1,68 @@
+#include "render/words.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+const struct wt_word wt_direction_words[] = {
+    [WT_DIRECTION_UNKNOWN] = {"unknown", "copy"},           [WT_DIRECTION_TO_DEVICE] = {"to_device", "host to device"},
+    [WT_DIRECTION_TO_HOST] = {"to_host", "device to host"}, [WT_DIRECTION_ON_DEVICE] = {"on_device", "within a device"},
+    [WT_DIRECTION_ON_HOST] = {"on_host", "host to host"},   [WT_DIRECTION_PEER] = {"peer", "between devices"},
+};
+
+const struct wt_word wt_memory_words[] = {
+    [WT_MEMORY_UNKNOWN] = {"unknown", "other"},   [WT_MEMORY_PAGEABLE] = {"pageable", "pageable"},
+    [WT_MEMORY_PINNED] = {"pinned", "pinned"},    [WT_MEMORY_DEVICE] = {"device", "device"},
+    [WT_MEMORY_MANAGED] = {"managed", "managed"},
+};
+
+const struct wt_word wt_category_words[] = {
+    [WT_CATEGORY_OTHER] = {"other", "other"},
+    [WT_CATEGORY_LAUNCH] = {"launch", "launching kernels"},
+    [WT_CATEGORY_GRAPH_LAUNCH] = {"graph_launch", "launching graphs"},
+    [WT_CATEGORY_COPY] = {"copy", "copying"},
+    [WT_CATEGORY_MEMSET] = {"memset", "setting memory"},
+    [WT_CATEGORY_SYNC] = {"sync", "waiting for the GPU"},
+    [WT_CATEGORY_STREAM_WAIT] = {"stream_wait", "ordering streams"},
+    [WT_CATEGORY_ALLOCATE] = {"allocate", "allocating"},
+    [WT_CATEGORY_FREE] = {"free", "freeing"},
+};
+
+const struct wt_word wt_unified_words[] = {
+    {"unknown", "other events"},
+    [WT_UNIFIED_TO_DEVICE] = {"to_device", "migrations to a device"},
+    [WT_UNIFIED_TO_HOST] = {"to_host", "migrations to the host"},
+    [WT_UNIFIED_BETWEEN_DEVICES] = {"between_devices", "migrations between devices"},
+    [WT_UNIFIED_CPU_FAULT] = {"cpu_fault", "CPU page faults"},
+    [WT_UNIFIED_GPU_FAULT] = {"gpu_fault", "GPU page faults"},
+};
+
+const struct wt_word wt_limiter_words[] = {
+    [WT_LIMITER_WARPS] = {"warps", "warps"},
+    [WT_LIMITER_REGISTERS] = {"registers", "registers"},
+    [WT_LIMITER_SHARED_MEMORY] = {"shared_memory", "shared"},
+    [WT_LIMITER_BLOCKS] = {"blocks", "blocks"},
+};
+
+const struct wt_word wt_gauge_words[] = {
+    [WT_GAUGE_UTILIZATION] = {"utilization_percent", "utilization"},
+    [WT_GAUGE_MEMORY_UTILIZATION] = {"memory_utilization_percent", "memory busy"},
+    [WT_GAUGE_MEMORY_USED] = {"memory_used_bytes", "memory"},
+    [WT_GAUGE_POWER] = {"power_mw", "power"},
+    [WT_GAUGE_POWER_LIMIT] = {"power_limit_mw", "limit"},
+    [WT_GAUGE_TEMPERATURE] = {"temperature_c", "temperature"},
+    [WT_GAUGE_SM_CLOCK] = {"sm_clock_mhz", "SM clock"},
+    [WT_GAUGE_MEMORY_CLOCK] = {"memory_clock_mhz", "memory clock"},
+};
+
+const struct wt_word wt_throttle_words[] = {
+    {"power_cap", "power cap"},         {"thermal", "heat"},          {"hardware", "hardware slowdown"},
+    {"clock_setting", "clock setting"}, {"sync_boost", "sync boost"},
+};
+
+struct wt_architecture wt_architecture_of(const struct wt_device *device) {
+    struct wt_architecture architecture = {""};
+    if (device->compute_major != WT_ABSENT && device->compute_minor != WT_ABSENT)
+        snprintf(architecture.text, sizeof architecture.text, "sm_%" PRIu64 "%" PRIu64, device->compute_major,
+                 device->compute_minor);
+    return architecture;
+}

@@ -1,0 +1,25 @@
+/* What enumerated values are called: in JSON, where the words never change, and on the page. */
+#ifndef WT_RENDER_WORDS_H
+#define WT_RENDER_WORDS_H
+
+#include "analysis/report.h"
+
+struct wt_word {
+    const char *key, *label;
+};
+
+extern const struct wt_word wt_direction_words[WT_DIRECTION_PEER + 1];
+extern const struct wt_word wt_memory_words[WT_MEMORY_MANAGED + 1];
+extern const struct wt_word wt_category_words[WT_CATEGORY_COUNT];
+extern const struct wt_word wt_unified_words[WT_UNIFIED_EVENT_COUNT];
+extern const struct wt_word wt_limiter_words[WT_LIMITER_COUNT];
+extern const struct wt_word wt_gauge_words[WT_GAUGE_COUNT];
+extern const struct wt_word wt_throttle_words[WT_THROTTLE_CAUSES];
+
+/* "sm_90"; empty if the device does not say. */
+struct wt_architecture {
+    char text[48];
+};
+struct wt_architecture wt_architecture_of(const struct wt_device *device);
+
+#endif
