@@ -27,10 +27,10 @@ static bool add_device(struct wt_pass *pass, const struct wt_device *properties,
 }
 
 /* Ranks that each see one GPU all call it 0, so an ordinal cannot always be kept. */
-static uint64_t free_number(const struct wt_pass *pass, uint64_t ordinal) {
-    uint64_t number = wt_map_get(&pass->gpu_numbers, ordinal) == WT_ABSENT ? ordinal : pass->gpu_numbers.count;
-    while (wt_map_get(&pass->gpu_numbers, number) != WT_ABSENT) number++;
-    return number;
+static uint64_t free_number(struct wt_pass *pass, uint64_t ordinal) {
+    if (wt_map_get(&pass->gpu_numbers, ordinal) == WT_ABSENT) return ordinal;
+    while (wt_map_get(&pass->gpu_numbers, pass->spare_gpu_number) != WT_ABSENT) pass->spare_gpu_number++;
+    return pass->spare_gpu_number;
 }
 
 static bool enter(struct wt_pass *pass, struct wt_source *source, const struct wt_device *properties) {

@@ -40,5 +40,9 @@ static uint64_t covered_before(const struct wt_periods *periods, uint64_t time_n
 }
 
 uint64_t wt_periods_within(const struct wt_periods *periods, uint64_t start_ns, uint64_t end_ns) {
-    return start_ns < end_ns ? covered_before(periods, end_ns) - covered_before(periods, start_ns) : 0;
+    if (start_ns >= end_ns) return 0;
+    /* Asked about every gap between kernels, and most tapes are traced from end to end. */
+    if (periods->count && periods->items->start_ns <= start_ns && end_ns <= periods->items->end_ns)
+        return end_ns - start_ns;
+    return covered_before(periods, end_ns) - covered_before(periods, start_ns);
 }

@@ -36,6 +36,7 @@ struct wt_pass {
     struct wt_source **ordered; /* by run, rank and start */
     struct wt_intern gpu_identities;
     struct wt_map gpu_numbers; /* those that are taken */
+    uint64_t spare_gpu_number; /* all below it are */
     const char **readable;     /* by string: demangled, once asked for */
 
     bool *chosen_streams;

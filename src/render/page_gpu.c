@@ -42,7 +42,7 @@ static void say_breakdown(struct wt_sheet *sheet, const struct wt_report *report
 void wt_section_time(struct wt_sheet *sheet, const struct wt_report *report) {
     static const struct wt_heading headings[] = {
         {"", WT_WORDS, 0},       {"span", WT_NUMBERS, 2},  {"idle", WT_NUMBERS, 1},
-        {"busy", WT_NUMBERS, 0}, {"share", WT_NUMBERS, 0}, {"", WT_WORDS, 0},
+        {"busy", WT_NUMBERS, 0}, {"share", WT_NUMBERS, 0}, {"█ busy", WT_WORDS, 0},
     };
     if (report->time.span_ns == WT_ABSENT) {
         const struct wt_filter *filter = &report->filter;
@@ -53,7 +53,7 @@ void wt_section_time(struct wt_sheet *sheet, const struct wt_report *report) {
         wt_sheet_say(sheet, WT_PLAIN, NULL, "No GPU work %s.", filtered ? "matches the filters" : "was recorded");
         return;
     }
-    wt_sheet_section(sheet, "GPU time", "from the start of the first work to the end of the last");
+    wt_sheet_section(sheet, "GPU time", "from its first work to its last");
     const size_t rows = wt_sheet_rows(sheet, report->devices.count);
     for (size_t i = 0; i < rows; i++)
         if (report->devices.items[i].time.span_ns != WT_ABSENT)
@@ -137,7 +137,7 @@ void wt_section_shapes(struct wt_sheet *sheet, const struct wt_report *report) {
     static const struct wt_heading headings[] = {
         {"#", WT_NUMBERS, 0},       {"time", WT_NUMBERS, 6},  {"grid", WT_NUMBERS, 0},   {"block", WT_NUMBERS, 0},
         {"cluster", WT_NUMBERS, 5}, {"regs", WT_NUMBERS, 1},  {"shared", WT_NUMBERS, 2}, {"local", WT_NUMBERS, 3},
-        {"occ.", WT_NUMBERS, 0},    {"limiter", WT_WORDS, 0}, {"waves", WT_NUMBERS, 0},  {"kernel", WT_SYMBOLS, 0},
+        {"occ.", WT_NUMBERS, 0},    {"limiter", WT_WORDS, 0}, {"waves", WT_NUMBERS, 0},  {"kernel", WT_SYMBOLS, 1},
     };
     /* A list that was asked for, whole or by name, has room for more than each kernel's costliest shape. */
     const size_t per_kernel = sheet->top == SIZE_MAX || report->filter.name ? sheet->top : 1;
@@ -152,8 +152,8 @@ void wt_section_shapes(struct wt_sheet *sheet, const struct wt_report *report) {
         }
     }
     if (!sheet->cells.count) return;
-    wt_sheet_section(sheet, "Launch shapes", "%stheoretical occupancy (occ.) and what limits it",
-                     per_kernel == 1 ? "each kernel's costliest, with " : "with ");
+    wt_sheet_section(sheet, "Launch shapes", "%socc. is theoretical occupancy",
+                     per_kernel == 1 ? "each kernel's costliest; " : "");
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
 }
 

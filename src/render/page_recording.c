@@ -94,7 +94,7 @@ static void say_captured(struct wt_sheet *sheet, const struct wt_report *report)
     for (size_t i = 0; i < WT_COUNT(captures); i++)
         if (captures[i].flag && !wt_report_captured(report, captures[i].key))
             wt_sheet_item(sheet, "%s%s", captures[i].label, captures[i].flag);
-    wt_sheet_say_list(sheet, WT_DIM, "Left out");
+    wt_sheet_say_list(sheet, WT_DIM, "Not captured");
 }
 
 static void say_filter(struct wt_sheet *sheet, const struct wt_filter *filter) {

@@ -12,7 +12,7 @@
 #include "base/array.h"
 #include "render/text.h"
 
-enum { WT_SHEET_INDENT = 2, WT_SHEET_LABEL_WIDTH = 12 };
+enum { WT_SHEET_INDENT = 2, WT_SHEET_LABEL_WIDTH = 14 };
 
 enum wt_style { WT_PLAIN, WT_BOLD, WT_DIM, WT_ACCENT, WT_WARNING };
 
@@ -25,7 +25,8 @@ enum wt_content {
 struct wt_heading {
     const char *title;
     enum wt_content content;
-    unsigned spare; /* in a narrow table, columns are dropped from the highest of these down; 0 stays */
+    unsigned spare; /* in a narrow table, columns are dropped from the highest of these down; 0 stays. In the last
+ column, any value says that a few letters of it are enough. */
 };
 
 struct wt_cell {

@@ -45,8 +45,9 @@ static void measure(const struct wt_sheet *sheet, struct table *table) {
 
 static void fit(const struct wt_sheet *sheet, struct table *table) {
     const size_t last = table->count - 1;
-    /* A name needs about a third of the line to be recognized. */
-    const size_t wanted = wt_min(table->widths[last], sheet->width / 3);
+    /* A name needs this much of the line to be recognized. */
+    const size_t wanted =
+        wt_min(table->widths[last], table->headings[last].spare ? MIN_NAME_WIDTH : sheet->width * 3 / 8);
     for (;;) {
         size_t used = WT_SHEET_INDENT, victim = 0;
         for (size_t column = 0; column < last; column++) {
