@@ -6,6 +6,9 @@
 
 #include "base/cursor.h"
 
+/* Between columns, one cache line. Without it, a power of two of rows puts a row's values all in one cache set. */
+enum { COLUMN_GAP = 8 };
+
 void wt_decoder_deinit(struct wt_decoder *decoder) {
     ZSTD_freeDCtx(decoder->decompressor);
     free(decoder->unpacked.items);
@@ -33,12 +36,17 @@ static bool decode_column(struct wt_cursor *cursor, size_t count, uint64_t *valu
     const uint8_t *bytes = wt_cursor_take(cursor, planes * (count - 1));
     if (!bytes || planes > 8 || predictor >= WT_PREDICTOR_COUNT || (predictor != WT_PREDICT_PREVIOUS && !basis))
         return false;
+    by_id[id] = values;
+    /* Most columns hold one value throughout. */
+    if (!planes && predictor != WT_PREDICT_PREVIOUS_SUM) {
+        for (size_t i = 0; i < count; i++) values[i] = first;
+        return true;
+    }
     memset(values, 0, count * sizeof *values);
     values[0] = first;
     for (unsigned plane = 0; plane < planes; plane++, bytes += count - 1)
         for (size_t i = 1; i < count; i++) values[i] |= (uint64_t)bytes[i - 1] << (8 * plane);
     undo_prediction(predictor, basis, values, count);
-    by_id[id] = values;
     return true;
 }
 
@@ -68,12 +76,12 @@ struct wt_error *wt_decode_chunk(struct wt_decoder *decoder, const struct wt_chu
 
     struct wt_cursor cursor = wt_cursor_over(decoder->unpacked.items, header->unpacked_bytes);
     const size_t count = header->rows, width = wt_schema_of(header->kind)->width;
-    const size_t columns = wt_cursor_integer(&cursor, 1);
-    if (!WT_RESERVE(&decoder->columns, columns * count) || !WT_RESERVE(&decoder->rows, width * count))
+    const size_t columns = wt_cursor_integer(&cursor, 1), stride = count + COLUMN_GAP;
+    if (!WT_RESERVE(&decoder->columns, columns * stride) || !WT_RESERVE(&decoder->rows, width * count))
         return wt_error_no_memory();
     const uint64_t *by_id[256] = {0};
     for (size_t i = 0; i < columns; i++)
-        if (!decode_column(&cursor, count, decoder->columns.items + i * count, by_id))
+        if (!decode_column(&cursor, count, decoder->columns.items + i * stride, by_id))
             return malformed("one of its columns is malformed");
     if (!within_time_range(header, by_id)) return malformed("its rows lie outside its stated time range");
 
