@@ -8,7 +8,9 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *purpose; /* NULL for a command that only warptape itself runs */
 } commands[] = {
+    {"record", wt_command_record, "run a program and record its GPU work"},
     {"report", wt_command_report, "say where the time went in a recording"},
+    {"writer", wt_command_writer, NULL},
 };
 
 int wt_command_fail(struct wt_error *error) {

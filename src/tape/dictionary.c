@@ -28,13 +28,20 @@ uint64_t wt_dictionary_import(struct wt_dictionary *dictionary, const struct wt_
     const void *value = wt_intern_get(&from->tables[kind], id, &size);
     if (!value) return 0;
     if (kind == WT_KIND_STRING) return add(dictionary, kind, value, size);
-    const struct wt_schema *schema = wt_schema_of(kind);
     uint64_t row[WT_MAX_WIDTH];
     memcpy(row, value, size);
-    for (unsigned i = 0; i < schema->width; i++)
-        if (schema->columns[i].refers_to)
-            row[i] = wt_dictionary_import(dictionary, from, schema->columns[i].refers_to, row[i]);
+    wt_dictionary_import_row(dictionary, from, kind, row);
     return add(dictionary, kind, row, size);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+void wt_dictionary_import_row(struct wt_dictionary *dictionary, const struct wt_dictionary *from, enum wt_kind kind,
+                              void *row) {
+    const struct wt_schema *schema = wt_schema_of(kind);
+    uint64_t *values = row;
+    for (unsigned i = 0; dictionary != from && i < schema->width; i++)
+        if (schema->columns[i].refers_to)
+            values[i] = wt_dictionary_import(dictionary, from, schema->columns[i].refers_to, values[i]);
 }
 
 const char *wt_dictionary_string(const struct wt_dictionary *dictionary, uint64_t id) {

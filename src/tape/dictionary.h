@@ -24,6 +24,9 @@ uint64_t wt_dictionary_add(struct wt_dictionary *dictionary, enum wt_kind kind, 
 /* Adds an entry of another dictionary, with all that it refers to. */
 uint64_t wt_dictionary_import(struct wt_dictionary *dictionary, const struct wt_dictionary *from, enum wt_kind kind,
                               uint64_t id);
+/* Does so for each reference in a row, in place. */
+void wt_dictionary_import_row(struct wt_dictionary *dictionary, const struct wt_dictionary *from, enum wt_kind kind,
+                              void *row);
 
 /* "" for 0. The bytes are the program's own: they may not be UTF-8, and may hold terminal escapes. */
 const char *wt_dictionary_string(const struct wt_dictionary *dictionary, uint64_t id);

@@ -1,0 +1,71 @@
+#include "cli/flags.h"
+
+#include <string.h>
+
+struct flag {
+    const struct wt_option *option; /* NULL for --config and --help */
+    const char *value;              /* NULL for --help */
+    char name[64];
+};
+
+static const struct wt_option *find_letter(char letter) {
+    const struct wt_option *option = wt_option_table;
+    while (option->name && option->letter != letter) option++;
+    return option->name ? option : NULL;
+}
+
+static bool is_flag(const char *argument) {
+    return argument && argument[0] == '-' && argument[1] && strcmp(argument, "--") != 0;
+}
+
+/* Reads the flag at `*at`, with its value, and moves past them. */
+static struct wt_error *next_flag(const char *command, char ***at, struct flag *flag) {
+    const char *argument = *(*at)++;
+    const bool is_long = argument[1] == '-';
+    const size_t length = is_long ? strcspn(argument, "=") : 2;
+    *flag = (struct flag){.option = is_long ? wt_option_find(argument + 2, length - 2) : find_letter(argument[1])};
+    snprintf(flag->name, sizeof flag->name, "%.*s", (int)length, argument);
+    if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0) return NULL;
+    if (!flag->option && strcmp(flag->name, "--config") != 0)
+        return wt_error_new(WT_ERROR_USAGE, "unknown option %s; see `warptape %s --help`", flag->name, command);
+    if (argument[length])
+        flag->value = argument + length + (argument[length] == '=');
+    else if (flag->option && flag->option->type == WT_OPTION_SWITCH)
+        flag->value = "on";
+    else if (**at && strncmp(**at, "--", 2) != 0)
+        flag->value = *(*at)++;
+    else
+        return wt_error_new(WT_ERROR_USAGE, "%s needs a value: %s", flag->name,
+                            flag->option ? flag->option->argument : "FILE");
+    return NULL;
+}
+
+struct wt_error *wt_flags_parse(char **argv, struct wt_options *options, struct wt_flags *flags) {
+    *flags = (struct wt_flags){0};
+    struct wt_error *error = NULL;
+    struct flag flag;
+    /* The file comes before every other flag, wherever it is named. */
+    const char *file = NULL;
+    char **at = argv + 1;
+    while (is_flag(*at) && !(error = next_flag(argv[0], &at, &flag))) {
+        if ((flags->help = !flag.value)) return NULL;
+        if (!flag.option) file = flag.value;
+    }
+    flags->command = at + (*at && strcmp(*at, "--") == 0);
+    if (!error) error = wt_options_load(options, file);
+    for (at = argv + 1; !error && is_flag(*at) && !(error = next_flag(argv[0], &at, &flag));)
+        if (flag.option) error = wt_option_set(options, flag.option, flag.value, flag.name);
+    return error;
+}
+
+void wt_flags_print_help(FILE *out) {
+    for (const struct wt_option *option = wt_option_table; option->name; option++) {
+        char flag[64];
+        snprintf(flag, sizeof flag, "--%s %s", option->name, option->argument ? option->argument : "");
+        fprintf(out, "  %c%c%c %-24s%s", option->letter ? '-' : ' ', option->letter ? option->letter : ' ',
+                option->letter ? ',' : ' ', flag, option->help);
+        if (option->fallback) fprintf(out, " (%s)", option->fallback);
+        fputc('\n', out);
+    }
+    fprintf(out, "      %-24s%s\n", "--config FILE", "read options from a file");
+}

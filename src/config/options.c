@@ -1,0 +1,165 @@
+#include "config/options.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/units.h"
+
+#define FIELD(name) offsetof(struct wt_options, name)
+
+// clang-format off
+const struct wt_option wt_option_table[] = {
+    {"output", 'o', WT_OPTION_PATH, FIELD(output), "DIR", "warptape-out", 0, 0,
+     "where the recording goes"},
+    {"graphs", 0, WT_OPTION_CHOICE, FIELD(graphs), "nodes|launches", "nodes", 0, 0,
+     "a record for each graph node, or each launch"},
+    {"all-calls", 0, WT_OPTION_SWITCH, FIELD(all_calls), NULL, NULL, 0, 0,
+     "record every runtime and driver call"},
+    {"stacks", 0, WT_OPTION_SWITCH, FIELD(stacks), NULL, NULL, 0, 0,
+     "record the native stack of each launch"},
+    {"unified-memory", 0, WT_OPTION_SWITCH, FIELD(unified_memory), NULL, NULL, 0, 0,
+     "record migrations and page faults"},
+    {"profiler-range", 0, WT_OPTION_SWITCH, FIELD(profiler_range), NULL, NULL, 0, 0,
+     "trace only between cudaProfilerStart and Stop"},
+    {"telemetry", 0, WT_OPTION_DURATION, FIELD(telemetry_ns), "DURATION", "100ms", 10 * WT_MS, INT64_MAX,
+     "time between samples, 0 for none"},
+    {"max-size", 0, WT_OPTION_SIZE, FIELD(max_bytes), "SIZE", "2GiB", 64 * WT_KIB, INT64_MAX,
+     "drop the oldest records beyond this"},
+    {"max-age", 0, WT_OPTION_DURATION, FIELD(max_age_ns), "DURATION", NULL, WT_SECOND, INT64_MAX,
+     "drop records older than this"},
+    {"min-free", 0, WT_OPTION_SIZE, FIELD(min_free_bytes), "SIZE", NULL, 0, INT64_MAX,
+     "disk space to leave (1GiB, or 5% if less)"},
+    {"ring-size", 0, WT_OPTION_SIZE, FIELD(ring_bytes), "SIZE", "16MiB", WT_MIB, 4 * WT_GIB,
+     "buffer between a process and its writer"},
+    {"ring-dir", 0, WT_OPTION_PATH, FIELD(ring_dir), "DIR", NULL, 0, 0,
+     "local directory for that buffer"},
+    {"cupti", 0, WT_OPTION_PATH, FIELD(cupti), "FILE", NULL, 0, 0,
+     "the libcupti to load if the program has none"},
+    {"job", 0, WT_OPTION_TEXT, FIELD(job), "NAME", NULL, 0, 0,
+     "a label, in place of the scheduler's job id"},
+    {"quiet", 'q', WT_OPTION_SWITCH, FIELD(quiet), NULL, NULL, 0, 0,
+     "print no summary"},
+    {0},
+};
+// clang-format on
+
+/* ASCII only: the job's locale must not change what an option is called. */
+static char canonical(char c) { return (char)(c == '-' ? '_' : c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c); }
+
+const struct wt_option *wt_option_find(const char *name, size_t length) {
+    for (const struct wt_option *option = wt_option_table; option->name; option++) {
+        size_t i = 0;
+        while (i < length && option->name[i] && canonical(name[i]) == canonical(option->name[i])) i++;
+        if (i == length && !option->name[i]) return option;
+    }
+    return NULL;
+}
+
+struct variable {
+    char name[64];
+};
+
+static struct variable variable_of(const struct wt_option *option) {
+    struct variable variable;
+    snprintf(variable.name, sizeof variable.name, "WARPTAPE_%s", option->name);
+    for (char *c = variable.name; *c; c++) *c = canonical(*c);
+    return variable;
+}
+
+/* The `index`th of the words between bars, and its length; NULL past the last. */
+static const char *choice_at(const char *choices, uint64_t index, size_t *length) {
+    for (; choices && index; index--)
+        if ((choices = strchr(choices, '|'))) choices++;
+    if (choices) *length = strcspn(choices, "|");
+    return choices;
+}
+
+static bool parse_choice(const char *choices, const char *text, uint64_t *index) {
+    size_t length;
+    const char *choice;
+    for (*index = 0; (choice = choice_at(choices, *index, &length)); ++*index)
+        if (strlen(text) == length && strncasecmp(text, choice, length) == 0) return true;
+    return false;
+}
+
+static struct wt_error *refuse(const char *origin, const char *text, const char *expected, const char *detail) {
+    return wt_error_new(WT_ERROR_USAGE, "%s: '%s' is not %s%s", origin, text, expected, detail);
+}
+
+static struct wt_error *parse_number(const struct wt_option *option, const char *text, const char *origin,
+                                     uint64_t *value) {
+    if (option->type == WT_OPTION_SWITCH) {
+        if (!parse_choice("0|1|off|on|no|yes|false|true", text, value)) return refuse(origin, text, "on or off", "");
+        *value %= 2;
+        return NULL;
+    }
+    if (option->type == WT_OPTION_CHOICE)
+        return parse_choice(option->argument, text, value) ? NULL : refuse(origin, text, "one of ", option->argument);
+    const bool is_size = option->type == WT_OPTION_SIZE;
+    if (!(is_size ? wt_parse_bytes : wt_parse_duration)(text, value))
+        return refuse(origin, text, is_size ? "a size such as 500M or 2GiB" : "a duration such as 250ms, 10s or 2h",
+                      "");
+    struct wt_figure (*format)(uint64_t) = is_size ? wt_format_bytes : wt_format_duration;
+    if (*value < option->least && (is_size || *value))
+        return refuse(origin, text, "at least ", format(option->least).text);
+    return *value > option->most ? refuse(origin, text, "at most ", format(option->most).text) : NULL;
+}
+
+struct wt_error *wt_option_set(struct wt_options *options, const struct wt_option *option, const char *text,
+                               const char *origin) {
+    char *field = (char *)options + option->offset;
+    if (!*text) return wt_error_new(WT_ERROR_USAGE, "%s: the value is empty", origin);
+    if (option->type == WT_OPTION_PATH || option->type == WT_OPTION_TEXT) {
+        if (option->type == WT_OPTION_PATH ? wt_path_absolute(text, field) : wt_path(field, "%s", text)) return NULL;
+        return wt_error_new(WT_ERROR_USAGE, "%s: %m", origin);
+    }
+    return parse_number(option, text, origin, (uint64_t *)field);
+}
+
+struct wt_error *wt_options_load(struct wt_options *options, const char *file) {
+    *options = (struct wt_options){.min_free_bytes = WT_ABSENT};
+    /* The default output cannot be resolved in a deleted working directory, which matters only if it is used. */
+    for (const struct wt_option *option = wt_option_table; option->name; option++)
+        if (option->fallback) wt_error_free(wt_option_set(options, option, option->fallback, option->name));
+    if (!file) file = getenv(WT_CONFIG_VARIABLE);
+    struct wt_error *error = file && *file ? wt_options_read_file(options, file) : NULL;
+    for (const struct wt_option *option = wt_option_table; !error && option->name; option++) {
+        const struct variable variable = variable_of(option);
+        const char *text = getenv(variable.name);
+        if (text && *text) error = wt_option_set(options, option, text, variable.name);
+    }
+    return error;
+}
+
+/* Empty for an option that is unset. */
+static void format_value(const struct wt_options *options, const struct wt_option *option, char text[PATH_MAX]) {
+    const char *field = (const char *)options + option->offset;
+    if (option->type == WT_OPTION_PATH || option->type == WT_OPTION_TEXT) {
+        wt_path(text, "%s", field);
+        return;
+    }
+    const uint64_t value = *(const uint64_t *)field;
+    size_t length = 0;
+    const char *choice = option->type == WT_OPTION_CHOICE ? choice_at(option->argument, value, &length) : NULL;
+    if (choice)
+        wt_path(text, "%.*s", (int)length, choice);
+    else if (value == WT_ABSENT)
+        *text = '\0';
+    else
+        wt_path(text, "%" PRIu64 "%s", value, option->type == WT_OPTION_DURATION ? "ns" : "");
+}
+
+struct wt_error *wt_options_export(const struct wt_options *options) {
+    unsetenv(WT_CONFIG_VARIABLE);
+    for (const struct wt_option *option = wt_option_table; option->name; option++) {
+        char text[PATH_MAX];
+        format_value(options, option, text);
+        if (*text && setenv(variable_of(option).name, text, 1) != 0) return wt_error_no_memory();
+    }
+    return NULL;
+}

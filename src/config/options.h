@@ -1,0 +1,60 @@
+/* The options of a recording. One table serves the configuration file, the WARPTAPE_* variables, flags and help. */
+#ifndef WT_CONFIG_OPTIONS_H
+#define WT_CONFIG_OPTIONS_H
+
+#include <limits.h>
+
+#include "base/error.h"
+
+#define WT_CONFIG_VARIABLE "WARPTAPE_CONFIG"
+/* Set by the launcher, in hexadecimal, so that its processes share one run. */
+#define WT_RUN_VARIABLE "WARPTAPE_RUN"
+
+enum wt_graph_mode { WT_GRAPH_NODES, WT_GRAPH_LAUNCHES };
+
+/* Paths are absolute, or empty when unset. Switches are 0 or 1. */
+struct wt_options {
+    char output[PATH_MAX], ring_dir[PATH_MAX], cupti[PATH_MAX], job[PATH_MAX];
+    uint64_t graphs; /* enum wt_graph_mode */
+    uint64_t all_calls, stacks, unified_memory, profiler_range, quiet;
+    uint64_t telemetry_ns, max_age_ns; /* 0 for none */
+    uint64_t max_bytes, ring_bytes;
+    uint64_t min_free_bytes; /* WT_ABSENT to follow the size of the disk */
+};
+
+enum wt_option_type {
+    WT_OPTION_SWITCH,
+    WT_OPTION_CHOICE,
+    WT_OPTION_SIZE,
+    WT_OPTION_DURATION,
+    WT_OPTION_PATH,
+    WT_OPTION_TEXT,
+};
+
+struct wt_option {
+    const char *name; /* the flag without its dashes */
+    char letter;
+    enum wt_option_type type;
+    size_t offset;
+    const char *argument; /* for help; for a choice, the values between bars */
+    const char *fallback; /* NULL if unset by default */
+    uint64_t least, most; /* of a size or duration; a duration may also be 0 */
+    const char *help;
+};
+
+/* Ends with a row that has no name. */
+extern const struct wt_option wt_option_table[];
+
+/* Dashes and underscores are alike, as are cases. NULL if there is none. */
+const struct wt_option *wt_option_find(const char *name, size_t length);
+/* `origin` says in an error where the text came from. */
+struct wt_error *wt_option_set(struct wt_options *options, const struct wt_option *option, const char *text,
+                               const char *origin);
+
+/* Defaults, then the file, then the variables. With `file` NULL, WARPTAPE_CONFIG names it. */
+struct wt_error *wt_options_load(struct wt_options *options, const char *file);
+struct wt_error *wt_options_read_file(struct wt_options *options, const char *path);
+/* Sets the variables from which a child process loads these same options. */
+struct wt_error *wt_options_export(const struct wt_options *options);
+
+#endif

@@ -1,0 +1,37 @@
+/* Events from the program's own threads. No lock, no allocation and no wait: what does not fit is counted. */
+#ifndef WT_RECORDER_EMIT_H
+#define WT_RECORDER_EMIT_H
+
+#include "ring/events.h"
+#include "tape/records.h"
+
+/* Gives a function its name and category, before the first call that uses the number. */
+void wt_emit_function(uint16_t function, const char *name, size_t length, enum wt_category category);
+void wt_emit_device_used(uint32_t device);
+
+/* Calls may nest. An exit without its entry is ignored. */
+void wt_emit_call_enter(uint16_t function, uint64_t correlation, bool with_stack);
+void wt_emit_call_exit(uint16_t function, uint32_t result, uint64_t stream);
+
+/* `domain` is NULL for the default one, or else a name whose address identifies it. Each has its own stack.
+ * Push and pop return the range's level in its domain, from 0, or -1 if there is nothing to pop. */
+int wt_emit_push(const char *domain, const char *name);
+int wt_emit_pop(const char *domain);
+uint64_t wt_emit_range_start(const char *domain, const char *name);
+void wt_emit_range_end(uint64_t range);
+void wt_emit_mark(const char *domain, const char *name);
+
+/* A node that is created inside a call makes that call a captured one. */
+void wt_emit_node(enum wt_event_type type, uint64_t node, uint64_t original);
+/* Fills in the thread and the time. */
+void wt_emit_virtual_memory(enum wt_virtual_operation operation, struct wt_virtual_memory_event event);
+
+/* These two allocate. */
+void wt_emit_thread_name(uint32_t thread, const char *name);
+void wt_emit_tracing(bool on, const char *reason);
+
+/* Marks the calling thread as ours, so that its own API calls are not recorded. */
+void wt_emit_mute_thread(void);
+void wt_emit_reset_in_child(void);
+
+#endif

@@ -1,0 +1,12 @@
+/* The thread that stands for the job's life in the ring, keeps a writer running, and prints the writer's messages. */
+#ifndef WT_RECORDER_KEEPER_H
+#define WT_RECORDER_KEEPER_H
+
+#include "ring/ring.h"
+
+/* Publishes the ring. */
+struct wt_error *wt_keeper_start(struct wt_ring *ring);
+/* At exit: gives the writer that long to finish the tape. */
+void wt_keeper_finish(uint64_t timeout_ns);
+
+#endif

@@ -1,0 +1,94 @@
+/* What the recorder tells the writer. Private to one release: the ring's magic number changes with it.
+ *
+ * One thread's events arrive in the order they happened, and a call's entry precedes the GPU work it caused. So the
+ * writer can attribute work to scopes in one pass. Text follows an event's fixed part, ended by a NUL or
+ * by the record.
+ */
+#ifndef WT_RING_EVENTS_H
+#define WT_RING_EVENTS_H
+
+#include "base/common.h"
+
+enum wt_event_type {
+    WT_EVENT_PARCEL = 1, /* finished rows: see parcel.h */
+    WT_EVENT_FUNCTION,
+    WT_EVENT_DEVICE_USED,
+    WT_EVENT_CALL_ENTER,
+    WT_EVENT_CALL_EXIT,
+    WT_EVENT_RANGE_PUSH,
+    WT_EVENT_RANGE_POP,
+    WT_EVENT_RANGE_START,
+    WT_EVENT_RANGE_END,
+    WT_EVENT_MARK,
+    WT_EVENT_NODE_CREATED,
+    WT_EVENT_NODE_CLONED,
+    WT_EVENT_NODE_DESTROYED,
+    WT_EVENT_VIRTUAL_MEMORY,
+    WT_EVENT_TYPE_COUNT
+};
+
+enum { WT_MAX_RANGE_DEPTH = 128, WT_MAX_CALL_DEPTH = 4, WT_MAX_FRAMES = 64, WT_MAX_FUNCTIONS = 4096 };
+
+/* In the catalog: gives an API function a number. Its name follows. */
+struct wt_function_event {
+    uint16_t function;
+    uint16_t category; /* enum wt_category */
+};
+
+/* In the catalog: the process has made a context on this device. */
+struct wt_device_used_event {
+    uint32_t device;
+};
+
+/* `depth` is how many of the thread's pushed ranges are open and were sent. It lets a writer that started late keep
+ * its place. */
+struct wt_thread_state {
+    uint32_t thread;
+    uint16_t depth;
+    uint16_t detail; /* what it is depends on the event */
+};
+
+/* `detail` is the function. Return addresses may follow, innermost first. */
+struct wt_call_enter_event {
+    struct wt_thread_state state;
+    uint64_t start_ns, correlation;
+};
+
+/* Repeats the entry, which an earlier writer may have taken. */
+struct wt_call_exit_event {
+    struct wt_call_enter_event enter;
+    uint64_t end_ns, stream;
+    uint32_t result, captured;
+};
+
+/* For push, start and mark, the name and the domain follow. For pop, `detail` is the range's place among the pushed
+ * ones, from the outermost: each domain has its own stack, so it need not be the last. `depth` is that before the
+ * event. */
+struct wt_range_event {
+    struct wt_thread_state state;
+    uint64_t time_ns;
+    uint64_t range; /* for start and end */
+};
+
+struct wt_node_event {
+    struct wt_thread_state state;
+    uint64_t node, original;
+};
+
+enum wt_virtual_operation {
+    WT_VIRTUAL_CREATE,
+    WT_VIRTUAL_RETAIN,
+    WT_VIRTUAL_RELEASE,
+    WT_VIRTUAL_MAP,
+    WT_VIRTUAL_UNMAP,
+};
+
+/* `detail` is the enum wt_virtual_operation. */
+struct wt_virtual_memory_event {
+    struct wt_thread_state state;
+    uint64_t time_ns, correlation;
+    uint64_t handle, address, bytes;
+    uint64_t device; /* WT_ABSENT for host memory */
+};
+
+#endif

@@ -1,0 +1,105 @@
+#include "sources/host/command_line.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+/* An argument may be a whole script (sh -c, python -c) or JSON, so it is read word by word. */
+#define SEPARATORS " \t\r\n,;&?(){}[]\"'"
+
+static bool contains(const char *text, size_t length, const char *part, bool must_end_word) {
+    const size_t size = strlen(part);
+    for (size_t i = 0; i + size <= length; i++)
+        if (strncasecmp(text + i, part, size) == 0 &&
+            (!must_end_word || i + size == length || !islower((unsigned char)text[i + size])))
+            return true;
+    return false;
+}
+
+static bool is_secret_name(const char *name, size_t length) {
+    /* These end a word, so that --max-tokens, --tokenizer, --keypoints and --author keep their values. */
+    static const char *const endings[] = {"token", "key", "auth", "pass", "pwd", "sig", "bearer"};
+    static const char *const anywhere[] = {"secret", "passw", "passphrase", "credential", "authorization", "signature"};
+    for (size_t i = 0; i < WT_COUNT(endings); i++)
+        if (contains(name, length, endings[i], true)) return true;
+    for (size_t i = 0; i < WT_COUNT(anywhere); i++)
+        if (contains(name, length, anywhere[i], false)) return true;
+    return false;
+}
+
+static bool is_token(const char *word, size_t length) {
+    static const char *const prefixes[] = {"hf_",   "sk-",   "ghp_", "gho_", "ghs_", "github_pat_", "glpat-",
+                                           "xoxb-", "xoxp-", "AKIA", "ASIA", "AIza", "nvapi-",      "eyJ"};
+    /* A file such as hf_finetune_llama_model.py has a dot, which only a JSON web token does too. */
+    if (length < 20 || (memchr(word, '.', length) && *word != 'e')) return false;
+    for (size_t i = 0; i < WT_COUNT(prefixes); i++)
+        if (strncmp(word, prefixes[i], strlen(prefixes[i])) == 0) return true;
+    return false;
+}
+
+static void hide(struct wt_command_line *line) { wt_bytes_append(&line->text, "***", 3); }
+
+/* Hides a token, or the password in scheme://user:password@host. A user alone is often a token too. */
+static void add_value(struct wt_command_line *line, const char *value, size_t length) {
+    const char *scheme = memmem(value, length, "://", 3), *end = value + length;
+    const char *at = scheme ? memrchr(scheme, '@', (size_t)(end - scheme)) : NULL;
+    if (is_token(value, length)) {
+        hide(line);
+    } else if (at) {
+        const char *colon = memchr(scheme + 3, ':', (size_t)(at - scheme - 3));
+        wt_bytes_append(&line->text, value, (size_t)((colon ? colon + 1 : scheme + 3) - value));
+        hide(line);
+        wt_bytes_append(&line->text, at, (size_t)(end - at));
+    } else {
+        wt_bytes_append(&line->text, value, length);
+    }
+}
+
+/* Where a secret that starts at `value` ends: at its closing quote, or else at a blank or with the argument. */
+static const char *skip_secret(const char *value, char quote, bool to_the_end) {
+    if (quote) return strchrnul(value, quote);
+    return value + (to_the_end ? strlen(value) : strcspn(value, " \t\r\n"));
+}
+
+/* Adds the word at `word`, and returns what follows it. */
+static const char *add_word(struct wt_command_line *line, const char *argument, const char *word) {
+    const size_t length = strcspn(word, SEPARATORS), name_length = wt_min(strcspn(word, "=:"), length);
+    const char *after = word + length, *value = word + name_length + 1;
+    const bool assigns = name_length < length && strncmp(word + name_length, "://", 3) != 0;
+    if (assigns && is_secret_name(word, name_length)) {
+        wt_bytes_append(&line->text, word, name_length + 1);
+        if ((line->secret_follows = value == after && *after)) return after;
+        hide(line);
+        return skip_secret(value, 0, word == argument && *word == '-');
+    }
+    if (assigns) wt_bytes_append(&line->text, word, name_length + 1);
+    add_value(line, assigns ? value : word, (size_t)(after - (assigns ? value : word)));
+    const char *next = after + strspn(after, " \t\"'");
+    line->secret_follows = !assigns && (*word == '-' || *next == '=' || *next == ':') && is_secret_name(word, length);
+    return after;
+}
+
+void wt_command_line_add(struct wt_command_line *line, const char *argument) {
+    if (line->text.count) wt_bytes_append(&line->text, " ", 1);
+    if (line->secret_follows && strncmp(argument, "--", 2) != 0) {
+        line->secret_follows = false;
+        hide(line);
+        return;
+    }
+    line->secret_follows = false;
+    for (const char *at = argument; *at;) {
+        const size_t gap = strspn(at, line->secret_follows ? " \t\"'=:" : SEPARATORS);
+        wt_bytes_append(&line->text, at, gap);
+        at += gap;
+        if (!*at) break;
+        if (!line->secret_follows || strncmp(at, "--", 2) == 0) {
+            at = add_word(line, argument, at);
+            continue;
+        }
+        /* In `Authorization: Bearer x`, the secret is the word after the next. */
+        line->secret_follows = strncasecmp(at, "bearer ", 7) == 0 || strncasecmp(at, "basic ", 6) == 0;
+        const bool quoted = !line->secret_follows && gap && (at[-1] == '"' || at[-1] == '\'');
+        hide(line);
+        at = skip_secret(at, (char)(quoted ? at[-1] : 0), false);
+    }
+}

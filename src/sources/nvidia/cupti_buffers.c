@@ -1,0 +1,250 @@
+#include "sources/nvidia/cupti_buffers.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/thread.h"
+#include "sources/nvidia/cupti_records.h"
+#include "sources/nvidia/guest.h"
+
+enum {
+    BUFFER_BYTES = 512 << 10,
+    SPARE_BUFFERS = 16,
+    /* With this many waiting to be read, records are dropped instead of waiting for the writer. */
+    BACKLOG_BUFFERS = 32,
+};
+#define WRITER_PATIENCE_AT_EXIT_NS (100 * WT_MS)
+
+struct buffer {
+    struct buffer *next, *previous;
+    size_t used;
+    bool read_early;
+    uint8_t already_read[BUFFER_BYTES / 64]; /* a bit for each 8 bytes, set where such a record starts */
+    alignas(64) uint8_t records[BUFFER_BYTES];
+};
+
+static struct {
+    const struct wt_ring *ring;
+    uint64_t started_ns;
+    pthread_mutex_t flush_lock;
+    struct wt_bell bell;
+    atomic_bool ever_lent, collect, stopping, stopped;
+    _Atomic size_t lent_count, backlog;
+
+    /* Guards the three lists, for a few instructions at a time. Only our thread frees or reuses a buffer. */
+    pthread_mutex_t lock;
+    struct buffer *spare, *lent, *delivered, *last_delivered;
+    size_t spare_count;
+
+    /* Our thread's own. */
+    struct wt_parcel parcel;
+    bool writer_stalled;
+} pool = {.flush_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void CUPTIAPI lend(uint8_t **records, size_t *size, size_t *max_records) {
+    const int saved_errno = errno;
+    pthread_mutex_lock(&pool.lock);
+    struct buffer *buffer = pool.spare;
+    if (buffer) {
+        pool.spare = buffer->next;
+        pool.spare_count--;
+    }
+    pthread_mutex_unlock(&pool.lock);
+    if (!buffer) buffer = mmap(NULL, sizeof *buffer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    errno = saved_errno;
+    *max_records = 0;
+    *records = buffer == MAP_FAILED ? NULL : buffer->records;
+    *size = buffer == MAP_FAILED ? 0 : BUFFER_BYTES;
+    if (buffer == MAP_FAILED) return;
+    pthread_mutex_lock(&pool.lock);
+    buffer->previous = NULL;
+    buffer->next = pool.lent;
+    if (pool.lent) pool.lent->previous = buffer;
+    pool.lent = buffer;
+    pool.lent_count++;
+    pool.ever_lent = true;
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static void CUPTIAPI take_back(CUcontext context WT_UNUSED, uint32_t stream WT_UNUSED, uint8_t *records,
+                               size_t size WT_UNUSED, size_t used) {
+    pthread_mutex_lock(&pool.lock);
+    struct buffer *buffer = pool.lent;
+    while (buffer && buffer->records != records) buffer = buffer->next;
+    pthread_mutex_unlock(&pool.lock);
+    if (!buffer) return; /* lent by a client that came before us */
+    wt_guest_forward(records, used);
+    pthread_mutex_lock(&pool.lock);
+    *(buffer->previous ? &buffer->previous->next : &pool.lent) = buffer->next;
+    if (buffer->next) buffer->next->previous = buffer->previous;
+    buffer->next = NULL;
+    buffer->used = used;
+    *(pool.delivered ? &pool.last_delivered->next : &pool.delivered) = buffer;
+    pool.last_delivered = buffer;
+    pool.lent_count--;
+    pool.backlog++;
+    pthread_mutex_unlock(&pool.lock);
+    wt_bell_ring(&pool.bell);
+}
+
+static void count_lost_work(enum wt_loss_reason reason, uint64_t count) {
+    wt_ring_count_loss(pool.ring, reason, count);
+    atomic_fetch_add(&pool.ring->header->lost_work, count);
+}
+
+/* Waiting for room costs the job nothing until buffers pile up, or it wants to exit. */
+static void send_parcel(void) {
+    uint64_t waited_at_exit_ns = 0;
+    while (!wt_parcel_send(&pool.parcel, &pool.ring->events, WT_PRIORITY_BULK)) {
+        pool.writer_stalled |= waited_at_exit_ns >= WRITER_PATIENCE_AT_EXIT_NS;
+        if (pool.writer_stalled || pool.backlog >= BACKLOG_BUFFERS) {
+            count_lost_work(WT_LOSS_RING_FULL, pool.parcel.rows);
+            break;
+        }
+        wt_bell_ring(&pool.ring->header->wake_writer);
+        wt_sleep_ns(2 * WT_MS);
+        if (pool.stopping) waited_at_exit_ns += 2 * WT_MS;
+    }
+    wt_parcel_clear(&pool.parcel);
+}
+
+static void read_once(struct buffer *buffer, const uint8_t *records, const CUpti_Activity *record, bool remember) {
+    const size_t word = (size_t)((const uint8_t *)record - records) / 8;
+    if (buffer->read_early && buffer->already_read[word / 8] & 1U << word % 8) return;
+    if (remember) {
+        buffer->already_read[word / 8] |= 1U << word % 8;
+        buffer->read_early = true;
+    }
+    wt_record_pack(record, &pool.parcel);
+    if (wt_parcel_is_full(&pool.parcel)) send_parcel();
+}
+
+static void recycle(struct buffer *buffer) {
+    memset(buffer->records, 0, buffer->used);
+    if (buffer->read_early) memset(buffer->already_read, 0, sizeof buffer->already_read);
+    buffer->read_early = false;
+    pthread_mutex_lock(&pool.lock);
+    const bool keep = pool.spare_count < SPARE_BUFFERS;
+    if (keep) {
+        buffer->next = pool.spare;
+        pool.spare = buffer;
+        pool.spare_count++;
+    }
+    pthread_mutex_unlock(&pool.lock);
+    if (!keep) munmap(buffer, sizeof *buffer);
+}
+
+static bool read_delivered(void) {
+    pthread_mutex_lock(&pool.lock);
+    struct buffer *buffer = pool.delivered;
+    if (buffer) pool.delivered = buffer->next;
+    pthread_mutex_unlock(&pool.lock);
+    if (!buffer) return false;
+    size_t offset = 0;
+    for (const CUpti_Activity *record; (record = wt_record_next(buffer->records, buffer->used, &offset));)
+        read_once(buffer, buffer->records, record, false);
+    recycle(buffer);
+    pool.backlog--;
+    return true;
+}
+
+/* CUPTI may be writing. Copies the buffer, and returns how many bytes at its start then still read the same. */
+__attribute__((no_sanitize("thread"))) static size_t take_snapshot(const struct buffer *buffer, uint64_t *snapshot) {
+    const volatile uint64_t *words = (const volatile uint64_t *)buffer->records;
+    size_t same = 0;
+    for (size_t i = 0; i < BUFFER_BYTES / 8; i++) snapshot[i] = words[i];
+    atomic_signal_fence(memory_order_seq_cst);
+    while (same < BUFFER_BYTES / 8 && snapshot[same] == words[same]) same++;
+    return same * 8;
+}
+
+/* In CUDA 13.0 an unfinished record's place is zeros, and a finished one has its final values. Anything that looks
+ * otherwise ends the walk, and is read when the buffer is delivered. */
+static void read_finished(struct buffer *buffer) {
+    static uint64_t snapshot[BUFFER_BYTES / 8];
+    const size_t size = take_snapshot(buffer, snapshot);
+    const uint64_t latest_ns = wt_wall_ns() + WT_SECOND;
+    bool after_gap = false;
+    for (size_t offset = 0; offset < size;) {
+        if (!snapshot[offset / 8]) {
+            offset += 8;
+            after_gap = true;
+            continue;
+        }
+        const CUpti_Activity *record = wt_record_next((const uint8_t *)snapshot, size, &offset);
+        if (!record) return;
+        if (wt_record_lies_within(record, pool.started_ns, latest_ns))
+            read_once(buffer, (const uint8_t *)snapshot, record, true);
+        else if (after_gap)
+            return;
+        after_gap = false;
+    }
+}
+
+static void read_lent(void) {
+    /* By place, from the oldest: the list may change whenever the lock is let go. */
+    for (size_t place = pool.lent_count; place-- > 0;) {
+        pthread_mutex_lock(&pool.lock);
+        struct buffer *buffer = pool.lent;
+        for (size_t i = 0; buffer && i < place; i++) buffer = buffer->next;
+        pthread_mutex_unlock(&pool.lock);
+        if (buffer) read_finished(buffer);
+    }
+}
+
+static void *read_buffers(void *unused WT_UNUSED) {
+    for (bool last = false; !last;) {
+        const uint32_t seen = wt_bell_read(&pool.bell);
+        last = pool.stopping;
+        while (read_delivered()) continue;
+        if (atomic_exchange(&pool.collect, false) && !last) read_lent();
+        send_parcel();
+        if (!last) wt_bell_wait(&pool.bell, seen, 3600 * WT_SECOND);
+    }
+    pool.stopped = true;
+    wt_bell_ring(&pool.bell);
+    return NULL;
+}
+
+struct wt_error *wt_buffers_start(const struct wt_ring *ring) {
+    pool.ring = ring;
+    pool.started_ns = wt_wall_ns();
+    if (!wt_thread_start("warptape-decode", read_buffers, NULL)) return wt_error_system("cannot start a thread");
+    /* Otherwise CUPTI clears each buffer on the thread that is launching. */
+    uint8_t yes = 1;
+    size_t size = sizeof yes;
+    wt_cupti.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &yes);
+    if (getenv("WT_PINNED")) wt_cupti.set_attribute(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, &size, &yes);
+    const CUptiResult result = wt_cupti.register_callbacks(lend, take_back);
+    if (result == CUPTI_SUCCESS) return NULL;
+    return wt_error_new(WT_ERROR_SYSTEM, "CUPTI refused its buffers: %s", wt_cupti_describe(result));
+}
+
+CUptiResult wt_buffers_flush(uint32_t flags) {
+    /* The other flush may be waiting for a lock that our caller holds, so the wait has an end. */
+    const struct timespec deadline = wt_timespec(wt_wall_ns() + WT_SECOND);
+    const bool locked = pthread_mutex_timedlock(&pool.flush_lock, &deadline) == 0;
+    /* A flush before the first buffer can crash CUPTI. */
+    const CUptiResult result = pool.ever_lent ? wt_cupti.flush_all(flags) : CUPTI_SUCCESS;
+    if (locked) pthread_mutex_unlock(&pool.flush_lock);
+    return result;
+}
+
+void wt_buffers_collect(void) {
+    size_t dropped = 0;
+    if (wt_cupti.get_dropped(NULL, 0, &dropped) == CUPTI_SUCCESS && dropped) {
+        count_lost_work(WT_LOSS_CUPTI_DROPPED, dropped);
+        wt_guest_count_dropped(dropped);
+    }
+    pool.collect = true;
+    wt_bell_ring(&pool.bell);
+}
+
+size_t wt_buffers_lent(void) { return pool.lent_count; }
+
+void wt_buffers_stop(void) {
+    pool.stopping = true;
+    wt_bell_ring(&pool.bell);
+    wt_bell_await(&pool.bell, &pool.stopped, 5 * WT_SECOND);
+}

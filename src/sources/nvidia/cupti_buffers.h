@@ -1,0 +1,25 @@
+/* Lends CUPTI its activity buffers, and moves their records into the ring from a thread of our own.
+ *
+ * CUPTI keeps a buffer until its last record has finished, so one long kernel would hide everything around it. A
+ * forced flush would cost that kernel its times. Instead, the finished records are read where they lie.
+ */
+#ifndef WT_SOURCES_NVIDIA_CUPTI_BUFFERS_H
+#define WT_SOURCES_NVIDIA_CUPTI_BUFFERS_H
+
+#include "ring/ring.h"
+#include "sources/nvidia/cupti_library.h"
+
+/* Starts the thread and registers with CUPTI. */
+struct wt_error *wt_buffers_start(const struct wt_ring *ring);
+
+/* cuptiActivityFlushAll, after any other flush has delivered. Never from a callback. It can block for as long as a
+ * thread of the program is in a blocking copy or a free. */
+CUptiResult wt_buffers_flush(uint32_t flags);
+/* Has finished records read out of the buffers that CUPTI still holds, and counts what it dropped. */
+void wt_buffers_collect(void);
+/* How many buffers CUPTI holds. */
+size_t wt_buffers_lent(void);
+/* Returns once the delivered buffers are in the ring or counted as lost. Later ones are not read. */
+void wt_buffers_stop(void);
+
+#endif

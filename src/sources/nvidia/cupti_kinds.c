@@ -1,0 +1,123 @@
+#include "sources/nvidia/cupti_kinds.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { WINDOWS = 256 };
+
+/* The calls with after < correlation <= until. */
+struct window {
+    uint64_t after, until;
+};
+
+struct interest {
+    bool on;
+    uint64_t opened; /* how many windows there have been; the last WINDOWS are kept */
+    struct window windows[WINDOWS];
+};
+
+/* switch_lock is taken first, and is held across calls into CUPTI. interest_lock never is, because CUPTI's worker
+ * needs it to deliver a buffer. Changing an interest takes both. */
+static pthread_mutex_t switch_lock = PTHREAD_MUTEX_INITIALIZER, interest_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct interest *interests[WT_CLIENT_COUNT][WT_ACTIVITY_KINDS];
+static _Atomic uint64_t latest_correlation;
+
+static uint64_t nearest(uint64_t latest, uint32_t id) {
+    const int64_t ahead = (int32_t)(id - (uint32_t)latest);
+    return ahead < 0 && (uint64_t)-ahead > latest ? id : latest + (uint64_t)ahead;
+}
+
+uint64_t wt_correlation_widen(uint32_t id) {
+    return nearest(atomic_load_explicit(&latest_correlation, memory_order_relaxed), id);
+}
+
+uint64_t wt_correlation_note(uint32_t id) {
+    /* Racing threads can leave it a little behind, which does no harm and saves a locked instruction. */
+    const uint64_t latest = atomic_load_explicit(&latest_correlation, memory_order_relaxed), wide = nearest(latest, id);
+    if (wide > latest) atomic_store_explicit(&latest_correlation, wide, memory_order_relaxed);
+    return wide;
+}
+
+static bool is_on(enum wt_client client, CUpti_ActivityKind kind) {
+    return interests[client][kind] && interests[client][kind]->on;
+}
+
+static bool set_interest(enum wt_client client, CUpti_ActivityKind kind, bool on) {
+    pthread_mutex_lock(&interest_lock);
+    if (!interests[client][kind]) interests[client][kind] = calloc(1, sizeof(struct interest));
+    struct interest *interest = interests[client][kind];
+    if (interest) {
+        const uint64_t now = atomic_load(&latest_correlation);
+        if (on)
+            interest->windows[interest->opened++ % WINDOWS] = (struct window){now, UINT64_MAX};
+        else
+            interest->windows[(interest->opened - 1) % WINDOWS].until = now;
+        interest->on = on;
+    }
+    pthread_mutex_unlock(&interest_lock);
+    return interest;
+}
+
+static CUptiResult switch_locked(enum wt_client client, CUpti_ActivityKind kind, bool on) {
+    const bool shared = is_on(client == WT_CLIENT_GUEST ? WT_CLIENT_RECORDER : WT_CLIENT_GUEST, kind);
+    if (!on) {
+        if (is_on(client, kind)) set_interest(client, kind, false);
+        return shared ? CUPTI_SUCCESS : wt_cupti.disable(kind);
+    }
+    /* The window opens first: enabling can produce records at once. */
+    const bool was_on = is_on(client, kind);
+    if (!was_on && !set_interest(client, kind, true)) return CUPTI_ERROR_OUT_OF_MEMORY;
+    const CUptiResult result = shared ? CUPTI_SUCCESS : wt_cupti.enable(kind);
+    if (result != CUPTI_SUCCESS && !was_on) set_interest(client, kind, false);
+    return result;
+}
+
+CUptiResult wt_kinds_switch(enum wt_client client, CUpti_ActivityKind kind, bool on) {
+    if ((unsigned)kind >= WT_ACTIVITY_KINDS) return CUPTI_ERROR_INVALID_KIND;
+    pthread_mutex_lock(&switch_lock);
+    const CUptiResult result = switch_locked(client, kind, on);
+    pthread_mutex_unlock(&switch_lock);
+    return result;
+}
+
+void wt_kinds_listen(CUpti_ActivityKind kind, bool on) {
+    pthread_mutex_lock(&switch_lock);
+    if (is_on(WT_CLIENT_RECORDER, kind) != on) set_interest(WT_CLIENT_RECORDER, kind, on);
+    pthread_mutex_unlock(&switch_lock);
+}
+
+void wt_kinds_switch_all_off(enum wt_client client) {
+    pthread_mutex_lock(&switch_lock);
+    for (int kind = 0; kind < WT_ACTIVITY_KINDS; kind++)
+        if (is_on(client, kind)) switch_locked(client, kind, false);
+    pthread_mutex_unlock(&switch_lock);
+}
+
+bool wt_kinds_any_on(enum wt_client client) {
+    bool any = false;
+    pthread_mutex_lock(&interest_lock);
+    for (int kind = 0; kind < WT_ACTIVITY_KINDS; kind++) any |= is_on(client, kind);
+    pthread_mutex_unlock(&interest_lock);
+    return any;
+}
+
+static bool covers(const struct interest *interest, uint64_t correlation) {
+    if (correlation == WT_ABSENT) return true;
+    for (uint64_t age = 1; age <= wt_min(interest->opened, WINDOWS); age++) {
+        const struct window *window = &interest->windows[(interest->opened - age) % WINDOWS];
+        if (correlation > window->after) return correlation <= window->until;
+    }
+    return interest->opened > WINDOWS;
+}
+
+bool wt_kinds_wanted(enum wt_client client, CUpti_ActivityKind kind, uint64_t correlation) {
+    if ((unsigned)kind >= WT_ACTIVITY_KINDS) return client == WT_CLIENT_GUEST;
+    pthread_mutex_lock(&interest_lock);
+    const struct interest *own = interests[client][kind];
+    /* What we never asked for is the guest's, however it was switched on. */
+    const bool wanted =
+        (client == WT_CLIENT_GUEST && !interests[WT_CLIENT_RECORDER][kind]) || (own && covers(own, correlation));
+    pthread_mutex_unlock(&interest_lock);
+    return wanted;
+}

@@ -1,0 +1,131 @@
+#include "sources/nvidia/cupti_library.h"
+
+#include <glob.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/library.h"
+
+enum { OLDEST_MAJOR = 12 };
+
+struct wt_cupti wt_cupti;
+
+#define IMPORT(field, symbol)                                                                                          \
+    { #symbol, offsetof(struct wt_cupti, field), false }
+static const struct wt_import imports[] = {
+    IMPORT(get_version, cuptiGetVersion),
+    IMPORT(get_result_string, cuptiGetResultString),
+    IMPORT(get_timestamp, cuptiGetTimestamp),
+    IMPORT(get_device_id, cuptiGetDeviceId),
+    IMPORT(get_stream_id, cuptiGetStreamIdEx),
+    IMPORT(get_graph_node_id, cuptiGetGraphNodeId),
+    IMPORT(subscribe, cuptiSubscribe),
+    IMPORT(unsubscribe, cuptiUnsubscribe),
+    IMPORT(enable_callback, cuptiEnableCallback),
+    IMPORT(enable_domain, cuptiEnableDomain),
+    IMPORT(get_callback_name, cuptiGetCallbackName),
+    IMPORT(register_callbacks, cuptiActivityRegisterCallbacks),
+    IMPORT(set_attribute, cuptiActivitySetAttribute),
+    IMPORT(enable, cuptiActivityEnable),
+    IMPORT(disable, cuptiActivityDisable),
+    IMPORT(flush_all, cuptiActivityFlushAll),
+    IMPORT(get_next_record, cuptiActivityGetNextRecord),
+    IMPORT(get_dropped, cuptiActivityGetNumDroppedRecords),
+    {"cuptiActivityConfigureUnifiedMemoryCounter", offsetof(struct wt_cupti, configure_unified_memory), true},
+};
+
+struct loaded {
+    char cupti[PATH_MAX], runtime[PATH_MAX];
+};
+
+static int note_loaded(struct dl_phdr_info *object, size_t size WT_UNUSED, void *argument) {
+    struct loaded *loaded = argument;
+    const char *name = basename(object->dlpi_name);
+    /* Wheels that bundle a library rename it, as in libcupti-ae79a72e.so.12. */
+    if (!*loaded->cupti && (strncmp(name, "libcupti.so", 11) == 0 || strncmp(name, "libcupti-", 9) == 0))
+        wt_path(loaded->cupti, "%s", object->dlpi_name);
+    if (!*loaded->runtime && strncmp(name, "libcudart.so.", 13) == 0) wt_path(loaded->runtime, "%s", object->dlpi_name);
+    return 0;
+}
+
+static void *open_library(const char *path) { return dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE); }
+
+/* `places` are directories under `root`, with wildcards, and end with NULL. */
+static void *open_under(const char *root, const char *const *places, int major) {
+    void *library = NULL;
+    for (; !library && root && *root && *places; places++) {
+        char pattern[PATH_MAX];
+        glob_t found;
+        if (!wt_path(pattern, "%s/%s/libcupti.so.%d", root, *places, major) || glob(pattern, 0, NULL, &found) != 0)
+            continue;
+        library = open_library(found.gl_pathv[0]);
+        globfree(&found);
+    }
+    return library;
+}
+
+static void *open_in_python_environment(int major) {
+    static const char *const wheels[] = {"lib*/python3*/*-packages/nvidia/cu[0-9]*/lib",
+                                         "lib*/python3*/*-packages/nvidia/cuda_cupti/lib", "lib", NULL};
+    /* The path the interpreter was started by: /proc/self/exe would follow a virtual environment's link out of it. */
+    char prefix[PATH_MAX];
+    const char *program = (const char *)getauxval(AT_EXECFN);
+    if (!program || !wt_path(prefix, "%s", program)) return NULL;
+    wt_path_parent(prefix);
+    wt_path_parent(prefix);
+    void *library = *program == '/' ? open_under(prefix, wheels, major) : NULL;
+    if (!library) library = open_under(getenv("VIRTUAL_ENV"), wheels, major);
+    return library ? library : open_under(getenv("CONDA_PREFIX"), wheels, major);
+}
+
+static void *open_installed(int major) {
+    static const char *const toolkit[] = {"extras/CUPTI/lib64", "lib64", "lib", NULL};
+    char name[32];
+    snprintf(name, sizeof name, "libcupti.so.%d", major);
+    void *library = open_library(name);
+    if (!library) library = open_under(getenv("CUDA_HOME"), toolkit, major);
+    return library ? library : open_under("/usr/local/cuda", toolkit, major);
+}
+
+static void *search(char runtime[PATH_MAX], int cuda_major) {
+    static const char *const beside[] = {".", "../../cuda_cupti/lib", "../extras/CUPTI/lib64",
+                                         "../../../extras/CUPTI/lib64", NULL};
+    void *library = NULL;
+    const int runtime_major = *runtime ? (int)strtol(basename(runtime) + 13, NULL, 10) : 0;
+    if (runtime_major >= OLDEST_MAJOR) {
+        wt_path_parent(runtime);
+        library = open_under(runtime, beside, runtime_major);
+    }
+    /* A CUPTI newer than the driver refuses to start. */
+    for (int major = cuda_major; !library && major >= OLDEST_MAJOR; major--)
+        library = open_in_python_environment(major);
+    for (int major = cuda_major; !library && major >= OLDEST_MAJOR; major--) library = open_installed(major);
+    return library;
+}
+
+struct wt_error *wt_cupti_load(const char *chosen, int cuda_major) {
+    static struct loaded loaded;
+    dl_iterate_phdr(note_loaded, &loaded);
+    const char *path = *loaded.cupti ? loaded.cupti : chosen;
+    wt_cupti.library = *path ? open_library(path) : search(loaded.runtime, cuda_major);
+    const char *cause = dlerror();
+    if (!wt_cupti.library && *path) return wt_error_new(WT_ERROR_SYSTEM, "cannot load CUPTI: %s", cause);
+    if (!wt_cupti.library)
+        return wt_error_new(
+            WT_ERROR_SYSTEM,
+            "CUPTI was not found; install it with the CUDA toolkit or `pip install nvidia-cuda-cupti%s`, "
+            "or set WARPTAPE_CUPTI to libcupti.so.%d",
+            cuda_major == 12 ? "-cu12" : "", cuda_major);
+    const char *missing = wt_library_import(wt_cupti.library, imports, WT_COUNT(imports), &wt_cupti);
+    if (missing) return wt_error_new(WT_ERROR_VERSION, "this CUPTI lacks %s; warptape needs CUDA 12 or later", missing);
+    return NULL;
+}
+
+const char *wt_cupti_describe(CUptiResult result) {
+    const char *text = NULL;
+    return wt_cupti.get_result_string(result, &text) == CUPTI_SUCCESS && text ? text : "an unknown CUPTI error";
+}

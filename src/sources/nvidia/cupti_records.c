@@ -1,0 +1,220 @@
+#include "sources/nvidia/cupti_records.h"
+
+#include <string.h>
+
+#include "sources/nvidia/cupti_kinds.h"
+
+typedef CUpti_ActivityKernel9 Kernel;
+typedef CUpti_ActivityMemcpy5 Copy;
+typedef CUpti_ActivityMemcpyPtoP4 PeerCopy;
+typedef CUpti_ActivityMemset4 Fill;
+typedef CUpti_ActivityGraphTrace Graph;
+typedef CUpti_ActivityMemory3 Memory;
+typedef CUpti_ActivityUnifiedMemoryCounter2 Unified;
+
+size_t wt_record_size(CUpti_ActivityKind kind) {
+    static _Atomic size_t sizes[WT_ACTIVITY_KINDS];
+    if (kind == CUPTI_ACTIVITY_KIND_INVALID || (unsigned)kind >= WT_ACTIVITY_KINDS) return 0;
+    size_t size = atomic_load_explicit(&sizes[kind], memory_order_relaxed);
+    if (size) return size;
+    /* CUPTI has no call for this, but steps by it: show it a buffer in which a record seems to start everywhere. */
+    alignas(8) uint32_t probe[1024];
+    for (size_t i = 0; i < WT_COUNT(probe); i++) probe[i] = kind;
+    CUpti_Activity *second = (CUpti_Activity *)probe;
+    if (wt_cupti.get_next_record((uint8_t *)probe, sizeof probe, &second) != CUPTI_SUCCESS) return 0;
+    size = (size_t)((uint8_t *)second - (uint8_t *)probe);
+    atomic_store_explicit(&sizes[kind], size, memory_order_relaxed);
+    return size;
+}
+
+const CUpti_Activity *wt_record_next(const uint8_t *buffer, size_t size, size_t *offset) {
+    if (size - *offset < sizeof(CUpti_Activity)) return NULL;
+    const CUpti_Activity *record = (const CUpti_Activity *)(buffer + *offset);
+    const size_t record_size = wt_record_size(record->kind);
+    if (!record_size || record_size > size - *offset) return NULL;
+    *offset += record_size;
+    return record;
+}
+
+static struct wt_work timed(struct wt_work work, uint64_t start_ns, uint64_t end_ns) {
+    const bool valid = start_ns && end_ns >= start_ns && end_ns <= INT64_MAX;
+    work.start_ns = valid ? start_ns : 0;
+    work.duration_ns = valid ? end_ns - start_ns : 0;
+    return work;
+}
+
+/* The records of GPU work name these fields alike. */
+#define WORK(record, node)                                                                                             \
+    timed((struct wt_work){.device = (record)->deviceId,                                                               \
+                           .context = (record)->contextId,                                                             \
+                           .stream = (record)->streamId,                                                               \
+                           .correlation = wt_correlation_widen((record)->correlationId),                               \
+                           .graph = (record)->graphId,                                                                 \
+                           .graph_node = (node)},                                                                      \
+          (record)->start, (record)->end)
+
+static enum wt_memory_kind memory_kind(unsigned kind) {
+    static const uint8_t kinds[] = {
+        [CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE] = WT_MEMORY_PAGEABLE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_PINNED] = WT_MEMORY_PINNED,
+        [CUPTI_ACTIVITY_MEMORY_KIND_DEVICE] = WT_MEMORY_DEVICE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_ARRAY] = WT_MEMORY_DEVICE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED] = WT_MEMORY_MANAGED,
+        [CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC] = WT_MEMORY_DEVICE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC] = WT_MEMORY_MANAGED,
+    };
+    return kind < WT_COUNT(kinds) ? kinds[kind] : WT_MEMORY_UNKNOWN;
+}
+
+static enum wt_direction direction(unsigned kind) {
+    static const uint8_t directions[] = {
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOD] = WT_DIRECTION_TO_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOA] = WT_DIRECTION_TO_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOH] = WT_DIRECTION_TO_HOST,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOH] = WT_DIRECTION_TO_HOST,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOA] = WT_DIRECTION_ON_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOD] = WT_DIRECTION_ON_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOA] = WT_DIRECTION_ON_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOD] = WT_DIRECTION_ON_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOH] = WT_DIRECTION_ON_HOST,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_PTOP] = WT_DIRECTION_PEER,
+    };
+    return kind < WT_COUNT(directions) ? directions[kind] : WT_DIRECTION_UNKNOWN;
+}
+
+static void pack_kernel(const void *record, struct wt_parcel *parcel) {
+    const Kernel *kernel = record;
+    const struct wt_shape shape = {
+        .name = kernel->name ? wt_parcel_string(parcel, kernel->name) : 0,
+        .grid_x = (uint32_t)kernel->gridX,
+        .grid_y = (uint32_t)kernel->gridY,
+        .grid_z = (uint32_t)kernel->gridZ,
+        .block_x = (uint32_t)kernel->blockX,
+        .block_y = (uint32_t)kernel->blockY,
+        .block_z = (uint32_t)kernel->blockZ,
+        .cluster_x = kernel->clusterX,
+        .cluster_y = kernel->clusterY,
+        .cluster_z = kernel->clusterZ,
+        .registers = kernel->registersPerThread,
+        .static_shared_bytes = (uint32_t)kernel->staticSharedMemory,
+        .dynamic_shared_bytes = (uint32_t)kernel->dynamicSharedMemory,
+        .local_bytes = kernel->localMemoryPerThread,
+        .carveout_bytes = kernel->isSharedMemoryCarveoutRequested ? kernel->sharedMemoryExecuted : WT_ABSENT,
+    };
+    const struct wt_kernel row = {WORK(kernel, kernel->graphNodeId), wt_parcel_shape(parcel, &shape)};
+    wt_parcel_add(parcel, WT_KIND_KERNEL, &row);
+}
+
+static void pack_copy(const void *record, struct wt_parcel *parcel) {
+    const Copy *copy = record;
+    const struct wt_copy row = {WORK(copy, copy->graphNodeId),
+                                copy->bytes,
+                                direction(copy->copyKind),
+                                memory_kind(copy->srcKind),
+                                memory_kind(copy->dstKind),
+                                WT_ABSENT,
+                                WT_ABSENT};
+    wt_parcel_add(parcel, WT_KIND_COPY, &row);
+}
+
+static void pack_peer_copy(const void *record, struct wt_parcel *parcel) {
+    const PeerCopy *copy = record;
+    const struct wt_copy row = {
+        WORK(copy, copy->graphNodeId), copy->bytes,       WT_DIRECTION_PEER, memory_kind(copy->srcKind),
+        memory_kind(copy->dstKind),    copy->srcDeviceId, copy->dstDeviceId};
+    wt_parcel_add(parcel, WT_KIND_COPY, &row);
+}
+
+static void pack_fill(const void *record, struct wt_parcel *parcel) {
+    const Fill *fill = record;
+    const struct wt_memset row = {WORK(fill, fill->graphNodeId), fill->bytes, fill->value,
+                                  memory_kind(fill->memoryKind)};
+    wt_parcel_add(parcel, WT_KIND_MEMSET, &row);
+}
+
+static void pack_graph(const void *record, struct wt_parcel *parcel) {
+    const Graph *graph = record;
+    wt_parcel_add(parcel, WT_KIND_GRAPH, &(struct wt_graph){WORK(graph, 0)});
+}
+
+static uint64_t id_or_absent(uint32_t id) { return id == UINT32_MAX ? WT_ABSENT : id; }
+
+static void pack_memory(const void *record, struct wt_parcel *parcel) {
+    const Memory *memory = record;
+    const struct wt_memory row = {
+        .time_ns = memory->timestamp,
+        .freed = memory->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE,
+        .bytes = memory->bytes,
+        .address = memory->address,
+        .memory = memory_kind(memory->memoryKind),
+        .device = id_or_absent(memory->deviceId),
+        .stream = id_or_absent(memory->streamId),
+        .correlation = wt_correlation_widen(memory->correlationId),
+    };
+    wt_parcel_add(parcel, WT_KIND_MEMORY, &row);
+}
+
+static void pack_unified(const void *record, struct wt_parcel *parcel) {
+    static const uint8_t events[] = {
+        [CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD] = WT_UNIFIED_TO_DEVICE,
+        [CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH] = WT_UNIFIED_TO_HOST,
+        [CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD] = WT_UNIFIED_BETWEEN_DEVICES,
+        [CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT] = WT_UNIFIED_CPU_FAULT,
+        [CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT] = WT_UNIFIED_GPU_FAULT,
+    };
+    const Unified *unified = record;
+    const unsigned event = (unsigned)unified->counterKind < WT_COUNT(events) ? events[unified->counterKind] : 0;
+    if (!event) return;
+    /* A CPU fault has no end and no GPU, and a fault's value is not a size. */
+    const bool on_cpu = event == WT_UNIFIED_CPU_FAULT, is_fault = on_cpu || event == WT_UNIFIED_GPU_FAULT;
+    const struct wt_unified row = {
+        .start_ns = unified->start,
+        .duration_ns = on_cpu || unified->end < unified->start ? WT_ABSENT : unified->end - unified->start,
+        .event = event,
+        .bytes = is_fault ? WT_ABSENT : unified->value,
+        .address = unified->address,
+        .device = on_cpu ? WT_ABSENT : id_or_absent(event == WT_UNIFIED_TO_HOST ? unified->srcId : unified->dstId),
+    };
+    wt_parcel_add(parcel, WT_KIND_UNIFIED, &row);
+}
+
+#define TIMED(type) offsetof(type, start), offsetof(type, end), offsetof(type, correlationId)
+static const struct decoder {
+    void (*pack)(const void *record, struct wt_parcel *parcel);
+    size_t start, end, correlation; /* offsets; 0 for none */
+} decoders[] = {
+    [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = {pack_kernel, TIMED(Kernel)},
+    [CUPTI_ACTIVITY_KIND_MEMCPY] = {pack_copy, TIMED(Copy)},
+    [CUPTI_ACTIVITY_KIND_MEMCPY2] = {pack_peer_copy, TIMED(PeerCopy)},
+    [CUPTI_ACTIVITY_KIND_MEMSET] = {pack_fill, TIMED(Fill)},
+    [CUPTI_ACTIVITY_KIND_GRAPH_TRACE] = {pack_graph, TIMED(Graph)},
+    [CUPTI_ACTIVITY_KIND_MEMORY2] = {pack_memory, offsetof(Memory, timestamp), offsetof(Memory, timestamp), 0},
+    [CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER] = {pack_unified, offsetof(Unified, start), offsetof(Unified, start),
+                                                    0},
+};
+
+static const struct decoder *decoder_of(const CUpti_Activity *record) {
+    return (unsigned)record->kind < WT_COUNT(decoders) && decoders[record->kind].pack ? &decoders[record->kind] : NULL;
+}
+
+uint64_t wt_record_correlation(const CUpti_Activity *record) {
+    const struct decoder *decoder = decoder_of(record);
+    uint32_t id = 0;
+    if (decoder && decoder->correlation) memcpy(&id, (const char *)record + decoder->correlation, sizeof id);
+    return id ? wt_correlation_widen(id) : WT_ABSENT;
+}
+
+bool wt_record_lies_within(const CUpti_Activity *record, uint64_t from_ns, uint64_t to_ns) {
+    const struct decoder *decoder = decoder_of(record);
+    if (!decoder) return false;
+    uint64_t start_ns, end_ns;
+    memcpy(&start_ns, (const char *)record + decoder->start, sizeof start_ns);
+    memcpy(&end_ns, (const char *)record + decoder->end, sizeof end_ns);
+    return from_ns <= start_ns && start_ns <= end_ns && end_ns <= to_ns;
+}
+
+void wt_record_pack(const CUpti_Activity *record, struct wt_parcel *parcel) {
+    const struct decoder *decoder = decoder_of(record);
+    if (decoder && wt_kinds_wanted(WT_CLIENT_RECORDER, record->kind, wt_record_correlation(record)))
+        decoder->pack(record, parcel);
+}

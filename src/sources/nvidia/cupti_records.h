@@ -1,0 +1,22 @@
+/* CUPTI's activity records, as tape rows. Only the fields that CUDA 12.0 already had are read. */
+#ifndef WT_SOURCES_NVIDIA_CUPTI_RECORDS_H
+#define WT_SOURCES_NVIDIA_CUPTI_RECORDS_H
+
+#include "ring/parcel.h"
+#include "sources/nvidia/cupti_library.h"
+
+/* In the CUPTI that is loaded, which may differ from our headers. 0 for a kind that it does not know. */
+size_t wt_record_size(CUpti_ActivityKind kind);
+
+/* The record at `*offset`, which then moves past it. NULL at the end, or at a record that is not filled in. */
+const CUpti_Activity *wt_record_next(const uint8_t *buffer, size_t size, size_t *offset);
+
+/* Widened. WT_ABSENT for a record without one, and for kinds that we do not record. */
+uint64_t wt_record_correlation(const CUpti_Activity *record);
+/* Whether it is of a kind that we record, and its times are set, in order and between these two. */
+bool wt_record_lies_within(const CUpti_Activity *record, uint64_t from_ns, uint64_t to_ns);
+
+/* Adds the record's row, if we asked for it. Work with a zero or reversed time has a start of 0. */
+void wt_record_pack(const CUpti_Activity *record, struct wt_parcel *parcel);
+
+#endif

@@ -1,0 +1,161 @@
+/* NVTX's entry point. Each library that was built with NVTX calls it once, perhaps before CUDA starts.
+ *
+ * Names go into the ring with each event, so nothing is kept per range. A domain's or a registered string's handle is
+ * the address of our copy of its text.
+ */
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "recorder/emit.h"
+#include "recorder/session.h"
+
+struct text {
+    char bytes[1024];
+};
+
+/* UTF-8, whatever the program's locale. */
+static const char *narrow(const wchar_t *wide, struct text *text) {
+    size_t length = 0;
+    for (; wide && *wide && length + 4 < sizeof text->bytes; wide++) {
+        const uint32_t code = (uint32_t)*wide > 0x10ffff ? 0xfffd : (uint32_t)*wide;
+        const unsigned extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        text->bytes[length++] = (char)(extra ? (0xff80U >> extra & 0xff) | code >> (6 * extra) : code);
+        for (unsigned i = extra; i-- > 0;) text->bytes[length++] = (char)(0x80 | (code >> (6 * i) & 0x3f));
+    }
+    text->bytes[length] = '\0';
+    return text->bytes;
+}
+
+static const char *message_of(const nvtxEventAttributes_t *event, struct text *text) {
+    if (!event || event->size < offsetof(nvtxEventAttributes_t, message) + sizeof event->message) return NULL;
+    switch (event->messageType) {
+    case NVTX_MESSAGE_TYPE_ASCII: return event->message.ascii;
+    case NVTX_MESSAGE_TYPE_UNICODE: return narrow(event->message.unicode, text);
+    case NVTX_MESSAGE_TYPE_REGISTERED: return (const char *)event->message.registered;
+    default: return NULL;
+    }
+}
+
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_kept(void) { pthread_mutex_lock(&kept_lock); }
+static void unlock_kept(void) { pthread_mutex_unlock(&kept_lock); }
+static int compare_text(const void *a, const void *b) { return strcmp(a, b); }
+
+/* One copy of each text for the life of the process, so equal names give equal handles. NULL when out of memory. */
+static void *keep(const char *text) {
+    static void *kept;
+    const int saved_errno = errno;
+    char *copy = strdup(text ? text : "");
+    lock_kept();
+    char **found = copy ? tsearch(copy, &kept, compare_text) : NULL;
+    char *result = found ? *found : NULL;
+    unlock_kept();
+    if (result != copy) free(copy);
+    errno = saved_errno;
+    return result;
+}
+
+static void NVTX_API domain_mark(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event) {
+    struct text text;
+    wt_emit_mark((const char *)domain, message_of(event, &text));
+}
+
+static nvtxRangeId_t NVTX_API domain_start(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event) {
+    struct text text;
+    return wt_emit_range_start((const char *)domain, message_of(event, &text));
+}
+
+static int NVTX_API domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event) {
+    struct text text;
+    return wt_emit_push((const char *)domain, message_of(event, &text));
+}
+
+static void NVTX_API domain_end(nvtxDomainHandle_t domain WT_UNUSED, nvtxRangeId_t range) { wt_emit_range_end(range); }
+static int NVTX_API domain_pop(nvtxDomainHandle_t domain) { return wt_emit_pop((const char *)domain); }
+static nvtxDomainHandle_t NVTX_API create_domain(const char *name) { return keep(name); }
+static nvtxDomainHandle_t NVTX_API create_domain_wide(const wchar_t *name) {
+    return keep(narrow(name, &(struct text){0}));
+}
+
+static nvtxStringHandle_t NVTX_API register_string(nvtxDomainHandle_t domain WT_UNUSED, const char *text) {
+    return keep(text);
+}
+
+static nvtxStringHandle_t NVTX_API register_wide(nvtxDomainHandle_t domain WT_UNUSED, const wchar_t *text) {
+    return keep(narrow(text, &(struct text){0}));
+}
+
+static void NVTX_API mark_event(const nvtxEventAttributes_t *event) { domain_mark(NULL, event); }
+static void NVTX_API mark(const char *name) { wt_emit_mark(NULL, name); }
+static void NVTX_API mark_wide(const wchar_t *name) { mark(narrow(name, &(struct text){0})); }
+static nvtxRangeId_t NVTX_API start_event(const nvtxEventAttributes_t *event) { return domain_start(NULL, event); }
+static nvtxRangeId_t NVTX_API start(const char *name) { return wt_emit_range_start(NULL, name); }
+static nvtxRangeId_t NVTX_API start_wide(const wchar_t *name) { return start(narrow(name, &(struct text){0})); }
+static int NVTX_API push_event(const nvtxEventAttributes_t *event) { return domain_push(NULL, event); }
+static int NVTX_API push(const char *name) { return wt_emit_push(NULL, name); }
+static int NVTX_API push_wide(const wchar_t *name) { return push(narrow(name, &(struct text){0})); }
+static int NVTX_API pop(void) { return wt_emit_pop(NULL); }
+static void NVTX_API name_thread(uint32_t thread, const char *name) { wt_emit_thread_name(thread, name ? name : ""); }
+static void NVTX_API name_thread_wide(uint32_t thread, const wchar_t *name) {
+    name_thread(thread, narrow(name, &(struct text){0}));
+}
+
+#define CORE(name, function)                                                                                           \
+    { NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_##name, (NvtxFunctionPointer)(function) }
+#define CORE2(name, function)                                                                                          \
+    { NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_##name, (NvtxFunctionPointer)(function) }
+/* NVTX turns the functions that are not listed into no-ops. */
+static const struct {
+    NvtxCallbackModule module;
+    unsigned id;
+    NvtxFunctionPointer function;
+} handlers[] = {
+    CORE(MarkEx, mark_event),
+    CORE(MarkA, mark),
+    CORE(MarkW, mark_wide),
+    CORE(RangeStartEx, start_event),
+    CORE(RangeStartA, start),
+    CORE(RangeStartW, start_wide),
+    CORE(RangeEnd, wt_emit_range_end),
+    CORE(RangePushEx, push_event),
+    CORE(RangePushA, push),
+    CORE(RangePushW, push_wide),
+    CORE(RangePop, pop),
+    CORE(NameOsThreadA, name_thread),
+    CORE(NameOsThreadW, name_thread_wide),
+    CORE2(DomainMarkEx, domain_mark),
+    CORE2(DomainRangeStartEx, domain_start),
+    CORE2(DomainRangeEnd, domain_end),
+    CORE2(DomainRangePushEx, domain_push),
+    CORE2(DomainRangePop, domain_pop),
+    CORE2(DomainRegisterStringA, register_string),
+    CORE2(DomainRegisterStringW, register_wide),
+    CORE2(DomainCreateA, create_domain),
+    CORE2(DomainCreateW, create_domain_wide),
+};
+
+static void guard_fork(void) { pthread_atfork(lock_kept, unlock_kept, unlock_kept); }
+
+WT_EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table);
+
+/* The session starts with the first range or mark, so a library that only registers names starts no writer. */
+int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_fork);
+    const NvtxExportTableCallbacks *callbacks = get_export_table ? get_export_table(NVTX_ETID_CALLBACKS) : NULL;
+    if (!callbacks || callbacks->struct_size < sizeof *callbacks) return 0;
+    for (size_t i = 0; i < WT_COUNT(handlers); i++) {
+        NvtxFunctionTable table = NULL;
+        unsigned size = 0;
+        if (callbacks->GetModuleFunctionTable(handlers[i].module, &table, &size) && table && handlers[i].id < size &&
+            table[handlers[i].id])
+            *table[handlers[i].id] = handlers[i].function;
+    }
+    return 1;
+}

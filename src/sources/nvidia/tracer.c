@@ -1,0 +1,210 @@
+/* The driver's entry point: attaches to CUPTI, flushes it while the job runs, and drains it at exit. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/thread.h"
+#include "recorder/emit.h"
+#include "recorder/session.h"
+#include "sources/nvidia/cupti_buffers.h"
+#include "sources/nvidia/cupti_calls.h"
+#include "sources/nvidia/cupti_kinds.h"
+#include "sources/nvidia/devices.h"
+#include "sources/nvidia/guest.h"
+
+/* With the writer's own period, this keeps what a kill can cost under a second. */
+#define FLUSH_PERIOD_NS (300 * WT_MS)
+/* At exit, work that is still running gets this long to finish. */
+#define LAST_WORK_NS (50 * WT_MS)
+/* Exit goes on without the last flush if that is stuck behind another thread's call. */
+#define EXIT_LIMIT_NS (2 * WT_SECOND)
+#define NOT_TRACED "GPU work is not being recorded: "
+
+static const CUpti_ActivityKind work_kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                                CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+
+static struct {
+    pid_t pid;
+    const struct wt_options *options;
+    bool attached, memory, unified_memory;
+    atomic_bool tracing, stopping, stopped;
+    struct wt_bell bell;
+} tracer;
+
+static void label_capture(void) {
+    const struct wt_options *options = tracer.options;
+    char text[160];
+    snprintf(text, sizeof text, "kernels,%s,copies%s,calls%s%s%s%s",
+             options->graphs == WT_GRAPH_NODES ? "graph_nodes" : "graph_launches", tracer.memory ? ",memory" : "",
+             options->all_calls ? ",all_calls" : "", options->stacks ? ",stacks" : "",
+             tracer.unified_memory ? ",unified_memory" : "", options->profiler_range ? ",profiler_range" : "");
+    wt_session_label("capture", text);
+}
+
+static CUptiResult switch_tracing(bool on, const char *reason) {
+    CUptiResult result = CUPTI_SUCCESS;
+    if (!on) wt_calls_record(false);
+    for (size_t i = 0; i < WT_COUNT(work_kinds) && (result == CUPTI_SUCCESS || !on); i++)
+        result = wt_kinds_switch(WT_CLIENT_RECORDER, work_kinds[i], on);
+    if (on && result != CUPTI_SUCCESS) return result;
+    /* The kind stays on: see enable_kinds(). */
+    if (tracer.options->graphs == WT_GRAPH_LAUNCHES) wt_kinds_listen(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, on);
+    wt_emit_tracing(on, reason);
+    wt_calls_record(on);
+    return CUPTI_SUCCESS;
+}
+
+static void on_profiler_switched(bool on) {
+    static atomic_bool warned;
+    if (!tracer.options->profiler_range || atomic_exchange(&tracer.tracing, on) == on) return;
+    const CUptiResult result = switch_tracing(on, "profiler_range");
+    if (result != CUPTI_SUCCESS && !atomic_exchange(&warned, true))
+        wt_session_note("cupti", NOT_TRACED "CUPTI refused: %s", wt_cupti_describe(result));
+}
+
+/* These counters can be configured only after cuInit and before the first context. */
+static void on_driver_ready(void) {
+    static const CUpti_ActivityUnifiedMemoryCounterKind counters[] = {
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD,
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
+    };
+    static atomic_bool done;
+    if (!tracer.options->unified_memory || atomic_exchange(&done, true)) return;
+    CUpti_ActivityUnifiedMemoryCounterConfig configs[WT_COUNT(counters)];
+    for (size_t i = 0; i < WT_COUNT(counters); i++)
+        configs[i] = (CUpti_ActivityUnifiedMemoryCounterConfig){
+            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, counters[i], 0, 1};
+    CUptiResult result = wt_cupti.configure_unified_memory
+                             ? wt_cupti.configure_unified_memory(configs, WT_COUNT(configs))
+                             : CUPTI_ERROR_NOT_SUPPORTED;
+    if (result == CUPTI_SUCCESS)
+        result = wt_kinds_switch(WT_CLIENT_RECORDER, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, true);
+    if ((tracer.unified_memory = result == CUPTI_SUCCESS))
+        label_capture();
+    else
+        wt_session_note("cupti", "unified memory is not being recorded: CUPTI refused: %s", wt_cupti_describe(result));
+}
+
+static struct wt_error *enable_kinds(void) {
+    CUptiResult result = CUPTI_SUCCESS;
+    /* Now or never: a graph that was instantiated before this kind was on crashes its next launch. */
+    if (tracer.options->graphs == WT_GRAPH_LAUNCHES)
+        result = wt_kinds_switch(WT_CLIENT_RECORDER, CUPTI_ACTIVITY_KIND_GRAPH_TRACE, true);
+    if (result == CUPTI_SUCCESS)
+        result =
+            tracer.options->profiler_range ? switch_tracing(false, "profiler_range") : switch_tracing(true, "start");
+    if (result != CUPTI_SUCCESS) {
+        wt_kinds_switch_all_off(WT_CLIENT_RECORDER);
+        return wt_error_new(WT_ERROR_SYSTEM, "CUPTI refused: %s", wt_cupti_describe(result));
+    }
+    result = wt_kinds_switch(WT_CLIENT_RECORDER, CUPTI_ACTIVITY_KIND_MEMORY2, true);
+    if (!(tracer.memory = result == CUPTI_SUCCESS))
+        wt_session_note("cupti", "allocations are not being recorded: CUPTI refused: %s", wt_cupti_describe(result));
+    label_capture();
+    return NULL;
+}
+
+static struct wt_error *attach(const struct wt_ring *ring, int cuda_version, const char **topic) {
+    struct wt_error *error = wt_cupti_load(tracer.options->cupti, cuda_version / 1000);
+    if (error) return error;
+    uint32_t version = 0;
+    char text[16];
+    if (wt_cupti.get_version(&version) == CUPTI_SUCCESS && snprintf(text, sizeof text, "%u", version) > 0)
+        wt_session_label("cupti", text);
+
+    /* The subscription comes first: it is the one call that fails, and changes nothing, when CUPTI is in use. */
+    CUpti_SubscriberHandle subscriber;
+    const CUptiResult result = wt_calls_subscribe(&subscriber);
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+        *topic = "other_profiler";
+        return wt_error_new(WT_ERROR_SYSTEM, "another profiler is using CUPTI; run one of them at a time");
+    }
+    if (result != CUPTI_SUCCESS) return wt_error_new(WT_ERROR_SYSTEM, "CUPTI refused: %s", wt_cupti_describe(result));
+    if ((error = wt_buffers_start(ring))) {
+        wt_cupti.unsubscribe(subscriber);
+        return error;
+    }
+    /* From here on we stay subscribed even if we trace nothing, because a guest's calls come to us. */
+    if (!wt_guest_interpose_callbacks(subscriber) || !wt_guest_interpose_activity())
+        return wt_error_system("CUPTI cannot be shared with the program's own profiler");
+    wt_calls_enable(subscriber, tracer.options, (struct wt_call_handlers){on_driver_ready, on_profiler_switched});
+    return enable_kinds();
+}
+
+/* cuInit is still under way when we are called, so this is tried until it has finished. */
+static bool send_devices(void) {
+    const int count = wt_devices_send();
+    for (int device = 0; !tracer.attached && device < count; device++) wt_emit_device_used((uint32_t)device);
+    return count >= 0;
+}
+
+static void drain(void) {
+    const uint64_t deadline_ns = wt_monotonic_ns() + LAST_WORK_NS;
+    while (wt_buffers_flush(0) == CUPTI_SUCCESS && wt_buffers_lent() && wt_monotonic_ns() < deadline_ns)
+        wt_sleep_ns(2 * WT_MS);
+    wt_buffers_flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    wt_buffers_collect();
+    wt_buffers_stop();
+}
+
+static void *flush_periodically(void *unused WT_UNUSED) {
+    wt_emit_mute_thread();
+    bool devices_sent = false;
+    for (uint64_t pause_ns = 10 * WT_MS; !wt_bell_await(&tracer.bell, &tracer.stopping, pause_ns);) {
+        devices_sent = devices_sent || send_devices();
+        pause_ns = devices_sent ? FLUSH_PERIOD_NS : wt_min(pause_ns + WT_MS, FLUSH_PERIOD_NS);
+        if (!tracer.attached || wt_guest_is_leaving()) continue;
+        wt_buffers_flush(0);
+        wt_buffers_collect();
+    }
+    if (!devices_sent && !send_devices())
+        wt_session_note("nothing_attached", "no GPU work was recorded: CUDA did not start; is there a usable GPU?");
+    if (tracer.attached) drain();
+    tracer.stopped = true;
+    wt_bell_ring(&tracer.bell);
+    return NULL;
+}
+
+/* Registered after CUPTI has started, so it runs before CUPTI's own exit handlers. */
+static void stop(void) {
+    if (tracer.pid != getpid()) return;
+    tracer.stopping = true;
+    wt_bell_ring(&tracer.bell);
+    wt_bell_await(&tracer.bell, &tracer.stopped, EXIT_LIMIT_NS);
+}
+
+static void start(void) {
+    const struct wt_ring *ring = wt_session_start();
+    if (!ring || tracer.pid) return;
+    tracer.pid = getpid();
+    tracer.options = wt_session_options();
+    const int version = wt_devices_init();
+    char text[32];
+    snprintf(text, sizeof text, "%d.%d", version / 1000, version % 1000 / 10);
+    if (version) wt_session_label("driver", text);
+    if (version < 12000) {
+        wt_session_note("cupti", NOT_TRACED "warptape needs a driver for CUDA 12 or later");
+        return;
+    }
+    const char *topic = "cupti";
+    struct wt_error *error = attach(ring, version, &topic);
+    tracer.attached = !error;
+    if (wt_thread_start("warptape-flush", flush_periodically, NULL))
+        atexit(stop);
+    else if (!error)
+        error = wt_error_system("cannot start a thread");
+    if (error) wt_session_note(topic, NOT_TRACED "%s", error->message);
+    wt_error_free(error);
+}
+
+WT_EXPORT int InitializeInjection(void);
+
+/* cuInit calls this in the library that CUDA_INJECTION64_PATH names. It always succeeds: the job must go on. */
+int InitializeInjection(void) {
+    const int saved_errno = errno;
+    start();
+    errno = saved_errno;
+    return 1;
+}

@@ -1,0 +1,34 @@
+/* Pairs the entry and exit of each API call into a row. */
+#ifndef WT_WRITER_CALLS_H
+#define WT_WRITER_CALLS_H
+
+#include "writer/launches.h"
+#include "writer/scopes.h"
+#include "writer/stacks.h"
+
+struct wt_function {
+    const char *name; /* in the ring's catalog */
+    size_t length;
+    enum wt_category category;
+    uint64_t string; /* its number in this segment; 0 until used */
+};
+
+/* Set `scopes` and `launches` in a zeroed one, and ready `stacks`. */
+struct wt_calls {
+    struct wt_scopes *scopes;
+    struct wt_launches *launches;
+    struct wt_stacks stacks;
+    struct wt_function functions[WT_MAX_FUNCTIONS];
+    WT_ARRAY(struct wt_call) open; /* at most a few for each thread */
+};
+
+void wt_calls_deinit(struct wt_calls *calls);
+
+void wt_calls_enter(struct wt_calls *calls, const struct wt_call_enter_event *event, const uint64_t *addresses,
+                    size_t count);
+void wt_calls_exit(struct wt_calls *calls, const struct wt_call_exit_event *event);
+/* Stores the calls that never returned. */
+void wt_calls_finish(struct wt_calls *calls);
+void wt_calls_carry_over(struct wt_calls *calls, const struct wt_dictionary *old);
+
+#endif

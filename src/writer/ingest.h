@@ -1,0 +1,37 @@
+/* Turns the ring's events into rows of the journal, each with its scope. */
+#ifndef WT_WRITER_INGEST_H
+#define WT_WRITER_INGEST_H
+
+#include "writer/calls.h"
+#include "writer/graphs.h"
+#include "writer/virtual_memory.h"
+
+enum { WT_MAX_DEVICES = 64 };
+
+struct wt_ingest {
+    struct wt_journal *journal;
+    struct wt_scopes scopes;
+    struct wt_launches launches;
+    struct wt_calls calls;
+    struct wt_graphs graphs;
+    struct wt_virtual_memory virtual_memory;
+    struct wt_renumbering renumbering;
+
+    uint64_t used_devices;                 /* a bit for each */
+    uint64_t device_uuids[WT_MAX_DEVICES]; /* strings of the journal's fact_dictionary */
+    struct wt_end end;                     /* the job's own, held back until its last events are in */
+};
+
+/* Its parts point at each other, so it must not move. */
+void wt_ingest_init(struct wt_ingest *ingest, struct wt_journal *journal, uint64_t pid);
+void wt_ingest_deinit(struct wt_ingest *ingest);
+
+/* A record of the catalog must stay where it is. */
+void wt_ingest_record(struct wt_ingest *ingest, const struct wt_queue_record *record);
+/* Once the job is gone: stores what was still open, and counts launches whose work never came and is not among
+ * `lost_work` already. */
+void wt_ingest_finish(struct wt_ingest *ingest, uint64_t lost_work);
+/* For wt_journal_next_segment. */
+void wt_ingest_carry_over(void *ingest, const struct wt_dictionary *old);
+
+#endif

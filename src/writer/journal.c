@@ -1,0 +1,180 @@
+#include "writer/journal.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tape/layout.h"
+
+#define MAX_DICTIONARY_BYTES (4 * WT_MIB)
+#define MAX_FACT_BYTES (64 * WT_KIB)
+#define FAILURE_REPORT_PERIOD_NS (10 * WT_SECOND)
+enum { MAX_GATHERED_EVENTS = 1 << 15, BYTES_PER_EVENT = 16 /* at worst, roughly */, SEGMENTS_PER_AGE = 8 };
+
+static const char *const loss_names[WT_LOSS_REASON_COUNT] = {
+    [WT_LOSS_RING_FULL] = "ring_full",
+    [WT_LOSS_CUPTI_DROPPED] = "cupti_dropped",
+    [WT_LOSS_NO_TIMESTAMP] = "no_timestamp",
+    [WT_LOSS_UNFINISHED] = "unfinished",
+    [WT_LOSS_TOO_DEEP] = "too_deep",
+    [WT_LOSS_DISK_FULL] = "disk_full",
+    [WT_LOSS_WRITER_RESTART] = "writer_restart",
+};
+
+void wt_journal_init(struct wt_journal *journal, const struct wt_destination *destination,
+                     const struct wt_progress *progress) {
+    *journal = (struct wt_journal){.segment_started_ns = wt_monotonic_ns(), .committed_ns = wt_wall_ns()};
+    wt_store_init(&journal->store, destination, progress);
+    wt_retention_enforce(&journal->retention, destination);
+}
+
+void wt_journal_deinit(struct wt_journal *journal) {
+    wt_store_deinit(&journal->store);
+    wt_builder_deinit(&journal->builder);
+    wt_dictionary_deinit(&journal->fact_dictionary);
+    free(journal->facts.items);
+}
+
+static void copy_row(void *copy, struct wt_dictionary *to, enum wt_kind kind, const void *row,
+                     const struct wt_dictionary *from) {
+    memcpy(copy, row, wt_schema_of(kind)->width * sizeof(uint64_t));
+    wt_dictionary_import_row(to, from, kind, copy);
+}
+
+static void state(struct wt_journal *journal, enum wt_kind kind, const void *row, const struct wt_dictionary *from) {
+    uint64_t copy[WT_MAX_WIDTH];
+    copy_row(copy, &journal->builder.dictionary, kind, row, from);
+    wt_builder_add(&journal->builder, kind, copy);
+}
+
+void wt_journal_add_fact(struct wt_journal *journal, enum wt_kind kind, const void *row,
+                         const struct wt_dictionary *from) {
+    /* These two kinds have no bound in number. Only the last change of tracing, and the first threads, are repeated. */
+    const bool repeated = kind != WT_KIND_TRACING && (kind != WT_KIND_THREAD || journal->facts.count < MAX_FACT_BYTES);
+    if (kind == WT_KIND_TRACING) copy_row(&journal->tracing, &journal->fact_dictionary, kind, row, from);
+    if (!repeated) {
+        state(journal, kind, row, from);
+        return;
+    }
+    uint64_t tagged[1 + WT_MAX_WIDTH] = {kind};
+    copy_row(tagged + 1, &journal->fact_dictionary, kind, row, from);
+    wt_bytes_append(&journal->facts, tagged, (1 + wt_schema_of(kind)->width) * sizeof *tagged);
+}
+
+void wt_journal_label(struct wt_journal *journal, const char *key, const char *value) {
+    struct wt_dictionary *dictionary = &journal->fact_dictionary;
+    const struct wt_label label = {wt_dictionary_add_string(dictionary, key),
+                                   wt_dictionary_add_string(dictionary, value)};
+    wt_journal_add_fact(journal, WT_KIND_LABEL, &label, dictionary);
+}
+
+void wt_journal_note(struct wt_journal *journal, const char *topic, const char *format, ...) {
+    char message[WT_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    struct wt_dictionary *dictionary = &journal->fact_dictionary;
+    const struct wt_note note = {wt_wall_ns(), wt_dictionary_add_string(dictionary, topic),
+                                 wt_dictionary_add_string(dictionary, message)};
+    wt_journal_add_fact(journal, WT_KIND_NOTE, &note, dictionary);
+    journal->tell_user(journal->context, message);
+}
+
+static void state_tracing(struct wt_journal *journal, uint64_t time_ns, bool on) {
+    const struct wt_tracing row = {time_ns, on, wt_dictionary_add_string(&journal->builder.dictionary, "disk_full")};
+    if (journal->tracing.on) wt_builder_add(&journal->builder, WT_KIND_TRACING, &row);
+}
+
+static void state_facts(struct wt_journal *journal) {
+    if (!journal->facts_stated && journal->tracing.time_ns)
+        state(journal, WT_KIND_TRACING, &journal->tracing, &journal->fact_dictionary);
+    while (journal->facts_stated < journal->facts.count) {
+        const uint64_t *tagged = (const uint64_t *)(journal->facts.items + journal->facts_stated);
+        state(journal, tagged[0], tagged + 1, &journal->fact_dictionary);
+        journal->facts_stated += (1 + wt_schema_of(tagged[0])->width) * sizeof *tagged;
+    }
+    for (int reason = 0; reason < WT_LOSS_REASON_COUNT; reason++) {
+        const uint64_t count = journal->recorder_losses[reason] + journal->store.progress.losses[reason];
+        if (count == journal->stated_losses[reason]) continue;
+        const struct wt_loss loss = {wt_dictionary_add_string(&journal->builder.dictionary, loss_names[reason]), count};
+        wt_builder_add(&journal->builder, WT_KIND_LOSS, &loss);
+        journal->stated_losses[reason] = count;
+    }
+}
+
+static void forget_stated(struct wt_journal *journal) {
+    journal->facts_stated = 0;
+    memset(journal->stated_losses, 0, sizeof journal->stated_losses);
+}
+
+static struct wt_error *store_rows(struct wt_journal *journal, bool essential) {
+    struct wt_progress *progress = &journal->store.progress;
+    const struct wt_destination *destination = &journal->store.destination;
+    const struct wt_segment_header header = {WT_FORMAT_VERSION, destination->run, destination->stream,
+                                             progress->sequence, progress->events};
+    state_facts(journal);
+    if (journal->failing_since_ns) state_tracing(journal, journal->failing_since_ns, false);
+    if (journal->failing_since_ns && !essential) state_tracing(journal, journal->committed_ns, true);
+    struct wt_bytes bytes = {0};
+    if (!progress->segment_bytes) wt_segment_header_encode(&header, &bytes);
+    wt_builder_encode(&journal->builder, &bytes);
+    struct wt_error *error = bytes.failed  ? wt_error_no_memory()
+                             : bytes.count ? wt_store_append(&journal->store, bytes.items, bytes.count, essential)
+                                           : NULL;
+    free(bytes.items);
+    if (error) {
+        wt_journal_count_loss(journal, WT_LOSS_DISK_FULL, journal->builder.events);
+        forget_stated(journal);
+    } else {
+        progress->events += journal->builder.events;
+        wt_builder_stored(&journal->builder);
+    }
+    wt_builder_clear(&journal->builder);
+    return error;
+}
+
+void wt_journal_commit(struct wt_journal *journal, bool last) {
+    const bool opens_segment = !journal->store.progress.segment_bytes;
+    struct wt_error *error = store_rows(journal, false);
+    /* Now that the segment before is no longer the newest. */
+    if (opens_segment || last) wt_retention_enforce(&journal->retention, &journal->store.destination);
+    if (!error) journal->failing_since_ns = 0;
+    if (error && !journal->failing_since_ns) journal->failing_since_ns = journal->committed_ns;
+    journal->committed_ns = wt_wall_ns();
+    if (!error) return;
+    if (!journal->next_failure_report_ns)
+        wt_journal_note(journal, "disk", "records are not being stored, only counted: %s", error->message);
+    wt_error_free(error);
+    if (!last && wt_monotonic_ns() < journal->next_failure_report_ns) return;
+    journal->next_failure_report_ns = wt_monotonic_ns() + FAILURE_REPORT_PERIOD_NS;
+    wt_error_free(store_rows(journal, true));
+}
+
+bool wt_journal_is_loaded(const struct wt_journal *journal) {
+    return journal->builder.events >= wt_min(MAX_GATHERED_EVENTS, journal->retention.segment_bytes / BYTES_PER_EVENT);
+}
+
+bool wt_journal_segment_is_due(const struct wt_journal *journal) {
+    const uint64_t max_age_ns = journal->store.destination.max_age_ns;
+    if (wt_dictionary_bytes(&journal->builder.dictionary) > journal->carried_bytes * 2 + MAX_DICTIONARY_BYTES)
+        return true;
+    if (wt_store_is_deleted(&journal->store)) return true;
+    /* On a full disk, stay where room is set aside. */
+    return !journal->failing_since_ns &&
+           (journal->store.progress.segment_bytes >= journal->retention.segment_bytes ||
+            (max_age_ns && wt_monotonic_ns() - journal->segment_started_ns > max_age_ns / SEGMENTS_PER_AGE));
+}
+
+void wt_journal_next_segment(struct wt_journal *journal,
+                             void (*carry_over)(void *holder, const struct wt_dictionary *old), void *holder) {
+    struct wt_dictionary old;
+    wt_store_next_segment(&journal->store);
+    wt_builder_restart(&journal->builder, &old);
+    carry_over(holder, &old);
+    wt_dictionary_deinit(&old);
+    forget_stated(journal);
+    journal->carried_bytes = wt_dictionary_bytes(&journal->builder.dictionary);
+    journal->segment_started_ns = wt_monotonic_ns();
+}

@@ -1,0 +1,59 @@
+/* Writes one stream: gathers rows, commits them to segments, repeats the facts in each, and counts what it loses. */
+#ifndef WT_WRITER_JOURNAL_H
+#define WT_WRITER_JOURNAL_H
+
+#include "tape/builder.h"
+#include "writer/retention.h"
+#include "writer/store.h"
+
+struct wt_journal {
+    struct wt_builder builder; /* rows of events and samples go straight in */
+    struct wt_store store;
+    struct wt_retention retention;
+    uint64_t segment_started_ns;
+    size_t carried_bytes; /* of the dictionary, from the segment before */
+
+    /* Facts outlast segments, so they have a dictionary of their own. Each is its kind and then its row. */
+    struct wt_dictionary fact_dictionary;
+    struct wt_bytes facts;
+    size_t facts_stated; /* bytes of them that this segment has */
+    struct wt_tracing tracing;
+
+    uint64_t recorder_losses[WT_LOSS_REASON_COUNT]; /* the caller's to update; added to the journal's own */
+    uint64_t stated_losses[WT_LOSS_REASON_COUNT];
+
+    uint64_t committed_ns;           /* wall time of the last commit, stored or not */
+    uint64_t failing_since_ns;       /* 0 unless the last commit could not be stored */
+    uint64_t next_failure_report_ns; /* 0 until one has failed */
+
+    void (*tell_user)(void *context, const char *message);
+    void *context;
+};
+
+/* `progress` is zeroed for a new stream. The caller then sets `tell_user`. */
+void wt_journal_init(struct wt_journal *journal, const struct wt_destination *destination,
+                     const struct wt_progress *progress);
+void wt_journal_deinit(struct wt_journal *journal);
+
+/* `row` refers to `from`, which may be the journal's fact_dictionary. */
+void wt_journal_add_fact(struct wt_journal *journal, enum wt_kind kind, const void *row,
+                         const struct wt_dictionary *from);
+void wt_journal_label(struct wt_journal *journal, const char *key, const char *value);
+/* Also tells the user. */
+void wt_journal_note(struct wt_journal *journal, const char *topic, const char *format, ...) WT_PRINTF(3, 4);
+
+static inline void wt_journal_count_loss(struct wt_journal *journal, enum wt_loss_reason reason, uint64_t count) {
+    journal->store.progress.losses[reason] += count;
+}
+
+/* True when so many rows have gathered that they should be committed now. */
+bool wt_journal_is_loaded(const struct wt_journal *journal);
+/* Stores the rows, or counts them as lost. With `last`, the stream's end is stored if at all possible. */
+void wt_journal_commit(struct wt_journal *journal, bool last);
+
+bool wt_journal_segment_is_due(const struct wt_journal *journal);
+/* Straight after a commit. `carry_over` imports every number that the caller holds from the old dictionary. */
+void wt_journal_next_segment(struct wt_journal *journal,
+                             void (*carry_over)(void *holder, const struct wt_dictionary *old), void *holder);
+
+#endif

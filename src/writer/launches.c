@@ -1,0 +1,78 @@
+#include "writer/launches.h"
+
+/* Just under sizes at which a map doubles. */
+enum { AWAITED_GENERATION = (1 << 17) - 1, HEARD_GENERATION = (1 << 11) - 1 };
+
+/* An entry is a scope in the low half and a category above it. */
+static enum wt_category category_of(uint64_t entry) { return (enum wt_category)(entry >> 32); }
+
+static void put(struct wt_generations *maps, size_t limit, uint64_t correlation, uint64_t entry) {
+    if (maps->recent.count >= limit) {
+        const struct wt_map reused = maps->older;
+        maps->older = maps->recent;
+        maps->recent = reused;
+        wt_map_clear(&maps->recent);
+    }
+    wt_map_put(&maps->recent, correlation, entry);
+}
+
+static uint64_t take(struct wt_generations *maps, uint64_t correlation) {
+    const uint64_t entry = wt_map_take(&maps->recent, correlation);
+    return entry != WT_ABSENT ? entry : wt_map_take(&maps->older, correlation);
+}
+
+void wt_launches_deinit(struct wt_launches *launches) {
+    wt_map_deinit(&launches->awaited.recent);
+    wt_map_deinit(&launches->awaited.older);
+    wt_map_deinit(&launches->heard.recent);
+    wt_map_deinit(&launches->heard.older);
+}
+
+void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt_category category, uint64_t scope) {
+    launches->awaited_kernels += category == WT_CATEGORY_LAUNCH;
+    launches->awaited_graphs += category == WT_CATEGORY_GRAPH_LAUNCH;
+    /* Other calls matter only for their scope. */
+    if (scope || category == WT_CATEGORY_LAUNCH || category == WT_CATEGORY_GRAPH_LAUNCH)
+        put(&launches->awaited, AWAITED_GENERATION, correlation, (uint64_t)category << 32 | scope);
+}
+
+static uint64_t take_awaited(struct wt_launches *launches, uint64_t correlation) {
+    const uint64_t entry = take(&launches->awaited, correlation);
+    if (entry == WT_ABSENT) return entry;
+    launches->awaited_kernels -= category_of(entry) == WT_CATEGORY_LAUNCH;
+    launches->awaited_graphs -= category_of(entry) == WT_CATEGORY_GRAPH_LAUNCH;
+    return entry;
+}
+
+void wt_launches_cancel(struct wt_launches *launches, uint64_t correlation) { take_awaited(launches, correlation); }
+
+uint64_t wt_launches_claim(struct wt_launches *launches, uint64_t correlation) {
+    if (correlation == launches->last_correlation) return launches->last_scope;
+    uint64_t entry = take_awaited(launches, correlation);
+    if (entry == WT_ABSENT) entry = take(&launches->heard, correlation);
+    launches->last_correlation = correlation;
+    launches->last_scope = entry == WT_ABSENT ? 0 : (uint32_t)entry;
+    /* A kernel launch has one record. Other calls can have any number, mixed in with those of others. */
+    if (launches->last_scope && category_of(entry) != WT_CATEGORY_LAUNCH)
+        put(&launches->heard, HEARD_GENERATION, correlation, entry);
+    return launches->last_scope;
+}
+
+uint64_t wt_launches_claim_memory(struct wt_launches *launches, uint64_t correlation) {
+    uint64_t entry = wt_map_get(&launches->awaited.recent, correlation);
+    if (entry == WT_ABSENT) entry = wt_map_get(&launches->awaited.older, correlation);
+    const bool is_launch = category_of(entry) == WT_CATEGORY_LAUNCH || category_of(entry) == WT_CATEGORY_GRAPH_LAUNCH;
+    return is_launch ? (uint32_t)entry : wt_launches_claim(launches, correlation);
+}
+
+void wt_launches_carry_over(struct wt_launches *launches, struct wt_dictionary *dictionary,
+                            const struct wt_dictionary *old) {
+    struct wt_map *maps[] = {&launches->awaited.recent, &launches->awaited.older, &launches->heard.recent,
+                             &launches->heard.older};
+    uint64_t correlation, entry;
+    for (size_t i = 0; i < WT_COUNT(maps); i++)
+        for (size_t at = 0; wt_map_next(maps[i], &at, &correlation, &entry);)
+            wt_map_put(maps[i], correlation,
+                       entry >> 32 << 32 | wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, (uint32_t)entry));
+    launches->last_scope = wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, launches->last_scope);
+}

@@ -1,0 +1,33 @@
+/* Remembers each call's scope until the GPU work that it caused has been reported, in bounded memory. */
+#ifndef WT_WRITER_LAUNCHES_H
+#define WT_WRITER_LAUNCHES_H
+
+#include "base/map.h"
+#include "tape/dictionary.h"
+
+/* Correlation -> scope and category. `older` is dropped when `recent` fills. */
+struct wt_generations {
+    struct wt_map recent, older;
+};
+
+/* A zeroed one is empty. */
+struct wt_launches {
+    struct wt_generations awaited, heard; /* before and after a call's first record */
+    uint64_t last_correlation, last_scope;
+    uint64_t awaited_kernels, awaited_graphs; /* launched, and not heard of since */
+};
+
+void wt_launches_deinit(struct wt_launches *launches);
+
+void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt_category category, uint64_t scope);
+/* The call failed or was captured, so no work will follow. */
+void wt_launches_cancel(struct wt_launches *launches, uint64_t correlation);
+/* The scope for GPU work that has arrived; 0 if its call is unknown. */
+uint64_t wt_launches_claim(struct wt_launches *launches, uint64_t correlation);
+/* Likewise for an allocation or a free. A launch that loads its module allocates too, and still awaits its work. */
+uint64_t wt_launches_claim_memory(struct wt_launches *launches, uint64_t correlation);
+
+void wt_launches_carry_over(struct wt_launches *launches, struct wt_dictionary *dictionary,
+                            const struct wt_dictionary *old);
+
+#endif

@@ -1,0 +1,190 @@
+#include "writer/scopes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A server may have thousands of start/end ranges open, one for each request. All are stored, but only this many on
+ * a thread enclose what follows. */
+enum { MAX_ENCLOSING_STARTS = 16, MAX_STARTED = 1 << 16 };
+
+struct entry {
+    struct wt_range row; /* a start of 0 stands in for a range whose opening we did not see */
+    uint64_t scope;      /* differs from the row's once a range below it has closed */
+    uint64_t id;         /* of a start/end range; 0 for a pushed one */
+};
+
+struct thread {
+    WT_ARRAY(struct entry) stack;
+    size_t pushed;
+};
+
+static void free_thread(struct thread *thread) {
+    free(thread->stack.items);
+    free(thread);
+}
+
+void wt_scopes_deinit(struct wt_scopes *scopes) {
+    uint64_t id, value;
+    for (size_t at = 0; wt_map_next(&scopes->threads, &at, &id, &value);) free_thread((struct thread *)value);
+    for (size_t at = 0; wt_map_next(&scopes->started, &at, &id, &value);) free((struct wt_range *)value);
+    wt_map_deinit(&scopes->threads);
+    wt_map_deinit(&scopes->started);
+}
+
+static uint64_t top_scope(const struct thread *thread) {
+    return thread && thread->stack.count ? thread->stack.items[thread->stack.count - 1].scope : 0;
+}
+
+static uint64_t child_scope(struct wt_scopes *scopes, uint64_t parent, uint64_t name, uint64_t domain) {
+    return wt_dictionary_add(&scopes->journal->builder.dictionary, WT_KIND_SCOPE,
+                             &(struct wt_scope){parent, name, domain});
+}
+
+static void store_range(struct wt_scopes *scopes, struct wt_range row, uint64_t end_ns) {
+    if (!row.start_ns) {
+        wt_journal_count_loss(scopes->journal, WT_LOSS_WRITER_RESTART, 1);
+        return;
+    }
+    if (scopes->paused_since_ns && row.start_ns >= scopes->paused_since_ns) return;
+    /* The end precedes the start only if the clock was stepped back. */
+    row.duration_ns = end_ns != WT_ABSENT && end_ns >= row.start_ns ? end_ns - row.start_ns : WT_ABSENT;
+    wt_builder_add(&scopes->journal->builder, WT_KIND_RANGE, &row);
+}
+
+/* The ranges above the one that goes move down to its parent. */
+static void remove_entry(struct wt_scopes *scopes, struct thread *thread, size_t index) {
+    struct entry *stack = thread->stack.items;
+    thread->pushed -= !stack[index].id;
+    memmove(stack + index, stack + index + 1, (--thread->stack.count - index) * sizeof *stack);
+    for (size_t i = index; i < thread->stack.count; i++) {
+        const struct wt_scope *node = wt_dictionary_scope(&scopes->journal->builder.dictionary, stack[i].scope);
+        if (node) stack[i].scope = child_scope(scopes, i ? stack[i - 1].scope : 0, node->name, node->domain);
+    }
+}
+
+static void pop(struct wt_scopes *scopes, struct thread *thread, size_t place, uint64_t end_ns) {
+    for (size_t i = thread->stack.count, seen = thread->pushed; i-- > 0;) {
+        if (thread->stack.items[i].id || --seen != place) continue;
+        store_range(scopes, thread->stack.items[i].row, end_ns);
+        remove_entry(scopes, thread, i);
+        return;
+    }
+}
+
+static bool push(struct thread *thread, struct wt_range row, uint64_t id) {
+    if (!WT_PUSH(&thread->stack, (struct entry){row, row.scope, id})) return false;
+    thread->pushed += !id;
+    return true;
+}
+
+static struct thread *find_thread(struct wt_scopes *scopes, uint64_t id, bool create) {
+    const uint64_t found = wt_map_get(&scopes->threads, id);
+    if (found != WT_ABSENT) return (struct thread *)found;
+    struct thread *thread = create ? calloc(1, sizeof *thread) : NULL;
+    if (thread && wt_map_put(&scopes->threads, id, (uintptr_t)thread)) return thread;
+    free(thread);
+    return NULL;
+}
+
+/* Makes our count of pushed ranges match the thread's own. It has fewer if its id belonged to a thread that ended
+ * with ranges open, and more if we started late. */
+static struct thread *catch_up(struct wt_scopes *scopes, struct wt_thread_state state, bool create) {
+    const size_t depth = wt_min(state.depth, WT_MAX_RANGE_DEPTH);
+    struct thread *thread = find_thread(scopes, state.thread, create || depth);
+    while (thread && thread->pushed > depth) pop(scopes, thread, thread->pushed - 1, WT_ABSENT);
+    while (thread && thread->pushed < depth) {
+        const uint64_t name = wt_dictionary_add_string(&scopes->journal->builder.dictionary, "(unknown)");
+        if (!push(thread, (struct wt_range){.scope = child_scope(scopes, top_scope(thread), name, 0)}, 0)) break;
+    }
+    return thread;
+}
+
+uint64_t wt_scopes_current(struct wt_scopes *scopes, struct wt_thread_state state) {
+    return top_scope(catch_up(scopes, state, false));
+}
+
+static void start(struct wt_scopes *scopes, struct thread *thread, struct wt_range row, uint64_t id) {
+    struct wt_range *kept = scopes->started.count < MAX_STARTED ? malloc(sizeof *kept) : NULL;
+    if (!kept || !wt_map_put(&scopes->started, id, (uintptr_t)kept)) {
+        free(kept);
+        wt_journal_count_loss(scopes->journal, WT_LOSS_TOO_DEEP, 1);
+        return;
+    }
+    *kept = row;
+    if (thread->stack.count - thread->pushed < MAX_ENCLOSING_STARTS) push(thread, row, id);
+}
+
+static void end(struct wt_scopes *scopes, uint64_t id, uint64_t end_ns) {
+    const uint64_t found = wt_map_take(&scopes->started, id);
+    if (found == WT_ABSENT) {
+        wt_journal_count_loss(scopes->journal, WT_LOSS_WRITER_RESTART, scopes->started_late);
+        return;
+    }
+    struct wt_range *row = (struct wt_range *)found;
+    struct thread *thread = find_thread(scopes, row->thread, false);
+    for (size_t i = 0; thread && i < thread->stack.count; i++)
+        if (thread->stack.items[i].id == id) remove_entry(scopes, thread, i);
+    store_range(scopes, *row, end_ns);
+    free(row);
+}
+
+void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const struct wt_range_event *event,
+                     uint64_t name, uint64_t domain) {
+    struct thread *thread = catch_up(scopes, event->state, true);
+    if (!thread) return;
+    if (type == WT_EVENT_RANGE_POP) {
+        pop(scopes, thread, event->state.detail, event->time_ns);
+    } else if (type == WT_EVENT_RANGE_END) {
+        end(scopes, event->range, event->time_ns);
+    } else if (type == WT_EVENT_MARK) {
+        const struct wt_mark mark = {event->time_ns, name, domain, top_scope(thread), event->state.thread};
+        if (!scopes->paused_since_ns) wt_builder_add(&scopes->journal->builder, WT_KIND_MARK, &mark);
+    } else {
+        const struct wt_range row = {event->time_ns, WT_ABSENT, child_scope(scopes, top_scope(thread), name, domain),
+                                     event->state.thread,
+                                     type == WT_EVENT_RANGE_PUSH ? WT_RANGE_PUSH_POP : WT_RANGE_START_END};
+        if (type == WT_EVENT_RANGE_PUSH)
+            push(thread, row, 0);
+        else
+            start(scopes, thread, row, event->range);
+    }
+}
+
+static void list(struct wt_scopes *scopes, enum wt_kind kind, const struct wt_range *row) {
+    if (kind == WT_KIND_RANGE)
+        store_range(scopes, *row, WT_ABSENT);
+    else if (row->start_ns)
+        wt_builder_add(&scopes->journal->builder, kind, row);
+}
+
+void wt_scopes_list_open(struct wt_scopes *scopes, enum wt_kind kind) {
+    uint64_t id, value;
+    for (size_t at = 0; wt_map_next(&scopes->started, &at, &id, &value);) list(scopes, kind, (struct wt_range *)value);
+    for (size_t at = 0; wt_map_next(&scopes->threads, &at, &id, &value);) {
+        const struct thread *thread = (struct thread *)value;
+        for (size_t i = 0; i < thread->stack.count; i++)
+            if (!thread->stack.items[i].id) list(scopes, kind, &thread->stack.items[i].row);
+    }
+}
+
+static void import(struct wt_scopes *scopes, const struct wt_dictionary *old, uint64_t *scope) {
+    *scope = wt_dictionary_import(&scopes->journal->builder.dictionary, old, WT_KIND_SCOPE, *scope);
+}
+
+void wt_scopes_carry_over(struct wt_scopes *scopes, const struct wt_dictionary *old) {
+    uint64_t id, value;
+    for (size_t at = 0; wt_map_next(&scopes->started, &at, &id, &value);)
+        import(scopes, old, &((struct wt_range *)value)->scope);
+    /* Threads with nothing open are forgotten here, so that short-lived ones do not add up. */
+    struct wt_map kept = {0};
+    for (size_t at = 0; wt_map_next(&scopes->threads, &at, &id, &value);) {
+        struct thread *thread = (struct thread *)value;
+        for (size_t i = 0; i < thread->stack.count; i++) {
+            import(scopes, old, &thread->stack.items[i].scope);
+            import(scopes, old, &thread->stack.items[i].row.scope);
+        }
+        if (!thread->stack.count || !wt_map_put(&kept, id, value)) free_thread(thread);
+    }
+    wt_map_deinit(&scopes->threads);
+    scopes->threads = kept;
+}

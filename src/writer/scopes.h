@@ -1,0 +1,29 @@
+/* The ranges that are open on each of the job's threads, and the scope that they add up to. */
+#ifndef WT_WRITER_SCOPES_H
+#define WT_WRITER_SCOPES_H
+
+#include "base/map.h"
+#include "ring/events.h"
+#include "writer/journal.h"
+
+/* Set `journal` in a zeroed one. */
+struct wt_scopes {
+    struct wt_journal *journal;
+    struct wt_map threads;    /* id -> its ranges */
+    struct wt_map started;    /* id -> the row of a start/end range */
+    uint64_t paused_since_ns; /* ranges and marks that lie wholly in a pause are not stored; 0 while tracing */
+    bool started_late;        /* an earlier writer saw the opening of some ranges */
+};
+
+void wt_scopes_deinit(struct wt_scopes *scopes);
+
+uint64_t wt_scopes_current(struct wt_scopes *scopes, struct wt_thread_state state);
+/* `name` and `domain` are strings of the journal's builder, for the events that have them. */
+void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const struct wt_range_event *event,
+                     uint64_t name, uint64_t domain);
+
+/* Adds a row without a duration for each open range, as WT_KIND_OPEN_RANGE or WT_KIND_RANGE. */
+void wt_scopes_list_open(struct wt_scopes *scopes, enum wt_kind kind);
+void wt_scopes_carry_over(struct wt_scopes *scopes, const struct wt_dictionary *old);
+
+#endif

@@ -1,0 +1,29 @@
+/* One stream's segment files. An append is whole or undone, and leaves the disk its reserve. */
+#ifndef WT_WRITER_STORE_H
+#define WT_WRITER_STORE_H
+
+#include "ring/ring.h"
+
+struct wt_store {
+    struct wt_destination destination;
+    struct wt_progress progress;
+    char directory[PATH_MAX];
+    int fd; /* -1 until the segment's first append */
+};
+
+bool wt_stream_directory(const struct wt_destination *destination, char path[PATH_MAX]);
+
+/* Touches no file at the start of a stream. Otherwise it cuts off what an earlier writer added after `progress`,
+ * which is still in the ring, and goes on in a new segment. */
+void wt_store_init(struct wt_store *store, const struct wt_destination *destination,
+                   const struct wt_progress *progress);
+void wt_store_deinit(struct wt_store *store);
+
+/* An `essential` append is a small one that says what went wrong. It may use the reserve, and each other append sets
+ * room aside for it. */
+struct wt_error *wt_store_append(struct wt_store *store, const void *bytes, size_t size, bool essential);
+void wt_store_next_segment(struct wt_store *store);
+/* True if someone has deleted the segment that is being written. */
+bool wt_store_is_deleted(const struct wt_store *store);
+
+#endif

@@ -1,0 +1,20 @@
+/* Samples the host and the job's GPUs on a thread of its own, so that a GPU which does not answer holds up no record.
+ */
+#ifndef WT_WRITER_TELEMETRY_H
+#define WT_WRITER_TELEMETRY_H
+
+#include "writer/journal.h"
+
+struct wt_telemetry;
+
+/* NULL if it cannot start. */
+struct wt_telemetry *wt_telemetry_start(uint64_t pid, uint64_t period_ns);
+/* Waits up to a second for the thread, and otherwise leaves it and its memory be. Accepts NULL. */
+void wt_telemetry_stop(struct wt_telemetry *telemetry);
+
+/* Naming a device again changes nothing. */
+void wt_telemetry_watch(struct wt_telemetry *telemetry, uint64_t device, const char *uuid);
+/* Moves the samples so far into the journal, and a note if some cannot be had. */
+void wt_telemetry_collect(struct wt_telemetry *telemetry, struct wt_journal *journal);
+
+#endif
