@@ -1,9 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/examples/CudaProgram.cmake)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/make_tape.c)
-  add_executable(make_tape make_tape.c)
-  target_link_libraries(make_tape PRIVATE wt_tape)
-endif()
+add_executable(make_tape make_tape.c)
+target_link_libraries(make_tape PRIVATE wt_tape)
 
 if(WARPTAPE_NVCC)
   warptape_cuda_program(bench_launch_storm launch_storm workloads/launch_storm.cu ALL)

@@ -1,7 +1,9 @@
 # Builds CUDA programs by calling nvcc, so that the project itself needs only a C compiler.
 include_guard(GLOBAL)
 
-find_program(WARPTAPE_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+if(WARPTAPE_CUDA)
+  find_program(WARPTAPE_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+endif()
 if(NOT WARPTAPE_NVCC)
   return()
 endif()

@@ -130,7 +130,7 @@ static int record(const struct wt_options *options, char *const *command) {
     if (error) return wt_command_fail(error);
 
     struct wt_journal journal;
-    wt_journal_init(&journal, &destination, &(struct wt_progress){0});
+    wt_journal_init(&journal, &destination, &(struct wt_stream_progress){0});
     journal.tell_user = tell_user;
     wt_identity_labels(options->job, command, add_label, &journal);
     const bool injected = inject(library, &journal);

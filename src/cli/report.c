@@ -11,6 +11,7 @@
 #include "render/page.h"
 #include "render/report_json.h"
 #include "render/text.h"
+#include "writer/writer.h"
 
 enum { PIPED_WIDTH = 100 };
 
@@ -71,6 +72,9 @@ static struct wt_error *print(const struct wt_report *report, const struct wt_re
 static struct wt_error *report_on(const struct wt_report_options *options) {
     struct wt_tape *tape = NULL;
     struct wt_report *report = NULL;
+    /* A job that was killed together with its writer has left its last records in its ring. */
+    const char *ring_dir = getenv("WARPTAPE_RING_DIR");
+    wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", options->path, NULL, WT_SECOND});
     struct wt_error *error = wt_tape_open(options->path, &tape);
     if (!error) error = analyse(tape, &options->filter, &report);
     if (!error) error = print(report, options);

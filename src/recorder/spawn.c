@@ -44,7 +44,7 @@ static bool is_injection(const char *assignment) {
 struct wt_error *wt_spawn_init(struct wt_spawn *spawn) {
     if (!find_program(spawn->program))
         return wt_error_new(WT_ERROR_SYSTEM,
-                            "the warptape program is not in %s or its ../bin; put it beside the library",
+                            "its writer, the warptape program, is not in %s or its ../bin; put it beside the library",
                             own_directory);
     for (char **entry = environ; entry && *entry; entry++) {
         if (is_injection(*entry)) continue;

@@ -33,7 +33,7 @@ struct wt_destination {
 };
 
 /* How far a stream has got. */
-struct wt_progress {
+struct wt_stream_progress {
     uint64_t sequence, segment_bytes; /* of the segment being written; a sequence of 0 is before the first */
     uint64_t events;                  /* stored in all segments */
     uint64_t losses[WT_LOSS_REASON_COUNT];
@@ -43,7 +43,7 @@ struct wt_progress {
 struct wt_checkpoint {
     uint64_t position;
     uint64_t paused_since_ns; /* 0 while tracing */
-    struct wt_progress progress;
+    struct wt_stream_progress progress;
 };
 
 enum { WT_MAILBOX_SLOTS = 8, WT_MESSAGE_BYTES = 1024 };

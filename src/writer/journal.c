@@ -23,7 +23,7 @@ static const char *const loss_names[WT_LOSS_REASON_COUNT] = {
 };
 
 void wt_journal_init(struct wt_journal *journal, const struct wt_destination *destination,
-                     const struct wt_progress *progress) {
+                     const struct wt_stream_progress *progress) {
     *journal = (struct wt_journal){.segment_started_ns = wt_monotonic_ns(), .committed_ns = wt_wall_ns()};
     wt_store_init(&journal->store, destination, progress);
     wt_retention_enforce(&journal->retention, destination);
@@ -110,7 +110,7 @@ static void forget_stated(struct wt_journal *journal) {
 }
 
 static struct wt_error *store_rows(struct wt_journal *journal, bool essential) {
-    struct wt_progress *progress = &journal->store.progress;
+    struct wt_stream_progress *progress = &journal->store.progress;
     const struct wt_destination *destination = &journal->store.destination;
     const struct wt_segment_header header = {WT_FORMAT_VERSION, destination->run, destination->stream,
                                              progress->sequence, progress->events};

@@ -32,7 +32,7 @@ struct wt_journal {
 
 /* `progress` is zeroed for a new stream. The caller then sets `tell_user`. */
 void wt_journal_init(struct wt_journal *journal, const struct wt_destination *destination,
-                     const struct wt_progress *progress);
+                     const struct wt_stream_progress *progress);
 void wt_journal_deinit(struct wt_journal *journal);
 
 /* `row` refers to `from`, which may be the journal's fact_dictionary. */

@@ -37,7 +37,7 @@ static bool job_is_gone(struct wt_ring_header *header) {
 /* A stream that was begun and is no longer there has been moved or deleted, and must not come back. */
 static bool tape_is_there(const struct wt_ring_header *header) {
     char path[PATH_MAX];
-    const struct wt_progress *progress = &header->checkpoints[header->checkpoint % 2].progress;
+    const struct wt_stream_progress *progress = &header->checkpoints[header->checkpoint % 2].progress;
     if (progress->sequence <= 1 && !progress->segment_bytes) return access(header->destination.output, F_OK) == 0;
     return wt_stream_directory(&header->destination, path) && access(path, F_OK) == 0;
 }

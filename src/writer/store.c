@@ -43,7 +43,7 @@ void wt_store_next_segment(struct wt_store *store) {
 }
 
 void wt_store_init(struct wt_store *store, const struct wt_destination *destination,
-                   const struct wt_progress *progress) {
+                   const struct wt_stream_progress *progress) {
     *store = (struct wt_store){.destination = *destination, .progress = *progress, .fd = -1};
     wt_stream_directory(destination, store->directory);
     char path[PATH_MAX];

@@ -6,7 +6,7 @@
 
 struct wt_store {
     struct wt_destination destination;
-    struct wt_progress progress;
+    struct wt_stream_progress progress;
     char directory[PATH_MAX];
     int fd; /* -1 until the segment's first append */
 };
@@ -16,7 +16,7 @@ bool wt_stream_directory(const struct wt_destination *destination, char path[PAT
 /* Touches no file at the start of a stream. Otherwise it cuts off what an earlier writer added after `progress`,
  * which is still in the ring, and goes on in a new segment. */
 void wt_store_init(struct wt_store *store, const struct wt_destination *destination,
-                   const struct wt_progress *progress);
+                   const struct wt_stream_progress *progress);
 void wt_store_deinit(struct wt_store *store);
 
 /* An `essential` append is a small one that says what went wrong. It may use the reserve, and each other append sets

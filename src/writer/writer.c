@@ -111,7 +111,7 @@ static void follow_job(struct writer *writer) {
 static void finish(struct writer *writer) {
     /* When the job died is known only to a writer that was there; otherwise, when it was last seen. */
     const uint64_t vanished_ns = writer->job_alive ? wt_wall_ns() : atomic_load(&writer->ring->header->last_seen_ns);
-    if (writer->job_alive) read_clocks(writer);
+    if (wt_wall_ns() - vanished_ns < COMMIT_PERIOD_NS) read_clocks(writer);
     writer->job_alive = false;
     drain(writer);
     wt_ingest_finish(&writer->ingest, atomic_load(&writer->ring->header->lost_work));
