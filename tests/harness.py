@@ -12,7 +12,7 @@ from pathlib import Path
 import tape
 
 # Only a failing test waits this long.
-PATIENCE_S = 60
+PATIENCE_S = 30
 STANDINS = ("cuda", "cupti", "nvml")
 # Variables of the surrounding shell or scheduler that would change what is recorded.
 _FOREIGN = (

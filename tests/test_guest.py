@@ -107,6 +107,11 @@ def test_sessions_beside_launching_threads(record, play, load):
     assert (run.count("kernel"), run.losses) == (4000, {})
 
 
+def test_the_program_may_exit_in_mid_session(record, play, load):
+    run = record(*play(f"{load} launch other call guest_start repeat 100 {{ launch empty }} sync"))
+    assert (run.returncode, run.count("kernel"), run.losses) == (0, 101, {})
+
+
 def test_warptape_stands_aside_for_a_guest_that_subscribed_first(record, play, load):
     run = record(*play(f"{load} call guest_subscribe init {session('launch empty')}"), options=["-q"])
     (trace,) = traces(run)

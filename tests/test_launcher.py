@@ -110,12 +110,28 @@ def test_the_writer_does_not_hold_the_jobs_pipes_open(record, play):
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["launcher", "group"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1], ids=lambda n: n.name)
 def test_a_signal_arrives_exactly_once(record, play, number, send):
-    job = record.start(*play(f"catch {number:d} catch {LAST:d} mark before print ready wait mark after"))
+    job = record.start(*play(f"catch {number:d} catch {LAST:d} init mark before print ready wait mark after"))
     job.expect("ready")
     assert_each_arrives_once(job, job.process.pid, number, lambda: send(job.process.pid, number))
     assert job.finish().returncode == 0
     assert len(job.printed("signal")) == 10
     assert (job.count("mark"), job.notes) == (2, [])
+
+
+def test_a_signal_that_the_job_sends_to_its_own_group_does_not_come_back(record):
+    script = (
+        "import os, signal\n"
+        "wanted = {signal.SIGUSR1, signal.SIGUSR2}\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, wanted)\n"
+        "os.killpg(0, signal.SIGUSR1)\n"
+        "while True: print('signal', int(signal.sigwait(wanted)), flush=True)"
+    )
+    job = record.start(sys.executable, "-c", script)
+    job.expect("signal")
+    os.kill(job.process.pid, LAST)
+    job.expect("signal", 2)
+    job.process.terminate()
+    assert list(map(int, job.finish().printed("signal"))) == [signal.SIGUSR1, LAST]
 
 
 def test_a_signal_to_the_group_reaches_grandchildren(record, play):
@@ -146,8 +162,8 @@ def test_the_job_reads_from_the_terminal_in_the_foreground(record, terminal):
 
 def test_ctrl_c_arrives_exactly_once(record, play, terminal):
     keyboard, device = terminal
-    job = start_on_terminal(record, device, *play(f"catch {signal.SIGINT:d} catch {LAST:d} mark m print ready wait"))
-    job.expect("ready")
+    job = start_on_terminal(record, device, *play(f"catch {signal.SIGINT:d} catch {LAST:d} init pid wait"))
+    job.expect("pid")
     launcher = int(until(lambda: job.streams, "the stream")[0].labels["parent_pid"])
     assert_each_arrives_once(job, launcher, signal.SIGINT, lambda: os.write(keyboard, b"\x03"))
     os.write(keyboard, b"\n")

@@ -87,7 +87,7 @@ def test_chunk_headers_describe_their_rows(record, play):
 
 
 def test_below_the_free_space_reserve_records_are_counted_as_lost(record, play):
-    run = record(*play("repeat 1000 { mark m } print done"), options=["-q", "--min-free", "1000000G"])
+    run = record(*play("init repeat 1000 { mark m } print done"), options=["-q", "--min-free", "1000000G"])
     assert (run.returncode, run.stdout) == (0, "done\n")
     only_note(run, "disk")
     assert (run.stream.events, run.losses) == (0, {"disk_full": 1000})
@@ -106,7 +106,7 @@ def on_small_disk(record):
 
 def test_storing_resumes_when_a_full_disk_has_room_again(record, play, on_small_disk):
     launcher = [record.program, "record", "-q", "-o", "disk/run", "--min-free", "0", "--"]
-    script = "mark first wait repeat 2000 { noise } wait meanwhile 20 { mark again }"
+    script = "init mark first wait repeat 2000 { noise } wait meanwhile 20 { mark again }"
     job = on_small_disk('"$@"; echo status $?; cp -r disk/run copy', *launcher, *play(script))
     disk = Path(f"/proc/{job.process.pid}/cwd/disk")
     job.path = disk / "run"

@@ -1,12 +1,15 @@
 """Child processes, labels, secrets, and recording without a launcher."""
 
+import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 
 import pytest
 from checks import kernels, pick
+from harness import PATIENCE_S, until
 
 import tape
 
@@ -70,6 +73,31 @@ def test_exec_ends_one_stream_and_begins_another(record, play):
         (run.expect("pid"), ["before"], 0),
         (run.expect("pid"), ["after"], 1),
     ]
+
+
+def test_a_child_that_outlives_the_command_is_recorded_to_its_end(record, play):
+    job = record.start(*play("fork { launch empty sync pid wait launch other sync } wait"))
+    job.expect("pid")
+    os.kill(int(until(lambda: job.streams, "the stream")[0].labels["parent_pid"]), signal.SIGTERM)
+    assert job.process.wait(PATIENCE_S) == -signal.SIGTERM
+    job.finish()
+    record.settle()
+    assert (kernels(job), job.report()["complete"]) == ([("empty", ()), ("other", ())], True)
+
+
+def test_recording_outlives_the_thread_that_started_it(record, play):
+    job = record.start(*play("thread { launch empty sync } join wait launch other sync"))
+    until(lambda: job.count("kernel"), "the first kernel")
+    assert kernels(job.finish()) == [("empty", ()), ("other", ())]
+
+
+@pytest.mark.standin
+def test_exit_while_other_threads_are_launching(record, play):
+    busy = "thread { repeat 1000000000 { push step launch empty pop sync } }"
+    job = record.start(*play(f"init {busy} {busy} wait exit 3"))
+    until(lambda: job.count("kernel"), "kernels")
+    assert job.finish().returncode == 3
+    assert job.report()["complete"] is True
 
 
 def test_the_writer_is_not_a_child_that_the_job_could_wait_for(record, play):
@@ -168,7 +196,8 @@ def test_a_library_without_its_writer_says_so(record, play):
     run = record.spawn(*play("mark m launch empty sync print done"), env=env).finish()
     assert (run.returncode, run.stdout) == (0, "done\n")
     (message,) = run.stderr.splitlines()
-    assert re.match("warptape: .*writer", message)
+    assert "writer" in message
+    assert str(record.folder) in message
 
 
 def test_the_library_needs_libc_alone_and_exports_only_its_entry_points(build):

@@ -208,8 +208,8 @@ def test_launch_stacks(record, play, build):
     program = build / "tests/programs/play"
     own = [[frame for frame in stack if frame["module"] == str(program)] for stack in stacks]
     named = [[frame["symbol"] for frame in stack if frame["symbol"] not in (None, "_start")] for stack in own]
-    assert named[0] == ["play_launch", "play_block", "main"]
-    assert named[2] == ["play_launch", "play_block", "play_block", "main"]
+    assert named[0] == ["play_launch", "run_launch", "play_block", "main"]
+    assert named[2] == ["play_launch", "run_launch", "play_block", "run_repeat", "play_block", "main"]
     assert stacks[0] == stacks[1]
     assert all(0 < frame["offset"] < program.stat().st_size for frame in own[0])
     assert not [frame for frame in stacks[0] if "libwarptape" in frame["module"] or "libcupti" in frame["module"]]

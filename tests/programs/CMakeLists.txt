@@ -6,8 +6,7 @@ add_compile_options(-Wno-unused-parameter)
 
 add_executable(play play.c play_cuda.c play_memory.c play_nvtx.c play_process.c)
 target_link_libraries(play PRIVATE standin_cuda nvidia_headers Threads::Threads ${CMAKE_DL_LIBS})
-# For the test of launch stacks: function names in the dynamic symbol table, and a frame for each function.
-set_target_properties(play PROPERTIES ENABLE_EXPORTS ON C_VISIBILITY_PRESET default)
+# The test of launch stacks expects a frame for each function.
 target_compile_options(play PRIVATE -fno-optimize-sibling-calls)
 
 foreach(name guest_linked guest_dlsym)
