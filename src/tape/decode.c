@@ -8,6 +8,7 @@
 
 /* Between columns, one cache line. Without it, a power of two of rows puts a row's values all in one cache set. */
 enum { COLUMN_GAP = 8 };
+enum { BLOCK = 16 };
 
 void wt_decoder_deinit(struct wt_decoder *decoder) {
     ZSTD_freeDCtx(decoder->decompressor);
@@ -28,6 +29,13 @@ static void undo_prediction(enum wt_predictor predictor, const uint64_t *basis, 
     }
 }
 
+/* Blocks of a fixed size are what compilers vectorize at -O2. */
+static void add_plane(const uint8_t *restrict bytes, unsigned plane, uint64_t *restrict values, size_t count) {
+    for (; count >= BLOCK; count -= BLOCK, bytes += BLOCK, values += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++) values[i] |= (uint64_t)bytes[i] << (8 * plane);
+    for (size_t i = 0; i < count; i++) values[i] |= (uint64_t)bytes[i] << (8 * plane);
+}
+
 /* Decodes the next column into `values`, and enters it in `by_id`. */
 static bool decode_column(struct wt_cursor *cursor, size_t count, uint64_t *values, const uint64_t *by_id[256]) {
     const uint64_t id = wt_cursor_integer(cursor, 1), predictor = wt_cursor_integer(cursor, 1);
@@ -44,8 +52,8 @@ static bool decode_column(struct wt_cursor *cursor, size_t count, uint64_t *valu
     }
     memset(values, 0, count * sizeof *values);
     values[0] = first;
-    for (unsigned plane = 0; plane < planes; plane++, bytes += count - 1)
-        for (size_t i = 1; i < count; i++) values[i] |= (uint64_t)bytes[i - 1] << (8 * plane);
+    for (unsigned plane = 0; plane < planes; plane++)
+        add_plane(bytes + plane * (count - 1), plane, values + 1, count - 1);
     undo_prediction(predictor, basis, values, count);
     return true;
 }
@@ -61,6 +69,21 @@ static bool within_time_range(const struct wt_chunk_header *header, const uint64
         if (durations) within &= durations[i] <= header->last_ns - starts[i] || durations[i] == WT_ABSENT;
     }
     return within;
+}
+
+static void transpose(const uint64_t *const by_id[256], size_t width, size_t count, uint64_t *restrict rows) {
+    for (size_t first = 0; first < count; first += BLOCK) {
+        const size_t block = wt_min(BLOCK, count - first);
+        for (size_t id = 0; id < width; id++) {
+            uint64_t *out = rows + first * width + id;
+            if (by_id[id] && block == BLOCK) {
+#pragma GCC unroll 16
+                for (size_t i = 0; i < BLOCK; i++) out[i * width] = by_id[id][first + i];
+            } else {
+                for (size_t i = 0; i < block; i++) out[i * width] = by_id[id] ? by_id[id][first + i] : WT_ABSENT;
+            }
+        }
+    }
 }
 
 static struct wt_error *malformed(const char *what) { return wt_error_new(WT_ERROR_FORMAT, "%s", what); }
@@ -85,9 +108,7 @@ struct wt_error *wt_decode_chunk(struct wt_decoder *decoder, const struct wt_chu
             return malformed("one of its columns is malformed");
     if (!within_time_range(header, by_id)) return malformed("its rows lie outside its stated time range");
 
-    uint64_t *out = decoder->rows.items;
-    for (size_t row = 0; row < count; row++)
-        for (size_t id = 0; id < width; id++) *out++ = by_id[id] ? by_id[id][row] : WT_ABSENT;
+    transpose(by_id, width, count, decoder->rows.items);
     *chunk = (struct wt_chunk){header->kind, decoder->rows.items, count, header->summary, cursor.at, cursor.left};
     return NULL;
 }
