@@ -46,10 +46,10 @@ static bool add_captured(struct wt_pass *pass, const struct wt_source *source) {
     while (list && *list && pass->report->captured.count < MAX_CAPTURED) {
         const size_t length = strcspn(list, ",");
         char *item = strndup(list, length);
-        if (item && (!length || wt_report_captured(pass->report, item)))
-            free(item);
-        else if (!WT_PUSH(&pass->report->captured, wt_pass_keep(pass, item)))
-            return false;
+        const bool known = item && (!length || wt_report_captured(pass->report, item));
+        const char *kept = known ? NULL : wt_pass_keep(pass, item);
+        if (known) free(item);
+        if (kept && !WT_PUSH(&pass->report->captured, kept)) return false;
         list += length + (list[length] == ',');
     }
     return true;

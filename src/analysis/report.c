@@ -10,7 +10,7 @@ static const struct wt_part *const parts[] = {
 
 struct reading {
     struct wt_pass *pass;
-    const struct wt_progress *progress;
+    const struct wt_report_progress *progress;
     void *states[WT_COUNT(parts)];
 };
 
@@ -46,7 +46,7 @@ static struct wt_error *run_parts(struct reading *reading) {
     return error ? error : wt_selection_finish(pass);
 }
 
-static struct wt_error *read_rows(struct wt_pass *pass, const struct wt_progress *progress) {
+static struct wt_error *read_rows(struct wt_pass *pass, const struct wt_report_progress *progress) {
     struct reading reading = {.pass = pass, .progress = progress};
     struct wt_error *error = run_parts(&reading);
     for (size_t i = 0; i < WT_COUNT(parts); i++) {
@@ -112,7 +112,7 @@ static struct wt_error *end_pass(struct wt_pass *pass, struct wt_error *error, s
 }
 
 struct wt_error *wt_report_create(struct wt_tape *tape, const struct wt_filter *filter,
-                                  const struct wt_progress *progress, struct wt_report **report) {
+                                  const struct wt_report_progress *progress, struct wt_report **report) {
     struct wt_pass pass;
     struct wt_error *error = begin_pass(tape, filter, &pass);
     if (!error) error = read_rows(&pass, progress);

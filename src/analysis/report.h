@@ -215,7 +215,7 @@ struct wt_report {
     WT_ARRAY(char *) owned_texts;
 };
 
-struct wt_progress {
+struct wt_report_progress {
     void (*show)(void *context, double share);
     void *context;
 };
@@ -223,7 +223,7 @@ struct wt_progress {
 /* Reads the tape once. `progress` may be NULL. A filter that names something the tape lacks is WT_ERROR_NOT_FOUND,
  * with a message that lists what it has. */
 struct wt_error *wt_report_create(struct wt_tape *tape, const struct wt_filter *filter,
-                                  const struct wt_progress *progress, struct wt_report **report);
+                                  const struct wt_report_progress *progress, struct wt_report **report);
 /* Decodes no event. It fills in who was recorded and how well, the number and time of kernels, and the span. */
 struct wt_error *wt_report_create_outline(struct wt_tape *tape, struct wt_report **report);
 /* Accepts NULL. */

@@ -33,7 +33,7 @@ static void show_progress(void *context, double share) {
 
 static struct wt_error *analyse(struct wt_tape *tape, const struct wt_filter *filter, struct wt_report **report) {
     struct meter meter = {.due_ns = wt_monotonic_ns() + PROGRESS_DELAY_NS};
-    const struct wt_progress progress = {show_progress, &meter};
+    const struct wt_report_progress progress = {show_progress, &meter};
     struct wt_error *error = wt_report_create(tape, filter, isatty(STDERR_FILENO) ? &progress : NULL, report);
     if (meter.shown) fprintf(stderr, "\r%*s\r", (int)sizeof "warptape: reading, 100%", "");
     return error;

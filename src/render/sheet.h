@@ -19,7 +19,7 @@ enum wt_style { WT_PLAIN, WT_BOLD, WT_DIM, WT_ACCENT, WT_WARNING };
 enum wt_content {
     WT_NUMBERS, /* aligned right */
     WT_WORDS,   /* aligned left */
-    WT_SYMBOLS, /* words that are C++ names, and are shortened as such */
+    WT_SYMBOLS, /* of the last column: C++ names, which are shortened as such */
 };
 
 struct wt_heading {

@@ -16,15 +16,16 @@ static const char *const plain_namespaces[] = {"at",     "native",   "c10",     
                                                "detail", "*_detail", "*internal", "THRUST_*_NS", "CUB_*_NS"};
 /* Template arguments that nearly every kernel of a family has. */
 static const char *const plumbing[] = {
-    "true",          "false",          "[0-9]*",     "array", "Array", "*TensorListMetadata", "*OffsetCalculator",
-    "LoadWith*Cast", "StoreWith*Cast", "use_default"};
+    "true",          "false",          "[0-9]*",      "array",  "Array",    "*TensorListMetadata", "*OffsetCalculator",
+    "LoadWith*Cast", "StoreWith*Cast", "use_default", "signed", "unsigned", "*_iterator",          "*_decomposer_t",
+    "ScanTileState", "InputValue"};
 /* These only pass on the argument that matters. */
 static const char *const wrappers[] = {"gpu_kernel_impl*", "func_wrapper_t", "ReduceOp",
                                        "[AB]UnaryFunctor", "BinaryFunctor",  "OpaqueType",
                                        "policy_hub",       "Policy[0-9]*",   "lambda"};
-static const char *const types[] = {"void",   "bool",   "char",      "short",        "int",     "long",
-                                    "float",  "double", "signed",    "unsigned",     "Half",    "BFloat16",
-                                    "__half", "__nv_*", "float[24]", "*int[0-9]*_t", "complex", "Float8_*"};
+static const char *const types[] = {"void",      "bool",         "char",    "short",    "int",    "long",
+                                    "float",     "double",       "Half",    "BFloat16", "__half", "__nv_*",
+                                    "float[24]", "*int[0-9]*_t", "complex", "Float8_*"};
 
 #define IS_ONE_OF(patterns, word, length) is_one_of(patterns, WT_COUNT(patterns), word, length)
 
@@ -136,10 +137,13 @@ static void flatten(const char *in, bool keep_types, char *out) {
     stpcpy(out, out > list ? ">" : "");
 }
 
-/* Shortens the template's name before its arguments, since a whole family of kernels shares it. */
+/* Namespaces go first, and then a template's name before its arguments, since a whole family of kernels shares it. */
 static void squeeze(const char *name, size_t width, char *out) {
     enum { LEAST_HEAD = 10 };
     const char *arguments = strchr(name, '<');
+    for (const char *colons;
+         wt_text_width(name) > width && (colons = strstr(name, "::")) && (!arguments || colons < arguments);)
+        name = colons + 2;
     if (!arguments || width < 2 * LEAST_HEAD) {
         wt_text_fit(name, width, out);
         return;
@@ -164,36 +168,59 @@ static bool is_cpp(const char *name) {
     return strstr(name, "::") || (bracket && bracket > name && bracket[-1] != ' ');
 }
 
-static char *shorten(const char *name, size_t width) {
-    const size_t size = 4 * (strlen(name) + SLACK_BYTES);
-    char *result = malloc(size), *plain = malloc(2 * size);
-    if (!result || !plain) {
-        free(result);
-        free(plain);
-        return NULL;
+/* The longest form, for the caller to free. */
+static char *plain_form(const char *name) {
+    char *head = strndup(name, wt_text_head(name, MAX_COLUMNS));
+    char *plain = head ? calloc(2 * strlen(head) + SLACK_BYTES, 1) : NULL;
+    if (plain) {
+        if (starts(head, "_Z"))
+            list_mangled_names(head, plain);
+        else if (is_cpp(head))
+            drop_syntax(head, plain);
+        if (!*plain) stpcpy(plain, head);
     }
-    *plain = '\0';
-    if (starts(name, "_Z"))
-        list_mangled_names(name, plain);
-    else if (is_cpp(name))
-        drop_syntax(name, plain);
-    if (!*plain) stpcpy(plain, name);
-
-    stpcpy(result, plain);
-    if (wt_text_width(result) > width) flatten(plain, true, result);
-    if (wt_text_width(result) > width) flatten(plain, false, result);
-    if (wt_text_width(result) > width) {
-        char *flat = plain + size;
-        stpcpy(flat, result);
-        squeeze(flat, width, result);
-    }
-    free(plain);
-    return result;
+    free(head);
+    return plain;
 }
 
 char *wt_short_name(const char *name, size_t width) {
-    char *head = strndup(name, wt_text_head(name, MAX_COLUMNS));
-    char *result = head ? shorten(head, width) : NULL;
-    free(head);
+    char *plain = plain_form(name);
+    if (!plain || wt_text_width(plain) <= width) return plain;
+    const size_t size = 2 * strlen(plain) + SLACK_BYTES;
+    char *flat = malloc(size), *result = flat ? malloc(size) : NULL;
+    if (result) {
+        flatten(plain, true, flat);
+        if (wt_text_width(flat) > width) flatten(plain, false, flat);
+        squeeze(flat, width, result);
+    }
+    free(plain);
+    free(flat);
+    return result;
+}
+
+static char *put_head(const char *text, size_t width, char *out) {
+    if (wt_text_width(text) <= width) return stpcpy(out, text);
+    return stpcpy(mempcpy(out, text, wt_text_head(text, width - 1)), WT_ELLIPSIS);
+}
+
+char *wt_short_name_unlike(const char *name, const char *rival, size_t width) {
+    if (width < 3) return wt_short_name(name, width);
+    char *plain = plain_form(name), *other = plain_form(rival);
+    char *result = plain && other ? malloc(strlen(plain) + SLACK_BYTES) : NULL;
+    if (result) {
+        const char *word = plain;
+        for (size_t i = 0; plain[i] && plain[i] == other[i]; i++)
+            if (strchr("_<(: ", plain[i])) word = plain + i + 1;
+        /* If the difference is in the last few words, the start gets the room that they leave. */
+        const size_t head_width = wt_max(width / 3, width - wt_min(width, wt_text_width(word)));
+        if (!*word || word <= plain + wt_text_head(plain, head_width)) {
+            put_head(plain, width, result);
+        } else {
+            char *rest = stpcpy(mempcpy(result, plain, wt_text_head(plain, head_width - 1)), WT_ELLIPSIS);
+            put_head(word, width - wt_text_width(result), rest);
+        }
+    }
+    free(plain);
+    free(other);
     return result;
 }

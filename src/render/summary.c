@@ -8,7 +8,7 @@
 #include "render/text.h"
 
 enum {
-    MAX_ROWS_TO_READ = 400000, /* about 20 ms */
+    MAX_ROWS_TO_READ = 400000, /* about 30 ms */
     NAME_WIDTH = 56,
 };
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 /* Prints five lines, each starting "warptape: ", about one run of the recording at `path`; nothing if it cannot be
- * read. It is quick at any size: a large tape is described from its chunk headers alone. */
+ * read. To stay quick, it describes a large tape from its chunk headers alone. */
 struct wt_error *wt_render_summary(FILE *out, const char *path, uint32_t run);
 
 #endif

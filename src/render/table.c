@@ -9,12 +9,13 @@ enum {
     GAP = 2,
     MAX_COLUMNS = 16,
     MAX_CELL_WIDTH = 24, /* of any column but the last */
+    MAX_RIVALS = 200,    /* rows among which names that shorten alike are looked for */
     MIN_NAME_WIDTH = 8,  /* even columns that are not spare give way to this */
 };
 
 struct table {
     const struct wt_heading *headings;
-    size_t count;
+    size_t count, rows;
     size_t widths[MAX_COLUMNS]; /* 0 for a column that is left out */
 };
 
@@ -32,14 +33,19 @@ void wt_sheet_figure(struct wt_sheet *sheet, struct wt_figure figure) {
     wt_sheet_cell(sheet, strcmp(figure.text, "-") == 0 ? WT_DIM : WT_PLAIN, "%s", figure.text);
 }
 
+static struct wt_cell *cell_at(const struct wt_sheet *sheet, const struct table *table, size_t row, size_t column) {
+    return &sheet->cells.items[row * table->count + column];
+}
+
 static void measure(const struct wt_sheet *sheet, struct table *table) {
-    for (size_t i = 0; i < sheet->cells.count; i++) {
-        const size_t column = i % table->count;
-        const char *text = sheet->cells.items[i].text;
-        if (strcmp(text, "-") == 0) continue;
-        const size_t width = wt_max(wt_text_width(text), wt_text_width(table->headings[column].title));
-        table->widths[column] =
-            wt_max(table->widths[column], wt_min(width, column + 1 < table->count ? MAX_CELL_WIDTH : width));
+    for (size_t column = 0; column < table->count; column++) {
+        size_t width = 0;
+        for (size_t row = 0; row < table->rows; row++) {
+            const char *text = cell_at(sheet, table, row, column)->text;
+            if (strcmp(text, "-") != 0) width = wt_max(width, wt_max(wt_text_width(text), 1));
+        }
+        if (width) width = wt_max(width, wt_text_width(table->headings[column].title));
+        table->widths[column] = column + 1 < table->count ? wt_min(width, MAX_CELL_WIDTH) : width;
     }
 }
 
@@ -65,10 +71,51 @@ static void fit(const struct wt_sheet *sheet, struct table *table) {
     }
 }
 
-static char *fitted_copy(const char *text, size_t width) {
-    char *fitted = malloc(strlen(text) + sizeof WT_ELLIPSIS);
-    if (fitted) wt_text_fit(text, width, fitted);
-    return fitted;
+static size_t common_length(const char *a, const char *b) {
+    size_t length = 0;
+    while (a[length] && a[length] == b[length]) length++;
+    return length;
+}
+
+/* Of the other names that shorten as this row's does, the one that is most like it. */
+static const char *rival_of(const struct wt_sheet *sheet, const struct table *table, char *const *shortened,
+                            size_t count, size_t row) {
+    const char *name = cell_at(sheet, table, row, table->count - 1)->text, *rival = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const char *other = cell_at(sheet, table, i, table->count - 1)->text;
+        if (strcmp(shortened[i], shortened[row]) != 0 || strcmp(other, name) == 0) continue;
+        if (!rival || common_length(other, name) > common_length(rival, name)) rival = other;
+    }
+    return rival;
+}
+
+/* Fills `names` with the last column, shortened. False when out of memory. */
+static bool shorten_symbols(const struct wt_sheet *sheet, const struct table *table, char **names) {
+    const size_t last = table->count - 1, width = table->widths[last];
+    const size_t rows = table->rows, compared = rows < MAX_RIVALS ? rows : MAX_RIVALS;
+    const char *rivals[MAX_RIVALS] = {0};
+    for (size_t row = 0; row < rows; row++)
+        if (!(names[row] = wt_short_name(cell_at(sheet, table, row, last)->text, width))) return false;
+    for (size_t row = 0; row < compared; row++) rivals[row] = rival_of(sheet, table, names, compared, row);
+    for (size_t row = 0; row < compared; row++) {
+        if (!rivals[row]) continue;
+        free(names[row]);
+        if (!(names[row] = wt_short_name_unlike(cell_at(sheet, table, row, last)->text, rivals[row], width)))
+            return false;
+    }
+    return true;
+}
+
+static void replace_symbols(struct wt_sheet *sheet, const struct table *table) {
+    char **names = calloc(table->rows, sizeof *names);
+    sheet->failed |= !names || !shorten_symbols(sheet, table, names);
+    for (size_t row = 0; names && row < table->rows; row++) {
+        if (!names[row]) continue;
+        struct wt_cell *cell = cell_at(sheet, table, row, table->count - 1);
+        free(cell->text);
+        cell->text = names[row];
+    }
+    free(names);
 }
 
 static void print_cell(struct wt_sheet *sheet, const struct table *table, size_t column, const char *text,
@@ -76,11 +123,12 @@ static void print_cell(struct wt_sheet *sheet, const struct table *table, size_t
     const size_t width = table->widths[column];
     if (!width) return;
     const enum wt_content content = table->headings[column].content;
-    char *fitted = content == WT_SYMBOLS ? wt_short_name(text, width) : fitted_copy(text, width);
+    char *fitted = malloc(strlen(text) + sizeof WT_ELLIPSIS);
     if (!fitted) {
         sheet->failed = true;
         return;
     }
+    wt_text_fit(text, width, fitted);
     const int padding = (int)(width - wt_text_width(fitted));
     const bool last = column + 1 == table->count;
     if (content == WT_NUMBERS) fprintf(sheet->out, "%*s", padding, "");
@@ -95,17 +143,22 @@ static void print_cell(struct wt_sheet *sheet, const struct table *table, size_t
 static void print_table(struct wt_sheet *sheet, struct table *table) {
     measure(sheet, table);
     fit(sheet, table);
+    if (table->headings[table->count - 1].content == WT_SYMBOLS) replace_symbols(sheet, table);
     fprintf(sheet->out, "%*s", WT_SHEET_INDENT, "");
     for (size_t column = 0; column < table->count; column++)
         print_cell(sheet, table, column, table->headings[column].title, WT_DIM);
-    for (size_t i = 0; i < sheet->cells.count && !ferror(sheet->out); i++) {
-        if (i % table->count == 0) fprintf(sheet->out, "%*s", WT_SHEET_INDENT, "");
-        print_cell(sheet, table, i % table->count, sheet->cells.items[i].text, sheet->cells.items[i].style);
+    for (size_t row = 0; row < table->rows && !ferror(sheet->out); row++) {
+        fprintf(sheet->out, "%*s", WT_SHEET_INDENT, "");
+        for (size_t column = 0; column < table->count; column++) {
+            const struct wt_cell *cell = cell_at(sheet, table, row, column);
+            print_cell(sheet, table, column, cell->text, cell->style);
+        }
     }
 }
 
 void wt_sheet_table(struct wt_sheet *sheet, const struct wt_heading *headings, size_t count) {
-    if (sheet->cells.count && !sheet->failed) print_table(sheet, &(struct table){.headings = headings, .count = count});
+    struct table table = {.headings = headings, .count = count, .rows = sheet->cells.count / count};
+    if (table.rows && !sheet->failed) print_table(sheet, &table);
     for (size_t i = 0; i < sheet->cells.count; i++) free(sheet->cells.items[i].text);
     sheet->cells.count = 0;
 }

@@ -70,6 +70,12 @@ static void any_name_fits_any_width(void **state WT_UNUSED) {
         assert_true(wt_text_width(fitted) <= width);
         expect(wt_text_clean(fitted), fitted);
         free(fitted);
+        char *rival = strndup(name, wt_text_head(name, random_below(80)));
+        fitted = wt_short_name_unlike(name, rival, width);
+        assert_true(wt_text_width(fitted) <= width);
+        expect(wt_text_clean(fitted), fitted);
+        free(fitted);
+        free(rival);
     }
 }
 

@@ -46,7 +46,7 @@ static uint64_t nonsense(void) {
 
 static void add_nonsense(struct fixture *f, enum wt_kind kind) {
     const struct wt_schema *schema = wt_schema_of(kind);
-    uint64_t row[WT_MAX_WIDTH];
+    uint64_t row[WT_MAX_WIDTH] = {0};
     for (unsigned i = 0; i < schema->width; i++) row[i] = schema->columns[i].refers_to ? random_below(16) : nonsense();
     if (schema->timing != WT_UNTIMED) row[0] = random_below(8) ? T0 + random_below(1000) : random_below(2);
     if (schema->timing == WT_INTERVAL && row[1] != WT_ABSENT) row[1] = wt_min(row[1], INT64_MAX - row[0]);
@@ -108,6 +108,17 @@ static void the_page_shows_the_top_and_owns_up_to_the_rest(void **state) {
     assert_contains(f->text, "\033[1mKernels\033[0m");
 }
 
+static void names_that_shorten_alike_show_where_they_differ(void **state) {
+    struct fixture *f = *state;
+    begin_stream(f, 1, 10);
+    add_launch(f, "cudnn_generated_fort_native_sdpa_sm90_flash_fprop_wgmma_f16_knob_7_cga1x1x1_kernel0_0", 0, T0, 1);
+    add_launch(f, "cudnn_generated_fort_native_sdpa_sm90_flash_bprop_wgmma_f16_knob_26_cga1x1x1_kernel0_0", 0, T0, 1);
+    end_stream(f, T0 + 1, WT_ENDING_EXIT);
+    report_of(f, NULL);
+    assert_contains(page_of(f, (struct wt_page_options){80, 10, false}), "…fprop_wgmma");
+    assert_contains(f->text, "…bprop_wgmma");
+}
+
 static void the_summary_is_of_one_run(void **state) {
     struct fixture *f = *state;
     write_kernels(f, 4);
@@ -144,6 +155,7 @@ int main(void) {
         cmocka_unit_test(json_is_escaped_and_omits_what_is_absent),
         TAPE_TEST(nonsense_renders_harmlessly_at_every_width),
         TAPE_TEST(the_page_shows_the_top_and_owns_up_to_the_rest),
+        TAPE_TEST(names_that_shorten_alike_show_where_they_differ),
         TAPE_TEST(the_summary_is_of_one_run),
         TAPE_TEST(a_large_run_is_summarized_from_its_headers),
         TAPE_TEST(a_full_disk_is_an_error),
