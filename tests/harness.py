@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -19,6 +20,8 @@ _FOREIGN = (
     *("WARPTAPE_", "STANDIN_", "CUDA_INJECTION", "NVTX_INJECTION", "RANK", "LOCAL_RANK", "WORLD_SIZE", "OMPI_"),
     *("PMI", "MPI_", "SLURM_", "PBS_", "LSB_", "TORCHELASTIC_", "JOB_COMPLETION_INDEX"),
 )
+# The leak checker says this in a forked child, of each of its parent's threads.
+_FORK_NOTICE = re.compile(r"==\d+==Running thread \d+ was not suspended\. False leaks are possible\.\n")
 
 
 def until(condition, what, timeout=PATIENCE_S):
@@ -139,8 +142,10 @@ class Recorder:
         env = {key: value for key, value in os.environ.items() if not key.startswith(_FOREIGN)}
         log = f"log_path={self._logs}/sanitizer"
         env["WARPTAPE_RING_DIR"] = self.rings
+        # GCC 12's leak checker crashes when it guesses the size of a loaded library's thread-local storage wrongly.
+        # NVIDIA's driver maps memory in the shadow gap.
+        env["ASAN_OPTIONS"] = f"{log}:handle_abort=1:intercept_tls_get_addr=0:protect_shadow_gap={not self.gpu:d}"
         # Beside ASan, GCC's UBSan ignores log_path. It aborts instead, and ASan logs that.
-        env["ASAN_OPTIONS"] = f"{log}:handle_abort=1:verify_asan_link_order=0:protect_shadow_gap=0"
         env["UBSAN_OPTIONS"] = f"{log}:abort_on_error=1:print_stacktrace=1"
         env["TSAN_OPTIONS"] = f"{log}:die_after_fork=0:atexit_sleep_ms=0"
         if not self.gpu:
@@ -215,6 +220,7 @@ class Recorder:
         for ring in self.rings.iterdir():
             problems.append(f"a ring was left behind: {ring.name}")
             ring.unlink()
-        problems += [log.read_text(errors="replace") for log in self._logs.glob("sanitizer*")]
+        reports = (_FORK_NOTICE.sub("", log.read_text(errors="replace")) for log in self._logs.glob("sanitizer*"))
+        problems += filter(None, reports)
         problems += [r.stderr for r in self._runs if "stand-in: fatal" in r.stderr or ": runtime error: " in r.stderr]
         return problems

@@ -2,9 +2,11 @@
 
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -93,15 +95,15 @@ def test_the_status_passes_through_when_sigchld_is_ignored(record, play):
 
 def test_the_writer_does_not_hold_the_jobs_pipes_open(record, play):
     env = record.injection(record.folder / "run")
-    job = record.spawn(*play("mark m print ready wait"), env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    job = record.spawn(*play("mark m wait"), env=env, path=env["WARPTAPE_OUTPUT"], **pipes)
     with job.process.stdout as output:
-        assert output.readline() == b"ready\n"
-        (writer,) = until(record.writers, "the writer")
+        until(lambda: job.count("mark"), "the mark")
+        (writer,) = record.writers()
         os.kill(writer, signal.SIGSTOP)
         job.process.kill()
-        job.process.wait(PATIENCE_S)
-        os.set_blocking(output.fileno(), False)
         try:
+            assert select.select([output], [], [], PATIENCE_S)[0]
             assert os.read(output.fileno(), 100) == b""
         finally:
             os.kill(writer, signal.SIGCONT)
@@ -171,17 +173,28 @@ def test_ctrl_c_arrives_exactly_once(record, play, terminal):
     assert (len(job.printed("signal")), job.notes) == (10, [])
 
 
-def test_ctrl_z_stops_the_job_and_fg_continues_it(record, play, terminal):
+@pytest.mark.parametrize("busy", [False, True], ids=["idle", "busy"])
+def test_ctrl_z_stops_the_job_once_and_fg_continues_it(record, play, terminal, busy):
     keyboard, device = terminal
-    job = start_on_terminal(record, device, *play("launch empty sync pid wait launch other sync exit 4"))
+    script = f"catch {LAST:d} launch empty sync pid wait launch other sync exit 4"
+    job = start_on_terminal(record, device, *play(script))
     pid = int(job.expect("pid"))
+    launcher = int(until(lambda: job.streams, "the stream")[0].labels["parent_pid"])
     for times in 1, 2:
+        if busy:
+            # While it relays this, the launcher gets both the Ctrl-Z and the news that the job has stopped.
+            os.kill(launcher, signal.SIGWINCH)
+            time.sleep(0.01)
         os.write(keyboard, b"\x1a")
-        assert int(job.expect("stopped", times)) in (signal.SIGTSTP, signal.SIGSTOP)
+        assert int(job.expect("stopped", times)) == signal.SIGTSTP
         until(lambda: state(pid) == "T", "the job to stop")
         os.write(keyboard, b"fg\n")
         until(lambda: state(pid) != "T", "the job to continue")
+        # Two round trips through the launcher, after which it has dealt with the SIGCONT.
+        for trips in 2 * times - 1, 2 * times:
+            os.kill(launcher, LAST)
+            until(lambda n=trips, s=times: job.printed("signal")[n - 1 :] or job.printed("stopped")[s:], "an answer")
+            assert len(job.printed("stopped")) == times
     os.write(keyboard, b"\n")
     assert job.finish().printed("ended") == ["4"]
-    assert len(job.printed("stopped")) == 2
     assert (kernels(job), job.notes) == ([("empty", ()), ("other", ())], [])
