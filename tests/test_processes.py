@@ -94,7 +94,7 @@ def test_recording_outlives_the_thread_that_started_it(record, play):
 @pytest.mark.standin
 def test_exit_while_other_threads_are_launching(record, play):
     busy = "thread { repeat 1000000000 { push step launch empty pop sync } }"
-    job = record.start(*play(f"init {busy} {busy} wait exit 3"))
+    job = record.start(*play(f"init mark start {busy} {busy} wait exit 3"))
     until(lambda: job.count("kernel"), "kernels")
     assert job.finish().returncode == 3
     assert job.report()["complete"] is True

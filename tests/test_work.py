@@ -63,7 +63,8 @@ def test_durations_are_exact_in_the_tape_and_the_report(record, play):
 
 def test_a_storm_from_many_threads_loses_nothing(record, play):
     threads = " ".join(f"thread {{ stream {i} push t{i} repeat 4000 {{ launch empty }} pop }}" for i in range(1, 7))
-    run = record(*play(f"init {threads} join sync"))
+    # NVTX's own start-up races between threads, so the main thread goes first.
+    run = record(*play(f"init mark start {threads} join sync"))
     work = run.rows("kernel")
     assert Counter(pick(work, "scope")) == {(f"t{i}",): 4000 for i in range(1, 7)}
     assert len(set(pick(work, "scope", "stream"))) == len(set(pick(work, "stream"))) == 6
