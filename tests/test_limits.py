@@ -42,10 +42,12 @@ def test_the_size_limit_spares_earlier_runs(record, play):
 def test_a_segment_stands_alone(record, play):
     setup = "name_thread main push outer stream 1 capture 0 { push layer launch mangled pop } replay 0 sync"
     job = record.start(
-        *play(f"{setup} repeat 20000 {{ noise }} print flooded wait replay 0 sync wait pop"),
+        *play(f"{setup} wait repeat 20000 {{ noise }} print flooded wait replay 0 sync wait pop"),
         options=["--max-size", "1M"],
         env={"RANK": 3},
     )
+    until(lambda: job.count("kernel"), "the first kernel")
+    job.proceed()
     job.expect("flooded")
     until(lambda: any(s.segments[0].earlier + s.events > 20000 for s in job.streams), "the marks to be stored")
     job.proceed()

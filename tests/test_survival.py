@@ -54,15 +54,29 @@ def test_a_sudden_death_keeps_all_calls_and_ranges_and_counts_the_rest(record, p
     ids=["in_sync", "in_copy"],
 )
 def test_a_hanging_kernel_holds_back_no_finished_work(record, play, block, category):
-    before = "pid scratch stream 2 stream 1 push step repeat 20 { launch empty } spin 3000 launch empty"
-    job = record.start(*play(f"{before} stream 2 repeat 30 {{ launch other }} stream 1 {block} wait"), env=HANG)
-    wait_for_kernels(job, 50)
+    before = (
+        "pid scratch stream 2 launch other sync stream 1 push step repeat 20 { launch empty } spin 3000 launch empty"
+    )
+    job = record.start(*play(f"{before} {block} wait"), env=HANG)
+    wait_for_kernels(job, 21)
     kill(int(job.expect("pid")))
     job.finish()
-    assert kernels(job) == [("empty", ("step",))] * 20 + [("other", ("step",))] * 30
-    assert pick(calls(job, category), "duration_ns", "scope") == [(None, ("step",))]
+    assert kernels(job) == [("other", ())] + [("empty", ("step",))] * 20
+    assert pick(calls(job, category), "duration_ns", "scope")[-1] == (None, ("step",))
     # The spin and the kernel behind it. The copy never returned, so it may never have been submitted.
     assert job.losses in ([{"unfinished": 2}, {"unfinished": 3}] if category == "copy" else [{"unfinished": 2}])
+
+
+def test_other_streams_are_recorded_while_a_kernel_hangs(record, play):
+    before = "pid stream 2 launch other stream 1 launch empty spin 3000 wait"
+    job = record.start(*play(f"{before} stream 2 repeat 30 {{ launch other }} stream_sync wait"), env=HANG)
+    wait_for_kernels(job, 2)
+    job.proceed()
+    wait_for_kernels(job, 32)
+    kill(int(job.expect("pid")))
+    job.finish()
+    assert sorted(kernels(job)) == [("empty", ())] + [("other", ())] * 31
+    assert job.losses == {"unfinished": 1}
 
 
 def test_work_read_early_beside_a_slow_kernel_is_not_stored_twice(record, play):

@@ -51,6 +51,18 @@ def test_another_tool_holds_cupti(record, play):
     only_note(run, "other_profiler")
 
 
+@pytest.mark.parametrize("how", ["as the command", "around record"])
+def test_nsight_compute_gets_no_injection_to_object_to(record, how):
+    tool = record.folder / ("ncu" if how == "as the command" else "job")
+    tool.write_text('#!/bin/sh\necho "[$CUDA_INJECTION64_PATH]"\n')
+    tool.chmod(0o755)
+    run = record(
+        tool, options=["-q"], env={} if how == "as the command" else {"NV_COMPUTE_PROFILER_PERFWORKS_DIR": "/"}
+    )
+    assert (run.returncode, run.stdout) == (0, "[]\n")
+    assert "ncu" in only_note(run, "other_profiler")
+
+
 def test_another_injected_tool_keeps_its_place(record):
     env = {"CUDA_INJECTION64_PATH": "/opt/other/libtool.so"}
     run = record("sh", "-c", "echo $CUDA_INJECTION64_PATH", options=["-q"], env=env)

@@ -161,7 +161,7 @@ def test_allocations_and_frees(record, play):
 
 
 @pytest.mark.parametrize("kind", ["virtual", "virtual_released"])
-def test_virtual_memory_is_freed_once_it_is_both_unmapped_and_released(record, play, kind):
+def test_virtual_memory_counts_once_and_until_it_is_unmapped(record, play, kind):
     run = record(*play(f"init push make alloc {kind} {4 * MIB} pop push drop free pop"))
     rows = [row for row in run.rows("memory") if row["scope"]]
     common = (4 * MIB, MEMORIES.index("device"), 0)

@@ -23,10 +23,10 @@ class Failure(Exception):
 class Settings:
     """The knobs. Each is also a flag of run.py."""
 
-    gpt_replicas: int = field(default=5, metadata={"help": "GPT processes for each arm"})
-    gpt_rounds: int = field(default=2, metadata={"help": "turns for each GPT process and workload; train has half"})
+    gpt_replicas: int = field(default=6, metadata={"help": "GPT processes for each arm"})
+    gpt_rounds: int = field(default=4, metadata={"help": "turns for each GPT process; train and graph have fewer"})
     storm_replicas: int = field(default=10, metadata={"help": "storm processes for each arm"})
-    storm_rounds: int = field(default=1, metadata={"help": "turns for each storm process and workload"})
+    storm_rounds: int = field(default=2, metadata={"help": "turns for each storm process and workload"})
     turn_s: float = field(default=0.45, metadata={"help": "length of the bare program's turn"})
     peer_steps: int = field(default=40, metadata={"help": "most steps in a peer's turn"})
     pin: int = field(default=1, metadata={"help": "1 pins the launching thread to one CPU during a turn, 0 does not"})

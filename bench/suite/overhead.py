@@ -4,10 +4,11 @@ import contextlib
 import math
 import os
 import random
+import signal
 from collections.abc import Iterator
 
 from . import machine, workloads
-from .arms import ARMS, Arm
+from .arms import ARMS, Arm, ring_dir
 from .context import Bench, Failure, Row
 from .worker import EXIT_S, Worker, alive, ask_all, started
 from .workloads import Program, Workload
@@ -31,6 +32,20 @@ def pinned(bench: Bench, worker: Worker) -> Iterator[None]:
         yield
     finally:
         confine(cpus)
+
+
+@contextlib.contextmanager
+def signalled(pids: list[int], before: signal.Signals, after: signal.Signals) -> Iterator[None]:
+    def send(number: signal.Signals) -> None:
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    send(before)
+    try:
+        yield
+    finally:
+        send(after)
 
 
 def take_turn(bench: Bench, worker: Worker, workload: Workload, steps: int) -> Row:
@@ -72,16 +87,22 @@ def measure(bench: Bench, rows: dict[Worker, Row], program: Program, workload: W
     prepare(bench, list(rows), program, workload)
     steps = steps_in_a_turn(bench, list(rows), workload)
     bench.log(f"{workload.name}: turns of {steps} steps")
-    for number in range(math.ceil(program.rounds / 2) if workload.turn_gpu_bytes else program.rounds):
-        workers = [worker for worker in alive(list(rows)) if number == 0 or not worker.arm.peer]
-        order.shuffle(workers)
-        for worker in workers:
-            bench.check_deadline()
-            with bench.isolated(f"a turn of {workload.name}"):
-                turn = {"workload": workload.name, "at_s": round(bench.elapsed_s, 2)}
-                length = min(steps, bench.settings.peer_steps) if worker.arm.peer else steps
-                rows[worker]["turns"].append(turn | take_turn(bench, worker, workload, length))
-        bench.save()
+    # A writer runs only during its own process's turns. Otherwise its telemetry would be charged to every arm.
+    writers = {worker: list(machine.writers_of(ring_dir(bench, worker.home))) for worker in rows}
+    with signalled([pid for pids in writers.values() for pid in pids], signal.SIGSTOP, signal.SIGCONT):
+        for number in range(math.ceil(program.rounds * workload.round_share)):
+            workers = [worker for worker in alive(list(rows)) if number == 0 or not worker.arm.peer]
+            order.shuffle(workers)
+            for worker in workers:
+                bench.check_deadline()
+                with (
+                    bench.isolated(f"a turn of {workload.name}"),
+                    signalled(writers[worker], signal.SIGCONT, signal.SIGSTOP),
+                ):
+                    turn = {"workload": workload.name, "at_s": round(bench.elapsed_s, 2)}
+                    length = min(steps, bench.settings.peer_steps) if worker.arm.peer else steps
+                    rows[worker]["turns"].append(turn | take_turn(bench, worker, workload, length))
+            bench.save()
 
 
 def finish(bench: Bench, rows: dict[Worker, Row]) -> None:

@@ -26,6 +26,7 @@ class Workload:
     warm_up: int  # Steps before a process's first turn.
     size_steps: int = 0  # The length of its run for tape size.
     turn_gpu_bytes: int = 0  # If set, too much for all processes to keep: it is released after each turn.
+    round_share: float = 1  # Steps that the GPU paces vary less, and need fewer rounds.
 
 
 GPT_TARGETS = (Target("warptape", "floor", 1.03),)
@@ -39,8 +40,8 @@ WORKLOADS = {
         Workload("graph_storm", "storm", STORM_TARGETS, warm_up=2),
         Workload("decode", "gpt", GPT_TARGETS, warm_up=10, size_steps=1200),
         Workload("decode_nvtx", "gpt", GPT_TARGETS, warm_up=10, size_steps=1200),
-        Workload("graph", "gpt", GPT_TARGETS, warm_up=10, size_steps=3000),
-        Workload("train", "gpt", GPT_TARGETS, warm_up=2, size_steps=60, turn_gpu_bytes=17 * GIB),
+        Workload("graph", "gpt", GPT_TARGETS, warm_up=10, size_steps=3000, round_share=0.25),
+        Workload("train", "gpt", GPT_TARGETS, warm_up=2, size_steps=60, turn_gpu_bytes=17 * GIB, round_share=0.5),
     )
 }
 

@@ -80,8 +80,8 @@ static void raise_unblocked(int number) {
     sigemptyset(&one);
     sigaddset(&one, number);
     signal(number, SIG_DFL);
+    kill(getpid(), number); /* while it is blocked, so that it merges with one that is pending */
     sigprocmask(SIG_UNBLOCK, &one, &previous);
-    raise(number);
     sigprocmask(SIG_SETMASK, &previous, NULL);
 }
 

@@ -34,7 +34,7 @@ const struct wt_option wt_option_table[] = {
      "drop records older than this"},
     {"min-free", 0, WT_OPTION_SIZE, FIELD(min_free_bytes), "SIZE", NULL, 0, INT64_MAX,
      "disk space to leave (1GiB, or 5% if less)"},
-    {"ring-size", 0, WT_OPTION_SIZE, FIELD(ring_bytes), "SIZE", "16MiB", WT_MIB, 4 * WT_GIB,
+    {"ring-size", 0, WT_OPTION_SIZE, FIELD(ring_bytes), "SIZE", "8MiB", WT_MIB, 4 * WT_GIB,
      "buffer between a process and its writer"},
     {"ring-dir", 0, WT_OPTION_PATH, FIELD(ring_dir), "DIR", NULL, 0, 0,
      "local directory for that buffer"},

@@ -34,6 +34,10 @@ static _Atomic uint64_t ranges_started;
 /* Ranges up to this one were started by the parent of this process. */
 static uint64_t inherited_ranges;
 
+/* In steps of 32 ns, like the GPU's timer. Reading the clock takes about as long, so the lower bits are noise, and
+ * they would be a fifth of the tape. */
+static uint64_t now_ns(void) { return wt_wall_ns() & ~UINT64_C(31); }
+
 static struct wt_thread_state state_of(struct thread *thread, unsigned detail) {
     if (!thread->id) thread->id = (uint32_t)syscall(SYS_gettid);
     return (struct wt_thread_state){thread->id, (uint16_t)thread->sent_ranges, (uint16_t)detail};
@@ -57,7 +61,7 @@ static bool count_unless(bool sent, const struct wt_ring *ring) {
 void wt_emit_function(uint16_t function, const char *name, size_t length, enum wt_category category) {
     const struct wt_ring *ring = wt_session_ring();
     const struct wt_function_event event = {function, (uint16_t)category};
-    if (ring) send(&ring->catalog, WT_EVENT_FUNCTION, WT_PRIORITY_BULK, &event, sizeof event, name, length);
+    if (ring) send(&ring->catalog, WT_EVENT_FUNCTION, WT_PRIORITY_OPENING, &event, sizeof event, name, length);
 }
 
 void wt_emit_device_used(uint32_t device) {
@@ -80,7 +84,7 @@ void wt_emit_call_enter(uint16_t function, uint64_t correlation, bool with_stack
     void *frames[WT_MAX_FRAMES];
     const size_t frame_count = with_stack ? (size_t)backtrace(frames, WT_MAX_FRAMES) : 0;
     struct open_call *call = &thread->calls[thread->call_count++];
-    *call = (struct open_call){.enter = {state_of(thread, function), wt_wall_ns(), correlation}};
+    *call = (struct open_call){.enter = {state_of(thread, function), now_ns(), correlation}};
     call->sent = count_unless(send(&ring->events, WT_EVENT_CALL_ENTER, WT_PRIORITY_OPENING, &call->enter,
                                    sizeof call->enter, frames, frame_count * sizeof *frames),
                               ring);
@@ -95,7 +99,7 @@ void wt_emit_call_exit(uint16_t function, uint32_t result, uint64_t stream) {
     const struct open_call *call = &thread->calls[count - 1];
     const struct wt_ring *ring = wt_session_ring();
     if (!ring || !call->sent) return;
-    const struct wt_call_exit_event event = {call->enter, wt_wall_ns(), stream, result, call->captured};
+    const struct wt_call_exit_event event = {call->enter, now_ns(), stream, result, call->captured};
     send(&ring->events, WT_EVENT_CALL_EXIT, WT_PRIORITY_CLOSING, &event, sizeof event, NULL, 0);
 }
 
@@ -108,7 +112,7 @@ static bool send_named(enum wt_event_type type, uint64_t range, const char *doma
     struct wt_range_event *event =
         wt_queue_claim(&ring->events, sizeof *event + name_bytes + domain_bytes + 2, WT_PRIORITY_OPENING);
     if (!count_unless(event, ring)) return false;
-    *event = (struct wt_range_event){state_of(&this_thread, 0), wt_wall_ns(), range};
+    *event = (struct wt_range_event){state_of(&this_thread, 0), now_ns(), range};
     char *text = (char *)(event + 1); /* zeroed, which ends each string */
     if (name_bytes) memcpy(text, name, name_bytes);
     if (domain_bytes) memcpy(text + name_bytes + 1, domain, domain_bytes);
@@ -118,7 +122,7 @@ static bool send_named(enum wt_event_type type, uint64_t range, const char *doma
 
 static void send_closing(enum wt_event_type type, unsigned place, uint64_t range) {
     const struct wt_ring *ring = wt_session_ring();
-    const struct wt_range_event event = {state_of(&this_thread, place), wt_wall_ns(), range};
+    const struct wt_range_event event = {state_of(&this_thread, place), now_ns(), range};
     if (ring) send(&ring->events, type, WT_PRIORITY_CLOSING, &event, sizeof event, NULL, 0);
 }
 
@@ -182,15 +186,6 @@ void wt_emit_node(enum wt_event_type type, uint64_t node, uint64_t original) {
     send(&ring->events, type, WT_PRIORITY_OPENING, &event, sizeof event, NULL, 0);
 }
 
-void wt_emit_virtual_memory(enum wt_virtual_operation operation, struct wt_virtual_memory_event event) {
-    const struct wt_ring *ring = wt_session_ring();
-    if (!ring) return;
-    event.state = state_of(&this_thread, operation);
-    event.time_ns = wt_wall_ns();
-    count_unless(send(&ring->events, WT_EVENT_VIRTUAL_MEMORY, WT_PRIORITY_OPENING, &event, sizeof event, NULL, 0),
-                 ring);
-}
-
 static void send_parcel(struct wt_parcel *parcel) {
     const struct wt_ring *ring = wt_session_start();
     if (ring) wt_parcel_send(parcel, &ring->events, WT_PRIORITY_OPENING);
@@ -205,11 +200,15 @@ void wt_emit_thread_name(uint32_t thread, const char *name) {
 
 void wt_emit_tracing(bool on, const char *reason) {
     struct wt_parcel parcel = {0};
-    wt_parcel_add(&parcel, WT_KIND_TRACING, &(struct wt_tracing){wt_wall_ns(), on, wt_parcel_string(&parcel, reason)});
+    wt_parcel_add(&parcel, WT_KIND_TRACING, &(struct wt_tracing){now_ns(), on, wt_parcel_string(&parcel, reason)});
     send_parcel(&parcel);
 }
 
-void wt_emit_mute_thread(void) { this_thread.muted = true; }
+bool wt_emit_mute_thread(bool muted) {
+    const bool before = this_thread.muted;
+    this_thread.muted = muted;
+    return before;
+}
 
 void wt_emit_reset_in_child(void) {
     struct thread *thread = &this_thread;

@@ -23,15 +23,13 @@ void wt_emit_mark(const char *domain, const char *name);
 
 /* A node that is created inside a call makes that call a captured one. */
 void wt_emit_node(enum wt_event_type type, uint64_t node, uint64_t original);
-/* Fills in the thread and the time. */
-void wt_emit_virtual_memory(enum wt_virtual_operation operation, struct wt_virtual_memory_event event);
 
 /* These two allocate. */
 void wt_emit_thread_name(uint32_t thread, const char *name);
 void wt_emit_tracing(bool on, const char *reason);
 
-/* Marks the calling thread as ours, so that its own API calls are not recorded. */
-void wt_emit_mute_thread(void);
+/* The calls that a muted thread makes are ours, and are not recorded. Returns the setting it had. */
+bool wt_emit_mute_thread(bool muted);
 void wt_emit_reset_in_child(void);
 
 #endif

@@ -13,7 +13,7 @@
 
 #include "base/files.h"
 
-enum { STACK_BYTES = 64 << 10 };
+enum { STACK_BYTES = 64 << 10, CLOSE_RANGE = 436 /* on every architecture; older headers lack it */ };
 
 static char own_directory[PATH_MAX];
 
@@ -77,6 +77,7 @@ struct launch {
 BORROWED static int become_writer(void *argument) {
     struct launch *launch = argument;
     syscall(SYS_setsid);
+    syscall(CLOSE_RANGE, 0, ~0U, 0); /* before Linux 5.9 this fails, and the writer closes them itself */
     syscall(SYS_execve, launch->spawn->program, launch->arguments, launch->spawn->environment.items);
     launch->error = errno;
     return 127;

@@ -23,7 +23,6 @@ enum wt_event_type {
     WT_EVENT_NODE_CREATED,
     WT_EVENT_NODE_CLONED,
     WT_EVENT_NODE_DESTROYED,
-    WT_EVENT_VIRTUAL_MEMORY,
     WT_EVENT_TYPE_COUNT
 };
 
@@ -73,22 +72,6 @@ struct wt_range_event {
 struct wt_node_event {
     struct wt_thread_state state;
     uint64_t node, original;
-};
-
-enum wt_virtual_operation {
-    WT_VIRTUAL_CREATE,
-    WT_VIRTUAL_RETAIN,
-    WT_VIRTUAL_RELEASE,
-    WT_VIRTUAL_MAP,
-    WT_VIRTUAL_UNMAP,
-};
-
-/* `detail` is the enum wt_virtual_operation. */
-struct wt_virtual_memory_event {
-    struct wt_thread_state state;
-    uint64_t time_ns, correlation;
-    uint64_t handle, address, bytes;
-    uint64_t device; /* WT_ABSENT for host memory */
 };
 
 #endif

@@ -33,7 +33,7 @@ struct wt_queue {
 
 /* How many sixteenths of the queue a record may fill. A record that closes something has room of its own, so that
  * what was opened gets closed; bulk from a thread that can wait leaves room for those that cannot. */
-enum wt_priority { WT_PRIORITY_BULK = 12, WT_PRIORITY_OPENING = 15, WT_PRIORITY_CLOSING = 16 };
+enum wt_priority { WT_PRIORITY_BULK = 8, WT_PRIORITY_OPENING = 15, WT_PRIORITY_CLOSING = 16 };
 
 #define WT_QUEUE_PADDING UINT32_MAX
 

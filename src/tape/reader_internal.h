@@ -50,7 +50,7 @@ struct wt_error *wt_tape_read_chunk(struct wt_tape *tape, struct wt_indexed_chun
 
 /* Lists the segments under `path`, ordered by stream and sequence. `run` may be NULL. */
 struct wt_error *wt_tape_discover(struct wt_tape *tape, const char *path, const uint32_t *run);
-struct wt_error *wt_tape_index_segment(struct wt_tape *tape, uint32_t segment);
+struct wt_error *wt_tape_index_segment(struct wt_tape *tape, uint32_t index);
 /* Takes in a chunk of the dictionary or of facts. */
 struct wt_error *wt_tape_load_chunk(struct wt_tape *tape, struct wt_segment *segment, const struct wt_chunk *chunk);
 /* The stream's counter for a reason, created at 0. NULL when out of memory. */

@@ -18,7 +18,6 @@ void wt_ingest_deinit(struct wt_ingest *ingest) {
     wt_launches_deinit(&ingest->launches);
     wt_calls_deinit(&ingest->calls);
     wt_graphs_deinit(&ingest->graphs);
-    wt_virtual_memory_deinit(&ingest->virtual_memory);
     wt_renumbering_deinit(&ingest->renumbering);
 }
 
@@ -110,14 +109,6 @@ static void on_node(struct wt_ingest *ingest, uint32_t type, const void *fixed, 
         wt_graphs_retire(&ingest->graphs, event->node);
 }
 
-static void on_virtual_memory(struct wt_ingest *ingest, uint32_t type WT_UNUSED, const void *fixed,
-                              struct wt_cursor rest WT_UNUSED) {
-    const struct wt_virtual_memory_event *event = fixed;
-    wt_launches_cancel(&ingest->launches, event->correlation);
-    wt_virtual_memory_apply(&ingest->virtual_memory, event, wt_scopes_current(&ingest->scopes, event->state),
-                            &ingest->journal->builder);
-}
-
 static const struct {
     void (*handle)(struct wt_ingest *ingest, uint32_t type, const void *fixed, struct wt_cursor rest);
     size_t fixed_bytes;
@@ -135,7 +126,6 @@ static const struct {
     [WT_EVENT_NODE_CREATED] = {on_node, sizeof(struct wt_node_event)},
     [WT_EVENT_NODE_CLONED] = {on_node, sizeof(struct wt_node_event)},
     [WT_EVENT_NODE_DESTROYED] = {on_node, sizeof(struct wt_node_event)},
-    [WT_EVENT_VIRTUAL_MEMORY] = {on_virtual_memory, sizeof(struct wt_virtual_memory_event)},
 };
 
 void wt_ingest_record(struct wt_ingest *ingest, const struct wt_queue_record *record) {

@@ -4,7 +4,6 @@
 
 #include "writer/calls.h"
 #include "writer/graphs.h"
-#include "writer/virtual_memory.h"
 
 enum { WT_MAX_DEVICES = 64 };
 
@@ -14,7 +13,6 @@ struct wt_ingest {
     struct wt_launches launches;
     struct wt_calls calls;
     struct wt_graphs graphs;
-    struct wt_virtual_memory virtual_memory;
     struct wt_renumbering renumbering;
 
     uint64_t used_devices;                 /* a bit for each */
@@ -31,7 +29,7 @@ void wt_ingest_record(struct wt_ingest *ingest, const struct wt_queue_record *re
 /* Once the job is gone: stores what was still open, and counts launches whose work never came and is not among
  * `lost_work` already. */
 void wt_ingest_finish(struct wt_ingest *ingest, uint64_t lost_work);
-/* For wt_journal_next_segment. */
-void wt_ingest_carry_over(void *ingest, const struct wt_dictionary *old);
+/* For wt_journal_next_segment; `holder` is the ingest. */
+void wt_ingest_carry_over(void *holder, const struct wt_dictionary *old);
 
 #endif

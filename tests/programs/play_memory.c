@@ -67,6 +67,8 @@ static void map_virtual(struct allocation *allocation, CUdevice device) {
     CHECK(cuMemAddressReserve(&allocation->address, allocation->bytes, 0, 0, 0));
     CHECK(cuMemCreate(&allocation->handle, allocation->bytes, &properties, 0));
     CHECK(cuMemMap(allocation->address, allocation->bytes, 0, allocation->handle, 0));
+    CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CHECK(cuMemSetAccess(allocation->address, allocation->bytes, &access, 1));
     if (allocation->kind == VIRTUAL_RELEASED) CHECK(cuMemRelease(allocation->handle));
 }
 

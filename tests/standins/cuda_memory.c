@@ -119,7 +119,7 @@ CUresult cuMemGetInfo(size_t *free, size_t *total) {
     return LEAVE(CUDA_SUCCESS);
 }
 
-/* Virtual memory management has callbacks, but no activity records. */
+/* Virtual memory is reported as allocated from cuMemSetAccess to cuMemUnmap. */
 
 CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr,
                              unsigned long long flags) {
@@ -142,8 +142,20 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
     return LEAVE(CUDA_SUCCESS);
 }
 
+static void report_mapping(CUdeviceptr address, size_t bytes, CUpti_ActivityMemoryOperationType operation) {
+    report(&(struct allocation){address, bytes, CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, current_context, NULL, NULL},
+           operation, NO_STREAM);
+}
+
+CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count) {
+    ENTER(cuMemSetAccess, ptr, size, desc, count);
+    report_mapping(ptr, size, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION);
+    return LEAVE(CUDA_SUCCESS);
+}
+
 CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
     ENTER(cuMemUnmap, ptr, size);
+    report_mapping(ptr, size, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE);
     return LEAVE(CUDA_SUCCESS);
 }
 

@@ -95,8 +95,7 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
                                       .blockZ = (int32_t)config->blockDimZ,
                                       .registersPerThread = REGISTERS,
                                       .staticSharedMemory = STATIC_SHARED_BYTES,
-                                      .dynamicSharedMemory = (int32_t)config->sharedMemBytes,
-                                      .localMemoryPerThread = LOCAL_BYTES}};
+                                      .dynamicSharedMemory = (int32_t)config->sharedMemBytes}};
     for (unsigned i = 0; i < config->numAttrs; i++) {
         if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) continue;
         work.kernel.clusterX = config->attrs[i].value.clusterDim.x;
@@ -116,10 +115,12 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
           kernelParams, extra);
     CUlaunchConfig config = {gridDimX,  gridDimY,       gridDimZ, blockDimX, blockDimY,
                              blockDimZ, sharedMemBytes, hStream,  NULL,      0};
+    call.data.symbolName = f->name;
     return LEAVE(launch(&config, f, kernelParams));
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra) {
     ENTER(cuLaunchKernelEx, config, f, kernelParams, extra);
+    call.data.symbolName = f->name;
     return LEAVE(launch(config, f, kernelParams));
 }

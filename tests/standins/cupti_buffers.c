@@ -1,8 +1,8 @@
 /* Activity buffers, as CUPTI 13.0 handles them.
  *
- * Each thread appends to a buffer of its own. GPU work reserves a slot there when it is launched. The slot stays zero
- * until the work has finished and a flush, or for a full buffer the worker thread, fills it. A buffer goes back to the
- * client once it is retired and has no empty slot. */
+ * Each thread appends to a buffer of its own. GPU work reserves a slot there when it is launched. The slot has an
+ * invalid kind until its work, and that of the slots before it, has finished and a flush, or for a full buffer the
+ * worker thread, fills it. A buffer goes back to the client once it is retired and has no empty slot. */
 #include "profiler.h"
 
 #include <pthread.h>
@@ -54,7 +54,7 @@ static void fill_finished(struct buffer *buffer, uint64_t now_ns, bool forced) {
         bool finished = slot->ready_ns <= now_ns;
         if (!finished && forced)
             memset((char *)&slot->record + record_times_offset(slot->record.any.kind), 0, 2 * sizeof(uint64_t));
-        if (finished || forced)
+        if ((finished && !kept) || forced)
             fill(slot->place, &slot->record);
         else
             buffer->slots[kept++] = *slot;
@@ -155,6 +155,7 @@ static void reserve(struct buffer *buffer, const struct slot *slot) {
         buffer->slots = slots;
     }
     buffer->slots[buffer->slot_count++] = *slot;
+    atomic_store((_Atomic uint32_t *)slot->place, slot->record.any.kind | UINT32_C(1) << 31);
 }
 
 void buffers_append(const standin_record *record, uint64_t ready_ns) {

@@ -1,6 +1,5 @@
 #include "sources/nvidia/cupti_buffers.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -12,7 +11,7 @@ enum {
     BUFFER_BYTES = 512 << 10,
     SPARE_BUFFERS = 16,
     /* With this many waiting to be read, records are dropped instead of waiting for the writer. */
-    BACKLOG_BUFFERS = 32,
+    BACKLOG_BUFFERS = 64,
 };
 #define WRITER_PATIENCE_AT_EXIT_NS (100 * WT_MS)
 
@@ -159,27 +158,16 @@ __attribute__((no_sanitize("thread"))) static size_t take_snapshot(const struct 
     return same * 8;
 }
 
-/* In CUDA 13.0 an unfinished record's place is zeros, and a finished one has its final values. Anything that looks
- * otherwise ends the walk, and is read when the buffer is delivered. */
+/* CUPTI fills records in where they lie, with their final values. The walk ends at the unused part of the buffer, or
+ * at the first unfinished record: CUPTI 13.0 gives that an invalid kind, and fills in none behind it. */
 static void read_finished(struct buffer *buffer) {
     static uint64_t snapshot[BUFFER_BYTES / 8];
+    const uint8_t *records = (const uint8_t *)snapshot;
     const size_t size = take_snapshot(buffer, snapshot);
     const uint64_t latest_ns = wt_wall_ns() + WT_SECOND;
-    bool after_gap = false;
-    for (size_t offset = 0; offset < size;) {
-        if (!snapshot[offset / 8]) {
-            offset += 8;
-            after_gap = true;
-            continue;
-        }
-        const CUpti_Activity *record = wt_record_next((const uint8_t *)snapshot, size, &offset);
-        if (!record) return;
-        if (wt_record_lies_within(record, pool.started_ns, latest_ns))
-            read_once(buffer, (const uint8_t *)snapshot, record, true);
-        else if (after_gap)
-            return;
-        after_gap = false;
-    }
+    size_t offset = 0;
+    for (const CUpti_Activity *record; (record = wt_record_next(records, size, &offset));)
+        if (wt_record_lies_within(record, pool.started_ns, latest_ns)) read_once(buffer, records, record, true);
 }
 
 static void read_lent(void) {
@@ -215,7 +203,9 @@ struct wt_error *wt_buffers_start(const struct wt_ring *ring) {
     uint8_t yes = 1;
     size_t size = sizeof yes;
     wt_cupti.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &yes);
-    if (getenv("WT_PINNED")) wt_cupti.set_attribute(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, &size, &yes);
+    /* The GPU writes its timestamps to host memory. Were they in its own, a flush would have to copy them out, and
+     * wait behind any thread that is in a blocking copy or a free: for ever, if a kernel hangs. */
+    wt_cupti.set_attribute(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, &size, &yes);
     const CUptiResult result = wt_cupti.register_callbacks(lend, take_back);
     if (result == CUPTI_SUCCESS) return NULL;
     return wt_error_new(WT_ERROR_SYSTEM, "CUPTI refused its buffers: %s", wt_cupti_describe(result));

@@ -12,8 +12,7 @@
 /* Starts the thread and registers with CUPTI. */
 struct wt_error *wt_buffers_start(const struct wt_ring *ring);
 
-/* cuptiActivityFlushAll, after any other flush has delivered. Never from a callback. It can block for as long as a
- * thread of the program is in a blocking copy or a free. */
+/* cuptiActivityFlushAll, after any other flush has delivered. Never from a callback. */
 CUptiResult wt_buffers_flush(uint32_t flags);
 /* Has finished records read out of the buffers that CUPTI still holds, and counts what it dropped. */
 void wt_buffers_collect(void);

@@ -8,6 +8,7 @@
 
 #include "recorder/emit.h"
 #include "sources/nvidia/cupti_kinds.h"
+#include "sources/nvidia/functions.h"
 #include "sources/nvidia/guest.h"
 
 _Static_assert(2 * WT_CALLBACK_IDS <= WT_MAX_FUNCTIONS, "driver and runtime calls all have a function number");
@@ -19,11 +20,8 @@ enum treatment {
     NAMES_THREAD_STREAM,
     STARTS_PROFILER,
     STOPS_PROFILER,
-    CREATES_MEMORY, /* from here on, in the order of enum wt_virtual_operation */
-    RETAINS_MEMORY,
-    RELEASES_MEMORY,
-    MAPS_MEMORY,
-    UNMAPS_MEMORY,
+    LAUNCHES_FIRST, /* the function is its first parameter */
+    LAUNCHES_SECOND,
 };
 
 /* By name, so that variants which a later CUDA adds are covered. The first match holds. */
@@ -33,6 +31,10 @@ static const struct rule {
     enum treatment treatment;
 } rules[] = {
     {"cuLaunchHostFunc*", WT_CATEGORY_OTHER, PLAIN},
+    {"cuLaunchKernelEx*", WT_CATEGORY_LAUNCH, LAUNCHES_SECOND},
+    {"cuLaunchKernel*", WT_CATEGORY_LAUNCH, LAUNCHES_FIRST},
+    {"cuLaunchCooperativeKernelMultiDevice", WT_CATEGORY_LAUNCH, PLAIN},
+    {"cuLaunchCooperativeKernel*", WT_CATEGORY_LAUNCH, LAUNCHES_FIRST},
     {"cuLaunch*", WT_CATEGORY_LAUNCH, PLAIN},
     {"cuGraphLaunch*", WT_CATEGORY_GRAPH_LAUNCH, PLAIN},
     {"cuMemcpy*", WT_CATEGORY_COPY, PLAIN},
@@ -51,12 +53,12 @@ static const struct rule {
     {"cuMemFree*", WT_CATEGORY_FREE, PLAIN},
     {"cuMemHostUnregister*", WT_CATEGORY_FREE, PLAIN},
     {"cu*ArrayDestroy*", WT_CATEGORY_FREE, PLAIN},
-    /* CUPTI 13.0 has no memory records for these. */
-    {"cuMemCreate", WT_CATEGORY_ALLOCATE, CREATES_MEMORY},
-    {"cuMemRetainAllocationHandle", WT_CATEGORY_OTHER, RETAINS_MEMORY},
-    {"cuMemMap", WT_CATEGORY_ALLOCATE, MAPS_MEMORY},
-    {"cuMemUnmap", WT_CATEGORY_FREE, UNMAPS_MEMORY},
-    {"cuMemRelease", WT_CATEGORY_FREE, RELEASES_MEMORY},
+    /* CUPTI counts virtual memory as allocated from cuMemSetAccess to cuMemUnmap. */
+    {"cuMemCreate", WT_CATEGORY_ALLOCATE, PLAIN},
+    {"cuMemMap", WT_CATEGORY_ALLOCATE, PLAIN},
+    {"cuMemSetAccess", WT_CATEGORY_ALLOCATE, PLAIN},
+    {"cuMemUnmap", WT_CATEGORY_FREE, PLAIN},
+    {"cuMemRelease", WT_CATEGORY_FREE, PLAIN},
     {"cuProfilerStart", WT_CATEGORY_OTHER, STARTS_PROFILER},
     {"cuProfilerStop", WT_CATEGORY_OTHER, STOPS_PROFILER},
 };
@@ -98,31 +100,6 @@ static uint64_t stream_of(const CUpti_CallbackData *call, bool per_thread) {
                : WT_ABSENT;
 }
 
-static void note_virtual_memory(enum treatment treatment, const CUpti_CallbackData *call) {
-    struct wt_virtual_memory_event event = {.correlation = wt_correlation_widen(call->correlationId)};
-    if (treatment == CREATES_MEMORY) {
-        const cuMemCreate_params *create = call->functionParams;
-        const CUmemLocation *location = &create->prop->location;
-        event.handle = *create->handle;
-        event.bytes = create->size;
-        event.device = location->type == CU_MEM_LOCATION_TYPE_DEVICE ? (uint64_t)location->id : WT_ABSENT;
-    } else if (treatment == RETAINS_MEMORY) {
-        event.handle = *((const cuMemRetainAllocationHandle_params *)call->functionParams)->handle;
-    } else if (treatment == RELEASES_MEMORY) {
-        event.handle = ((const cuMemRelease_params *)call->functionParams)->handle;
-    } else if (treatment == MAPS_MEMORY) {
-        const cuMemMap_params *map = call->functionParams;
-        event.handle = map->handle;
-        event.address = map->ptr;
-        event.bytes = map->size;
-    } else {
-        const cuMemUnmap_params *unmap = call->functionParams;
-        event.address = unmap->ptr;
-        event.bytes = unmap->size;
-    }
-    wt_emit_virtual_memory(WT_VIRTUAL_CREATE + (treatment - CREATES_MEMORY), event);
-}
-
 static void on_call(uint16_t number, const CUpti_CallbackData *call) {
     const struct function *function = &functions[number];
     if (call->callbackSite == CUPTI_API_ENTER) {
@@ -137,9 +114,9 @@ static void on_call(uint16_t number, const CUpti_CallbackData *call) {
     const enum treatment treatment = result == CUDA_SUCCESS ? function->treatment : PLAIN;
     const bool has_stream = treatment == NAMES_STREAM || treatment == NAMES_THREAD_STREAM;
     wt_emit_call_exit(number, result, has_stream ? stream_of(call, treatment == NAMES_THREAD_STREAM) : WT_ABSENT);
-    if (treatment >= CREATES_MEMORY)
-        note_virtual_memory(treatment, call);
-    else if (treatment >= STARTS_PROFILER)
+    if (treatment == LAUNCHES_FIRST || treatment == LAUNCHES_SECOND)
+        wt_functions_note(((const CUfunction *)call->functionParams)[treatment == LAUNCHES_SECOND], call);
+    if (treatment == STARTS_PROFILER || treatment == STOPS_PROFILER)
         tracer.profiler_switched(treatment == STARTS_PROFILER);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sources/nvidia/cupti_kinds.h"
+#include "sources/nvidia/functions.h"
 
 typedef CUpti_ActivityKernel9 Kernel;
 typedef CUpti_ActivityMemcpy5 Copy;
@@ -98,7 +99,9 @@ static void pack_kernel(const void *record, struct wt_parcel *parcel) {
         .registers = kernel->registersPerThread,
         .static_shared_bytes = (uint32_t)kernel->staticSharedMemory,
         .dynamic_shared_bytes = (uint32_t)kernel->dynamicSharedMemory,
-        .local_bytes = kernel->localMemoryPerThread,
+        .local_bytes = kernel->localMemoryPerThread
+                           ? kernel->localMemoryPerThread
+                           : wt_functions_local_bytes(kernel->name, kernel->registersPerThread),
         .carveout_bytes = kernel->isSharedMemoryCarveoutRequested ? kernel->sharedMemoryExecuted : WT_ABSENT,
     };
     const struct wt_kernel row = {WORK(kernel, kernel->graphNodeId), wt_parcel_shape(parcel, &shape)};

@@ -9,6 +9,7 @@
 #include "sources/nvidia/cupti_calls.h"
 #include "sources/nvidia/cupti_kinds.h"
 #include "sources/nvidia/devices.h"
+#include "sources/nvidia/driver.h"
 #include "sources/nvidia/guest.h"
 
 /* With the writer's own period, this keeps what a kill can cost under a second. */
@@ -150,7 +151,7 @@ static void drain(void) {
 }
 
 static void *flush_periodically(void *unused WT_UNUSED) {
-    wt_emit_mute_thread();
+    wt_emit_mute_thread(true);
     bool devices_sent = false;
     for (uint64_t pause_ns = 10 * WT_MS; !wt_bell_await(&tracer.bell, &tracer.stopping, pause_ns);) {
         devices_sent = devices_sent || send_devices();
@@ -180,7 +181,7 @@ static void start(void) {
     if (!ring || tracer.pid) return;
     tracer.pid = getpid();
     tracer.options = wt_session_options();
-    const int version = wt_devices_init();
+    const int version = wt_driver_bind();
     char text[32];
     snprintf(text, sizeof text, "%d.%d", version / 1000, version % 1000 / 10);
     if (version) wt_session_label("driver", text);

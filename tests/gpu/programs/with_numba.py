@@ -3,6 +3,10 @@
 import numpy as np
 from numba import cuda
 
+# Some releases of numba-cuda still look up aliases that NumPy has dropped.
+for alias, name in {"row_stack": "vstack", "trapz": "trapezoid", "in1d": "isin"}.items():
+    vars(np).setdefault(alias, vars(np).get(name))
+
 
 @cuda.jit
 def advance(values):

@@ -1,0 +1,106 @@
+#include "cli/injection.h"
+
+#include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "tape/layout.h"
+#include "tape/reader.h"
+
+#define LIBRARY "libwarptape.so"
+
+/* These refuse to run, or break, with a library of ours in CUDA_INJECTION64_PATH. Each is known by its name when it
+ * is the command, and by its variables when we run under it. */
+static const struct {
+    const char *program, *variable_prefix;
+} rivals[] = {
+    {"ncu", "NV_COMPUTE_PROFILER_"},
+    {"ncu", "NV_NSIGHT_INJECTION_"},
+    {"nsys", "NSYS_PROFILING_SESSION_ID"},
+    {"compute-sanitizer", "NV_SANITIZER_INJECTION_"},
+    {"cuda-gdb", NULL},
+};
+
+struct wt_error *wt_injection_find_library(char library[PATH_MAX]) {
+    static const char *const places[] = {".", "../" WT_INSTALL_LIBDIR};
+    char directory[PATH_MAX], path[PATH_MAX];
+    if (!realpath("/proc/self/exe", directory)) return wt_error_system("cannot find this program");
+    wt_path_parent(directory);
+    for (size_t i = 0; i < WT_COUNT(places); i++)
+        if (wt_path(path, "%s/%s/" LIBRARY, directory, places[i]) && realpath(path, library)) return NULL;
+    return wt_error_new(WT_ERROR_SYSTEM, LIBRARY " is missing from %s; build or install it beside warptape", directory);
+}
+
+/* The library that some other tool has put in `variable`, or NULL. */
+static const char *foreign_library(const char *variable) {
+    const char *path = getenv(variable);
+    return path && *path && strcmp(basename(path), LIBRARY) != 0 ? path : NULL;
+}
+
+static bool has_variable(const char *prefix) {
+    for (char **entry = environ; prefix && *entry; entry++)
+        if (strncmp(*entry, prefix, strlen(prefix)) == 0) return true;
+    return false;
+}
+
+static const char *find_rival(const char *program) {
+    for (size_t i = 0; i < WT_COUNT(rivals); i++)
+        if (strcmp(basename(program), rivals[i].program) == 0 || has_variable(rivals[i].variable_prefix))
+            return rivals[i].program;
+    return foreign_library("CUDA_INJECTION64_PATH");
+}
+
+bool wt_injection_arrange(const char *library, const char *program, struct wt_journal *journal) {
+    const char *rival = find_rival(program), *nvtx = foreign_library("NVTX_INJECTION64_PATH");
+    if (rival) {
+        wt_journal_note(journal, "other_profiler",
+                        "nothing is being recorded: another profiler (%s) has the GPU; run one of them at a time",
+                        rival);
+        return false;
+    }
+    setenv("CUDA_INJECTION64_PATH", library, 1);
+    if (nvtx)
+        wt_journal_note(journal, "other_profiler",
+                        "NVTX ranges are not being recorded: another tool takes them "
+                        "(NVTX_INJECTION64_PATH=%s); unset that to record them",
+                        nvtx);
+    else
+        setenv("NVTX_INJECTION64_PATH", library, 1);
+    return true;
+}
+
+static bool has_driver_label(const char *segment) {
+    struct wt_tape *tape = NULL;
+    wt_error_free(wt_tape_open(segment, &tape));
+    const bool found = tape && wt_tape_label(tape, wt_tape_stream(tape, 0), "driver");
+    wt_tape_close(tape);
+    return found;
+}
+
+/* Each segment repeats its stream's labels, so the newest ones settle this without reading a long tape. */
+static bool used_cuda(const struct wt_destination *destination) {
+    char pattern[2 * PATH_MAX + 32], *end = pattern;
+    for (const char *at = destination->output; *at; *end++ = *at++)
+        if (strchr("*?[\\", *at)) *end++ = '\\';
+    snprintf(end, 32, "/" WT_RUN_FORMAT "-*/*" WT_SEGMENT_SUFFIX, destination->run);
+    glob_t segments = {0};
+    bool found = false;
+    if (glob(pattern, 0, NULL, &segments) != 0) return false;
+    for (size_t i = segments.gl_pathc; !found && i-- > 0;) found = has_driver_label(segments.gl_pathv[i]);
+    globfree(&segments);
+    return found;
+}
+
+void wt_injection_verify(struct wt_journal *journal) {
+    /* Where nothing could be stored, an empty tape proves nothing. */
+    if (journal->failing_since_ns || used_cuda(&journal->store.destination)) return;
+    const bool has_driver = access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+    wt_journal_note(
+        journal, "nothing_attached", "no GPU work was recorded, as nothing attached to CUDA: %s",
+        has_driver
+            ? "no process used it, or one ran under another profiler, in a container, or with a cleared environment"
+            : "this machine has no NVIDIA GPU or driver");
+}

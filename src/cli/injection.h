@@ -1,0 +1,13 @@
+/* Gets the recorder into a job's processes, through the variables that CUDA and NVTX read. */
+#ifndef WT_CLI_INJECTION_H
+#define WT_CLI_INJECTION_H
+
+#include "writer/journal.h"
+
+struct wt_error *wt_injection_find_library(char library[PATH_MAX]);
+/* Sets the variables, or notes which other profiler is in the way. Returns whether CUDA will load the library. */
+bool wt_injection_arrange(const char *library, const char *program, struct wt_journal *journal);
+/* After the job: notes it if no process of the journal's run used CUDA. */
+void wt_injection_verify(struct wt_journal *journal);
+
+#endif
