@@ -20,6 +20,7 @@ struct busy {
     struct wt_periods traced;
     struct wt_reorder queue;
     struct lanes all;
+    struct wt_report_gap gaps[WT_IDLE_GAPS];
     WT_ARRAY(struct lanes) gpus;
 };
 
@@ -69,11 +70,21 @@ static void advance(struct lanes *lanes, const struct wt_periods *traced, const 
     wt_union_add(&lanes->by_activity[event->data[ACTIVITY]], start_ns, end_ns);
 }
 
+static void rank_gap(struct wt_report_gap *gaps, const struct wt_periods *traced, uint64_t start_ns, uint64_t end_ns) {
+    size_t place = WT_IDLE_GAPS - 1;
+    if (end_ns <= start_ns || end_ns - start_ns <= gaps[place].duration_ns) return;
+    const struct wt_report_gap gap = {start_ns, end_ns - start_ns};
+    if (wt_periods_within(traced, start_ns, end_ns) < gap.duration_ns) return;
+    for (; place && gaps[place - 1].duration_ns < gap.duration_ns; place--) gaps[place] = gaps[place - 1];
+    gaps[place] = gap;
+}
+
 static bool retire(const struct wt_pass *pass, struct busy *busy, uint64_t watermark_ns) {
     if (!WT_COVER(&busy->gpus, pass->report->devices.count - 1)) return false;
     const struct wt_timed *events;
     const size_t count = wt_reorder_release(&busy->queue, watermark_ns, &events);
     for (size_t i = 0; i < count; i++) {
+        if (busy->all.begun) rank_gap(busy->gaps, &busy->traced, busy->all.work.reach_ns, events[i].time_ns);
         advance(&busy->all, &busy->traced, &events[i]);
         advance(&busy->gpus.items[events[i].data[GPU]], &busy->traced, &events[i]);
     }
@@ -115,6 +126,7 @@ static bool finish(struct wt_pass *pass, void *state) {
     struct wt_report *report = pass->report;
     if (!retire(pass, busy, UINT64_MAX)) return false;
     report->time = time_of(&busy->all, &report->filter);
+    if (report->time.idle_ns != WT_ABSENT) memcpy(report->idle_gaps, busy->gaps, sizeof busy->gaps);
     for (size_t gpu = 0; gpu < busy->gpus.count; gpu++) {
         report->devices.items[gpu].time = time_of(&busy->gpus.items[gpu], &report->filter);
         report->devices.items[gpu].used |= busy->gpus.items[gpu].begun;

@@ -5,8 +5,9 @@
 
 #include "analysis/pass.h"
 
-bool wt_match_kernel(const char *pattern, const char *name) {
-    return strstr(name, pattern) || fnmatch(pattern, name, 0) == 0;
+bool wt_match_kernel(const char *pattern, const char *name, const char *symbol) {
+    return strcasestr(name, pattern) || fnmatch(pattern, name, FNM_CASEFOLD) == 0 || strstr(symbol, pattern) ||
+           fnmatch(pattern, symbol, 0) == 0;
 }
 
 /* The plain comparison is for names such as "layer[0]", which as globs do not match themselves. */

@@ -68,6 +68,13 @@ struct wt_report_time {
     uint64_t span_ns, busy_ns, idle_ns, compute_ns, communication_ns, overlap_ns;
 };
 
+enum { WT_IDLE_GAPS = 3 };
+
+/* A stretch between two pieces of GPU work in which no GPU did any, traced throughout. */
+struct wt_report_gap {
+    uint64_t start_ns, duration_ns;
+};
+
 struct wt_report_durations {
     uint64_t calls, total_ns, min_ns, p50_ns, p99_ns, max_ns;
 };
@@ -189,6 +196,7 @@ struct wt_report {
         uint64_t unscoped_kernels, unscoped_gpu_ns; /* outside every scope */
     } totals;
     struct wt_report_time time;
+    struct wt_report_gap idle_gaps[WT_IDLE_GAPS]; /* longest first; one that lasts 0 is none */
 
     WT_ARRAY(struct wt_report_run) runs;          /* oldest first */
     WT_ARRAY(struct wt_report_process) processes; /* by run, rank and start */

@@ -115,6 +115,27 @@ static struct wt_error *choose_scopes(struct wt_pass *pass) {
     return any ? NULL : no_match("scope", pattern, &offers);
 }
 
+/* A long name is offered bare: in a framework, the namespaces alone would fill the offer. */
+static void offer_kernel(struct offers *offers, const char *name) {
+    static const char anonymous[] = "(anonymous namespace)::";
+    if (strncmp(name, "void ", strlen("void ")) == 0) name += strlen("void ");
+    if (strlen(name) + sizeof "''" <= OFFER_BYTES) {
+        offer(offers, "'%s'", name);
+        return;
+    }
+    for (;;) {
+        const size_t length = strcspn(name, ":<(");
+        if (strncmp(name, anonymous, strlen(anonymous)) == 0) {
+            name += strlen(anonymous);
+        } else if (strncmp(name + length, "::", 2) == 0) {
+            name += length + 2;
+        } else {
+            offer(offers, "'%.*s'", (int)wt_min(length ? length : strlen(name), OFFER_BYTES), name);
+            return;
+        }
+    }
+}
+
 static struct wt_error *choose_shapes(struct wt_pass *pass) {
     const char *pattern = pass->report->filter.name;
     if (!pattern) return NULL;
@@ -125,10 +146,9 @@ static struct wt_error *choose_shapes(struct wt_pass *pass) {
     for (size_t id = 1; id <= count; id++) {
         const uint64_t symbol = wt_pass_kernel_of(pass, id);
         const char *name = wt_pass_readable(pass, symbol);
-        pass->chosen_shapes[id] =
-            wt_match_kernel(pattern, name) || wt_match_kernel(pattern, wt_name_text(pass->dictionary, symbol));
+        pass->chosen_shapes[id] = wt_match_kernel(pattern, name, wt_name_text(pass->dictionary, symbol));
         any |= pass->chosen_shapes[id];
-        if (!offers.more) offer(&offers, "'%s'", strncmp(name, "void ", 5) == 0 ? name + 5 : name);
+        if (!offers.more) offer_kernel(&offers, name);
     }
     return any ? NULL : no_match("kernel", pattern, &offers);
 }

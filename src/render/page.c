@@ -18,6 +18,10 @@ struct wt_figure wt_device_title(uint64_t number) {
     return title;
 }
 
+struct wt_figure wt_show_offset(const struct wt_report *report, uint64_t time_ns) {
+    return wt_show_duration(time_ns - wt_min(time_ns, report->start_ns));
+}
+
 struct wt_error *wt_render_page(FILE *out, const struct wt_report *report, const struct wt_page_options *options) {
     struct wt_sheet sheet = {
         .out = out,

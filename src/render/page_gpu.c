@@ -8,7 +8,7 @@
 #include "render/short_name.h"
 #include "render/words.h"
 
-enum { MAX_BAR_WIDTH = 40, SHORT_STACK_FRAMES = 6 };
+enum { MAX_BAR_WIDTH = 40, SHORT_STACK_FRAMES = 6, NOTABLE_GAP_PERCENT = 5 };
 
 /* What busy time is a share of: with it, the time in which the GPU is known to have been idle. */
 static uint64_t observed_ns(const struct wt_report_time *time) {
@@ -28,8 +28,24 @@ static void add_time_row(struct wt_sheet *sheet, const char *title, const struct
     wt_sheet_cell(sheet, WT_ACCENT, "%s", bar);
 }
 
+/* Start-up and compilation often account for most idle time, and hide how busy the steady state is. */
+static void say_idle_gaps(struct wt_sheet *sheet, const struct wt_report *report) {
+    for (size_t i = 0; i < WT_IDLE_GAPS; i++) {
+        const struct wt_report_gap *gap = &report->idle_gaps[i];
+        if (gap->duration_ns <= observed_ns(&report->time) / 100 * NOTABLE_GAP_PERCENT) break;
+        wt_sheet_item(sheet, "%s%s at %s", i ? "" : "Longest idle: ", wt_show_duration(gap->duration_ns).text,
+                      wt_show_offset(report, gap->start_ns).text);
+    }
+    if (!sheet->list.count) return;
+    wt_sheet_say_list(sheet, WT_PLAIN, NULL);
+    wt_sheet_say(sheet, WT_DIM, NULL, "Times count from the start of the run, as do --from and --to.");
+}
+
 static void say_breakdown(struct wt_sheet *sheet, const struct wt_report *report) {
     const struct wt_report_time *time = &report->time;
+    if (report->totals.lost || report->problems.count)
+        wt_sheet_say(sheet, WT_WARNING, NULL, "Records are missing, so the GPU may have been busier than this.");
+    say_idle_gaps(sheet, report);
     if (time->communication_ns)
         wt_sheet_say(sheet, WT_PLAIN, NULL, "Compute took %s and communication %s, of which %s overlapped compute.",
                      wt_show_duration(time->compute_ns).text, wt_show_duration(time->communication_ns).text,
@@ -50,10 +66,13 @@ void wt_section_time(struct wt_sheet *sheet, const struct wt_report *report) {
             filter->name || filter->scope ||
             (filter->from_ns & filter->to_ns & filter->pid & filter->rank & filter->device) != WT_ABSENT;
         wt_sheet_section(sheet, "GPU time", "%s", "");
-        wt_sheet_say(sheet, WT_PLAIN, NULL, "No GPU work %s.", filtered ? "matches the filters" : "was recorded");
+        const char *unfiltered = report->problems.count ? "could be read" : "was recorded";
+        wt_sheet_say(sheet, WT_PLAIN, NULL, "No GPU work %s.", filtered ? "matches the filters" : unfiltered);
         return;
     }
-    wt_sheet_section(sheet, "GPU time", "from its first work to its last");
+    wt_sheet_section(sheet, "GPU time", "%s",
+                     report->time.idle_ns == WT_ABSENT ? "of the matching work alone; other work may fill the rest"
+                                                       : "from its first work to its last");
     const size_t rows = wt_sheet_rows(sheet, report->devices.count);
     for (size_t i = 0; i < rows; i++)
         if (report->devices.items[i].time.span_ns != WT_ABSENT)
@@ -144,9 +163,8 @@ void wt_section_shapes(struct wt_sheet *sheet, const struct wt_report *report) {
     for (size_t i = 0; i < wt_sheet_rows(sheet, report->kernels.count); i++) {
         const struct wt_report_kernel *kernel = &report->kernels.items[i];
         for (size_t shape = 0; shape < wt_min(kernel->shapes.count, per_kernel); shape++) {
-            const uint64_t part_ns = kernel->shapes.count > 1 ? kernel->shapes.items[shape].total_ns : WT_ABSENT;
             wt_sheet_cell(sheet, WT_DIM, "%zu", i + 1);
-            wt_sheet_figure(sheet, wt_show_duration(per_kernel > 1 ? part_ns : WT_ABSENT));
+            wt_sheet_figure(sheet, wt_show_duration(per_kernel > 1 ? kernel->shapes.items[shape].total_ns : WT_ABSENT));
             add_shape(sheet, &kernel->shapes.items[shape]);
             wt_sheet_cell(sheet, WT_PLAIN, "%s", kernel->name);
         }

@@ -33,6 +33,7 @@ static const struct wt_word loss_causes[] = {
     {"no_timestamp", "the GPU gave no time for them, as for work still running at exit"},
     {"unfinished", "launched, but the process died before the GPU reported them"},
     {"too_deep", "ranges were nested too deep"},
+    {"writer_restart", "ranges were open when a writer was killed"},
     {"disk_full", "the disk was full, or down to --min-free"},
     {"evicted", "the oldest part of the tape was deleted by --max-size or --max-age"},
     {"damaged", "the tape is truncated or corrupted there"},
@@ -42,12 +43,8 @@ static struct wt_figure show_date(uint64_t ns) {
     const time_t seconds = (time_t)(ns / WT_SECOND);
     struct wt_figure date = {""};
     struct tm parts;
-    if (localtime_r(&seconds, &parts)) strftime(date.text, sizeof date.text, "%Y-%m-%d %H:%M:%S", &parts);
+    if (localtime_r(&seconds, &parts)) strftime(date.text, sizeof date.text, "%Y-%m-%d %H:%M:%S %Z", &parts);
     return date;
-}
-
-static struct wt_figure show_offset(const struct wt_report *report, uint64_t time_ns) {
-    return wt_show_duration(time_ns - wt_min(time_ns, report->start_ns));
 }
 
 static void say_run(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_run *run) {
@@ -64,7 +61,7 @@ static void say_run(struct wt_sheet *sheet, const struct wt_report *report, cons
         wt_sheet_item(sheet, "%s", show_date(run->start_ns).text);
         wt_sheet_item(sheet, "%s", wt_show_duration(run->end_ns - run->start_ns).text);
     }
-    wt_sheet_item(sheet, "%s", wt_format_counted(processes, "process").text);
+    wt_sheet_item(sheet, "%s", processes ? wt_format_counted(processes, "process").text : "no process recorded");
     if (run->exit_status != WT_ABSENT) wt_sheet_item(sheet, "exit status %" PRIu64, run->exit_status);
     if (run->signal != WT_ABSENT)
         wt_sheet_item(sheet, "ended by signal %" PRIu64 " (%s)", run->signal, strsignal((int)wt_min(run->signal, 255)));
@@ -122,10 +119,8 @@ void wt_section_recording(struct wt_sheet *sheet, const struct wt_report *report
     for (size_t i = 0; i < devices; i++) say_device(sheet, &report->devices.items[i]);
     wt_sheet_more(sheet, report->devices.count - devices, "GPU");
     say_captured(sheet, report);
-    wt_sheet_say(sheet, report->complete && !report->totals.lost ? WT_PLAIN : WT_WARNING, "Tape", "%s, %s lost, %s",
-                 report->complete ? "complete" : "incomplete",
-                 report->totals.lost ? wt_format_counted(report->totals.lost, "record").text : "nothing",
-                 wt_show_bytes(report->tape_bytes).text);
+    wt_sheet_say(sheet, report->complete && !report->totals.lost ? WT_PLAIN : WT_WARNING, "Tape", "%s, %s, %s",
+                 wt_tape_state_of(report), wt_losses_of(report).text, wt_show_bytes(report->tape_bytes).text);
     say_filter(sheet, &report->filter);
 }
 
@@ -163,7 +158,7 @@ static void say_unfinished(struct wt_sheet *sheet, const struct wt_report *repor
                      "thread %s%s%s%s was in %s when process %s ended; it entered at %s", wt_show_id(call->thread).text,
                      call->thread_name ? " (" : "", call->thread_name ? call->thread_name : "",
                      call->thread_name ? ")" : "", call->function, wt_show_id(call->pid).text,
-                     show_offset(report, call->start_ns).text);
+                     wt_show_offset(report, call->start_ns).text);
     }
     wt_sheet_more(sheet, report->unfinished.count - rows, "call");
 }
@@ -184,7 +179,7 @@ static void say_untraced(struct wt_sheet *sheet, const struct wt_report *report)
     for (size_t i = 0; i < rows; i++) {
         const struct wt_report_untraced *period = &report->untraced.items[i];
         wt_sheet_say(sheet, WT_WARNING, "Untraced", "%s from %s on, in process %s (%s)",
-                     wt_show_duration(period->duration_ns).text, show_offset(report, period->start_ns).text,
+                     wt_show_duration(period->duration_ns).text, wt_show_offset(report, period->start_ns).text,
                      wt_show_id(period->pid).text, period->reason);
     }
     wt_sheet_more(sheet, report->untraced.count - rows, "untraced period");

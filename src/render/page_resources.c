@@ -1,4 +1,6 @@
 /* Everything around the kernels: copies, the host's calls, memory and telemetry. */
+#include <stdlib.h>
+
 #include "analysis/sums.h"
 #include "render/page_sections.h"
 #include "render/words.h"
@@ -50,24 +52,56 @@ void wt_section_unified(struct wt_sheet *sheet, const struct wt_report *report) 
     wt_sheet_table(sheet, transfer_headings, WT_COUNT(transfer_headings));
 }
 
-/* The most costly functions that wait for the GPU, or of all. */
-static void list_functions(struct wt_sheet *sheet, const struct wt_report *report, bool waits_only) {
-    static const struct wt_heading headings[] = {
-        {"total", WT_NUMBERS, 0},   {"calls", WT_NUMBERS, 0},  {"failed", WT_NUMBERS, 1},
-        {"longest", WT_NUMBERS, 2}, {"function", WT_WORDS, 0},
-    };
-    size_t count = 0;
+static const struct wt_heading call_headings[] = {
+    {"total", WT_NUMBERS, 0},   {"calls", WT_NUMBERS, 0}, {"failed", WT_NUMBERS, 1},
+    {"longest", WT_NUMBERS, 2}, {"inside", WT_WORDS, 0},
+};
+
+static void add_calls(struct wt_sheet *sheet, const struct wt_report_function *function, const char *indent) {
+    wt_sheet_figure(sheet, wt_show_duration(function->total_ns));
+    wt_sheet_figure(sheet, wt_show_count(function->calls));
+    wt_sheet_figure(sheet, wt_show_count(function->failed ? function->failed : WT_ABSENT));
+    wt_sheet_figure(sheet, wt_show_duration(function->max_ns));
+    wt_sheet_cell(sheet, WT_PLAIN, "%s%s", indent, function->name);
+}
+
+static struct wt_report_function sum_category(const struct wt_report *report, enum wt_category category) {
+    struct wt_report_function sum = {wt_category_words[category].label, category, 0, 0, WT_ABSENT, WT_ABSENT};
     for (size_t i = 0; i < report->functions.count; i++) {
         const struct wt_report_function *function = &report->functions.items[i];
-        if ((waits_only && function->category != WT_CATEGORY_SYNC) || count++ >= sheet->top) continue;
-        wt_sheet_figure(sheet, wt_show_duration(function->total_ns));
-        wt_sheet_figure(sheet, wt_show_count(function->calls));
-        wt_sheet_figure(sheet, wt_show_count(function->failed ? function->failed : WT_ABSENT));
-        wt_sheet_figure(sheet, wt_show_duration(function->max_ns));
-        wt_sheet_cell(sheet, WT_PLAIN, "%s", function->name);
+        if (function->category != category) continue;
+        sum.calls += function->calls;
+        sum.failed += function->failed;
+        wt_sum(&sum.total_ns, function->total_ns);
+        wt_keep_max(&sum.max_ns, function->max_ns);
     }
-    wt_sheet_table(sheet, headings, WT_COUNT(headings));
-    wt_sheet_more(sheet, count - wt_sheet_rows(sheet, count), "function");
+    return sum;
+}
+
+static int compare_totals(const void *left, const void *right) {
+    const struct wt_report_function *a = left, *b = right;
+    const int order = wt_descending(a->total_ns, b->total_ns);
+    return order ? order : wt_ascending(a->category, b->category);
+}
+
+/* Each kind of call, the costliest first, with the functions that wait for the GPU under theirs. */
+static void list_categories(struct wt_sheet *sheet, const struct wt_report *report) {
+    struct wt_report_function sums[WT_CATEGORY_COUNT];
+    size_t count = 0, waits = 0;
+    for (int category = WT_CATEGORY_OTHER + 1; category < WT_CATEGORY_COUNT; category++) {
+        sums[count] = sum_category(report, (enum wt_category)category);
+        count += sums[count].calls != 0;
+    }
+    qsort(sums, count, sizeof *sums, compare_totals);
+    for (size_t i = 0; i < count; i++) {
+        add_calls(sheet, &sums[i], "");
+        if (sums[i].category != WT_CATEGORY_SYNC) continue;
+        for (size_t function = 0; function < report->functions.count; function++)
+            if (report->functions.items[function].category == WT_CATEGORY_SYNC && waits++ < sheet->top)
+                add_calls(sheet, &report->functions.items[function], "  ");
+    }
+    wt_sheet_table(sheet, call_headings, WT_COUNT(call_headings));
+    wt_sheet_more(sheet, waits - wt_sheet_rows(sheet, waits), "function");
 }
 
 void wt_section_host(struct wt_sheet *sheet, const struct wt_report *report) {
@@ -76,14 +110,8 @@ void wt_section_host(struct wt_sheet *sheet, const struct wt_report *report) {
         wt_sheet_section(sheet, "Host", "blocked in synchronization for %s, summed over threads",
                          wt_show_duration(report->host_ns[WT_CATEGORY_SYNC]).text);
     else
-        wt_sheet_section(sheet, "Host", "no time blocked in synchronization");
-    list_functions(sheet, report, true);
-    for (int category = WT_CATEGORY_OTHER + 1; category < WT_CATEGORY_COUNT; category++)
-        if (category != WT_CATEGORY_SYNC && report->host_ns[category])
-            wt_sheet_item(sheet, "%s%s %s",
-                          sheet->list.count ? "" : "Other calls: ", wt_show_duration(report->host_ns[category]).text,
-                          wt_category_words[category].label);
-    wt_sheet_say_list(sheet, WT_PLAIN, NULL);
+        wt_sheet_section(sheet, "Host", "time inside driver calls, summed over threads");
+    list_categories(sheet, report);
     uint64_t failed = 0;
     for (size_t i = 0; i < report->functions.count; i++)
         if (report->functions.items[i].category == WT_CATEGORY_LAUNCH ||
@@ -95,7 +123,14 @@ void wt_section_host(struct wt_sheet *sheet, const struct wt_report *report) {
 void wt_section_calls(struct wt_sheet *sheet, const struct wt_report *report) {
     if (!report->functions.count || !(wt_report_captured(report, "all_calls") || sheet->top == SIZE_MAX)) return;
     wt_sheet_section(sheet, "API calls", "a runtime call's time includes the driver calls inside it");
-    list_functions(sheet, report, false);
+    const size_t rows = wt_sheet_rows(sheet, report->functions.count);
+    for (size_t i = 0; i < rows; i++) add_calls(sheet, &report->functions.items[i], "");
+    wt_sheet_table(sheet, call_headings, WT_COUNT(call_headings));
+    wt_sheet_more(sheet, report->functions.count - rows, "function");
+}
+
+static const char *filter_caveat(const struct wt_report *report) {
+    return report->filter.scope || report->filter.name ? "; ignores --scope and --name" : "";
 }
 
 void wt_section_memory(struct wt_sheet *sheet, const struct wt_report *report) {
@@ -104,7 +139,8 @@ void wt_section_memory(struct wt_sheet *sheet, const struct wt_report *report) {
         {"frees", WT_NUMBERS, 2}, {"memory", WT_WORDS, 0},
     };
     if (!report->memory.count) return;
-    wt_sheet_section(sheet, "Memory", "taken from the driver, so a framework's cache counts as in use");
+    wt_sheet_section(sheet, "Memory", "taken from the driver, so a framework's cache counts as in use%s",
+                     filter_caveat(report));
     const size_t rows = wt_sheet_rows(sheet, report->memory.count);
     bool any_bound = false;
     for (size_t i = 0; i < rows; i++) {
@@ -181,7 +217,8 @@ void wt_section_telemetry(struct wt_sheet *sheet, const struct wt_report *report
     }
     add_host_items(sheet, report);
     if (!sheet->cells.count && !sheet->list.count) return;
-    wt_sheet_section(sheet, "Telemetry", "%s", sheet->cells.count ? "of the whole GPU, whoever used it" : "");
+    wt_sheet_section(sheet, "Telemetry", "%s%s",
+                     sheet->cells.count ? "of the whole GPU, whoever used it" : "of the host", filter_caveat(report));
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
     wt_sheet_say_list(sheet, WT_PLAIN, "Process");
     for (size_t i = 0; i < report->devices.count; i++) say_throttling(sheet, &report->devices.items[i]);

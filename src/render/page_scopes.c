@@ -43,7 +43,7 @@ static void add_figures(struct wt_sheet *sheet, const struct wt_report *report, 
     wt_sheet_figure(sheet, wt_show_duration(scope->gpu_ns ? scope->gpu_ns : WT_ABSENT));
     wt_sheet_figure(sheet, wt_show_duration(scope->self_gpu_ns ? scope->self_gpu_ns : WT_ABSENT));
     wt_sheet_figure(sheet, wt_show_count(scope->kernels ? scope->kernels : WT_ABSENT));
-    wt_sheet_figure(sheet, wt_show_count(scope->calls));
+    wt_sheet_figure(sheet, wt_show_count(scope->calls ? scope->calls : WT_ABSENT));
     wt_sheet_figure(sheet, wt_show_duration(scope->cpu_ns));
 }
 

@@ -19,5 +19,7 @@ wt_section wt_section_copies, wt_section_unified, wt_section_host, wt_section_ca
 
 /* "GPU 3", or "GPU ?" where the tape does not say which. */
 struct wt_figure wt_device_title(uint64_t number);
+/* A moment, counted as --from counts it. */
+struct wt_figure wt_show_offset(const struct wt_report *report, uint64_t time_ns);
 
 #endif

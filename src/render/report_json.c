@@ -100,6 +100,17 @@ static void put_time(struct wt_json *json, const struct wt_report_time *time) {
     wt_json_close(json, '}');
 }
 
+static void put_idle_gaps(struct wt_json *json, const struct wt_report_gap *gaps) {
+    wt_json_open(json, "idle_gaps", '[');
+    for (size_t i = 0; i < WT_IDLE_GAPS && gaps[i].duration_ns; i++) {
+        wt_json_open(json, NULL, '{');
+        wt_json_integer(json, "start_ns", gaps[i].start_ns);
+        wt_json_integer(json, "duration_ns", gaps[i].duration_ns);
+        wt_json_close(json, '}');
+    }
+    wt_json_close(json, ']');
+}
+
 static void put_telemetry(struct wt_json *json, const struct wt_report_telemetry *telemetry) {
     wt_json_open(json, "telemetry", '{');
     wt_json_integer(json, "samples", telemetry->samples);
@@ -327,6 +338,7 @@ void wt_render_json(FILE *out, const struct wt_report *report) {
     put_filter(json, &report->filter);
     put_totals(json, report);
     put_time(json, &report->time);
+    put_idle_gaps(json, report->idle_gaps);
     put_texts(json, "findings", NULL, 0);
     PUT_OBJECTS(json, report, "runs", report->runs, put_run);
     PUT_OBJECTS(json, report, "processes", report->processes, put_process);

@@ -23,9 +23,11 @@ static const char *const plumbing[] = {
 static const char *const wrappers[] = {"gpu_kernel_impl*", "func_wrapper_t", "ReduceOp",
                                        "[AB]UnaryFunctor", "BinaryFunctor",  "OpaqueType",
                                        "policy_hub",       "Policy[0-9]*",   "lambda"};
-static const char *const types[] = {"void",      "bool",         "char",    "short",    "int",    "long",
-                                    "float",     "double",       "Half",    "BFloat16", "__half", "__nv_*",
-                                    "float[24]", "*int[0-9]*_t", "complex", "Float8_*"};
+static const char *const float_types[] = {"float",  "double",    "Half",    "BFloat16", "__half",
+                                          "__nv_*", "float[24]", "complex", "Float8_*"};
+static const char *const other_types[] = {"void", "bool", "char", "short", "int", "long", "*int[0-9]*_t"};
+/* What all of cuDNN's generated kernels have in their names, ahead of the words that say what they do. */
+static const char *const cudnn_padding[] = {"_generated_fort_native_", "_sm80_flash_", "_sm90_flash_", "_sm100_flash_"};
 
 #define IS_ONE_OF(patterns, word, length) is_one_of(patterns, WT_COUNT(patterns), word, length)
 
@@ -118,22 +120,38 @@ static void list_mangled_names(const char *in, char *out) {
     stpcpy(out, any ? ">" : "");
 }
 
+static bool is_type(const char *word, size_t length) {
+    return IS_ONE_OF(float_types, word, length) || IS_ONE_OF(other_types, word, length);
+}
+
+/* The type of the data, or NULL. It comes first, but for `char*` of raw buffers and the `int` of indices. */
+static const char *data_type(const char *arguments) {
+    const char *plain_int = NULL;
+    for (const char *word = arguments; *word;) {
+        if (skip(&word, "unsigned int") || skip(&word, "char*")) continue;
+        const size_t length = word_length(word);
+        if (IS_ONE_OF(float_types, word, length)) return word;
+        if (!plain_int && is_type(word, length)) {
+            if (length != strlen("int") || !starts(word, "int")) return word;
+            plain_int = word;
+        }
+        word += wt_max(length, 1);
+    }
+    return plain_int;
+}
+
 /* Lists the template arguments flat, each once, without those that say least. */
-static void flatten(const char *in, bool keep_types, char *out) {
+static void flatten(const char *in, bool keep_type, char *out) {
     const size_t head = strcspn(in, "<");
     char *const list = out = mempcpy(out, in, head);
-    *out = '\0';
-    for (int pass = 0; pass < (keep_types ? 2 : 1); pass++) {
-        for (const char *word = in + head; *word; word += wt_max(word_length(word), 1)) {
-            const size_t length = word_length(word);
-            if (!length || IS_ONE_OF(plumbing, word, length) || IS_ONE_OF(wrappers, word, length)) continue;
-            if (IS_ONE_OF(types, word, length) != (pass == 1) || memmem(list, (size_t)(out - list), word, length))
-                continue;
-            out = mempcpy(stpcpy(out, out > list ? ", " : "<"), word, length);
-            /* The first type is that of the data; the others are for indices and sums. */
-            if (pass == 1) break;
-        }
+    for (const char *word = in + head; *word; word += wt_max(word_length(word), 1)) {
+        const size_t length = word_length(word);
+        if (!length || IS_ONE_OF(plumbing, word, length) || IS_ONE_OF(wrappers, word, length)) continue;
+        if (is_type(word, length) || memmem(list, (size_t)(out - list), word, length)) continue;
+        out = mempcpy(stpcpy(out, out > list ? ", " : "<"), word, length);
     }
+    const char *type = keep_type ? data_type(in + head) : NULL;
+    if (type) out = mempcpy(stpcpy(out, out > list ? ", " : "<"), type, word_length(type));
     stpcpy(out, out > list ? ">" : "");
 }
 
@@ -183,12 +201,32 @@ static char *plain_form(const char *name) {
     return plain;
 }
 
+static char *put_head(const char *text, size_t width, char *out) {
+    if (wt_text_width(text) <= width) return stpcpy(out, text);
+    return stpcpy(mempcpy(out, text, wt_text_head(text, width - 1)), WT_ELLIPSIS);
+}
+
+static void drop_cudnn_padding(const char *in, char *out) {
+    while (*in) {
+        size_t i = 0;
+        while (i < WT_COUNT(cudnn_padding) && !skip(&in, cudnn_padding[i])) i++;
+        if (i < WT_COUNT(cudnn_padding))
+            out = stpcpy(out, WT_ELLIPSIS);
+        else
+            *out++ = *in++;
+    }
+    *out = '\0';
+}
+
 char *wt_short_name(const char *name, size_t width) {
     char *plain = plain_form(name);
     if (!plain || wt_text_width(plain) <= width) return plain;
     const size_t size = 2 * strlen(plain) + SLACK_BYTES;
     char *flat = malloc(size), *result = flat ? malloc(size) : NULL;
-    if (result) {
+    if (result && width && starts(plain, "cudnn_generated_")) {
+        drop_cudnn_padding(plain, flat);
+        put_head(flat, width, result);
+    } else if (result) {
         flatten(plain, true, flat);
         if (wt_text_width(flat) > width) flatten(plain, false, flat);
         squeeze(flat, width, result);
@@ -196,11 +234,6 @@ char *wt_short_name(const char *name, size_t width) {
     free(plain);
     free(flat);
     return result;
-}
-
-static char *put_head(const char *text, size_t width, char *out) {
-    if (wt_text_width(text) <= width) return stpcpy(out, text);
-    return stpcpy(mempcpy(out, text, wt_text_head(text, width - 1)), WT_ELLIPSIS);
 }
 
 char *wt_short_name_unlike(const char *name, const char *rival, size_t width) {

@@ -1,11 +1,15 @@
 #include "render/summary.h"
 
+#include <dirent.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "analysis/report.h"
 #include "render/short_name.h"
 #include "render/text.h"
+#include "render/words.h"
+#include "tape/layout.h"
 
 enum {
     MAX_ROWS_TO_READ = 400000, /* about 30 ms */
@@ -19,7 +23,25 @@ struct summary {
     const char *path;       /* clean */
     const char *top_kernel; /* clean and short; NULL if there is none */
     uint64_t rows, calls;
+    char run[16]; /* its id, if the directory holds other runs too */
 };
+
+static void print_ending(FILE *out, const struct wt_report_run *run) {
+    fputs("warptape: the command ran", out);
+    if (run && run->start_ns != WT_ABSENT)
+        fprintf(out, " for %s", wt_format_duration(run->end_ns - run->start_ns).text);
+    if (run && run->exit_status != WT_ABSENT) fprintf(out, " and exited with status %" PRIu64, run->exit_status);
+    if (run && run->signal != WT_ABSENT) fprintf(out, " and was ended by signal %" PRIu64, run->signal);
+    fputc('\n', out);
+}
+
+/* Without GPU work, counts of zero would pass for measurements. */
+static void print_without_work(FILE *out, const struct summary *summary) {
+    const struct wt_report *report = summary->report;
+    print_ending(out, report->runs.count ? report->runs.items : NULL);
+    LINE(out, "%s", report->processes.count ? "no GPU work was recorded" : "no process was seen to use a GPU");
+    LINE(out, "%s", "top kernel: none");
+}
 
 static void print_figures(FILE *out, const struct summary *summary) {
     const struct wt_report *report = summary->report;
@@ -27,13 +49,9 @@ static void print_figures(FILE *out, const struct summary *summary) {
     LINE(out, "%s, %s, %s of kernel time", wt_format_counted(report->totals.kernels, "kernel").text,
          wt_format_counted(report->totals.launches, "launch").text,
          wt_format_duration(report->totals.kernel_time_ns).text);
-    if (time->span_ns == WT_ABSENT)
-        LINE(out, "%s", report->processes.count ? "no GPU work was recorded" : "no process was seen to use a GPU");
-    else
-        LINE(out, "%s busy %s of the time (%s busy, %s idle)",
-             report->devices.count > 1 ? "some GPU was" : "the GPU was",
-             wt_format_share(time->busy_ns, time->busy_ns + time->idle_ns).text, wt_format_duration(time->busy_ns).text,
-             wt_format_duration(time->idle_ns).text);
+    LINE(out, "%s busy %s of the time (%s busy, %s idle)", report->devices.count > 1 ? "some GPU was" : "the GPU was",
+         wt_format_share(time->busy_ns, time->busy_ns + time->idle_ns).text, wt_format_duration(time->busy_ns).text,
+         wt_format_duration(time->idle_ns).text);
     if (summary->top_kernel)
         LINE(out, "top kernel: %s (%s of kernel time, %s)", summary->top_kernel,
              wt_format_share(report->kernels.items->durations.total_ns, report->totals.kernel_time_ns).text,
@@ -46,12 +64,9 @@ static void print_outline(FILE *out, const struct summary *summary) {
     const struct wt_report *report = summary->report;
     LINE(out, "%s, %s, %s of kernel time", wt_format_counted(report->totals.kernels, "kernel").text,
          wt_format_counted(summary->calls, "API call").text, wt_format_duration(report->totals.kernel_time_ns).text);
-    if (report->time.span_ns == WT_ABSENT)
-        LINE(out, "%s", "no GPU work was recorded");
-    else
-        LINE(out, "GPU work adds up to %s of the %s from its first start to its last end",
-             wt_format_share(report->totals.gpu_ns, report->time.span_ns).text,
-             wt_format_duration(report->time.span_ns).text);
+    LINE(out, "GPU work adds up to %s of the %s from its first start to its last end",
+         wt_format_share(report->totals.gpu_ns, report->time.span_ns).text,
+         wt_format_duration(report->time.span_ns).text);
     LINE(out, "top kernel: in the report; %s would take too long to rank here",
          wt_format_counted(summary->rows, "record").text);
 }
@@ -77,12 +92,13 @@ static void print_verdict(FILE *out, const struct summary *summary) {
     if (unclosed)
         fprintf(out, "warptape: incomplete (%s did not close the tape)", wt_format_counted(unclosed, "process").text);
     else
-        fprintf(out, "warptape: %s", report->complete ? "complete" : report->problems.count ? "damaged" : "incomplete");
-    fprintf(out, ", %s lost", report->totals.lost ? wt_format_counted(report->totals.lost, "record").text : "nothing");
+        fprintf(out, "warptape: %s", wt_tape_state_of(report));
+    fprintf(out, ", %s", wt_losses_of(report).text);
     if (report->untraced.count) fprintf(out, ", %s", wt_format_counted(report->untraced.count, "untraced period").text);
     if (report->notes.count) fprintf(out, ", %s", wt_format_counted(report->notes.count, "note").text);
     fputs("; for more: warptape report ", out);
     print_quoted(out, summary->path);
+    if (*summary->run) fprintf(out, " --run %s", summary->run);
     fputc('\n', out);
 }
 
@@ -98,7 +114,10 @@ static struct wt_error *print_summary(FILE *out, const char *path, struct summar
         LINE(out, "recorded %s in %s (%s)",
              report->processes.count ? wt_format_counted(report->processes.count, "process").text : "no process",
              clean_path, wt_format_bytes(report->tape_bytes).text);
-        (summary.rows > MAX_ROWS_TO_READ ? print_outline : print_figures)(out, &summary);
+        if (report->time.span_ns == WT_ABSENT)
+            print_without_work(out, &summary);
+        else
+            (summary.rows > MAX_ROWS_TO_READ ? print_outline : print_figures)(out, &summary);
         print_verdict(out, &summary);
     }
     free(clean_path);
@@ -107,11 +126,26 @@ static struct wt_error *print_summary(FILE *out, const char *path, struct summar
     return ready ? wt_output_finish(out) : wt_error_no_memory();
 }
 
+/* A stream's directory is named by its run's id, a dash, and its own. */
+static bool holds_other_runs(const char *path, const char *id) {
+    DIR *directory = opendir(path);
+    if (!directory) return false;
+    const size_t length = strlen(id);
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(directory));)
+        found =
+            strcspn(entry->d_name, "-") == length && entry->d_name[length] && strncmp(entry->d_name, id, length) != 0;
+    closedir(directory);
+    return found;
+}
+
 struct wt_error *wt_render_summary(FILE *out, const char *path, uint32_t run) {
     struct wt_tape *tape = NULL;
     struct wt_error *error = wt_tape_open_run(path, run, &tape);
     if (error) return error;
     struct summary summary = {0};
+    snprintf(summary.run, sizeof summary.run, WT_RUN_FORMAT, run);
+    if (!holds_other_runs(path, summary.run)) *summary.run = '\0';
     for (size_t i = 0; i < wt_tape_stream_count(tape); i++) {
         const struct wt_tally *tallies = wt_tape_stream(tape, i)->tallies;
         summary.calls += tallies[WT_KIND_CALL].rows;

@@ -66,3 +66,16 @@ struct wt_architecture wt_architecture_of(const struct wt_device *device) {
                  device->compute_minor);
     return architecture;
 }
+
+const char *wt_tape_state_of(const struct wt_report *report) {
+    return report->complete ? "complete" : report->problems.count ? "damaged" : "incomplete";
+}
+
+struct wt_phrase wt_losses_of(const struct wt_report *report) {
+    if (report->totals.lost) {
+        struct wt_phrase phrase;
+        snprintf(phrase.text, sizeof phrase.text, "%.64s lost", wt_format_counted(report->totals.lost, "record").text);
+        return phrase;
+    }
+    return report->complete ? (struct wt_phrase){"nothing lost"} : (struct wt_phrase){"losses unknown"};
+}

@@ -3,6 +3,7 @@
 #define WT_RENDER_WORDS_H
 
 #include "analysis/report.h"
+#include "render/text.h"
 
 struct wt_word {
     const char *key, *label;
@@ -21,5 +22,10 @@ struct wt_architecture {
     char text[48];
 };
 struct wt_architecture wt_architecture_of(const struct wt_device *device);
+
+/* "complete", "incomplete" or "damaged" */
+const char *wt_tape_state_of(const struct wt_report *report);
+/* "3 records lost". Only a complete tape can say "nothing lost". */
+struct wt_phrase wt_losses_of(const struct wt_report *report);
 
 #endif
