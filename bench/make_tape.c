@@ -112,7 +112,7 @@ static void add_facts(struct maker *maker) {
 static void open_segment(struct maker *maker) {
     if (maker->segment) check(fclose(maker->segment) == 0, maker->directory);
     struct wt_dictionary old;
-    wt_builder_restart(&maker->builder, &old);
+    wt_builder_restart(&maker->builder, true, &old);
     wt_dictionary_deinit(&old);
     maker->header.sequence++;
     maker->segment_bytes = 0;
@@ -190,7 +190,7 @@ static void add_pass(struct maker *maker, uint64_t step, const char *name, size_
 static void add_memory(struct maker *maker, bool freed) {
     wt_builder_add(&maker->builder, WT_KIND_MEMORY,
                    &(struct wt_memory){maker->host_ns, freed, 2 * WT_GIB, UINT64_C(0x7f0000000000), WT_MEMORY_DEVICE, 0,
-                                       7, maker->correlation, 0});
+                                       7, maker->correlation, 0, 0});
 }
 
 static void add_samples(struct maker *maker) {

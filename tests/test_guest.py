@@ -118,3 +118,10 @@ def test_warptape_stands_aside_for_a_guest_that_subscribed_first(record, play, l
     assert_whole(trace, ["empty"])
     only_note(run, "other_profiler")
     assert run.count("kernel") == 0
+
+
+def test_a_guest_that_traces_whole_graphs_leaves_us_those_and_a_note(record, play, load):
+    script = f"{load} init call guest_trace_graphs stream 1 capture 0 {{ launch empty }} repeat 5 {{ replay 0 }} sync"
+    run = record(*play(script), options=["-q"])
+    assert (run.count("kernel"), run.count("graph"), run.losses) == (0, 5, {})
+    assert "graphs" in only_note(run, "other_profiler")

@@ -198,3 +198,31 @@ def test_ctrl_z_stops_the_job_once_and_fg_continues_it(record, play, terminal, b
     os.write(keyboard, b"\n")
     assert job.finish().printed("ended") == ["4"]
     assert (kernels(job), job.notes) == ([("empty", ()), ("other", ())], [])
+
+
+def test_a_signal_to_everything_named_warptape_reaches_the_job(record, play):
+    job = record.start(*play(f"catch {signal.SIGTERM:d} print ready wait"))
+    job.expect("ready")
+    pid = job.process.pid
+    family = [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+
+    def named():
+        return [each for each in family if b"warptape\0" in Path(f"/proc/{each}/cmdline").read_bytes()]
+
+    until(lambda: named() == [pid], "the launcher to be the only one by that name")
+    os.kill(pid, signal.SIGTERM)
+    job.expect("signal")
+    assert job.finish().returncode == 0
+
+
+def test_the_job_runs_when_the_launcher_may_write_no_file(record):
+    script = '(ulimit -f 0; exec "$0" record -q -o run -- echo ran) 2>&1 | cat'
+    assert "ran" in record.spawn("sh", "-c", script, record.program).finish().stdout.splitlines()
+
+
+def test_a_closed_stderr_stays_closed_and_spoils_no_tape(record):
+    path = record.folder / "run"
+    script = """exec "$0" record -o "$1" -- sh -c 'test -e /proc/$$/fd/2 || echo closed' 2>&-"""
+    run = record.spawn("sh", "-c", script, record.program, path, path=path).finish()
+    assert (run.stdout, run.report()["problems"]) == ("closed\n", [])
+    assert run.launcher.labels["command"] == "sh -c 'test -e /proc/$$/fd/2 || echo closed'"

@@ -140,3 +140,23 @@ def test_no_room_for_the_ring_does_not_stop_the_job(record, play, on_small_disk)
     job = on_small_disk('"$@" && ls disk', *launcher, *play("repeat 100000 { mark m } print done"))
     assert (job.finish().returncode, job.stdout) == (0, "done\n")
     assert "ring" in job.stderr.splitlines()[0]
+
+
+def test_a_disk_that_stays_full_still_gets_the_note_the_count_and_the_end(record, play, on_small_disk):
+    launcher = [record.program, "record", "-q", "-o", "disk/run", "--min-free", "0", "--"]
+    job = on_small_disk('"$@"; cp -r disk/run copy', *launcher, *play("init mark first wait repeat 2000 { noise }"))
+    disk = Path(f"/proc/{job.process.pid}/cwd/disk")
+    job.path = disk / "run"
+    until(lambda: job.count("mark"), "the first mark")
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(2 * MIB))
+    job.path = record.folder / "copy"
+    only_note(job.finish(), "disk")
+    assert job.count("mark") + job.losses["disk_full"] == 2001
+    assert pick(job.stream.rows("end"), "ending") == [1]
+
+
+def test_the_names_of_records_that_are_not_stored_take_no_room(record, play):
+    run = record(*play("repeat 5000 { noise }"), options=["-q", "--min-free", "1000000G"])
+    assert run.losses == {"disk_full": 5000}
+    assert sum(file.stat().st_size for file in run.path.rglob("*.wts")) < 8192

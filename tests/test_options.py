@@ -100,3 +100,8 @@ def test_a_cupti_that_is_already_loaded_comes_first(record, play, build):
     guest = build / "tests/programs/libguest_linked.so"
     run = record(*play(f"load {guest} launch empty sync"), options=["--cupti", record.folder / "absent.so"])
     assert (run.count("kernel"), run.notes) == (1, [])
+
+
+def test_a_path_may_start_at_the_home_directory(record):
+    done = record.warptape("record", "-q", "--output=~/tape", "true", env={"HOME": record.folder})
+    assert (done.returncode, len(list((record.folder / "tape").rglob("*.wts")))) == (0, 1)

@@ -143,6 +143,9 @@ def test_secrets_are_not_stored(record, play):
         "--Auth=HIDDEN3": "--Auth=***",
         "postgres://user:HIDDEN4@example.invalid/db": "postgres://user:***@example.invalid/db",
         "hf_" + "HIDDEN5" * 5: "***",
+        "--export=WANDB_API_KEY=HIDDEN9": "--export=WANDB_API_KEY=***",
+        "--db=mysql://u:HID;DEN(HIDDEN@h/db": "--db=mysql://u:***@h/db",
+        "--max-tokens=5": "--max-tokens=5",
         "--epochs=3": "--epochs=3",
     }
     # The script ends before it reaches these words.
@@ -213,3 +216,15 @@ def test_the_library_needs_libc_alone_and_exports_only_its_entry_points(build):
     assert {name for name in needed if not re.match(r"ld-linux|lib(dl|pthread|rt)\.so", name)} == {"libc.so.6"}
     exported = {line.split()[-1] for line in tool("nm", "-D", "--defined-only").splitlines()}
     assert exported == {"InitializeInjection", "InitializeInjectionNvtx2"}
+
+
+def test_a_process_ends_with_its_last_thread(record, play, build):
+    if "thread" in (build / "CMakeCache.txt").read_text().partition("WARPTAPE_SANITIZE:STRING=")[2].splitlines()[0]:
+        pytest.skip("ThreadSanitizer has a thread of its own")
+    run = record(*play("mark m end_thread"), options=["-q"])
+    assert (run.returncode, run.count("mark"), pick(run.stream.rows("end"), "ending")) == (0, 1, [1])
+
+
+def test_cancelling_the_thread_that_starts_the_recording_blocks_nobody(record, play):
+    run = record(*play("thread { cancel mark first } join mark second"), options=["-q"])
+    assert (run.returncode, pick(run.rows("mark"), "name")) == (0, ["first", "second"])

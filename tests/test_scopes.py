@@ -159,3 +159,9 @@ def test_work_that_ends_long_after_its_launch_keeps_its_scope(record, play):
     job.expect("done")
     until(lambda: job.count("kernel") == 20002, "every kernel")
     assert kernels(job.finish()) == [("spin", ("slow",)), ("other", ("slow",))] + [("empty", ("fast",))] * 20000
+
+
+def test_the_newest_start_end_range_encloses_however_many_were_left_open(record, play):
+    run = record(*play("init repeat 40 { start 0 leaked } start 1 request launch empty end 1 sync"))
+    assert kernels(run) == [("empty", ("leaked",) * 15 + ("request",))]
+    assert run.count("range") == 41

@@ -67,16 +67,27 @@ def test_a_hanging_kernel_holds_back_no_finished_work(record, play, block, categ
     assert job.losses in ([{"unfinished": 2}, {"unfinished": 3}] if category == "copy" else [{"unfinished": 2}])
 
 
+BESIDE_A_LONG_KERNEL = (
+    "stream 2 launch other stream 1 launch empty spin 3000 stream 2 repeat 30 { launch other } stream_sync"
+)
+
+
 def test_other_streams_are_recorded_while_a_kernel_hangs(record, play):
-    before = "pid stream 2 launch other stream 1 launch empty spin 3000 wait"
-    job = record.start(*play(f"{before} stream 2 repeat 30 {{ launch other }} stream_sync wait"), env=HANG)
-    wait_for_kernels(job, 2)
-    job.proceed()
+    job = record.start(*play(f"pid {BESIDE_A_LONG_KERNEL} wait repeat 5 {{ launch other }} wait"), env=HANG)
     wait_for_kernels(job, 32)
+    job.proceed()
+    wait_for_kernels(job, 37)
     kill(int(job.expect("pid")))
     job.finish()
-    assert sorted(kernels(job)) == [("empty", ())] + [("other", ())] * 31
-    assert job.losses == {"unfinished": 1}
+    assert sorted(kernels(job)) == [("empty", ())] + [("other", ())] * 36
+    assert (pick(job.notes, "topic"), job.losses) == (["long_kernel"], {"no_timestamp": 1})
+
+
+@pytest.mark.parametrize("limit", ["0", "1m"])
+def test_a_long_kernel_keeps_its_time_if_it_may_hold_others_back(record, play, limit):
+    run = record(*play(f"{BESIDE_A_LONG_KERNEL} sync"), options=["--max-hold", limit])
+    assert sorted(kernels(run)) == [("empty", ())] + [("other", ())] * 31 + [("spin", ())]
+    assert (run.notes, run.losses) == ([], {})
 
 
 def test_work_read_early_beside_a_slow_kernel_is_not_stored_twice(record, play):
@@ -128,9 +139,8 @@ def test_a_new_writer_continues_where_a_killed_one_stopped(record, play, launche
     job.proceed()
     wait_for_kernels(job, 3)
     assert job.finish().returncode == 0
-    first, second, third = kernels(job)
-    assert (first, third) == (("empty", ("old",)), ("other", ("new",)))
-    assert second in [("empty", ("old",)), ("empty", ("(unknown)",))]
+    assert kernels(job) == [("empty", ("old",)), ("empty", ("old",)), ("other", ("new",))]
+    assert (pick(job.rows("range"), "scope"), job.losses) == ([("old",), ("new",)], {})
     only_note(job, "writer")
     assert job.report()["complete"] is True
 
@@ -200,3 +210,45 @@ def test_report_recovers_the_ring_when_job_and_writer_die_together(record, play)
         report = job.report()
         assert pick(report["scopes"], "name", "calls", "kernels") == [("step", 25, 10)]
         assert report["complete"] is False
+
+
+def wait_for_a_commit(job):
+    commits = job.count("clock")
+    until(lambda: job.count("clock") > commits + 1, "the writer to commit")
+
+
+def test_a_hang_is_still_explained_when_job_and_writer_die_together(record, play):
+    path = record.folder / "run"
+    command = play("push train launch empty sync spin 3000 print hanging sync")
+    job = record.spawn(*command, env=record.injection(path) | HANG, path=path)
+    job.expect("hanging")
+    wait_for_a_commit(job)
+    writer = stop_writer(record)
+    kill(job.process.pid)
+    kill(writer)
+    report = job.finish().report()
+    assert [call["name"].split("_")[0] for call in report["unfinished_calls"]] == ["cuCtxSynchronize"]
+    assert pick(job.rows("range"), "scope", "duration_ns") == [(("train",), None)]
+    assert reported_losses(report) == {"unfinished": 1}
+
+
+def test_work_in_flight_when_the_writer_dies_is_in_an_unknown_scope(record, play):
+    job = record.start(*play("push a spin 3000 pop print launched sync wait"), options=["-q"])
+    job.expect("launched")
+    wait_for_a_commit(job)
+    kill(*record.writers())
+    wait_for_kernels(job, 1)
+    assert (kernels(job.finish()), job.losses) == ([("spin", ("(unknown)",))], {})
+
+
+@pytest.mark.standin
+def test_copies_and_memsets_that_never_finished_are_counted(record, play):
+    run = record(*play("scratch spin 3000 repeat 10 { memset 1 64 copy pinned_in 64 } _exit 0"), env=HANG)
+    assert (run.count("memset"), run.count("copy"), run.losses) == (0, 0, {"unfinished": 21})
+
+
+@pytest.mark.standin
+def test_a_long_kernel_keeps_its_time_beside_another_threads_work(record, play):
+    busy = "thread { stream 2 repeat 200 { spin 10 stream_sync } }"
+    run = record(*play(f"stream 2 stream 1 spin 2500 {busy} join sync"))
+    assert (run.count("kernel"), run.losses, run.notes) == (201, {}, [])

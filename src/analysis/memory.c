@@ -15,7 +15,7 @@ enum action { ALLOCATE, FREE, EXIT };
 struct event {
     uint64_t time_ns, bytes, address;
     uint32_t stream;
-    unsigned pool : 30, action : 2;
+    unsigned pool : 29, action : 2, variable : 1;
 };
 _Static_assert(sizeof(struct event) == sizeof(struct wt_timed), "an event travels through the queue as a wt_timed");
 
@@ -88,12 +88,12 @@ static bool replay(struct memory *memory, const struct event *event, bool counts
     /* Also for an allocation: if its address is in use, a free was lost. */
     struct pool *owner = release(memory, holdings, event->address, counts), *pool = &memory->pools.items[event->pool];
     if (event->action == FREE) {
-        (owner ? owner : pool)->figures.frees += counts;
+        (owner ? owner : pool)->figures.frees += counts && !event->variable;
         pool->figures.lower_bound |= !owner;
         return true;
     }
     const bool usable = event->address != WT_ABSENT && event->bytes <= MAX_ALLOCATION_BYTES;
-    pool->figures.allocations += counts;
+    pool->figures.allocations += counts && !event->variable;
     pool->figures.lower_bound |= !usable || holdings->lossy;
     if (!usable) return true;
     if (counts) wt_sum(&pool->figures.allocated_bytes, event->bytes);
@@ -118,7 +118,8 @@ static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch
     for (const struct wt_memory *row = batch->rows, *end = row + batch->count; row < end; row++) {
         struct event event = {row->time_ns,      row->bytes,
                               row->address,      (uint32_t)batch->stream,
-                              WT_MEMORY_UNKNOWN, wt_or_zero(row->freed) ? FREE : ALLOCATE};
+                              WT_MEMORY_UNKNOWN, wt_or_zero(row->freed) ? FREE : ALLOCATE,
+                              row->variable == 1};
         if (row->memory == WT_MEMORY_DEVICE)
             event.pool = FIRST_GPU_POOL + wt_pass_gpu(pass, batch->stream, row->device);
         else if (row->memory < FIRST_GPU_POOL)

@@ -62,6 +62,7 @@ static const char *shortened(const char *path) {
 }
 
 static int record(const struct wt_options *options, char *const *command) {
+    wt_job_prepare();
     /* Run 0 is for processes without a launcher. Our own few facts do not count against the disk's reserve. */
     struct wt_destination destination = {.run = (uint32_t)wt_random_id() | 1,
                                          .stream = wt_random_id(),

@@ -28,6 +28,8 @@ const struct wt_option wt_option_table[] = {
      "trace only between cudaProfilerStart and Stop"},
     {"telemetry", 0, WT_OPTION_DURATION, FIELD(telemetry_ns), "DURATION", "100ms", 10 * WT_MS, INT64_MAX,
      "time between samples, 0 for none"},
+    {"max-hold", 0, WT_OPTION_DURATION, FIELD(max_hold_ns), "DURATION", "1s", WT_SECOND, INT64_MAX,
+     "time a kernel may hold back other streams"},
     {"max-size", 0, WT_OPTION_SIZE, FIELD(max_bytes), "SIZE", "2GiB", 64 * WT_KIB, INT64_MAX,
      "drop the oldest records beyond this"},
     {"max-age", 0, WT_OPTION_DURATION, FIELD(max_age_ns), "DURATION", NULL, WT_SECOND, INT64_MAX,
@@ -114,6 +116,9 @@ struct wt_error *wt_option_set(struct wt_options *options, const struct wt_optio
                                const char *origin) {
     char *field = (char *)options + option->offset;
     if (!*text) return wt_error_new(WT_ERROR_USAGE, "%s: the value is empty", origin);
+    /* No shell has expanded a file's value, nor one after "=". */
+    const char *home = option->type == WT_OPTION_PATH && strncmp(text, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    if (home && *home == '/' && wt_path(field, "%s%s", home, text + 1)) return NULL;
     if (option->type == WT_OPTION_PATH || option->type == WT_OPTION_TEXT) {
         if (option->type == WT_OPTION_PATH ? wt_path_absolute(text, field) : wt_path(field, "%s", text)) return NULL;
         return wt_error_new(WT_ERROR_USAGE, "%s: %m", origin);

@@ -186,22 +186,22 @@ void wt_emit_node(enum wt_event_type type, uint64_t node, uint64_t original) {
     send(&ring->events, type, WT_PRIORITY_OPENING, &event, sizeof event, NULL, 0);
 }
 
-static void send_parcel(struct wt_parcel *parcel) {
+static void send_parcel(struct wt_parcel *parcel, enum wt_priority priority) {
     const struct wt_ring *ring = wt_session_start();
-    if (ring) wt_parcel_send(parcel, &ring->events, WT_PRIORITY_OPENING);
+    if (ring) wt_parcel_send(parcel, &ring->events, priority);
     wt_parcel_deinit(parcel);
 }
 
 void wt_emit_thread_name(uint32_t thread, const char *name) {
     struct wt_parcel parcel = {0};
     wt_parcel_add(&parcel, WT_KIND_THREAD, &(struct wt_thread){thread, wt_parcel_string(&parcel, name)});
-    send_parcel(&parcel);
+    send_parcel(&parcel, WT_PRIORITY_OPENING);
 }
 
 void wt_emit_tracing(bool on, const char *reason) {
     struct wt_parcel parcel = {0};
     wt_parcel_add(&parcel, WT_KIND_TRACING, &(struct wt_tracing){now_ns(), on, wt_parcel_string(&parcel, reason)});
-    send_parcel(&parcel);
+    send_parcel(&parcel, WT_PRIORITY_CLOSING);
 }
 
 bool wt_emit_mute_thread(bool muted) {

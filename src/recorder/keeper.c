@@ -1,6 +1,8 @@
 #include "recorder/keeper.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/thread.h"
 #include "recorder/message.h"
@@ -49,6 +51,15 @@ static void keep_writer(struct wt_ring_header *header) {
         wt_message("cannot start %s: %m", keeper.spawn.program);
 }
 
+/* True if the program's main thread has called pthread_exit, and no other is left but this one. That leaves the
+ * process without an executable, and its task directory with two entries besides "." and "..". */
+static bool is_last_thread(void) {
+    char target;
+    struct stat tasks;
+    return readlink("/proc/self/exe", &target, 1) < 0 && errno == ENOENT && stat("/proc/self/task", &tasks) == 0 &&
+           tasks.st_nlink == 4;
+}
+
 static void *keep(void *unused WT_UNUSED) {
     struct wt_ring_header *header = keeper.ring->header;
     wt_ring_publish(keeper.ring);
@@ -61,6 +72,7 @@ static void *keep(void *unused WT_UNUSED) {
         atomic_store(&header->last_seen_ns, wt_wall_ns());
         keep_writer(header);
         print_messages(header);
+        if (is_last_thread()) exit(0); /* as the program's own last thread would have, but for us */
     }
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "recorder/message.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,6 +15,8 @@ static bool was_open;
 void wt_message_init(void) { was_open = fstat(STDERR_FILENO, &original) == 0; }
 
 static void write_quietly(const char *line, size_t length) {
+    int cancellable;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
     sigset_t broken_pipe, pending, previous;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
@@ -22,6 +25,7 @@ static void write_quietly(const char *line, size_t length) {
     if (write(STDERR_FILENO, line, length) < 0 && errno == EPIPE && !sigismember(&pending, SIGPIPE))
         sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_setcancelstate(cancellable, NULL);
 }
 
 void wt_message(const char *format, ...) {

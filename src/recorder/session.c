@@ -118,6 +118,8 @@ static struct wt_error *open_session(void) {
 const struct wt_ring *wt_session_start(void) {
     if (atomic_load_explicit(&session.tried, memory_order_acquire)) return wt_session_ring();
     const int saved_errno = errno;
+    int cancellable;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
     pthread_mutex_lock(&session.lock);
     if (!atomic_load(&session.tried)) {
         if (!session.handlers_installed) {
@@ -132,6 +134,7 @@ const struct wt_ring *wt_session_start(void) {
         atomic_store(&session.tried, true);
     }
     pthread_mutex_unlock(&session.lock);
+    pthread_setcancelstate(cancellable, NULL);
     errno = saved_errno;
     return wt_session_ring();
 }

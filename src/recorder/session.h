@@ -1,7 +1,7 @@
 /* The one recording of this process: its options, its ring, and its end.
  *
  * A session starts with the first use of NVTX or CUDA and closes after the last exit handler. A forked child starts
- * its own when it first has something to record. Nothing here exits, aborts or writes to stdout.
+ * its own when it first has something to record. Nothing here ends the job or writes to stdout.
  */
 #ifndef WT_RECORDER_SESSION_H
 #define WT_RECORDER_SESSION_H

@@ -59,6 +59,8 @@ static inline void *wt_queue_claim(const struct wt_queue *queue, size_t payload_
     if (padding)
         atomic_store_explicit(wt_queue_word(queue, head), (uint64_t)WT_QUEUE_PADDING << 32 | padding,
                               memory_order_relaxed);
+    /* The consumer cleared this memory on another core. By the next call, it is ours again. */
+    __builtin_prefetch((const void *)wt_queue_word(queue, head + 192), 1);
     _Atomic uint64_t *word = wt_queue_word(queue, head + padding);
     atomic_store_explicit(word, size, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);

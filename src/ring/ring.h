@@ -39,11 +39,17 @@ struct wt_stream_progress {
     uint64_t losses[WT_LOSS_REASON_COUNT];
 };
 
+/* The writer's state, as writer/handover.c saves it. */
+struct wt_handover {
+    uint64_t paused_since_ns, had_scopes, awaited, last_correlation, event_bytes;
+    char events[20 << 10];
+};
+
 /* The tape at `progress` holds exactly the events before `position`. */
 struct wt_checkpoint {
     uint64_t position;
-    uint64_t paused_since_ns; /* 0 while tracing */
     struct wt_stream_progress progress;
+    struct wt_handover handover;
 };
 
 enum { WT_MAILBOX_SLOTS = 8, WT_MESSAGE_BYTES = 1024 };

@@ -66,8 +66,12 @@ void wt_builder_clear(struct wt_builder *builder) {
     builder->events = 0;
 }
 
-void wt_builder_restart(struct wt_builder *builder, struct wt_dictionary *old) {
+void wt_builder_restart(struct wt_builder *builder, bool next_segment, struct wt_dictionary *old) {
     *old = builder->dictionary;
     builder->dictionary = (struct wt_dictionary){0};
-    memset(builder->stored, 0, sizeof builder->stored);
+    if (next_segment) memset(builder->stored, 0, sizeof builder->stored);
+    /* In order, and a stored entry refers only to stored ones, so each keeps its number. */
+    for (int kind = WT_KIND_STRING; kind < WT_DICTIONARY_KINDS; kind++)
+        for (size_t id = 1; id <= builder->stored[kind]; id++)
+            wt_dictionary_import(&builder->dictionary, old, kind, id);
 }

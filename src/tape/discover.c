@@ -114,7 +114,9 @@ static void drop_copies(struct wt_tape *tape) {
 
 struct wt_error *wt_tape_discover(struct wt_tape *tape, const char *path, const uint32_t *run) {
     struct stat status;
-    if (stat(path, &status) != 0) return wt_error_system("cannot read %s", path);
+    if (stat(path, &status) != 0)
+        return wt_error_new(WT_ERROR_SYSTEM, "cannot read %s: %m; name the directory that `warptape record -o` wrote",
+                            path);
     char prefix[16] = "";
     if (run) snprintf(prefix, sizeof prefix, WT_RUN_FORMAT "-", *run);
     struct wt_error *error =

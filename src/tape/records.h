@@ -213,6 +213,7 @@ struct wt_memory {
     uint64_t memory; /* enum wt_memory_kind */
     uint64_t device, stream, correlation;
     uint64_t scope;
+    uint64_t variable; /* 1 for a module's static variable, which the program did not ask for */
 };
 
 enum wt_range_style { WT_RANGE_PUSH_POP, WT_RANGE_START_END };

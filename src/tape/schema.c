@@ -74,7 +74,7 @@ static const struct wt_column call[] = {
 static const struct wt_column memory[] = {
     NUMBER(wt_memory, time_ns), NUMBER(wt_memory, freed), NUMBER(wt_memory, bytes), NUMBER(wt_memory, address),
     NUMBER(wt_memory, memory), NUMBER(wt_memory, device), NUMBER(wt_memory, stream), NUMBER(wt_memory, correlation),
-    REFERENCE(wt_memory, scope, SCOPE),
+    REFERENCE(wt_memory, scope, SCOPE), NUMBER(wt_memory, variable),
 };
 static const struct wt_column range[] = {
     START(wt_range), PREDICTED(wt_range, duration_ns, WT_PREDICT_BY_KEY, AT(wt_range, scope)),

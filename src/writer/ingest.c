@@ -4,10 +4,20 @@
 
 #include "ring/parcel.h"
 
+static void carry_over(void *holder, const struct wt_dictionary *old) {
+    struct wt_ingest *ingest = holder;
+    wt_scopes_carry_over(&ingest->scopes, old);
+    wt_launches_carry_over(&ingest->launches, &ingest->journal->builder.dictionary, old);
+    wt_calls_carry_over(&ingest->calls, old);
+    wt_graphs_carry_over(&ingest->graphs, old);
+}
+
 void wt_ingest_init(struct wt_ingest *ingest, struct wt_journal *journal, uint64_t pid) {
     memset(ingest, 0, sizeof *ingest);
     ingest->journal = ingest->scopes.journal = journal;
     ingest->graphs.dictionary = ingest->calls.stacks.dictionary = &journal->builder.dictionary;
+    journal->carry_over = carry_over;
+    journal->holder = ingest;
     ingest->calls.scopes = &ingest->scopes;
     ingest->calls.launches = &ingest->launches;
     ingest->calls.stacks.symbols.pid = pid;
@@ -139,17 +149,7 @@ void wt_ingest_finish(struct wt_ingest *ingest, uint64_t lost_work) {
     wt_calls_finish(&ingest->calls);
     wt_scopes_list_open(&ingest->scopes, WT_KIND_RANGE);
     wt_scopes_deinit(&ingest->scopes);
-    /* A graph may have no GPU work in it, so its silence means something only if the job was cut short. */
-    const uint64_t awaited =
-        ingest->launches.awaited_kernels + (ingest->end.ending ? 0 : ingest->launches.awaited_graphs);
+    const uint64_t awaited = wt_launches_unreported(&ingest->launches, !ingest->end.ending);
     wt_journal_count_loss(ingest->journal, WT_LOSS_UNFINISHED, awaited - wt_min(awaited, lost_work));
-}
-
-void wt_ingest_carry_over(void *holder, const struct wt_dictionary *old) {
-    struct wt_ingest *ingest = holder;
-    wt_scopes_carry_over(&ingest->scopes, old);
-    wt_launches_carry_over(&ingest->launches, &ingest->journal->builder.dictionary, old);
-    wt_calls_carry_over(&ingest->calls, old);
-    wt_graphs_carry_over(&ingest->graphs, old);
-    wt_scopes_list_open(&ingest->scopes, WT_KIND_OPEN_RANGE);
+    wt_launches_deinit(&ingest->launches);
 }

@@ -29,7 +29,5 @@ void wt_ingest_record(struct wt_ingest *ingest, const struct wt_queue_record *re
 /* Once the job is gone: stores what was still open, and counts launches whose work never came and is not among
  * `lost_work` already. */
 void wt_ingest_finish(struct wt_ingest *ingest, uint64_t lost_work);
-/* For wt_journal_next_segment; `holder` is the ingest. */
-void wt_ingest_carry_over(void *holder, const struct wt_dictionary *old);
 
 #endif

@@ -9,7 +9,7 @@
 
 #define MAX_DICTIONARY_BYTES (4 * WT_MIB)
 #define MAX_FACT_BYTES (64 * WT_KIB)
-#define FAILURE_REPORT_PERIOD_NS (10 * WT_SECOND)
+#define FIRST_REPORT_PAUSE_NS (10 * WT_SECOND)
 enum { MAX_GATHERED_EVENTS = 1 << 15, BYTES_PER_EVENT = 16 /* at worst, roughly */, SEGMENTS_PER_AGE = 8 };
 
 static const char *const loss_names[WT_LOSS_REASON_COUNT] = {
@@ -88,7 +88,7 @@ static void state_tracing(struct wt_journal *journal, uint64_t time_ns, bool on)
 }
 
 static void state_facts(struct wt_journal *journal) {
-    if (!journal->facts_stated && journal->tracing.time_ns)
+    if ((!journal->facts_stated || journal->failing_since_ns) && journal->tracing.time_ns)
         state(journal, WT_KIND_TRACING, &journal->tracing, &journal->fact_dictionary);
     while (journal->facts_stated < journal->facts.count) {
         const uint64_t *tagged = (const uint64_t *)(journal->facts.items + journal->facts_stated);
@@ -104,8 +104,8 @@ static void state_facts(struct wt_journal *journal) {
     }
 }
 
-static void forget_stated(struct wt_journal *journal) {
-    journal->facts_stated = 0;
+static void forget_stated(struct wt_journal *journal, size_t facts_stored) {
+    journal->facts_stated = facts_stored;
     memset(journal->stated_losses, 0, sizeof journal->stated_losses);
 }
 
@@ -114,6 +114,7 @@ static struct wt_error *store_rows(struct wt_journal *journal, bool essential) {
     const struct wt_destination *destination = &journal->store.destination;
     const struct wt_segment_header header = {WT_FORMAT_VERSION, destination->run, destination->stream,
                                              progress->sequence, progress->events};
+    const size_t facts_stored = journal->facts_stated;
     state_facts(journal);
     if (journal->failing_since_ns) state_tracing(journal, journal->failing_since_ns, false);
     if (journal->failing_since_ns && !essential) state_tracing(journal, journal->committed_ns, true);
@@ -126,7 +127,7 @@ static struct wt_error *store_rows(struct wt_journal *journal, bool essential) {
     free(bytes.items);
     if (error) {
         wt_journal_count_loss(journal, WT_LOSS_DISK_FULL, journal->builder.events);
-        forget_stated(journal);
+        forget_stated(journal, facts_stored);
     } else {
         progress->events += journal->builder.events;
         wt_builder_stored(&journal->builder);
@@ -135,21 +136,45 @@ static struct wt_error *store_rows(struct wt_journal *journal, bool essential) {
     return error;
 }
 
+static void carry_over(struct wt_journal *journal, struct wt_dictionary *old) {
+    if (journal->carry_over) journal->carry_over(journal->holder, old);
+    wt_dictionary_deinit(old);
+    journal->carried_bytes = wt_dictionary_bytes(&journal->builder.dictionary);
+}
+
+static bool dictionary_is_large(const struct wt_journal *journal) {
+    return wt_dictionary_bytes(&journal->builder.dictionary) > journal->carried_bytes * 2 + MAX_DICTIONARY_BYTES;
+}
+
+/* Gets the note and the counts onto the tape, ever more seldom while the failure lasts. */
+static void report_failure(struct wt_journal *journal, bool last) {
+    const bool due = last || wt_monotonic_ns() >= journal->next_report_ns;
+    if (!due && !dictionary_is_large(journal)) return;
+    /* The names of the lost rows must not go along: only a little room is set aside. */
+    struct wt_dictionary old;
+    wt_builder_restart(&journal->builder, false, &old);
+    if (due) {
+        const uint64_t lasted_ns = journal->committed_ns - wt_min(journal->committed_ns, journal->failing_since_ns);
+        journal->next_report_ns = wt_monotonic_ns() + wt_max(FIRST_REPORT_PAUSE_NS, lasted_ns);
+        wt_error_free(store_rows(journal, true));
+    }
+    carry_over(journal, &old);
+}
+
 void wt_journal_commit(struct wt_journal *journal, bool last) {
     const bool opens_segment = !journal->store.progress.segment_bytes;
     struct wt_error *error = store_rows(journal, false);
     /* Now that the segment before is no longer the newest. */
     if (opens_segment || last) wt_retention_enforce(&journal->retention, &journal->store.destination);
-    if (!error) journal->failing_since_ns = 0;
+    if (!error) journal->failing_since_ns = journal->next_report_ns = 0;
     if (error && !journal->failing_since_ns) journal->failing_since_ns = journal->committed_ns;
     journal->committed_ns = wt_wall_ns();
     if (!error) return;
-    if (!journal->next_failure_report_ns)
+    if (!journal->failure_noted)
         wt_journal_note(journal, "disk", "records are not being stored, only counted: %s", error->message);
+    journal->failure_noted = true;
     wt_error_free(error);
-    if (!last && wt_monotonic_ns() < journal->next_failure_report_ns) return;
-    journal->next_failure_report_ns = wt_monotonic_ns() + FAILURE_REPORT_PERIOD_NS;
-    wt_error_free(store_rows(journal, true));
+    report_failure(journal, last);
 }
 
 bool wt_journal_is_loaded(const struct wt_journal *journal) {
@@ -158,23 +183,18 @@ bool wt_journal_is_loaded(const struct wt_journal *journal) {
 
 bool wt_journal_segment_is_due(const struct wt_journal *journal) {
     const uint64_t max_age_ns = journal->store.destination.max_age_ns;
-    if (wt_dictionary_bytes(&journal->builder.dictionary) > journal->carried_bytes * 2 + MAX_DICTIONARY_BYTES)
-        return true;
     if (wt_store_is_deleted(&journal->store)) return true;
     /* On a full disk, stay where room is set aside. */
     return !journal->failing_since_ns &&
-           (journal->store.progress.segment_bytes >= journal->retention.segment_bytes ||
+           (dictionary_is_large(journal) || journal->store.progress.segment_bytes >= journal->retention.segment_bytes ||
             (max_age_ns && wt_monotonic_ns() - journal->segment_started_ns > max_age_ns / SEGMENTS_PER_AGE));
 }
 
-void wt_journal_next_segment(struct wt_journal *journal,
-                             void (*carry_over)(void *holder, const struct wt_dictionary *old), void *holder) {
+void wt_journal_next_segment(struct wt_journal *journal) {
     struct wt_dictionary old;
     wt_store_next_segment(&journal->store);
-    wt_builder_restart(&journal->builder, &old);
-    carry_over(holder, &old);
-    wt_dictionary_deinit(&old);
-    forget_stated(journal);
-    journal->carried_bytes = wt_dictionary_bytes(&journal->builder.dictionary);
+    wt_builder_restart(&journal->builder, true, &old);
+    carry_over(journal, &old);
+    forget_stated(journal, 0);
     journal->segment_started_ns = wt_monotonic_ns();
 }

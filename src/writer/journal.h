@@ -22,12 +22,16 @@ struct wt_journal {
     uint64_t recorder_losses[WT_LOSS_REASON_COUNT]; /* the caller's to update; added to the journal's own */
     uint64_t stated_losses[WT_LOSS_REASON_COUNT];
 
-    uint64_t committed_ns;           /* wall time of the last commit, stored or not */
-    uint64_t failing_since_ns;       /* 0 unless the last commit could not be stored */
-    uint64_t next_failure_report_ns; /* 0 until one has failed */
+    uint64_t committed_ns;     /* wall time of the last commit, stored or not */
+    uint64_t failing_since_ns; /* 0 unless the last commit could not be stored */
+    uint64_t next_report_ns;
+    bool failure_noted;
 
     void (*tell_user)(void *context, const char *message);
     void *context;
+    /* A commit or a new segment may replace the builder's dictionary. This imports every number that is still held. */
+    void (*carry_over)(void *holder, const struct wt_dictionary *old);
+    void *holder;
 };
 
 /* `progress` is zeroed for a new stream. The caller then sets `tell_user`. */
@@ -52,8 +56,7 @@ bool wt_journal_is_loaded(const struct wt_journal *journal);
 void wt_journal_commit(struct wt_journal *journal, bool last);
 
 bool wt_journal_segment_is_due(const struct wt_journal *journal);
-/* Straight after a commit. `carry_over` imports every number that the caller holds from the old dictionary. */
-void wt_journal_next_segment(struct wt_journal *journal,
-                             void (*carry_over)(void *holder, const struct wt_dictionary *old), void *holder);
+/* Straight after a commit. */
+void wt_journal_next_segment(struct wt_journal *journal);
 
 #endif

@@ -6,6 +6,11 @@ enum { AWAITED_GENERATION = (1 << 17) - 1, HEARD_GENERATION = (1 << 11) - 1 };
 /* An entry is a scope in the low half and a category above it. */
 static enum wt_category category_of(uint64_t entry) { return (enum wt_category)(entry >> 32); }
 
+static bool causes_work(enum wt_category category) {
+    return category == WT_CATEGORY_LAUNCH || category == WT_CATEGORY_GRAPH_LAUNCH || category == WT_CATEGORY_COPY ||
+           category == WT_CATEGORY_MEMSET;
+}
+
 static void put(struct wt_generations *maps, size_t limit, uint64_t correlation, uint64_t entry) {
     if (maps->recent.count >= limit) {
         const struct wt_map reused = maps->older;
@@ -26,13 +31,14 @@ void wt_launches_deinit(struct wt_launches *launches) {
     wt_map_deinit(&launches->awaited.older);
     wt_map_deinit(&launches->heard.recent);
     wt_map_deinit(&launches->heard.older);
+    *launches = (struct wt_launches){0};
 }
 
 void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt_category category, uint64_t scope) {
     launches->awaited_kernels += category == WT_CATEGORY_LAUNCH;
-    launches->awaited_graphs += category == WT_CATEGORY_GRAPH_LAUNCH;
+    launches->last_added = wt_max(launches->last_added, correlation);
     /* Other calls matter only for their scope. */
-    if (scope || category == WT_CATEGORY_LAUNCH || category == WT_CATEGORY_GRAPH_LAUNCH)
+    if (scope || causes_work(category))
         put(&launches->awaited, AWAITED_GENERATION, correlation, (uint64_t)category << 32 | scope);
 }
 
@@ -40,16 +46,20 @@ static uint64_t take_awaited(struct wt_launches *launches, uint64_t correlation)
     const uint64_t entry = take(&launches->awaited, correlation);
     if (entry == WT_ABSENT) return entry;
     launches->awaited_kernels -= category_of(entry) == WT_CATEGORY_LAUNCH;
-    launches->awaited_graphs -= category_of(entry) == WT_CATEGORY_GRAPH_LAUNCH;
     return entry;
 }
 
 void wt_launches_cancel(struct wt_launches *launches, uint64_t correlation) { take_awaited(launches, correlation); }
 
-uint64_t wt_launches_claim(struct wt_launches *launches, uint64_t correlation) {
+static uint64_t claim(struct wt_launches *launches, uint64_t correlation, bool is_work) {
     if (correlation == launches->last_correlation) return launches->last_scope;
     uint64_t entry = take_awaited(launches, correlation);
     if (entry == WT_ABSENT) entry = take(&launches->heard, correlation);
+    if (entry == WT_ABSENT && launches->inherited_until && correlation <= launches->inherited_until) {
+        launches->inherited -= is_work && launches->inherited;
+        entry = launches->inherited_scope;
+    }
+    if (is_work) launches->last_reported = wt_max(launches->last_reported, correlation);
     launches->last_correlation = correlation;
     launches->last_scope = entry == WT_ABSENT ? 0 : (uint32_t)entry;
     /* A kernel launch has one record. Other calls can have any number, mixed in with those of others. */
@@ -58,11 +68,36 @@ uint64_t wt_launches_claim(struct wt_launches *launches, uint64_t correlation) {
     return launches->last_scope;
 }
 
+uint64_t wt_launches_claim(struct wt_launches *launches, uint64_t correlation) {
+    return claim(launches, correlation, true);
+}
+
 uint64_t wt_launches_claim_memory(struct wt_launches *launches, uint64_t correlation) {
     uint64_t entry = wt_map_get(&launches->awaited.recent, correlation);
     if (entry == WT_ABSENT) entry = wt_map_get(&launches->awaited.older, correlation);
-    const bool is_launch = category_of(entry) == WT_CATEGORY_LAUNCH || category_of(entry) == WT_CATEGORY_GRAPH_LAUNCH;
-    return is_launch ? (uint32_t)entry : wt_launches_claim(launches, correlation);
+    return causes_work(category_of(entry)) ? (uint32_t)entry : claim(launches, correlation, false);
+}
+
+static uint64_t count_others(const struct wt_map *map, uint64_t after) {
+    uint64_t count = 0, correlation, entry;
+    for (size_t at = 0; wt_map_next(map, &at, &correlation, &entry);)
+        count += correlation > after && causes_work(category_of(entry)) && category_of(entry) != WT_CATEGORY_LAUNCH;
+    return count;
+}
+
+uint64_t wt_launches_unreported(const struct wt_launches *launches, bool cut_short) {
+    if (!cut_short) return launches->awaited_kernels;
+    const uint64_t count = launches->awaited_kernels + launches->inherited;
+    if (launches->awaited.recent.count + launches->awaited.older.count == launches->awaited_kernels) return count;
+    return count + count_others(&launches->awaited.recent, launches->last_reported) +
+           count_others(&launches->awaited.older, launches->last_reported);
+}
+
+void wt_launches_inherit(struct wt_launches *launches, uint64_t awaited, uint64_t until, uint64_t scope) {
+    launches->inherited = awaited - wt_min(awaited, wt_launches_unreported(launches, true));
+    launches->inherited_until = until;
+    launches->inherited_scope = scope;
+    launches->last_added = wt_max(launches->last_added, until);
 }
 
 void wt_launches_carry_over(struct wt_launches *launches, struct wt_dictionary *dictionary,
@@ -74,5 +109,6 @@ void wt_launches_carry_over(struct wt_launches *launches, struct wt_dictionary *
         for (size_t at = 0; wt_map_next(maps[i], &at, &correlation, &entry);)
             wt_map_put(maps[i], correlation,
                        entry >> 32 << 32 | wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, (uint32_t)entry));
+    launches->inherited_scope = wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, launches->inherited_scope);
     launches->last_scope = wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, launches->last_scope);
 }

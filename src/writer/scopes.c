@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A server may have thousands of start/end ranges open, one for each request. All are stored, but only this many on
- * a thread enclose what follows. */
+/* A server may have thousands of start/end ranges open, one for each request. All are stored, but only the newest few
+ * on a thread enclose what follows. */
 enum { MAX_ENCLOSING_STARTS = 16, MAX_STARTED = 1 << 16 };
 
 struct entry {
@@ -38,6 +38,10 @@ static uint64_t top_scope(const struct thread *thread) {
 static uint64_t child_scope(struct wt_scopes *scopes, uint64_t parent, uint64_t name, uint64_t domain) {
     return wt_dictionary_add(&scopes->journal->builder.dictionary, WT_KIND_SCOPE,
                              &(struct wt_scope){parent, name, domain});
+}
+
+uint64_t wt_scopes_unknown(struct wt_scopes *scopes, uint64_t parent) {
+    return child_scope(scopes, parent, wt_dictionary_add_string(&scopes->journal->builder.dictionary, "(unknown)"), 0);
 }
 
 static void store_range(struct wt_scopes *scopes, struct wt_range row, uint64_t end_ns) {
@@ -93,14 +97,18 @@ static struct thread *catch_up(struct wt_scopes *scopes, struct wt_thread_state 
     struct thread *thread = find_thread(scopes, state.thread, create || depth);
     while (thread && thread->pushed > depth) pop(scopes, thread, thread->pushed - 1, WT_ABSENT);
     while (thread && thread->pushed < depth) {
-        const uint64_t name = wt_dictionary_add_string(&scopes->journal->builder.dictionary, "(unknown)");
-        if (!push(thread, (struct wt_range){.scope = child_scope(scopes, top_scope(thread), name, 0)}, 0)) break;
+        if (!push(thread, (struct wt_range){.scope = wt_scopes_unknown(scopes, top_scope(thread))}, 0)) break;
     }
     return thread;
 }
 
 uint64_t wt_scopes_current(struct wt_scopes *scopes, struct wt_thread_state state) {
     return top_scope(catch_up(scopes, state, false));
+}
+
+static void make_room_for_start(struct wt_scopes *scopes, struct thread *thread) {
+    for (size_t i = 0; i < thread->stack.count && thread->stack.count - thread->pushed >= MAX_ENCLOSING_STARTS; i++)
+        if (thread->stack.items[i].id) remove_entry(scopes, thread, i);
 }
 
 static void start(struct wt_scopes *scopes, struct thread *thread, struct wt_range row, uint64_t id) {
@@ -111,7 +119,7 @@ static void start(struct wt_scopes *scopes, struct thread *thread, struct wt_ran
         return;
     }
     *kept = row;
-    if (thread->stack.count - thread->pushed < MAX_ENCLOSING_STARTS) push(thread, row, id);
+    push(thread, row, id);
 }
 
 static void end(struct wt_scopes *scopes, uint64_t id, uint64_t end_ns) {
@@ -140,6 +148,8 @@ void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const st
         const struct wt_mark mark = {event->time_ns, name, domain, top_scope(thread), event->state.thread};
         if (!scopes->paused_since_ns) wt_builder_add(&scopes->journal->builder, WT_KIND_MARK, &mark);
     } else {
+        scopes->used = true;
+        if (type == WT_EVENT_RANGE_START) make_room_for_start(scopes, thread);
         const struct wt_range row = {event->time_ns, WT_ABSENT, child_scope(scopes, top_scope(thread), name, domain),
                                      event->state.thread,
                                      type == WT_EVENT_RANGE_PUSH ? WT_RANGE_PUSH_POP : WT_RANGE_START_END};
@@ -147,6 +157,22 @@ void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const st
             push(thread, row, 0);
         else
             start(scopes, thread, row, event->range);
+    }
+}
+
+size_t wt_scopes_depth(struct wt_scopes *scopes, uint64_t thread) {
+    const struct thread *found = find_thread(scopes, thread, false);
+    return found ? found->pushed : 0;
+}
+
+void wt_scopes_visit(struct wt_scopes *scopes,
+                     void (*visit)(void *context, const struct wt_range *row, uint64_t id, size_t depth),
+                     void *context) {
+    uint64_t id, value;
+    for (size_t at = 0; wt_map_next(&scopes->threads, &at, &id, &value);) {
+        const struct thread *thread = (struct thread *)value;
+        for (size_t i = 0, depth = 0; i < thread->stack.count; depth += !thread->stack.items[i++].id)
+            visit(context, &thread->stack.items[i].row, thread->stack.items[i].id, depth);
     }
 }
 

@@ -13,6 +13,7 @@ struct wt_scopes {
     struct wt_map started;    /* id -> the row of a start/end range */
     uint64_t paused_since_ns; /* ranges and marks that lie wholly in a pause are not stored; 0 while tracing */
     bool started_late;        /* an earlier writer saw the opening of some ranges */
+    bool used;                /* the job has opened a range */
 };
 
 void wt_scopes_deinit(struct wt_scopes *scopes);
@@ -21,6 +22,16 @@ uint64_t wt_scopes_current(struct wt_scopes *scopes, struct wt_thread_state stat
 /* `name` and `domain` are strings of the journal's builder, for the events that have them. */
 void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const struct wt_range_event *event,
                      uint64_t name, uint64_t domain);
+
+/* Stands in for a scope that an earlier writer knew. */
+uint64_t wt_scopes_unknown(struct wt_scopes *scopes, uint64_t parent);
+/* How many pushed ranges the thread has open. */
+size_t wt_scopes_depth(struct wt_scopes *scopes, uint64_t thread);
+/* Visits each thread's enclosing ranges, outermost first. `id` is 0 for a pushed one, and `depth` counts the pushed
+ * ones outside it. */
+void wt_scopes_visit(struct wt_scopes *scopes,
+                     void (*visit)(void *context, const struct wt_range *row, uint64_t id, size_t depth),
+                     void *context);
 
 /* Adds a row without a duration for each open range, as WT_KIND_OPEN_RANGE or WT_KIND_RANGE. */
 void wt_scopes_list_open(struct wt_scopes *scopes, enum wt_kind kind);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "writer/ingest.h"
+#include "writer/handover.h"
 #include "writer/telemetry.h"
 
 /* With the recorder's flush period, this keeps what a kill can cost under a second. */
@@ -45,11 +45,17 @@ static void read_clocks(struct writer *writer) {
 static void save_checkpoint(struct writer *writer) {
     struct wt_ring_header *header = writer->ring->header;
     const uint32_t next = !atomic_load(&header->checkpoint);
-    header->checkpoints[next] =
-        (struct wt_checkpoint){writer->position, writer->ingest.scopes.paused_since_ns, writer->journal.store.progress};
+    header->checkpoints[next].position = writer->position;
+    header->checkpoints[next].progress = writer->journal.store.progress;
+    wt_handover_save(&writer->ingest, &header->checkpoints[next].handover);
     atomic_store(&header->checkpoint, next);
     wt_queue_release(&writer->ring->events, writer->position);
     writer->committed_position = writer->position;
+}
+
+static void next_segment(struct writer *writer) {
+    wt_journal_next_segment(&writer->journal);
+    wt_scopes_list_open(&writer->ingest.scopes, WT_KIND_OPEN_RANGE);
 }
 
 static void commit(struct writer *writer, bool last) {
@@ -57,9 +63,15 @@ static void commit(struct writer *writer, bool last) {
     for (int reason = 0; reason < WT_LOSS_REASON_COUNT; reason++)
         writer->journal.recorder_losses[reason] = atomic_load(&writer->ring->header->losses[reason]);
     wt_journal_commit(&writer->journal, last);
-    if (!last && wt_journal_segment_is_due(&writer->journal))
-        wt_journal_next_segment(&writer->journal, wt_ingest_carry_over, &writer->ingest);
+    if (!last && wt_journal_segment_is_due(&writer->journal)) next_segment(writer);
     save_checkpoint(writer);
+}
+
+static void read_catalog(struct writer *writer, bool abandoned) {
+    const struct wt_queue *catalog = &writer->ring->catalog;
+    struct wt_queue_record record;
+    while (wt_queue_next(catalog, &writer->catalog_position, wt_queue_head(catalog), abandoned, &record))
+        wt_ingest_record(&writer->ingest, &record);
 }
 
 /* Takes what is in the ring now, and returns whether there was anything. */
@@ -68,9 +80,7 @@ static bool drain(struct writer *writer) {
     /* The end of the events is fixed first, so that the catalog has all that they refer to. */
     const uint64_t start = writer->position, end = wt_queue_head(&ring->events);
     struct wt_queue_record record;
-    while (wt_queue_next(&ring->catalog, &writer->catalog_position, wt_queue_head(&ring->catalog), !writer->job_alive,
-                         &record))
-        wt_ingest_record(&writer->ingest, &record);
+    read_catalog(writer, !writer->job_alive);
     while (wt_queue_next(&ring->events, &writer->position, end, !writer->job_alive, &record)) {
         wt_ingest_record(&writer->ingest, &record);
         if (wt_journal_is_loaded(&writer->journal) ||
@@ -117,7 +127,7 @@ static void finish(struct writer *writer) {
     wt_ingest_finish(&writer->ingest, atomic_load(&writer->ring->header->lost_work));
     commit(writer, false);
     if (writer->journal.store.progress.segment_bytes > MAX_LAST_SEGMENT_BYTES && !writer->journal.failing_since_ns) {
-        wt_journal_next_segment(&writer->journal, wt_ingest_carry_over, &writer->ingest);
+        next_segment(writer);
         save_checkpoint(writer);
     }
     const struct wt_end vanished = {vanished_ns, WT_ENDING_VANISHED, WT_ABSENT, WT_ABSENT};
@@ -134,14 +144,14 @@ static void begin(struct writer *writer) {
     writer->journal.tell_user = post_message;
     writer->journal.context = header;
     wt_ingest_init(&writer->ingest, &writer->journal, header->pid);
-    writer->ingest.scopes.paused_since_ns = checkpoint->paused_since_ns;
-    writer->ingest.scopes.started_late = restarted;
+    read_catalog(writer, false);
+    if (restarted) wt_handover_restore(&writer->ingest, &checkpoint->handover);
     writer->position = checkpoint->position;
     save_checkpoint(writer);
     if (restarted)
         wt_journal_note(&writer->journal, "writer",
-                        "the writer of process %d died, and another went on from its ring; scopes that were open or "
-                        "captured by then are unknown",
+                        "the writer of process %d died, and another went on from its ring; work that was then in "
+                        "flight or captured in graphs has lost its scopes",
                         (int)header->pid);
 }
 

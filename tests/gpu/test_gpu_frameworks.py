@@ -8,9 +8,6 @@ from gpu_checks import TIMEOUT_S, Expectations, kernel_names, kernel_scopes, scr
 
 import tape
 
-# What PyTorch's libraries may allocate past its allocator.
-LIBRARY_BYTES = 100 << 20
-
 
 def test_pytorch(record):
     command, env = script("torch", needs="torch"), {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
@@ -30,14 +27,19 @@ def test_pytorch(record):
         expect.within("forward kernels", scopes["step", "forward"], 6 * 4)
         expect.equal("steps", sum(row["scope"] == ("step",) for row in run.rows("range")), 6)
 
-        on_device = (row for row in run.rows("memory") if tape.MEMORIES[row["memory"]] == "device")
-        peak = max(
-            itertools.accumulate(-row["bytes"] if row["freed"] else row["bytes"] for row in on_device), default=0
-        )
-        reserved = int(run.printed("peak")[0])
-        expect.within("peak memory", peak, reserved, reserved + LIBRARY_BYTES)
+        def peak_of(rows):
+            return max(itertools.accumulate(-row["bytes"] if row["freed"] else row["bytes"] for row in rows), default=0)
+
+        on_device = [row for row in run.rows("memory") if tape.MEMORIES[row["memory"]] == "device"]
+        on_device.sort(key=lambda row: row["time_ns"])
+        # With expandable segments, PyTorch's own memory is what it maps. cuBLAS allocates some more.
+        mapping = {
+            row["correlation"] for row in run.rows("call") if row["function"] in ("cuMemSetAccess", "cuMemUnmap")
+        }
+        mapped = peak_of(row for row in on_device if row["correlation"] in mapping)
+        expect.equal("peak of PyTorch's memory", mapped, int(run.printed("peak")[0]))
         reported = [memory["peak_bytes"] for memory in run.report()["memory"] if memory["kind"] == "device"]
-        expect.equal("peak memory in the report", reported, [peak])
+        expect.equal("peak memory in the report", reported, [peak_of(on_device)])
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ void guest_subscribe(void);
 void guest_start(void);
 void guest_stop(void);
 void guest_finalize(void);
+void guest_trace_graphs(void);
 
 #ifdef GUEST_USES_DLSYM
 static void *library;
@@ -109,9 +110,15 @@ void guest_start(void) {
     enable_callback(true);
     CHECK(cuptiActivityRegisterTimestampCallback, ticks);
     CHECK(cuptiActivityRegisterCallbacks, on_request, on_complete);
-    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) CHECK(cuptiActivityEnable, kinds[i]);
+    /* With the lock that on_request takes: CUPTI asks for no buffer here. */
+    pthread_mutex_lock(&lock);
+    CHECK(cuptiActivityEnable, kinds[0]);
+    pthread_mutex_unlock(&lock);
+    for (size_t i = 1; i < sizeof kinds / sizeof *kinds; i++) CHECK(cuptiActivityEnable, kinds[i]);
     session.start_ticks = ticks();
 }
+
+void guest_trace_graphs(void) { CHECK(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_GRAPH_TRACE); }
 
 static void print_span(const char *kind, const char *name, uint64_t start, uint64_t end, uint32_t correlation) {
     printf("{\"kind\": \"%s\", \"name\": \"%s\", \"start\": %" PRIu64 ", \"end\": %" PRIu64 ", \"correlation\": %u}",

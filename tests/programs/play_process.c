@@ -45,6 +45,16 @@ static void run_thread(struct player *player, const struct step *step) {
     if (pthread_create(&thread->handle, NULL, play_thread, thread) != 0) play_fail("thread", "cannot start");
 }
 
+static void run_end_thread(struct player *player, const struct step *step) {
+    (void)player, (void)step;
+    pthread_exit(NULL);
+}
+
+static void run_cancel(struct player *player, const struct step *step) {
+    (void)player, (void)step;
+    pthread_cancel(pthread_self());
+}
+
 static void run_join(struct player *player, const struct step *step) {
     while (thread_count) {
         struct thread *thread = threads[--thread_count];
@@ -149,6 +159,8 @@ const struct command process_commands[] = {
     {"fork", 0, TAKES_BLOCK, run_fork},                     /* plays it in a child, which then calls exit */
     {"exec", 0, TAKES_BLOCK, run_exec},                     /* replaces the program with one that plays it */
     {"join", 0, PLAIN, run_join},                           /* waits for this thread's threads, and for every child */
+    {"end_thread", 0, PLAIN, run_end_thread},               /* pthread_exit */
+    {"cancel", 0, PLAIN, run_cancel},                       /* this thread, at its next cancellation point */
     {"setenv", 2, PLAIN, run_setenv},                       /* NAME VALUE */
     {"print", 1, PLAIN, run_print},                         /* TEXT */
     {"pid", 0, PLAIN, run_pid},                             /* prints it */

@@ -1,8 +1,8 @@
 /* Activity buffers, as CUPTI 13.0 handles them.
  *
  * Each thread appends to a buffer of its own. GPU work reserves a slot there when it is launched. The slot has an
- * invalid kind until its work, and that of the slots before it, has finished and a flush, or for a full buffer the
- * worker thread, fills it. A buffer goes back to the client once it is retired and has no empty slot. */
+ * invalid kind until its work, and that of its thread's earlier slots, has finished and a flush, or for a full buffer
+ * the worker thread, fills it. A buffer goes back to the client once it is retired and has no empty slot. */
 #include "profiler.h"
 
 #include <pthread.h>
@@ -41,25 +41,31 @@ void buffers_promise_zeroed(bool zeroed) { promised_zeroed = zeroed; }
 void buffers_drop(void) { dropped_records++; }
 
 /* The kind goes last, so a client that peeks into a held buffer sees a whole record or none. */
-static void fill(uint8_t *place, const standin_record *record) {
+static void fill(uint8_t *place, const standin_record *record, uint32_t flag) {
     size_t head = sizeof record->any.kind;
     memcpy(place + head, (const uint8_t *)record + head, record_size(record->any.kind) - head);
-    atomic_store_explicit((_Atomic uint32_t *)place, record->any.kind, memory_order_release);
+    atomic_store_explicit((_Atomic uint32_t *)place, record->any.kind | flag, memory_order_release);
 }
 
-static void fill_finished(struct buffer *buffer, uint64_t now_ns, bool forced) {
+static void fill_finished(struct buffer *buffer, uint64_t now_ns, bool forced, bool blocked) {
     size_t kept = 0;
     for (size_t i = 0; i < buffer->slot_count; i++) {
         struct slot *slot = &buffer->slots[i];
         bool finished = slot->ready_ns <= now_ns;
         if (!finished && forced)
             memset((char *)&slot->record + record_times_offset(slot->record.any.kind), 0, 2 * sizeof(uint64_t));
-        if ((finished && !kept) || forced)
-            fill(slot->place, &slot->record);
+        if ((finished && !kept && !blocked) || forced)
+            fill(slot->place, &slot->record, 0);
         else
             buffer->slots[kept++] = *slot;
     }
     buffer->slot_count = kept;
+}
+
+static bool is_blocked(const struct buffer *buffer) {
+    for (const struct buffer *older = buffers; older != buffer; older = older->next)
+        if (older->slot_count && pthread_equal(older->owner, buffer->owner)) return true;
+    return false;
 }
 
 /* Unlinks and returns the buffers that can be delivered. */
@@ -71,7 +77,7 @@ static struct buffer *collect(enum sweep how) {
         bool swept = how != SWEEP_FULL || buffer->full;
         if (swept) {
             buffer->retired = true;
-            fill_finished(buffer, now_ns, how == SWEEP_FORCED);
+            fill_finished(buffer, now_ns, how == SWEEP_FORCED, is_blocked(buffer));
         }
         if (!swept || buffer->slot_count) {
             link = &buffer->next;
@@ -155,7 +161,9 @@ static void reserve(struct buffer *buffer, const struct slot *slot) {
         buffer->slots = slots;
     }
     buffer->slots[buffer->slot_count++] = *slot;
-    atomic_store((_Atomic uint32_t *)slot->place, slot->record.any.kind | UINT32_C(1) << 31);
+    standin_record unfinished = slot->record;
+    memset((char *)&unfinished + record_times_offset(unfinished.any.kind), 0, 2 * sizeof(uint64_t));
+    fill(slot->place, &unfinished, UINT32_C(1) << 31);
 }
 
 void buffers_append(const standin_record *record, uint64_t ready_ns) {
@@ -168,7 +176,7 @@ void buffers_append(const standin_record *record, uint64_t ready_ns) {
     if (ready_ns)
         reserve(buffer, &(struct slot){place, ready_ns, *record});
     else
-        fill(place, record);
+        fill(place, record, 0);
     pthread_mutex_unlock(&lock);
 }
 

@@ -59,7 +59,7 @@ void flush(struct fixture *f) {
 
 static void open_segment(struct fixture *f) {
     struct wt_dictionary old;
-    wt_builder_restart(&f->builder, &old);
+    wt_builder_restart(&f->builder, true, &old);
     wt_dictionary_deinit(&old);
     char directory[PATH_MAX];
     assert_true(wt_path(directory, "%s/" WT_STREAM_FORMAT, f->directory, f->header.run, f->header.stream));

@@ -111,8 +111,8 @@ static void the_page_shows_the_top_and_owns_up_to_the_rest(void **state) {
 static void names_that_shorten_alike_show_where_they_differ(void **state) {
     struct fixture *f = *state;
     begin_stream(f, 1, 10);
-    add_launch(f, "cudnn_generated_fort_native_sdpa_sm90_flash_fprop_wgmma_f16_knob_7_cga1x1x1_kernel0_0", 0, T0, 1);
-    add_launch(f, "cudnn_generated_fort_native_sdpa_sm90_flash_bprop_wgmma_f16_knob_26_cga1x1x1_kernel0_0", 0, T0, 1);
+    add_launch(f, "library_generated_fort_native_sdpa_sm90_flash_fprop_wgmma_f16_knob_7_cga1x1x1_kernel0_0", 0, T0, 1);
+    add_launch(f, "library_generated_fort_native_sdpa_sm90_flash_bprop_wgmma_f16_knob_26_cga1x1x1_kernel0_0", 0, T0, 1);
     end_stream(f, T0 + 1, WT_ENDING_EXIT);
     report_of(f, NULL);
     assert_contains(page_of(f, (struct wt_page_options){80, 10, false}), "…fprop_wgmma");

@@ -1,6 +1,7 @@
 #include "sources/host/command_line.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -39,20 +40,16 @@ static bool is_token(const char *word, size_t length) {
 
 static void hide(struct wt_command_line *line) { wt_bytes_append(&line->text, "***", 3); }
 
-/* Hides a token, or the password in scheme://user:password@host. A user alone is often a token too. */
-static void add_value(struct wt_command_line *line, const char *value, size_t length) {
-    const char *scheme = memmem(value, length, "://", 3), *end = value + length;
-    const char *at = scheme ? memrchr(scheme, '@', (size_t)(end - scheme)) : NULL;
-    if (is_token(value, length)) {
-        hide(line);
-    } else if (at) {
-        const char *colon = memchr(scheme + 3, ':', (size_t)(at - scheme - 3));
-        wt_bytes_append(&line->text, value, (size_t)((colon ? colon + 1 : scheme + 3) - value));
-        hide(line);
-        wt_bytes_append(&line->text, at, (size_t)(end - at));
-    } else {
-        wt_bytes_append(&line->text, value, length);
-    }
+/* Hides the password in scheme://user:password@host, or a user alone, which is often a token. Returns where the
+ * '@' is, or NULL if the word is no such URL. A password may hold any separator but a blank. */
+static const char *add_credentials(struct wt_command_line *line, const char *word, size_t name_length) {
+    if (strncmp(word + name_length, "://", 3) != 0) return NULL;
+    const char *user = word + name_length + 3, *at = memrchr(user, '@', strcspn(user, " \t\r\n"));
+    if (!at) return NULL;
+    const char *colon = memchr(user, ':', (size_t)(at - user));
+    wt_bytes_append(&line->text, word, (size_t)((colon ? colon + 1 : user) - word));
+    hide(line);
+    return at;
 }
 
 /* Where a secret that starts at `value` ends: at its closing quote, or else at a blank or with the argument. */
@@ -65,22 +62,31 @@ static const char *skip_secret(const char *value, char quote, bool to_the_end) {
 static const char *add_word(struct wt_command_line *line, const char *argument, const char *word) {
     const size_t length = strcspn(word, SEPARATORS), name_length = wt_min(strcspn(word, "=:"), length);
     const char *after = word + length, *value = word + name_length + 1;
-    const bool assigns = name_length < length && strncmp(word + name_length, "://", 3) != 0;
+    const char *host = add_credentials(line, word, name_length);
+    line->secret_follows = false;
+    if (host) return host;
+    const bool assigns = name_length < length;
     if (assigns && is_secret_name(word, name_length)) {
         wt_bytes_append(&line->text, word, name_length + 1);
         if ((line->secret_follows = value == after && *after)) return after;
         hide(line);
         return skip_secret(value, 0, word == argument && *word == '-');
     }
-    if (assigns) wt_bytes_append(&line->text, word, name_length + 1);
-    add_value(line, assigns ? value : word, (size_t)(after - (assigns ? value : word)));
+    /* The value may be an assignment itself, as in --export=API_KEY=x. */
+    if (assigns) {
+        wt_bytes_append(&line->text, word, name_length + 1);
+        return value;
+    }
+    if (is_token(word, length))
+        hide(line);
+    else
+        wt_bytes_append(&line->text, word, length);
     const char *next = after + strspn(after, " \t\"'");
-    line->secret_follows = !assigns && (*word == '-' || *next == '=' || *next == ':') && is_secret_name(word, length);
+    line->secret_follows = (*word == '-' || *next == '=' || *next == ':') && is_secret_name(word, length);
     return after;
 }
 
-void wt_command_line_add(struct wt_command_line *line, const char *argument) {
-    if (line->text.count) wt_bytes_append(&line->text, " ", 1);
+static void add_argument(struct wt_command_line *line, const char *argument) {
     if (line->secret_follows && strncmp(argument, "--", 2) != 0) {
         line->secret_follows = false;
         hide(line);
@@ -102,4 +108,21 @@ void wt_command_line_add(struct wt_command_line *line, const char *argument) {
         hide(line);
         at = skip_secret(at, (char)(quoted ? at[-1] : 0), false);
     }
+}
+
+void wt_command_line_add(struct wt_command_line *line, const char *argument) {
+    struct wt_command_line safe = {.secret_follows = line->secret_follows};
+    add_argument(&safe, argument);
+    line->secret_follows = safe.secret_follows;
+    line->text.failed |= safe.text.failed;
+    /* Quoted as a shell would need it. */
+    const bool quoted = !*argument || strpbrk(argument, " \t\r\n;&|<>()$`\\\"'");
+    if (line->text.count) wt_bytes_append(&line->text, " ", 1);
+    wt_bytes_append(&line->text, "'", quoted);
+    for (size_t i = 0; i < safe.text.count; i++) {
+        if (safe.text.items[i] == '\'') wt_bytes_append(&line->text, "'\\'", 3);
+        wt_bytes_append(&line->text, &safe.text.items[i], 1);
+    }
+    wt_bytes_append(&line->text, "'", quoted);
+    free(safe.text.items);
 }

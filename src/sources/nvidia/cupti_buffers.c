@@ -5,6 +5,7 @@
 
 #include "base/thread.h"
 #include "sources/nvidia/cupti_records.h"
+#include "sources/nvidia/cupti_stalls.h"
 #include "sources/nvidia/guest.h"
 
 enum {
@@ -12,11 +13,15 @@ enum {
     SPARE_BUFFERS = 16,
     /* With this many waiting to be read, records are dropped instead of waiting for the writer. */
     BACKLOG_BUFFERS = 64,
+    /* With this many lent out, a kernel that does not end is costing the job too much memory. */
+    CROWDED_BUFFERS = 64,
 };
+#define COLLECT_WAIT_NS (50 * WT_MS)
 #define WRITER_PATIENCE_AT_EXIT_NS (100 * WT_MS)
 
 struct buffer {
     struct buffer *next, *previous;
+    uintptr_t thread; /* that asked for it, and whose records it gets */
     size_t used;
     bool read_early;
     uint8_t already_read[BUFFER_BYTES / 64]; /* a bit for each 8 bytes, set where such a record starts */
@@ -28,8 +33,9 @@ static struct {
     uint64_t started_ns;
     pthread_mutex_t flush_lock;
     struct wt_bell bell;
-    atomic_bool ever_lent, collect, stopping, stopped;
+    atomic_bool ever_lent, collect, collected, stopping, stopped;
     _Atomic size_t lent_count, backlog;
+    _Atomic uint64_t held_back_ns;
 
     /* Guards the three lists, for a few instructions at a time. Only our thread frees or reuses a buffer. */
     pthread_mutex_t lock;
@@ -38,6 +44,7 @@ static struct {
 
     /* Our thread's own. */
     struct wt_parcel parcel;
+    struct wt_stalls stalls;
     bool writer_stalled;
 } pool = {.flush_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -56,7 +63,10 @@ static void CUPTIAPI lend(uint8_t **records, size_t *size, size_t *max_records) 
     *records = buffer == MAP_FAILED ? NULL : buffer->records;
     *size = buffer == MAP_FAILED ? 0 : BUFFER_BYTES;
     if (buffer == MAP_FAILED) return;
+    /* Here, so that it lands in the cache of the core that will fill it. */
+    memset(buffer->records, 0, buffer->used);
     pthread_mutex_lock(&pool.lock);
+    buffer->thread = (uintptr_t)pthread_self();
     buffer->previous = NULL;
     buffer->next = pool.lent;
     if (pool.lent) pool.lent->previous = buffer;
@@ -120,7 +130,6 @@ static void read_once(struct buffer *buffer, const uint8_t *records, const CUpti
 }
 
 static void recycle(struct buffer *buffer) {
-    memset(buffer->records, 0, buffer->used);
     if (buffer->read_early) memset(buffer->already_read, 0, sizeof buffer->already_read);
     buffer->read_early = false;
     pthread_mutex_lock(&pool.lock);
@@ -158,8 +167,7 @@ __attribute__((no_sanitize("thread"))) static size_t take_snapshot(const struct 
     return same * 8;
 }
 
-/* CUPTI fills records in where they lie, with their final values. The walk ends at the unused part of the buffer, or
- * at the first unfinished record: CUPTI 13.0 gives that an invalid kind, and fills in none behind it. */
+/* CUPTI fills records in where they lie, with their final values. */
 static void read_finished(struct buffer *buffer) {
     static uint64_t snapshot[BUFFER_BYTES / 8];
     const uint8_t *records = (const uint8_t *)snapshot;
@@ -167,7 +175,10 @@ static void read_finished(struct buffer *buffer) {
     const uint64_t latest_ns = wt_wall_ns() + WT_SECOND;
     size_t offset = 0;
     for (const CUpti_Activity *record; (record = wt_record_next(records, size, &offset));)
-        if (wt_record_lies_within(record, pool.started_ns, latest_ns)) read_once(buffer, records, record, true);
+        if (wt_record_is_unfinished(record))
+            wt_stalls_visit(&pool.stalls, buffer->thread, record, buffer->records + offset);
+        else if (wt_record_lies_within(record, pool.started_ns, latest_ns))
+            read_once(buffer, records, record, true);
 }
 
 static void read_lent(void) {
@@ -179,6 +190,9 @@ static void read_lent(void) {
         pthread_mutex_unlock(&pool.lock);
         if (buffer) read_finished(buffer);
     }
+    pool.held_back_ns = wt_stalls_conclude(&pool.stalls, pool.lent_count >= CROWDED_BUFFERS);
+    pool.collected = true;
+    wt_bell_ring(&pool.bell);
 }
 
 static void *read_buffers(void *unused WT_UNUSED) {
@@ -199,7 +213,7 @@ struct wt_error *wt_buffers_start(const struct wt_ring *ring) {
     pool.ring = ring;
     pool.started_ns = wt_wall_ns();
     if (!wt_thread_start("warptape-decode", read_buffers, NULL)) return wt_error_system("cannot start a thread");
-    /* Otherwise CUPTI clears each buffer on the thread that is launching. */
+    /* Otherwise CUPTI clears all of each buffer, however little of it was used. */
     uint8_t yes = 1;
     size_t size = sizeof yes;
     wt_cupti.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &yes);
@@ -221,19 +235,26 @@ CUptiResult wt_buffers_flush(uint32_t flags) {
     return result;
 }
 
-void wt_buffers_collect(void) {
+static void count_dropped(void) {
     size_t dropped = 0;
     if (wt_cupti.get_dropped(NULL, 0, &dropped) == CUPTI_SUCCESS && dropped) {
         count_lost_work(WT_LOSS_CUPTI_DROPPED, dropped);
         wt_guest_count_dropped(dropped);
     }
+}
+
+uint64_t wt_buffers_collect(void) {
+    count_dropped();
+    pool.collected = false;
     pool.collect = true;
     wt_bell_ring(&pool.bell);
+    return wt_bell_await(&pool.bell, &pool.collected, COLLECT_WAIT_NS) ? pool.held_back_ns : 0;
 }
 
 size_t wt_buffers_lent(void) { return pool.lent_count; }
 
 void wt_buffers_stop(void) {
+    count_dropped();
     pool.stopping = true;
     wt_bell_ring(&pool.bell);
     wt_bell_await(&pool.bell, &pool.stopped, 5 * WT_SECOND);

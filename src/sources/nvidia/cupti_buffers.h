@@ -14,8 +14,9 @@ struct wt_error *wt_buffers_start(const struct wt_ring *ring);
 
 /* cuptiActivityFlushAll, after any other flush has delivered. Never from a callback. */
 CUptiResult wt_buffers_flush(uint32_t flags);
-/* Has finished records read out of the buffers that CUPTI still holds, and counts what it dropped. */
-void wt_buffers_collect(void);
+/* Has finished records read out of the buffers that CUPTI still holds, and counts what it dropped. Returns
+ * how long one kernel has been holding back others: see cupti_stalls.h. */
+uint64_t wt_buffers_collect(void);
 /* How many buffers CUPTI holds. */
 size_t wt_buffers_lent(void);
 /* Returns once the delivered buffers are in the ring or counted as lost. Later ones are not read. */

@@ -8,6 +8,7 @@
 
 #include "recorder/emit.h"
 #include "sources/nvidia/cupti_kinds.h"
+#include "sources/nvidia/cupti_stalls.h"
 #include "sources/nvidia/functions.h"
 #include "sources/nvidia/guest.h"
 
@@ -75,7 +76,7 @@ static const struct {
 };
 
 struct function {
-    bool enabled, recorded, with_stack, returns_status;
+    bool enabled, recorded, with_stack, returns_status, synchronizes;
     uint8_t treatment;
 };
 
@@ -103,6 +104,7 @@ static uint64_t stream_of(const CUpti_CallbackData *call, bool per_thread) {
 static void on_call(uint16_t number, const CUpti_CallbackData *call) {
     const struct function *function = &functions[number];
     if (call->callbackSite == CUPTI_API_ENTER) {
+        wt_guest_keep_buffer_open();
         const uint64_t correlation = wt_correlation_note(call->correlationId);
         if (function->recorded && atomic_load_explicit(&recording, memory_order_relaxed))
             wt_emit_call_enter(number, correlation, function->with_stack);
@@ -113,7 +115,10 @@ static void on_call(uint16_t number, const CUpti_CallbackData *call) {
         memcpy(&result, call->functionReturnValue, sizeof result);
     const enum treatment treatment = result == CUDA_SUCCESS ? function->treatment : PLAIN;
     const bool has_stream = treatment == NAMES_STREAM || treatment == NAMES_THREAD_STREAM;
-    wt_emit_call_exit(number, result, has_stream ? stream_of(call, treatment == NAMES_THREAD_STREAM) : WT_ABSENT);
+    const uint64_t stream = has_stream ? stream_of(call, treatment == NAMES_THREAD_STREAM) : WT_ABSENT;
+    wt_emit_call_exit(number, result, stream);
+    if (function->synchronizes && result == CUDA_SUCCESS)
+        wt_stalls_note_sync(stream, wt_correlation_widen(call->correlationId));
     if (treatment == LAUNCHES_FIRST || treatment == LAUNCHES_SECOND)
         wt_functions_note(((const CUfunction *)call->functionParams)[treatment == LAUNCHES_SECOND], call);
     if (treatment == STARTS_PROFILER || treatment == STOPS_PROFILER)
@@ -163,8 +168,8 @@ static void enable_function(CUpti_SubscriberHandle subscriber, const struct wt_o
     if (!recorded && rule.treatment == PLAIN) return;
     const bool launches = rule.category == WT_CATEGORY_LAUNCH || rule.category == WT_CATEGORY_GRAPH_LAUNCH;
     const bool returns_status = fnmatch("cudaGetError[NS]*", name, 0) && fnmatch("cudaCreateChannelDesc*", name, 0);
-    functions[number_of(domain, id)] =
-        (struct function){true, recorded, launches && options->stacks, returns_status, rule.treatment};
+    functions[number_of(domain, id)] = (struct function){
+        true, recorded, launches && options->stacks, returns_status, rule.category == WT_CATEGORY_SYNC, rule.treatment};
     /* The runtime's names end in the version that introduced them, as in cudaMalloc_v3020. */
     const char *version = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? strrchr(name, '_') : NULL;
     const bool versioned = version && fnmatch("_v[0-9][0-9][0-9][0-9]*", version, 0) == 0;

@@ -13,6 +13,13 @@ typedef CUpti_ActivityGraphTrace Graph;
 typedef CUpti_ActivityMemory3 Memory;
 typedef CUpti_ActivityUnifiedMemoryCounter2 Unified;
 
+/* CUPTI 13.0 sets this bit of a record's kind until it has its times. */
+#define UNFINISHED (UINT32_C(1) << 31)
+
+static CUpti_ActivityKind kind_of(const CUpti_Activity *record) { return (uint32_t)record->kind & ~UNFINISHED; }
+
+bool wt_record_is_unfinished(const CUpti_Activity *record) { return (uint32_t)record->kind & UNFINISHED; }
+
 size_t wt_record_size(CUpti_ActivityKind kind) {
     static _Atomic size_t sizes[WT_ACTIVITY_KINDS];
     if (kind == CUPTI_ACTIVITY_KIND_INVALID || (unsigned)kind >= WT_ACTIVITY_KINDS) return 0;
@@ -31,7 +38,7 @@ size_t wt_record_size(CUpti_ActivityKind kind) {
 const CUpti_Activity *wt_record_next(const uint8_t *buffer, size_t size, size_t *offset) {
     if (size - *offset < sizeof(CUpti_Activity)) return NULL;
     const CUpti_Activity *record = (const CUpti_Activity *)(buffer + *offset);
-    const size_t record_size = wt_record_size(record->kind);
+    const size_t record_size = wt_record_size(kind_of(record));
     if (!record_size || record_size > size - *offset) return NULL;
     *offset += record_size;
     return record;
@@ -153,6 +160,8 @@ static void pack_memory(const void *record, struct wt_parcel *parcel) {
         .device = id_or_absent(memory->deviceId),
         .stream = id_or_absent(memory->streamId),
         .correlation = wt_correlation_widen(memory->correlationId),
+        .variable = memory->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC ||
+                    memory->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC,
     };
     wt_parcel_add(parcel, WT_KIND_MEMORY, &row);
 }
@@ -181,23 +190,24 @@ static void pack_unified(const void *record, struct wt_parcel *parcel) {
     wt_parcel_add(parcel, WT_KIND_UNIFIED, &row);
 }
 
-#define TIMED(type) offsetof(type, start), offsetof(type, end), offsetof(type, correlationId)
+#define TIMED(type) offsetof(type, start), offsetof(type, end), offsetof(type, correlationId), offsetof(type, streamId)
 static const struct decoder {
     void (*pack)(const void *record, struct wt_parcel *parcel);
-    size_t start, end, correlation; /* offsets; 0 for none */
+    size_t start, end, correlation, stream; /* offsets; 0 for none */
 } decoders[] = {
     [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = {pack_kernel, TIMED(Kernel)},
     [CUPTI_ACTIVITY_KIND_MEMCPY] = {pack_copy, TIMED(Copy)},
     [CUPTI_ACTIVITY_KIND_MEMCPY2] = {pack_peer_copy, TIMED(PeerCopy)},
     [CUPTI_ACTIVITY_KIND_MEMSET] = {pack_fill, TIMED(Fill)},
     [CUPTI_ACTIVITY_KIND_GRAPH_TRACE] = {pack_graph, TIMED(Graph)},
-    [CUPTI_ACTIVITY_KIND_MEMORY2] = {pack_memory, offsetof(Memory, timestamp), offsetof(Memory, timestamp), 0},
-    [CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER] = {pack_unified, offsetof(Unified, start), offsetof(Unified, start),
+    [CUPTI_ACTIVITY_KIND_MEMORY2] = {pack_memory, offsetof(Memory, timestamp), offsetof(Memory, timestamp), 0, 0},
+    [CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER] = {pack_unified, offsetof(Unified, start), offsetof(Unified, start), 0,
                                                     0},
 };
 
 static const struct decoder *decoder_of(const CUpti_Activity *record) {
-    return (unsigned)record->kind < WT_COUNT(decoders) && decoders[record->kind].pack ? &decoders[record->kind] : NULL;
+    const unsigned kind = kind_of(record);
+    return kind < WT_COUNT(decoders) && decoders[kind].pack ? &decoders[kind] : NULL;
 }
 
 uint64_t wt_record_correlation(const CUpti_Activity *record) {
@@ -205,6 +215,12 @@ uint64_t wt_record_correlation(const CUpti_Activity *record) {
     uint32_t id = 0;
     if (decoder && decoder->correlation) memcpy(&id, (const char *)record + decoder->correlation, sizeof id);
     return id ? wt_correlation_widen(id) : WT_ABSENT;
+}
+
+uint64_t wt_record_stream(const CUpti_Activity *record) {
+    uint32_t id;
+    memcpy(&id, (const char *)record + decoders[kind_of(record)].stream, sizeof id);
+    return id;
 }
 
 bool wt_record_lies_within(const CUpti_Activity *record, uint64_t from_ns, uint64_t to_ns) {

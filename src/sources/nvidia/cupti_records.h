@@ -8,11 +8,15 @@
 /* In the CUPTI that is loaded, which may differ from our headers. 0 for a kind that it does not know. */
 size_t wt_record_size(CUpti_ActivityKind kind);
 
-/* The record at `*offset`, which then moves past it. NULL at the end, or at a record that is not filled in. */
+/* The record at `*offset`, which then moves past it. NULL at the end, or at what is not a record. */
 const CUpti_Activity *wt_record_next(const uint8_t *buffer, size_t size, size_t *offset);
 
 /* Widened. WT_ABSENT for a record without one, and for kinds that we do not record. */
 uint64_t wt_record_correlation(const CUpti_Activity *record);
+/* Of a record that has a correlation. */
+uint64_t wt_record_stream(const CUpti_Activity *record);
+/* Only in a buffer that CUPTI still holds. */
+bool wt_record_is_unfinished(const CUpti_Activity *record);
 /* Whether it is of a kind that we record, and its times are set, in order and between these two. */
 bool wt_record_lies_within(const CUpti_Activity *record, uint64_t from_ns, uint64_t to_ns);
 

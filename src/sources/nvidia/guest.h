@@ -17,6 +17,8 @@ void wt_guest_unsubscribe(void);
 
 /* guest_activity.c */
 bool wt_guest_interpose_activity(void);
+/* At each API call that we see. */
+void wt_guest_keep_buffer_open(void);
 /* Copies out the guest's share of a delivered buffer. */
 void wt_guest_forward(const uint8_t *records, size_t size);
 void wt_guest_count_dropped(size_t count);

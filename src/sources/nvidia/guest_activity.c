@@ -2,13 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "recorder/session.h"
 #include "sources/nvidia/cupti_buffers.h"
 #include "sources/nvidia/cupti_kinds.h"
 #include "sources/nvidia/cupti_records.h"
 #include "sources/nvidia/guest.h"
 
 static struct {
-    atomic_bool present, leaving;
+    atomic_bool present, leaving, needs_buffer;
     atomic_int flushing;
     _Atomic size_t dropped;
 
@@ -34,10 +35,14 @@ static void close_buffer(void) {
     if (buffer) guest.complete(NULL, 0, buffer, guest.size, guest.used);
 }
 
-/* Kineto skips its flush unless it has a buffer out, and its records may all still be in ours. */
-static void keep_buffer_open(void) {
+/* Kineto skips its flush unless it has a buffer out, and its records may all still be in ours. So one is kept open.
+ * It is asked for where CUPTI would ask, inside a CUDA call: during its calls to CUPTI, a guest may hold its locks. */
+void wt_guest_keep_buffer_open(void) {
+    if (!atomic_load_explicit(&guest.needs_buffer, memory_order_relaxed) ||
+        !atomic_exchange(&guest.needs_buffer, false))
+        return;
     pthread_mutex_lock(&guest.lock);
-    if (wt_kinds_any_on(WT_CLIENT_GUEST)) open_buffer();
+    if (!guest.leaving && wt_kinds_any_on(WT_CLIENT_GUEST)) open_buffer();
     pthread_mutex_unlock(&guest.lock);
 }
 
@@ -94,12 +99,28 @@ static CUptiResult CUPTIAPI register_callbacks(CUpti_BuffersCallbackRequestFunc 
     guest.request = request;
     guest.complete = complete;
     guest.present = true;
-    keep_buffer_open();
+    guest.needs_buffer = true;
     pthread_mutex_unlock(&guest.lock);
     return CUPTI_SUCCESS;
 }
 
+/* While this kind is on, CUPTI gives nobody a graph's nodes. So we take the whole graphs too, and say so. */
+static CUptiResult switch_whole_graphs(bool on) {
+    static atomic_bool noted;
+    if (!on) wt_kinds_listen(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, false);
+    const CUptiResult result = wt_kinds_switch(WT_CLIENT_GUEST, CUPTI_ACTIVITY_KIND_GRAPH_TRACE, on);
+    if (!on || result != CUPTI_SUCCESS) return result;
+    guest.needs_buffer = true;
+    wt_kinds_listen(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, true);
+    if (!atomic_exchange(&noted, true))
+        wt_session_note("other_profiler",
+                        "kernels inside graphs are not recorded while the program's own profiler traces whole graphs");
+    return result;
+}
+
 static CUptiResult switch_kind(CUpti_ActivityKind kind, bool on) {
+    if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && wt_session_options()->graphs == WT_GRAPH_NODES)
+        return switch_whole_graphs(on);
     /* The two kernel kinds exclude each other, and have the same record. */
     const bool serial = kind == CUPTI_ACTIVITY_KIND_KERNEL;
     if (on && (serial || kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) {
@@ -109,7 +130,7 @@ static CUptiResult switch_kind(CUpti_ActivityKind kind, bool on) {
     }
     const CUptiResult result =
         wt_kinds_switch(WT_CLIENT_GUEST, serial ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : kind, on);
-    if (on) keep_buffer_open();
+    if (on) guest.needs_buffer = true;
     return result;
 }
 
@@ -129,7 +150,7 @@ static CUptiResult CUPTIAPI flush_all(uint32_t flags) {
     const CUptiResult result = wt_buffers_flush(flags);
     pthread_mutex_lock(&guest.lock);
     close_buffer();
-    keep_buffer_open();
+    guest.needs_buffer = true;
     pthread_mutex_unlock(&guest.lock);
     guest.flushing--;
     return result;
@@ -171,6 +192,7 @@ static CUptiResult CUPTIAPI get_timestamp(uint64_t *timestamp) {
 /* The real one would end our recording, and kills the context once a graph has been traced. */
 static CUptiResult CUPTIAPI finalize(void) {
     wt_guest_unsubscribe();
+    if (wt_session_options()->graphs == WT_GRAPH_NODES) wt_kinds_listen(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, false);
     wt_kinds_switch_all_off(WT_CLIENT_GUEST);
     pthread_mutex_lock(&guest.lock);
     close_buffer();

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/thread.h"
+#include "base/units.h"
 #include "recorder/emit.h"
 #include "recorder/session.h"
 #include "sources/nvidia/cupti_buffers.h"
@@ -141,12 +142,27 @@ static bool send_devices(void) {
     return count >= 0;
 }
 
+static void flush(void) {
+    static bool noted;
+    wt_buffers_flush(0);
+    const uint64_t held_back_ns = wt_buffers_collect(), limit_ns = tracer.options->max_hold_ns;
+    /* A guest's trace would lose those times too. */
+    if (!held_back_ns || !limit_ns || held_back_ns + FLUSH_PERIOD_NS <= limit_ns || wt_kinds_any_on(WT_CLIENT_GUEST))
+        return;
+    wt_buffers_flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    if (!noted)
+        wt_session_note("long_kernel",
+                        "a kernel that ran over %s was holding back the records of other streams, so it and the work "
+                        "queued behind it are counted as lost; raise --max-hold to keep them",
+                        wt_format_duration(limit_ns).text);
+    noted = true;
+}
+
 static void drain(void) {
     const uint64_t deadline_ns = wt_monotonic_ns() + LAST_WORK_NS;
     while (wt_buffers_flush(0) == CUPTI_SUCCESS && wt_buffers_lent() && wt_monotonic_ns() < deadline_ns)
         wt_sleep_ns(2 * WT_MS);
     wt_buffers_flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    wt_buffers_collect();
     wt_buffers_stop();
 }
 
@@ -156,9 +172,7 @@ static void *flush_periodically(void *unused WT_UNUSED) {
     for (uint64_t pause_ns = 10 * WT_MS; !wt_bell_await(&tracer.bell, &tracer.stopping, pause_ns);) {
         devices_sent = devices_sent || send_devices();
         pause_ns = devices_sent ? FLUSH_PERIOD_NS : wt_min(pause_ns + WT_MS, FLUSH_PERIOD_NS);
-        if (!tracer.attached || wt_guest_is_leaving()) continue;
-        wt_buffers_flush(0);
-        wt_buffers_collect();
+        if (tracer.attached && !wt_guest_is_leaving()) flush();
     }
     if (!devices_sent && !send_devices())
         wt_session_note("nothing_attached", "no GPU work was recorded: CUDA did not start; is there a usable GPU?");
@@ -205,7 +219,10 @@ WT_EXPORT int InitializeInjection(void);
 /* cuInit calls this in the library that CUDA_INJECTION64_PATH names. It always succeeds: the job must go on. */
 int InitializeInjection(void) {
     const int saved_errno = errno;
+    int cancellable;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
     start();
+    pthread_setcancelstate(cancellable, NULL);
     errno = saved_errno;
     return 1;
 }
