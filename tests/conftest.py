@@ -45,6 +45,13 @@ def build(pytestconfig):
 
 
 @pytest.fixture
+def without_thread_sanitizer(build):
+    """ThreadSanitizer has a thread and a temporary file of its own."""
+    if "WARPTAPE_SANITIZE:STRING=thread" in (build / "CMakeCache.txt").read_text():
+        pytest.skip("not under ThreadSanitizer")
+
+
+@pytest.fixture
 def record(build, tmp_path, pytestconfig):
     """`record(*command, options=[...], env={...}, timeout=...)` gives a harness.Run.
 

@@ -215,7 +215,7 @@ def test_a_signal_to_everything_named_warptape_reaches_the_job(record, play):
     assert job.finish().returncode == 0
 
 
-def test_the_job_runs_when_the_launcher_may_write_no_file(record):
+def test_the_job_runs_when_the_launcher_may_write_no_file(record, without_thread_sanitizer):
     script = '(ulimit -f 0; exec "$0" record -q -o run -- echo ran) 2>&1 | cat'
     assert "ran" in record.spawn("sh", "-c", script, record.program).finish().stdout.splitlines()
 

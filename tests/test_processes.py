@@ -218,9 +218,7 @@ def test_the_library_needs_libc_alone_and_exports_only_its_entry_points(build):
     assert exported == {"InitializeInjection", "InitializeInjectionNvtx2"}
 
 
-def test_a_process_ends_with_its_last_thread(record, play, build):
-    if "thread" in (build / "CMakeCache.txt").read_text().partition("WARPTAPE_SANITIZE:STRING=")[2].splitlines()[0]:
-        pytest.skip("ThreadSanitizer has a thread of its own")
+def test_a_process_ends_with_its_last_thread(record, play, without_thread_sanitizer):
     run = record(*play("mark m end_thread"), options=["-q"])
     assert (run.returncode, run.count("mark"), pick(run.stream.rows("end"), "ending")) == (0, 1, [1])
 

@@ -9,7 +9,7 @@
 #include "sources/nvidia/guest.h"
 
 static struct {
-    atomic_bool present, leaving, needs_buffer;
+    atomic_bool present, leaving, needs_buffer, wants_serial_kind;
     atomic_int flushing;
     _Atomic size_t dropped;
 
@@ -17,7 +17,6 @@ static struct {
     pthread_mutex_t lock;
     CUpti_BuffersCallbackRequestFunc request;
     CUpti_BuffersCallbackCompleteFunc complete;
-    bool wants_serial_kind;
     struct wt_guest_clock clock;
     uint8_t *buffer;
     size_t size, used, max_records, records;
@@ -123,11 +122,7 @@ static CUptiResult switch_kind(CUpti_ActivityKind kind, bool on) {
         return switch_whole_graphs(on);
     /* The two kernel kinds exclude each other, and have the same record. */
     const bool serial = kind == CUPTI_ACTIVITY_KIND_KERNEL;
-    if (on && (serial || kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) {
-        pthread_mutex_lock(&guest.lock);
-        guest.wants_serial_kind = serial;
-        pthread_mutex_unlock(&guest.lock);
-    }
+    if (on && (serial || kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) guest.wants_serial_kind = serial;
     const CUptiResult result =
         wt_kinds_switch(WT_CLIENT_GUEST, serial ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : kind, on);
     if (on) guest.needs_buffer = true;
