@@ -57,8 +57,10 @@ def test_a_child_forked_after_nvtx_began_gets_its_own_stream(record, play):
 @pytest.mark.parametrize("ending", ["_exit 0", pytest.param("exit 0", marks=pytest.mark.standin)])
 def test_workers_forked_from_a_cuda_process_leave_it_alone(record, play, ending):
     workers = f"fork {{ {ending} }} fork {{ mark worker {ending} }} join"
-    run = record(*play(f"push step launch empty {workers} launch empty pop sync"))
-    assert run.returncode == 0
+    run = record.start(*play(f"push step launch empty wait {workers} launch empty pop sync"))
+    # Forking while a thread is starting leaves AddressSanitizer's own locks held in the child.
+    until(lambda: run.count("kernel"), "the parent's threads to be running")
+    assert run.finish().returncode == 0
     parent, worker = run.streams
     assert kernels(parent) == [("empty", ("step",))] * 2
     assert pick(parent.rows("end"), "ending") == [1]
