@@ -252,3 +252,16 @@ def test_a_long_kernel_keeps_its_time_beside_another_threads_work(record, play):
     busy = "thread { stream 2 repeat 200 { spin 10 stream_sync } }"
     run = record(*play(f"stream 2 stream 1 spin 2500 {busy} join sync"))
     assert (run.count("kernel"), run.losses, run.notes) == (201, {}, [])
+
+
+@pytest.mark.standin
+def test_work_far_behind_its_launches_is_not_counted_as_lost(record, play, without_thread_sanitizer):
+    # More launches than the writer remembers are in before the first kernel's record.
+    run = record(
+        *play("push a spin 3000 repeat 270000 { launch empty } pop sync"),
+        options=["--max-hold", "0", "--ring-size", "256M"],
+    )
+    report = run.report()
+    assert (report["totals"]["kernels"], report["totals"]["lost"]) == (270001, 0)
+    assert {scope["name"] for scope in report["scopes"]} <= {"a", "(unknown)"}
+    assert report["totals"]["unscoped_kernels"] == 0

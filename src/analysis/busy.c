@@ -57,7 +57,7 @@ static bool begin(struct wt_pass *pass, void *state) {
     return true;
 }
 
-static void advance(struct lanes *lanes, const struct wt_periods *traced, const struct wt_timed *event) {
+static inline void advance(struct lanes *lanes, const struct wt_periods *traced, const struct wt_timed *event) {
     const uint64_t start_ns = event->time_ns, end_ns = event->data[END_NS];
     if (lanes->begun)
         lanes->idle_ns += wt_periods_within(traced, lanes->work.reach_ns, start_ns);

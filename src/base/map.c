@@ -3,27 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t home_of(const struct wt_map *map, uint64_t key) { return wt_hash_integer(key) & (map->capacity - 1); }
-
-static struct wt_map_slot *find(const struct wt_map *map, uint64_t key) {
-    size_t i = home_of(map, key);
-    while (map->slots[i].inverted_value && map->slots[i].key != key) i = (i + 1) & (map->capacity - 1);
-    return &map->slots[i];
-}
-
 static bool grow(struct wt_map *map) {
     struct wt_map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
     grown.slots = calloc(grown.capacity, sizeof *grown.slots);
     if (!grown.slots) return false;
     for (size_t i = 0; i < map->capacity; i++)
-        if (map->slots[i].inverted_value) *find(&grown, map->slots[i].key) = map->slots[i];
+        if (map->slots[i].inverted_value) *wt_map_find(&grown, map->slots[i].key) = map->slots[i];
     free(map->slots);
     *map = grown;
     return true;
-}
-
-uint64_t wt_map_get(const struct wt_map *map, uint64_t key) {
-    return map->count ? ~find(map, key)->inverted_value : WT_ABSENT;
 }
 
 bool wt_map_put(struct wt_map *map, uint64_t key, uint64_t value) {
@@ -31,7 +19,7 @@ bool wt_map_put(struct wt_map *map, uint64_t key, uint64_t value) {
         if (map->count * 2 >= map->capacity && !grow(map)) return false;
         map->count++;
     }
-    *find(map, key) = (struct wt_map_slot){key, ~value};
+    *wt_map_find(map, key) = (struct wt_map_slot){key, ~value};
     return true;
 }
 
@@ -40,9 +28,9 @@ uint64_t wt_map_take(struct wt_map *map, uint64_t key) {
     if (value == WT_ABSENT) return value;
     /* Move back each later entry of the run that the hole would cut off from its home. */
     const size_t mask = map->capacity - 1;
-    size_t hole = (size_t)(find(map, key) - map->slots);
+    size_t hole = (size_t)(wt_map_find(map, key) - map->slots);
     for (size_t i = (hole + 1) & mask; map->slots[i].inverted_value; i = (i + 1) & mask) {
-        if (((i - home_of(map, map->slots[i].key)) & mask) < ((i - hole) & mask)) continue;
+        if (((i - wt_map_home(map, map->slots[i].key)) & mask) < ((i - hole) & mask)) continue;
         map->slots[hole] = map->slots[i];
         hole = i;
     }

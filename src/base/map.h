@@ -14,8 +14,27 @@ struct wt_map {
     size_t count, capacity;
 };
 
-/* WT_ABSENT when the key is not there. */
-uint64_t wt_map_get(const struct wt_map *map, uint64_t key);
+static inline uint64_t wt_hash_integer(uint64_t value) {
+    value = (value ^ value >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    return value ^ value >> 29;
+}
+
+static inline size_t wt_map_home(const struct wt_map *map, uint64_t key) {
+    return wt_hash_integer(key) & (map->capacity - 1);
+}
+
+/* The key's slot, or the empty one where it would go. The map must have slots. */
+static inline struct wt_map_slot *wt_map_find(const struct wt_map *map, uint64_t key) {
+    size_t i = wt_map_home(map, key);
+    while (map->slots[i].inverted_value && map->slots[i].key != key) i = (i + 1) & (map->capacity - 1);
+    return &map->slots[i];
+}
+
+/* WT_ABSENT when the key is not there. Inline, since the report does this for each row. */
+static inline uint64_t wt_map_get(const struct wt_map *map, uint64_t key) {
+    return map->count ? ~wt_map_find(map, key)->inverted_value : WT_ABSENT;
+}
+
 /* False when out of memory. Replacing a key's value never fails, and is allowed while iterating. */
 bool wt_map_put(struct wt_map *map, uint64_t key, uint64_t value);
 /* Removes the key and returns its value, or WT_ABSENT. */
@@ -25,11 +44,6 @@ bool wt_map_next(const struct wt_map *map, size_t *position, uint64_t *key, uint
 void wt_map_clear(struct wt_map *map);
 /* Leaves the map empty and usable. */
 void wt_map_deinit(struct wt_map *map);
-
-static inline uint64_t wt_hash_integer(uint64_t value) {
-    value = (value ^ value >> 32) * UINT64_C(0x9e3779b97f4a7c15);
-    return value ^ value >> 29;
-}
 
 uint64_t wt_hash_bytes(const void *data, size_t size);
 

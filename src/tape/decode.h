@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "tape/chunk.h"
+#include "tape/dictionary.h"
 #include "tape/layout.h"
 
 /* Working memory, kept between chunks. A zeroed one is ready. */
@@ -16,8 +17,9 @@ struct wt_decoder {
 void wt_decoder_deinit(struct wt_decoder *decoder);
 
 /* The header's kind must be known. Unknown columns are skipped, and missing ones are WT_ABSENT. Every row of a timed
- * kind lies within the header's time range. `chunk` points into the decoder until its next use. */
+ * kind lies within the header's time range. References are translated unless `renumbering` is NULL.
+ * `chunk` points into the decoder until its next use. */
 struct wt_error *wt_decode_chunk(struct wt_decoder *decoder, const struct wt_chunk_header *header, const void *payload,
-                                 struct wt_chunk *chunk);
+                                 const struct wt_renumbering *renumbering, struct wt_chunk *chunk);
 
 #endif

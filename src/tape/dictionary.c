@@ -69,18 +69,19 @@ bool wt_renumbering_set(struct wt_renumbering *renumbering, enum wt_kind kind, u
     return true;
 }
 
+void wt_renumbering_apply_column(const struct wt_renumbering *renumbering, enum wt_kind target, uint64_t *values,
+                                 size_t stride, size_t count) {
+    const uint32_t *ids = renumbering->ids[target].items;
+    const size_t known = renumbering->ids[target].count;
+    for (; count--; values += stride) *values = *values < known ? ids[*values] : 0;
+}
+
 void wt_renumbering_apply(const struct wt_renumbering *renumbering, enum wt_kind kind, void *rows, size_t count) {
     const struct wt_schema *schema = wt_schema_of(kind);
-    for (unsigned column = 0; column < schema->width; column++) {
-        const enum wt_kind target = schema->columns[column].refers_to;
-        if (!target) continue;
-        const uint32_t *ids = renumbering->ids[target].items;
-        const size_t known = renumbering->ids[target].count;
-        for (size_t row = 0; row < count; row++) {
-            uint64_t *value = (uint64_t *)rows + row * schema->width + column;
-            *value = *value < known ? ids[*value] : 0;
-        }
-    }
+    for (unsigned column = 0; column < schema->width; column++)
+        if (schema->columns[column].refers_to)
+            wt_renumbering_apply_column(renumbering, schema->columns[column].refers_to, (uint64_t *)rows + column,
+                                        schema->width, count);
 }
 
 void wt_renumbering_clear(struct wt_renumbering *renumbering) {

@@ -59,6 +59,9 @@ struct wt_renumbering {
 bool wt_renumbering_set(struct wt_renumbering *renumbering, enum wt_kind kind, uint64_t from, uint64_t to);
 /* Translates every reference in `count` rows of `kind`, in place. One that was never entered becomes 0. */
 void wt_renumbering_apply(const struct wt_renumbering *renumbering, enum wt_kind kind, void *rows, size_t count);
+/* Likewise for `count` references to `target`, `stride` values apart. */
+void wt_renumbering_apply_column(const struct wt_renumbering *renumbering, enum wt_kind target, uint64_t *values,
+                                 size_t stride, size_t count);
 void wt_renumbering_clear(struct wt_renumbering *renumbering);
 void wt_renumbering_deinit(struct wt_renumbering *renumbering);
 

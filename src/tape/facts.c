@@ -54,7 +54,6 @@ static bool load_fact(struct wt_stream *stream, enum wt_kind kind, const void *r
 static bool load_facts(struct wt_tape *tape, struct wt_segment *segment, const struct wt_chunk *chunk) {
     if (chunk->kind == WT_KIND_OPEN_RANGE) return true;
     const size_t width = wt_schema_of(chunk->kind)->width;
-    wt_renumbering_apply(&segment->renumbering, chunk->kind, chunk->rows, chunk->count);
     for (size_t i = 0; i < chunk->count; i++) {
         uint64_t tagged[1 + WT_MAX_WIDTH] = {chunk->kind};
         memcpy(tagged + 1, (const uint64_t *)chunk->rows + i * width, width * sizeof *tagged);

@@ -38,11 +38,13 @@ struct wt_error *wt_tape_read_chunk(struct wt_tape *tape, struct wt_indexed_chun
     *chunk = (struct wt_chunk){0};
     if (indexed->unreadable) return NULL;
     if (!WT_RESERVE(&tape->payload, (size_t)header->packed_bytes + 1)) return wt_error_no_memory();
+    const bool defines = wt_schema_of(header->kind)->role == WT_ROLE_DICTIONARY;
     const int fd = wt_tape_segment_fd(tape, segment);
     const bool evicted = fd < 0 && errno == ENOENT;
     struct wt_error *error =
         fd >= 0 && wt_read_at(fd, tape->payload.items, header->packed_bytes, indexed->offset + WT_CHUNK_HEADER_BYTES)
-            ? wt_decode_chunk(&tape->decoder, header, tape->payload.items, chunk)
+            ? wt_decode_chunk(&tape->decoder, header, tape->payload.items, defines ? NULL : &segment->renumbering,
+                              chunk)
             : wt_error_system("it cannot be read");
     if (!error || error->code == WT_ERROR_NO_MEMORY) return error;
 
@@ -237,7 +239,6 @@ struct wt_error *wt_tape_scan(struct wt_tape *tape, const struct wt_scan *scan) 
         struct wt_error *error = wt_tape_read_chunk(tape, indexed, &chunk);
         if (error) return error;
         if (!chunk.count) continue;
-        wt_renumbering_apply(&segment->renumbering, chunk.kind, chunk.rows, chunk.count);
         const struct wt_batch batch = {
             .kind = chunk.kind,
             .stream = segment->stream,

@@ -45,7 +45,8 @@ struct wt_tape {
 void wt_tape_add_problem(struct wt_tape *tape, const char *format, ...) WT_PRINTF(2, 3);
 /* The segment's descriptor, which lasts until another is asked for; -1 with errno on failure. */
 int wt_tape_segment_fd(struct wt_tape *tape, const struct wt_segment *segment);
-/* Reads and decodes. If the chunk is unreadable, that is recorded, and `chunk` is left without rows. */
+/* Reads, decodes and, but for the dictionary's own rows, renumbers.
+ * If the chunk is unreadable, that is recorded, and `chunk` is left without rows. */
 struct wt_error *wt_tape_read_chunk(struct wt_tape *tape, struct wt_indexed_chunk *indexed, struct wt_chunk *chunk);
 
 /* Lists the segments under `path`, ordered by stream and sequence. `run` may be NULL. */

@@ -60,6 +60,5 @@ void wt_handover_restore(struct wt_ingest *ingest, const struct wt_handover *han
     ingest->scopes.paused_since_ns = handover->paused_since_ns;
     ingest->scopes.used |= handover->had_scopes != 0;
     ingest->scopes.started_late = true;
-    wt_launches_inherit(&ingest->launches, handover->awaited, handover->last_correlation,
-                        handover->had_scopes ? wt_scopes_unknown(&ingest->scopes, 0) : 0);
+    wt_launches_inherit(&ingest->launches, handover->awaited, handover->last_correlation);
 }

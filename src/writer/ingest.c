@@ -46,6 +46,11 @@ static void take_fact(struct wt_ingest *ingest, enum wt_kind kind, const void *r
     wt_journal_add_fact(ingest->journal, kind, row, dictionary);
 }
 
+static uint64_t known_or_not(struct wt_ingest *ingest, uint64_t scope) {
+    if (scope != WT_ABSENT) return scope;
+    return ingest->scopes.used ? wt_scopes_unknown(&ingest->scopes, 0) : 0;
+}
+
 static void take_row(struct wt_ingest *ingest, enum wt_kind kind, void *row) {
     if (wt_schema_of(kind)->role == WT_ROLE_FACT) {
         take_fact(ingest, kind, row);
@@ -53,11 +58,11 @@ static void take_row(struct wt_ingest *ingest, enum wt_kind kind, void *row) {
     }
     if (wt_kind_is_work(kind)) {
         struct wt_work *work = row;
-        work->scope = wt_launches_claim(&ingest->launches, work->correlation);
+        work->scope = known_or_not(ingest, wt_launches_claim(&ingest->launches, work->correlation));
         if (work->graph_node) work->scope = wt_graphs_scope(&ingest->graphs, work->scope, work->graph_node);
     } else if (kind == WT_KIND_MEMORY) {
         struct wt_memory *memory = row;
-        memory->scope = wt_launches_claim_memory(&ingest->launches, memory->correlation);
+        memory->scope = known_or_not(ingest, wt_launches_claim_memory(&ingest->launches, memory->correlation));
     }
     const uint64_t time_ns = *(const uint64_t *)row;
     if (time_ns && time_ns <= INT64_MAX)

@@ -34,12 +34,23 @@ void wt_launches_deinit(struct wt_launches *launches) {
     *launches = (struct wt_launches){0};
 }
 
+/* The older generation is about to be dropped, with work still to come: it has run far behind its calls. */
+static void forget_older(struct wt_launches *launches) {
+    uint64_t correlation, entry;
+    for (size_t at = 0; wt_map_next(&launches->awaited.older, &at, &correlation, &entry);) {
+        launches->awaited_kernels -= category_of(entry) == WT_CATEGORY_LAUNCH;
+        launches->forgotten += category_of(entry) == WT_CATEGORY_LAUNCH;
+        launches->forgotten_until = wt_max(launches->forgotten_until, correlation);
+    }
+}
+
 void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt_category category, uint64_t scope) {
     launches->awaited_kernels += category == WT_CATEGORY_LAUNCH;
     launches->last_added = wt_max(launches->last_added, correlation);
     /* Other calls matter only for their scope. */
-    if (scope || causes_work(category))
-        put(&launches->awaited, AWAITED_GENERATION, correlation, (uint64_t)category << 32 | scope);
+    if (!scope && !causes_work(category)) return;
+    if (launches->awaited.recent.count >= AWAITED_GENERATION) forget_older(launches);
+    put(&launches->awaited, AWAITED_GENERATION, correlation, (uint64_t)category << 32 | scope);
 }
 
 static uint64_t take_awaited(struct wt_launches *launches, uint64_t correlation) {
@@ -55,15 +66,13 @@ static uint64_t claim(struct wt_launches *launches, uint64_t correlation, bool i
     if (correlation == launches->last_correlation) return launches->last_scope;
     uint64_t entry = take_awaited(launches, correlation);
     if (entry == WT_ABSENT) entry = take(&launches->heard, correlation);
-    if (entry == WT_ABSENT && launches->inherited_until && correlation <= launches->inherited_until) {
-        launches->inherited -= is_work && launches->inherited;
-        entry = launches->inherited_scope;
-    }
+    const bool forgotten = entry == WT_ABSENT && correlation <= launches->forgotten_until;
+    launches->forgotten -= forgotten && is_work && launches->forgotten;
     if (is_work) launches->last_reported = wt_max(launches->last_reported, correlation);
     launches->last_correlation = correlation;
-    launches->last_scope = entry == WT_ABSENT ? 0 : (uint32_t)entry;
+    launches->last_scope = forgotten ? WT_ABSENT : entry == WT_ABSENT ? 0 : (uint32_t)entry;
     /* A kernel launch has one record. Other calls can have any number, mixed in with those of others. */
-    if (launches->last_scope && category_of(entry) != WT_CATEGORY_LAUNCH)
+    if (entry != WT_ABSENT && launches->last_scope && category_of(entry) != WT_CATEGORY_LAUNCH)
         put(&launches->heard, HEARD_GENERATION, correlation, entry);
     return launches->last_scope;
 }
@@ -87,16 +96,15 @@ static uint64_t count_others(const struct wt_map *map, uint64_t after) {
 
 uint64_t wt_launches_unreported(const struct wt_launches *launches, bool cut_short) {
     if (!cut_short) return launches->awaited_kernels;
-    const uint64_t count = launches->awaited_kernels + launches->inherited;
+    const uint64_t count = launches->awaited_kernels + launches->forgotten;
     if (launches->awaited.recent.count + launches->awaited.older.count == launches->awaited_kernels) return count;
     return count + count_others(&launches->awaited.recent, launches->last_reported) +
            count_others(&launches->awaited.older, launches->last_reported);
 }
 
-void wt_launches_inherit(struct wt_launches *launches, uint64_t awaited, uint64_t until, uint64_t scope) {
-    launches->inherited = awaited - wt_min(awaited, wt_launches_unreported(launches, true));
-    launches->inherited_until = until;
-    launches->inherited_scope = scope;
+void wt_launches_inherit(struct wt_launches *launches, uint64_t awaited, uint64_t until) {
+    launches->forgotten = awaited - wt_min(awaited, wt_launches_unreported(launches, true));
+    launches->forgotten_until = until;
     launches->last_added = wt_max(launches->last_added, until);
 }
 
@@ -109,6 +117,6 @@ void wt_launches_carry_over(struct wt_launches *launches, struct wt_dictionary *
         for (size_t at = 0; wt_map_next(maps[i], &at, &correlation, &entry);)
             wt_map_put(maps[i], correlation,
                        entry >> 32 << 32 | wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, (uint32_t)entry));
-    launches->inherited_scope = wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, launches->inherited_scope);
-    launches->last_scope = wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, launches->last_scope);
+    if (launches->last_scope != WT_ABSENT)
+        launches->last_scope = wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, launches->last_scope);
 }

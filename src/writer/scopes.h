@@ -23,7 +23,7 @@ uint64_t wt_scopes_current(struct wt_scopes *scopes, struct wt_thread_state stat
 void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const struct wt_range_event *event,
                      uint64_t name, uint64_t domain);
 
-/* Stands in for a scope that an earlier writer knew. */
+/* Stands in for a scope that is no longer known. */
 uint64_t wt_scopes_unknown(struct wt_scopes *scopes, uint64_t parent);
 /* How many pushed ranges the thread has open. */
 size_t wt_scopes_depth(struct wt_scopes *scopes, uint64_t thread);

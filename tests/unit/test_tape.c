@@ -39,7 +39,7 @@ static void every_kind_survives_with_extreme_values(void **state WT_UNUSED) {
             struct wt_chunk_header header;
             struct wt_chunk chunk;
             assert_true(wt_chunk_header_decode(bytes.items, &header));
-            assert_null(wt_decode_chunk(&decoder, &header, bytes.items + WT_CHUNK_HEADER_BYTES, &chunk));
+            assert_null(wt_decode_chunk(&decoder, &header, bytes.items + WT_CHUNK_HEADER_BYTES, NULL, &chunk));
             assert_int_equal(chunk.count, counts[i]);
             assert_memory_equal(chunk.rows, rows, counts[i] * wt_schema_of(kind)->width * sizeof *rows);
         }
