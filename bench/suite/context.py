@@ -35,7 +35,7 @@ class Settings:
     size_scale: float = field(default=1.0, metadata={"help": "factor on the length of the runs for tape size"})
     read_kernels: int = field(default=100_000_000, metadata={"help": "the long synthetic tape; the short has a tenth"})
     seed: int = field(default=1, metadata={"help": "for the order of turns"})
-    deadline_s: float = field(default=540.0, metadata={"help": "start nothing new after this long"})
+    deadline_s: float = field(default=1200.0, metadata={"help": "start nothing new after this long"})
 
 
 @dataclass
