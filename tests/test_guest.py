@@ -36,8 +36,9 @@ def assert_whole(trace, names, copies=0, launches=None):
     assert pick(of_kind(trace, "call"), "name").count("cuLaunchKernel") == trace["launch_callbacks"] == launches
     assert set(pick(of_kind(trace, "kernel"), "correlation")) <= set(pick(of_kind(trace, "call"), "correlation"))
     assert pick([trace], "held_buffers", "foreign_buffers", "other_callbacks") == [(0, 0, 0)]
-    for row in trace["records"]:
-        assert trace["start"] - SLACK_TICKS < row["start"] <= row["end"] < trace["end"] + SLACK_TICKS
+    # Just after cuInit, the recorder's own thread asks about the devices. Those calls can straddle a session's edge.
+    for row in (row for row in trace["records"] if not row["name"].startswith("cuDevice")):
+        assert trace["start"] - SLACK_TICKS < row["start"] <= row["end"] < trace["end"] + SLACK_TICKS, row
 
 
 def test_the_guest_works_without_warptape(record, play, load):

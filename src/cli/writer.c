@@ -45,6 +45,10 @@ int wt_command_writer(int argc, char **argv) {
     let_go_of_the_job();
     outlast_signals();
     error = wt_writer_run(&ring, WT_SECOND);
+    /* The job may have gone before the last message. Its launcher finds that only while the ring's file is there. */
+    for (int waited_ms = 0; wt_ring_has_messages(ring.header) && waited_ms < 2000; waited_ms += 10)
+        wt_sleep_ns(10 * WT_MS);
+    if (atomic_load(&ring.header->tape_done)) unlink(ring.path);
     /* Where there is no launcher, nobody else clears up after jobs that were killed with their writers. */
     wt_path_parent(ring.path);
     wt_writer_recover(&(struct wt_recovery){.ring_dir = ring.path});

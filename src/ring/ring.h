@@ -65,7 +65,7 @@ struct wt_ring_header {
     _Atomic uint64_t last_seen_ns; /* the job's heartbeat */
     _Atomic uint32_t writers;      /* how many have taken the lock */
     atomic_bool job_done;          /* nothing more will be sent */
-    atomic_bool tape_done;         /* everything is stored, and the ring's file removed */
+    atomic_bool tape_done;         /* everything is stored */
     struct wt_bell wake_writer, wake_job;
 
     _Atomic uint64_t losses[WT_LOSS_REASON_COUNT]; /* as counted by the recorder */
@@ -103,6 +103,10 @@ void wt_ring_list(const char *directory, void (*visit)(void *context, const char
 /* The writer posts. Each message is taken once, by whoever asks first; NULL when there is none. */
 void wt_ring_post_message(struct wt_ring_header *header, const char *message);
 const char *wt_ring_take_message(struct wt_ring_header *header);
+
+static inline bool wt_ring_has_messages(struct wt_ring_header *header) {
+    return atomic_load(&header->messages_taken) < atomic_load(&header->messages_posted);
+}
 
 bool wt_ring_try_lock(pthread_mutex_t *lock);
 bool wt_ring_is_held(pthread_mutex_t *lock);

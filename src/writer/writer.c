@@ -177,7 +177,7 @@ struct wt_error *wt_writer_run(const struct wt_ring *ring, uint64_t patience_ns)
             wt_ingest_deinit(&writer->ingest);
             wt_journal_deinit(&writer->journal);
         }
-        unlink(ring->path);
+        if (!wt_ring_has_messages(header)) unlink(ring->path);
         atomic_store(&header->tape_done, true);
         pthread_mutex_unlock(&header->writer_lock);
         wt_bell_ring(&header->wake_job);
