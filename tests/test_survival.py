@@ -164,16 +164,21 @@ def test_a_writer_killed_just_before_the_job_ends_is_replaced(record, play):
     assert pick(job.finish().rows("mark"), "name") == ["first", "last"]
 
 
-def test_a_stopped_writer_costs_counted_records_not_the_jobs_time(record, play):
-    script = "init print ready wait repeat 40000 { launch empty } sync print done wait"
-    job = record.start(*play(script), options=["--ring-size", "1M"])
+def run_without_the_writer(record, job, last_word):
+    """Lets the job go from "ready" to that word while its writer is stopped."""
     job.expect("ready")
     writer = stop_writer(record)
     try:
         job.proceed()
-        job.expect("done")
+        job.expect(last_word)
     finally:
         os.kill(writer, signal.SIGCONT)
+
+
+def test_a_stopped_writer_costs_counted_records_not_the_jobs_time(record, play):
+    script = "init print ready wait repeat 40000 { launch empty } sync print done wait"
+    job = record.start(*play(script), options=["--ring-size", "1M"])
+    run_without_the_writer(record, job, "done")
     assert job.finish().returncode == 0
     assert set(job.losses) == {"ring_full"}
     assert job.count("kernel") + job.count("call") + job.losses["ring_full"] == 2 * 40000 + 1
@@ -184,13 +189,7 @@ def test_names_first_seen_while_the_ring_was_full_are_right_afterwards(record, p
     flood = "repeat 100000 { mark flood } push late launch other sync pop print full wait"
     script = f"init print ready wait {flood} push late launch other pop sync"
     job = record.start(*play(script), options=["--ring-size", "1M"])
-    job.expect("ready")
-    writer = stop_writer(record)
-    try:
-        job.proceed()
-        job.expect("full")
-    finally:
-        os.kill(writer, signal.SIGCONT)
+    run_without_the_writer(record, job, "full")
     until(lambda: job.count("mark") and job.losses, "the writer to catch up")
     assert kernels(job.finish())[-1] == ("other", ("late",))
 

@@ -111,6 +111,10 @@ static inline bool wt_ring_has_messages(struct wt_ring_header *header) {
 bool wt_ring_try_lock(pthread_mutex_t *lock);
 bool wt_ring_is_held(pthread_mutex_t *lock);
 
+static inline bool wt_ring_job_is_gone(struct wt_ring_header *header) {
+    return atomic_load(&header->job_done) || !wt_ring_is_held(&header->job_lock);
+}
+
 static inline void wt_ring_count_loss(const struct wt_ring *ring, enum wt_loss_reason reason, uint64_t count) {
     atomic_fetch_add_explicit(&ring->header->losses[reason], count, memory_order_relaxed);
 }

@@ -28,10 +28,10 @@ static bool is_wanted(const struct wt_recovery *recovery, const struct wt_destin
 }
 
 static bool job_is_gone(struct wt_ring_header *header) {
-    if (atomic_load(&header->job_done) || !wt_ring_is_held(&header->job_lock)) return true;
+    if (wt_ring_job_is_gone(header)) return true;
     /* The holder may have been the writer, asking the same question. */
     wt_sleep_ns(WT_MS);
-    return atomic_load(&header->job_done) || !wt_ring_is_held(&header->job_lock);
+    return wt_ring_job_is_gone(header);
 }
 
 /* A stream that was begun and is no longer there has been moved or deleted, and must not come back. */

@@ -102,7 +102,7 @@ static void follow_job(struct writer *writer) {
     struct wt_ring_header *header = writer->ring->header;
     for (;;) {
         const uint32_t seen = wt_bell_read(&header->wake_writer);
-        if (atomic_load(&header->job_done) || !wt_ring_is_held(&header->job_lock)) break;
+        if (wt_ring_job_is_gone(header)) break;
         if (!writer->job_alive && header->telemetry_ns)
             writer->telemetry = wt_telemetry_start(header->pid, header->telemetry_ns);
         writer->job_alive = true;
