@@ -137,8 +137,9 @@ static void flush(struct maker *maker) {
 
 static struct wt_range open_range(struct maker *maker, uint64_t parent, const char *name) {
     const struct wt_scope scope = {parent, string(maker, name), 0};
-    return (struct wt_range){maker->host_ns, 0, wt_dictionary_add(&maker->builder.dictionary, WT_KIND_SCOPE, &scope),
-                             THREAD, WT_RANGE_PUSH_POP};
+    return (struct wt_range){
+        maker->host_ns,    0, wt_dictionary_add(&maker->builder.dictionary, WT_KIND_SCOPE, &scope), THREAD,
+        WT_RANGE_PUSH_POP, 0};
 }
 
 static void close_range(struct maker *maker, struct wt_range range) {
@@ -149,7 +150,7 @@ static void close_range(struct maker *maker, struct wt_range range) {
 static void call(struct maker *maker, uint64_t function, enum wt_category category, uint64_t scope, uint64_t ns) {
     wt_builder_add(&maker->builder, WT_KIND_CALL,
                    &(struct wt_call){maker->host_ns, ns, function, category, THREAD, maker->correlation += 3, scope, 0,
-                                     0, WT_ABSENT, 0});
+                                     0, WT_ABSENT, 0, 0});
     maker->host_ns += ns + jitter(maker, 9000);
 }
 
@@ -179,7 +180,7 @@ static void add_pass(struct maker *maker, uint64_t step, const char *name, size_
             const size_t shape = first_shape + (i + layer % 3 * 5) % (SHAPES / 2);
             call(maker, function, WT_CATEGORY_LAUNCH, range.scope, jitter(maker, 4000));
             const struct wt_kernel kernel = {run(maker, range.scope, families[shape % WT_COUNT(families)].typical_ns),
-                                             maker->shapes[shape]};
+                                             maker->shapes[shape], 0};
             wt_builder_add(&maker->builder, WT_KIND_KERNEL, &kernel);
         }
         close_range(maker, range);
@@ -190,7 +191,7 @@ static void add_pass(struct maker *maker, uint64_t step, const char *name, size_
 static void add_memory(struct maker *maker, bool freed) {
     wt_builder_add(&maker->builder, WT_KIND_MEMORY,
                    &(struct wt_memory){maker->host_ns, freed, 2 * WT_GIB, UINT64_C(0x7f0000000000), WT_MEMORY_DEVICE, 0,
-                                       7, maker->correlation, 0, 0});
+                                       7, maker->correlation, 0, 0, 0});
 }
 
 static void add_samples(struct maker *maker) {
@@ -213,7 +214,7 @@ static void add_step(struct maker *maker) {
     call(maker, string(maker, "cuMemcpyHtoDAsync"), WT_CATEGORY_COPY, step.scope, jitter(maker, 20000));
     wt_builder_add(&maker->builder, WT_KIND_COPY,
                    &(struct wt_copy){run(maker, step.scope, 45000), WT_MIB, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PINNED,
-                                     WT_MEMORY_DEVICE, WT_ABSENT, WT_ABSENT});
+                                     WT_MEMORY_DEVICE, WT_ABSENT, WT_ABSENT, 0});
     add_pass(maker, step.scope, "forward", 0);
     add_pass(maker, step.scope, "backward", SHAPES / 2);
     call(maker, string(maker, "cuStreamSynchronize"), WT_CATEGORY_SYNC, step.scope,

@@ -37,7 +37,7 @@ DICTIONARY, FACT, EVENT, SAMPLE = 1, 2, 3, 4
 ABSENT = 2**64 - 1
 
 _WORK = "start_ns duration_ns device context stream correlation scope:scope graph graph_node"
-_RANGE = "start_ns duration_ns scope:scope thread style"
+_RANGE = "start_ns duration_ns scope:scope thread style tag:string"
 _COLLECTIVE = (
     "time_ns function:string thread scope:scope communicator rank ranks sequence bytes root peer stream captured"
 )
@@ -47,7 +47,7 @@ _KINDS = {
     "shape": "name:string grid_x grid_y grid_z block_x block_y block_z cluster_x cluster_y cluster_z registers "
     "static_shared_bytes dynamic_shared_bytes local_bytes carveout_bytes",
     "scope": "parent:scope name:string domain:string",
-    "frame": "caller:frame module:string offset symbol:string",
+    "frame": "caller:frame module:string offset symbol:string role",
     "label": "key:string value:string",
     "device": "device name:string uuid:string compute_major compute_minor memory_bytes l2_bytes sm_count warp_size "
     "threads_per_sm blocks_per_sm registers_per_sm shared_bytes_per_sm reserved_shared_bytes clock_khz "
@@ -58,13 +58,13 @@ _KINDS = {
     "end": "time_ns ending exit_status signal",
     "thread": "thread name:string",
     "open_range": _RANGE,
-    "kernel": _WORK + " shape:shape",
-    "copy": _WORK + " bytes direction from_memory to_memory from_device to_device",
-    "memset": _WORK + " bytes value memory",
-    "graph": _WORK,
+    "kernel": _WORK + " shape:shape origin:frame",
+    "copy": _WORK + " bytes direction from_memory to_memory from_device to_device origin:frame",
+    "memset": _WORK + " bytes value memory origin:frame",
+    "graph": _WORK + " origin:frame",
     "call": "start_ns duration_ns function:string category thread correlation scope:scope result captured stream "
-    "stack:frame",
-    "memory": "time_ns freed bytes address memory device stream correlation scope:scope",
+    "stack:frame origin:frame",
+    "memory": "time_ns freed bytes address memory device stream correlation scope:scope variable origin:frame",
     "range": _RANGE,
     "mark": "time_ns name:string domain:string scope:scope thread",
     "unified": "start_ns duration_ns event bytes address device",

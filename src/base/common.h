@@ -2,9 +2,7 @@
 #ifndef WT_BASE_COMMON_H
 #define WT_BASE_COMMON_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <warptape/common.h>
 
 #define WT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define WT_PRINTF(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
@@ -12,9 +10,6 @@
 #define WT_COLD __attribute__((cold, noinline))
 #define WT_RARELY(condition) __builtin_expect(!!(condition), 0)
 #define WT_UNUSED __attribute__((unused))
-
-/* Stands for a value that was not measured, wherever a uint64_t holds a measurement. */
-#define WT_ABSENT UINT64_MAX
 
 #define WT_KIB UINT64_C(1024)
 #define WT_MIB (1024 * WT_KIB)

@@ -39,7 +39,9 @@ struct wt_error *wt_error_system(const char *format, ...) {
 }
 
 void wt_error_free(struct wt_error *error) {
-    if (!error || error == &no_memory) return;
+    if (!error || error->code == WT_ERROR_NO_MEMORY) return; /* which may be the other library's */
     free((char *)error->message);
     free(error);
 }
+
+const char *wt_version(void) { return WT_VERSION; }

@@ -9,6 +9,8 @@
 #ifndef WT_TAPE_RECORDS_H
 #define WT_TAPE_RECORDS_H
 
+#include <warptape/record.h>
+
 #include "base/common.h"
 #include "tape/records_watch.h"
 
@@ -88,12 +90,14 @@ struct wt_scope {
     uint64_t domain; /* string */
 };
 
-/* A native stack is the number of its innermost frame. A caller's number is below its callee's. */
+/* A stack or an origin is the number of its innermost frame. A caller's number is below its callee's. */
 struct wt_frame {
     uint64_t caller; /* frame */
     uint64_t module; /* string: the file's path */
     uint64_t offset; /* of the return address, in that file */
     uint64_t symbol; /* string, mangled */
+    /* In an origin, enum wt_origin_role, and the three above are a link's place, line and name. Else 0 or absent. */
+    uint64_t role;
 };
 
 /* ---- Facts ---- */
@@ -160,6 +164,7 @@ struct wt_work {
 struct wt_kernel {
     struct wt_work work;
     uint64_t shape;
+    uint64_t origin; /* frame: that of its call, or for a graph node that of the call that was captured */
 };
 
 enum wt_memory_kind {
@@ -185,17 +190,20 @@ struct wt_copy {
     uint64_t direction;              /* enum wt_direction */
     uint64_t from_memory, to_memory; /* enum wt_memory_kind */
     uint64_t from_device, to_device; /* of a peer copy */
+    uint64_t origin;                 /* frame */
 };
 
 struct wt_memset {
     struct wt_work work;
     uint64_t bytes, value;
     uint64_t memory; /* enum wt_memory_kind */
+    uint64_t origin; /* frame */
 };
 
 /* One run of a whole graph, recorded in place of its nodes. */
 struct wt_graph {
     struct wt_work work;
+    uint64_t origin; /* frame */
 };
 
 enum wt_category {
@@ -221,6 +229,7 @@ struct wt_call {
     uint64_t captured; /* 1 if it added a node to a graph and ran nothing */
     uint64_t stream;   /* of a stream synchronization or wait */
     uint64_t stack;    /* frame */
+    uint64_t origin;   /* frame */
 };
 
 struct wt_memory {
@@ -231,9 +240,10 @@ struct wt_memory {
     uint64_t device, stream, correlation;
     uint64_t scope;
     uint64_t variable; /* 1 for a module's static variable, which the program did not ask for */
+    uint64_t origin;   /* frame */
 };
 
-enum wt_range_style { WT_RANGE_PUSH_POP, WT_RANGE_START_END };
+enum wt_range_style { WT_RANGE_PUSH_POP, WT_RANGE_START_END, WT_RANGE_SPAN };
 
 /* Also the row of WT_KIND_OPEN_RANGE: a range that was open when the segment began. */
 struct wt_range {
@@ -242,7 +252,11 @@ struct wt_range {
     uint64_t scope;       /* the range's own node */
     uint64_t thread;      /* that opened it */
     uint64_t style;       /* enum wt_range_style */
+    uint64_t tag;         /* string */
 };
+
+/* A mark of this domain ends one step of the program and begins the next. */
+#define WT_STEP_DOMAIN "warptape.step"
 
 struct wt_mark {
     uint64_t time_ns;

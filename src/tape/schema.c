@@ -27,7 +27,7 @@ static const struct wt_column scope[] = {
 };
 static const struct wt_column frame[] = {
     REFERENCE(wt_frame, caller, FRAME), REFERENCE(wt_frame, module, STRING), NUMBER(wt_frame, offset),
-    REFERENCE(wt_frame, symbol, STRING),
+    REFERENCE(wt_frame, symbol, STRING), NUMBER(wt_frame, role),
 };
 static const struct wt_column label[] = {REFERENCE(wt_label, key, STRING), REFERENCE(wt_label, value, STRING)};
 static const struct wt_column device[] = {
@@ -53,34 +53,37 @@ static const struct wt_column end[] = {
 static const struct wt_column thread[] = {NUMBER(wt_thread, thread), REFERENCE(wt_thread, name, STRING)};
 static const struct wt_column kernel[] = {
     WORK_EXCEPT_DURATION, PREDICTED(wt_work, duration_ns, WT_PREDICT_BY_KEY, AT(wt_kernel, shape)),
-    REFERENCE(wt_kernel, shape, SHAPE),
+    REFERENCE(wt_kernel, shape, SHAPE), REFERENCE(wt_kernel, origin, FRAME),
 };
 static const struct wt_column copy[] = {
     WORK_EXCEPT_DURATION, NUMBER(wt_work, duration_ns), NUMBER(wt_copy, bytes), NUMBER(wt_copy, direction),
     NUMBER(wt_copy, from_memory), NUMBER(wt_copy, to_memory), NUMBER(wt_copy, from_device), NUMBER(wt_copy, to_device),
+    REFERENCE(wt_copy, origin, FRAME),
 };
 static const struct wt_column fill[] = {
     WORK_EXCEPT_DURATION, NUMBER(wt_work, duration_ns), NUMBER(wt_memset, bytes), NUMBER(wt_memset, value),
-    NUMBER(wt_memset, memory),
+    NUMBER(wt_memset, memory), REFERENCE(wt_memset, origin, FRAME),
 };
 static const struct wt_column graph[] = {
     WORK_EXCEPT_DURATION, PREDICTED(wt_work, duration_ns, WT_PREDICT_BY_KEY, AT(wt_work, graph)),
+    REFERENCE(wt_graph, origin, FRAME),
 };
 static const struct wt_column call[] = {
     START(wt_call), PREDICTED(wt_call, duration_ns, WT_PREDICT_BY_KEY, AT(wt_call, function)),
     REFERENCE(wt_call, function, STRING), PREDICTED(wt_call, category, WT_PREDICT_BY_KEY, AT(wt_call, function)),
     NUMBER(wt_call, thread), NUMBER(wt_call, correlation), REFERENCE(wt_call, scope, SCOPE), NUMBER(wt_call, result),
     NUMBER(wt_call, captured), PREDICTED(wt_call, stream, WT_PREDICT_BY_KEY, AT(wt_call, function)),
-    REFERENCE(wt_call, stack, FRAME),
+    REFERENCE(wt_call, stack, FRAME), REFERENCE(wt_call, origin, FRAME),
 };
 static const struct wt_column memory[] = {
     NUMBER(wt_memory, time_ns), NUMBER(wt_memory, freed), NUMBER(wt_memory, bytes), NUMBER(wt_memory, address),
     NUMBER(wt_memory, memory), NUMBER(wt_memory, device), NUMBER(wt_memory, stream), NUMBER(wt_memory, correlation),
-    REFERENCE(wt_memory, scope, SCOPE), NUMBER(wt_memory, variable),
+    REFERENCE(wt_memory, scope, SCOPE), NUMBER(wt_memory, variable), REFERENCE(wt_memory, origin, FRAME),
 };
 static const struct wt_column range[] = {
     START(wt_range), PREDICTED(wt_range, duration_ns, WT_PREDICT_BY_KEY, AT(wt_range, scope)),
     REFERENCE(wt_range, scope, SCOPE), NUMBER(wt_range, thread), NUMBER(wt_range, style),
+    REFERENCE(wt_range, tag, STRING),
 };
 static const struct wt_column mark[] = {
     NUMBER(wt_mark, time_ns), REFERENCE(wt_mark, name, STRING), REFERENCE(wt_mark, domain, STRING),

@@ -42,4 +42,13 @@ static inline bool wt_kind_is_work(enum wt_kind kind) {
     return kind == WT_KIND_KERNEL || kind == WT_KIND_COPY || kind == WT_KIND_MEMSET || kind == WT_KIND_GRAPH;
 }
 
+/* The column of such a row that holds its origin. */
+static inline unsigned wt_origin_column(enum wt_kind kind) {
+    const size_t offset = kind == WT_KIND_KERNEL   ? offsetof(struct wt_kernel, origin)
+                          : kind == WT_KIND_COPY   ? offsetof(struct wt_copy, origin)
+                          : kind == WT_KIND_MEMSET ? offsetof(struct wt_memset, origin)
+                                                   : offsetof(struct wt_graph, origin);
+    return (unsigned)(offset / sizeof(uint64_t));
+}
+
 #endif

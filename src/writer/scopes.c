@@ -150,9 +150,12 @@ void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const st
     } else {
         scopes->used = true;
         if (type == WT_EVENT_RANGE_START) make_room_for_start(scopes, thread);
-        const struct wt_range row = {event->time_ns, WT_ABSENT, child_scope(scopes, top_scope(thread), name, domain),
+        const struct wt_range row = {event->time_ns,
+                                     WT_ABSENT,
+                                     child_scope(scopes, top_scope(thread), name, domain),
                                      event->state.thread,
-                                     type == WT_EVENT_RANGE_PUSH ? WT_RANGE_PUSH_POP : WT_RANGE_START_END};
+                                     type == WT_EVENT_RANGE_PUSH ? WT_RANGE_PUSH_POP : WT_RANGE_START_END,
+                                     0};
         if (type == WT_EVENT_RANGE_PUSH)
             push(thread, row, 0);
         else

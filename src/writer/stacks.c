@@ -14,7 +14,7 @@ static uint64_t locate(struct wt_stacks *stacks, uint64_t address) {
     if (id != WT_ABSENT) return id;
     const struct wt_location location = wt_symbols_locate(&stacks->symbols, address);
     const struct wt_frame frame = {0, wt_dictionary_add_string(&stacks->located, location.module), location.offset,
-                                   wt_dictionary_add_string(&stacks->located, location.symbol)};
+                                   wt_dictionary_add_string(&stacks->located, location.symbol), 0};
     id = wt_dictionary_add(&stacks->located, WT_KIND_FRAME, &frame);
     wt_map_put(&stacks->addresses, address, id);
     return id;

@@ -142,7 +142,7 @@ void add_launch(struct fixture *f, const char *symbol, uint64_t in_scope, uint64
     ADD(f, CALL, wt_call, start_ns, 1, string(f, "cuLaunchKernel"), WT_CATEGORY_LAUNCH, 1, ++f->correlation,
         .scope = in_scope);
     ADD(f, KERNEL, wt_kernel, {start_ns, duration_ns, .correlation = f->correlation, .scope = in_scope},
-        shape(f, symbol));
+        .shape = shape(f, symbol));
 }
 
 const char *try_open(struct fixture *f, const char *path) {

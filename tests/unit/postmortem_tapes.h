@@ -80,7 +80,7 @@ static void add_incident(struct fixture *f, uint64_t time_ns, enum wt_cause caus
 
 static uint64_t frame(struct fixture *f, uint64_t caller, const char *module, uint64_t offset, const char *symbol) {
     return wt_dictionary_add(&f->builder.dictionary, WT_KIND_FRAME,
-                             &(struct wt_frame){caller, string(f, module), offset, string(f, symbol)});
+                             &(struct wt_frame){caller, string(f, module), offset, string(f, symbol), 0});
 }
 
 /* The main thread, in `function` or outside CUDA, and three idle workers. */

@@ -215,7 +215,7 @@ static void names_that_never_repeat_are_not_held(void **state) {
 }
 
 static void log_range(uint64_t start_ns, uint64_t node) {
-    LOG(w, RANGE, wt_range, start_ns, w->now_ns - start_ns, node, 1, WT_RANGE_PUSH_POP);
+    LOG(w, RANGE, wt_range, start_ns, w->now_ns - start_ns, node, 1, WT_RANGE_PUSH_POP, 0);
     w->events++;
 }
 

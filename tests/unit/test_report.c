@@ -155,7 +155,7 @@ static void copies_graphs_marks_and_migrations_are_tallied(void **state) {
     for (uint64_t i = 0; i < 2; i++) {
         ADD(f, COPY, wt_copy, {T0, .duration_ns = 1000}, 5000, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PAGEABLE,
             .to_memory = WT_MEMORY_DEVICE);
-        ADD(f, GRAPH, wt_graph, {T0 + 2000 + 100 * i, 30 + i, .graph = 4});
+        ADD(f, GRAPH, wt_graph, {T0 + 2000 + 100 * i, 30 + i, .graph = 4}, 0);
         ADD(f, MARK, wt_mark, T0, .name = string(f, "epoch"));
         ADD(f, UNIFIED, wt_unified, T0, 10, WT_UNIFIED_TO_HOST, .bytes = 4096);
     }
@@ -203,11 +203,11 @@ static void peak_memory_follows_time_and_the_lives_of_processes(void **state) {
 static void a_kernel_gets_its_commonest_stack(void **state) {
     struct fixture *f = *state;
     begin_stream(f, 1, 10);
-    const struct wt_frame outer = {0, string(f, "/bin/app"), 16, string(f, "main")};
+    const struct wt_frame outer = {0, string(f, "/bin/app"), 16, string(f, "main"), 0};
     const uint64_t caller = wt_dictionary_add(&f->builder.dictionary, WT_KIND_FRAME, &outer);
     for (uint64_t i = 0; i < 5; i++) {
-        const struct wt_frame inner = {caller, outer.module, 32, string(f, i % 2 ? "_Z4rarev" : "_Z5oftenv")};
-        ADD(f, KERNEL, wt_kernel, {T0 + 10 * i + 5, 1, .correlation = i}, shape(f, "k"));
+        const struct wt_frame inner = {caller, outer.module, 32, string(f, i % 2 ? "_Z4rarev" : "_Z5oftenv"), 0};
+        ADD(f, KERNEL, wt_kernel, {T0 + 10 * i + 5, 1, .correlation = i}, shape(f, "k"), 0);
         if (i % 2) flush(f);
         ADD(f, CALL, wt_call, T0 + 10 * i, 1, .category = WT_CATEGORY_LAUNCH, .correlation = i,
             .stack = wt_dictionary_add(&f->builder.dictionary, WT_KIND_FRAME, &inner));

@@ -100,7 +100,7 @@ static void busy_time_matches_a_bitmap_whatever_the_order(void **state) {
             if (activity == COPY)
                 ADD(f, COPY, wt_copy, .work = work);
             else
-                ADD(f, KERNEL, wt_kernel, work, shape(f, activity == COMPUTE ? "gemm" : "_Z13ncclDevKernelPv"));
+                ADD(f, KERNEL, wt_kernel, work, shape(f, activity == COMPUTE ? "gemm" : "_Z13ncclDevKernelPv"), 0);
             for (uint64_t t = start; t < start + length; t++) {
                 activities[work.device][t] |= activity;
                 activities[GPUS][t] |= activity;

@@ -63,7 +63,7 @@ static void launch(const char *path, int count) {
 }
 
 static void pop(const char *path, uint64_t start_ns) {
-    ADD(&job, RANGE, wt_range, start_ns, job.now_ns - start_ns, scope_at(path), 1, WT_RANGE_PUSH_POP);
+    ADD(&job, RANGE, wt_range, start_ns, job.now_ns - start_ns, scope_at(path), 1, WT_RANGE_PUSH_POP, 0);
 }
 
 static void steps(int count, const char *path, uint64_t ns, int launches) {
@@ -124,7 +124,7 @@ static void a_librarys_range_is_no_step(void **state WT_UNUSED) {
         const struct wt_scope call = {0, wt_dictionary_add_string(dictionary, "ncclAllReduce"),
                                       wt_dictionary_add_string(dictionary, "NCCL")};
         ADD(&job, RANGE, wt_range, start_ns, job.now_ns - start_ns, wt_dictionary_add(dictionary, WT_KIND_SCOPE, &call),
-            1, WT_RANGE_PUSH_POP);
+            1, WT_RANGE_PUSH_POP, 0);
     }
     assert_int_equal(commit(), 0);
 }

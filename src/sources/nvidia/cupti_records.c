@@ -111,7 +111,7 @@ static void pack_kernel(const void *record, struct wt_parcel *parcel) {
                            : wt_functions_local_bytes(kernel->name, kernel->registersPerThread),
         .carveout_bytes = kernel->isSharedMemoryCarveoutRequested ? kernel->sharedMemoryExecuted : WT_ABSENT,
     };
-    const struct wt_kernel row = {WORK(kernel, kernel->graphNodeId), wt_parcel_shape(parcel, &shape)};
+    const struct wt_kernel row = {WORK(kernel, kernel->graphNodeId), wt_parcel_shape(parcel, &shape), 0};
     wt_parcel_add(parcel, WT_KIND_KERNEL, &row);
 }
 
@@ -123,7 +123,8 @@ static void pack_copy(const void *record, struct wt_parcel *parcel) {
                                 memory_kind(copy->srcKind),
                                 memory_kind(copy->dstKind),
                                 WT_ABSENT,
-                                WT_ABSENT};
+                                WT_ABSENT,
+                                0};
     wt_parcel_add(parcel, WT_KIND_COPY, &row);
 }
 
@@ -131,20 +132,20 @@ static void pack_peer_copy(const void *record, struct wt_parcel *parcel) {
     const PeerCopy *copy = record;
     const struct wt_copy row = {
         WORK(copy, copy->graphNodeId), copy->bytes,       WT_DIRECTION_PEER, memory_kind(copy->srcKind),
-        memory_kind(copy->dstKind),    copy->srcDeviceId, copy->dstDeviceId};
+        memory_kind(copy->dstKind),    copy->srcDeviceId, copy->dstDeviceId, 0};
     wt_parcel_add(parcel, WT_KIND_COPY, &row);
 }
 
 static void pack_fill(const void *record, struct wt_parcel *parcel) {
     const Fill *fill = record;
     const struct wt_memset row = {WORK(fill, fill->graphNodeId), fill->bytes, fill->value,
-                                  memory_kind(fill->memoryKind)};
+                                  memory_kind(fill->memoryKind), 0};
     wt_parcel_add(parcel, WT_KIND_MEMSET, &row);
 }
 
 static void pack_graph(const void *record, struct wt_parcel *parcel) {
     const Graph *graph = record;
-    wt_parcel_add(parcel, WT_KIND_GRAPH, &(struct wt_graph){WORK(graph, 0)});
+    wt_parcel_add(parcel, WT_KIND_GRAPH, &(struct wt_graph){WORK(graph, 0), 0});
 }
 
 static uint64_t id_or_absent(uint32_t id) { return id == UINT32_MAX ? WT_ABSENT : id; }

@@ -1,0 +1,1 @@
+install(TARGETS warptape warptape_library warptape_preload)
