@@ -20,7 +20,7 @@ check = $(call compile,$(1),$(2),all) && for unit in $(1)/tests/unit/test_*; do 
 
 all:
 	@scripts/setup build
-	@$(call compile,$(BUILD),,warptape)
+	@$(call compile,$(BUILD),,all)
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)

@@ -3,23 +3,47 @@
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
-function(warptape_find target header stem package)
+# An archive's symbols stay inside whatever links it. A job may have its own zstd, and Debian's archives are
+# position-independent only on this condition.
+function(warptape_hide target archive)
+  get_filename_component(name ${archive} NAME)
+  set_property(TARGET ${target} PROPERTY INTERFACE_LINK_OPTIONS LINKER:--exclude-libs,${name})
+endfunction()
+
+set(missing_libraries)
+# warptape_find(TARGET HEADER DEBIAN_PACKAGE FEDORA_PACKAGE LIBRARY_NAME...)
+function(warptape_find target header debian fedora)
   find_path(${target}_INCLUDE ${header})
-  find_library(${target}_LIBRARY NAMES lib${stem}.a ${stem})
+  find_library(${target}_LIBRARY NAMES ${ARGN})
   if(NOT ${target}_INCLUDE OR NOT ${target}_LIBRARY)
-    message(FATAL_ERROR "${target} is missing: install ${package}, or run `make`, which does")
+    string(APPEND missing_libraries "  ${target} is missing: install ${debian} (Debian, Ubuntu) or ${fedora} (Fedora, RHEL)\n")
+    set(missing_libraries "${missing_libraries}" PARENT_SCOPE)
+    return()
   endif()
   add_library(${target} UNKNOWN IMPORTED)
   set_target_properties(${target} PROPERTIES IMPORTED_LOCATION ${${target}_LIBRARY}
                                              INTERFACE_INCLUDE_DIRECTORIES ${${target}_INCLUDE})
+  warptape_hide(${target} ${${target}_LIBRARY})
 endfunction()
 
-warptape_find(zstd zstd.h zstd libzstd-dev)
-warptape_find(zlib zlib.h z zlib1g-dev)
+warptape_find(zstd zstd.h libzstd-dev libzstd-devel libzstd.a zstd)
+warptape_find(zlib zlib.h zlib1g-dev zlib-devel libz.a z)
+warptape_find(yajl yajl/yajl_parse.h libyajl-dev yajl-devel libyajl_s.a yajl)
 
 # __cxa_demangle, from GCC's C++ support library.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libsupc++.a OUTPUT_VARIABLE supcxx
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(NOT IS_ABSOLUTE "${supcxx}")
+  string(APPEND missing_libraries
+         "  libsupc++.a is missing: install g++ (Debian, Ubuntu) or libstdc++-static (Fedora, RHEL)\n")
+endif()
 add_library(demangler INTERFACE)
 target_link_libraries(demangler INTERFACE -l:libsupc++.a)
+warptape_hide(demangler libsupc++.a)
+
+if(missing_libraries)
+  message(FATAL_ERROR "${missing_libraries}" "For a library that is installed elsewhere, set CMAKE_PREFIX_PATH.")
+endif()
 
 # NVIDIA's headers alone: its libraries are loaded at run time.
 set(WARPTAPE_NVIDIA_INCLUDE "" CACHE STRING "Directories that hold cuda.h, cupti.h, nvml.h and nvtx3/")
