@@ -3,14 +3,20 @@
 Tests run against the stand-ins, or with --gpu against NVIDIA's libraries. An unmarked test must hold for both.
 """
 
+import importlib
+import itertools
+import os
 import shlex
+import shutil
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("checks", "harness")
 
-from harness import Recorder  # noqa: E402
+from harness import PATIENCE_S, Recorder  # noqa: E402
 
 TESTS = Path(__file__).resolve().parent
 
@@ -74,3 +80,58 @@ def record(build, tmp_path, pytestconfig):
 def play(build):
     """`play(script)` is the command that plays a script; tests/programs/play.c describes the language."""
     return lambda script, program="play": [str(build / "tests/programs" / program), *shlex.split(script)]
+
+
+@pytest.fixture(scope="session")
+def package(build):
+    """The folder from which the built Python package is imported."""
+    if "WARPTAPE_SANITIZE:STRING=\n" not in (build / "CMakeCache.txt").read_text():
+        pytest.skip("the Python package is not built under a sanitizer")
+    if not (build / "python/warptape/__init__.py").exists():
+        pytest.fail(f"{build} lacks the Python package: install Python's headers, and build again", pytrace=False)
+    return build / "python"
+
+
+@pytest.fixture(scope="session")
+def warptape(package):
+    """The built package, imported into the tests' own process. To record, use the `python` fixture."""
+    sys.path.insert(0, str(package))
+    return importlib.import_module("warptape")
+
+
+@pytest.fixture(params=["3.10", "3.11", "3.12", "3.13", "3.14"])
+def each_python(request):
+    """The path of each supported interpreter that is installed, by the system or by pyenv."""
+    version = request.param
+    paths = [sys.executable] if sys.version.startswith(f"{version}.") else []
+    paths += Path.home().glob(f".pyenv/versions/{version}.*[0-9]/bin/python")
+    paths += filter(None, [shutil.which(f"python{version}", path=os.defpath)])
+    return paths[0] if paths else pytest.skip(f"Python {version} is not installed")
+
+
+@pytest.fixture
+def python(package, record, tmp_path):
+    """`python(source, *arguments)` runs a script in tmp_path, checks its exit status, and gives a harness.Run.
+
+    `source` is text or a Path. The script can import `warptape`, and `driver` of tests/programs. The run's recording is
+    tmp_path/"run", where warptape.record() puts it by default. `mode` is "record" or "watch" to run under that
+    launcher, with `options`. With `wait=False` it returns at once. `env` and `standins` are as for `record`.
+    """
+    numbers = itertools.count()
+
+    def run(source, *arguments, mode=None, interpreter=sys.executable, status=0, wait=True, timeout=PATIENCE_S, **how):
+        script = source
+        if not isinstance(source, Path):
+            script = tmp_path / f"script{next(numbers)}.py"
+            script.write_text(textwrap.dedent(source))
+        path = how.setdefault("path", tmp_path / "run")
+        folders = [package, TESTS / "programs", os.environ.get("PYTHONPATH")]
+        variables = {"PYTHONPATH": ":".join(map(str, filter(None, folders))), "PYTHONUNBUFFERED": 1}
+        how["env"] = variables | {"PYTHONFAULTHANDLER": 1, "WARPTAPE_OUTPUT": path} | how.get("env", {})
+        command = (interpreter, script, *arguments)
+        started = record.start(*command, mode=mode, **how) if mode else record.spawn(*command, **how)
+        if wait:
+            assert started.finish(timeout).returncode == status or status is None, started.stderr
+        return started
+
+    return run
