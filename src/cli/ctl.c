@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/array.h"
-#include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/target.h"
 #include "cli/terminal.h"

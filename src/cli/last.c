@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/clock.h"
 #include "base/files.h"
-#include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/processes.h"
 #include "cli/target.h"

@@ -1,33 +1,13 @@
 #include "cli/report_options.h"
 
-#include <string.h>
-
-#include "cli/arguments.h"
+#include "analysis/filter_flags.h"
 
 enum { DEFAULT_TOP = 10 };
-
-static bool parse_window(const char *text, void *field) {
-    *(uint64_t *)field = WT_LAST_WINDOW;
-    return strcmp(text, "last") == 0 || wt_value_count.parse(text, field);
-}
-
-static const struct wt_value window = {parse_window, "a number from 1, or `last`"};
 
 #define FIELD(member) offsetof(struct wt_report_options, member)
 
 static const struct wt_argument flags[] = {
-    {"--from", "TIME", &wt_value_duration, FIELD(filter.from_ns),
-     "only what starts this long into the recording, or later"},
-    {"--to", "TIME", &wt_value_duration, FIELD(filter.to_ns), "only what starts before then"},
-    {"--scope", "NAME", &wt_value_text, FIELD(filter.scope),
-     "only this scope and all inside it: a name, a/b or a glob"},
-    {"--name", "TEXT", &wt_value_text, FIELD(filter.name),
-     "only kernels whose name holds this text, or fits this glob"},
-    {"--process", "PID", &wt_value_number, FIELD(filter.pid), "only this process"},
-    {"--rank", "N", &wt_value_number, FIELD(filter.rank), "only this rank"},
-    {"--device", "N", &wt_value_number, FIELD(filter.device), "only this GPU, as the report numbers it"},
-    {"--run", "ID", &wt_value_text, FIELD(filter.run), "only this run of the directory, or `last`"},
-    {"--window", "N", &window, FIELD(filter.window), "only this window of a watched job, or `last`"},
+    WT_FILTER_ARGUMENTS(FIELD(filter)),
     {"--top", "N", &wt_value_count, FIELD(top), "rows in each list (10)"},
     {"--all", "", NULL, FIELD(all), "every row"},
     {"--color", "WHEN", &wt_value_color, FIELD(color), "auto, always or never; auto honours NO_COLOR"},

@@ -11,6 +11,19 @@
 
 enum { PIPED_WIDTH = 100 };
 
+static bool parse_color(const char *text, void *field) {
+    static const char *const words[] = {
+        [WT_COLOR_AUTO] = "auto", [WT_COLOR_ALWAYS] = "always", [WT_COLOR_NEVER] = "never"};
+    for (size_t i = 0; i < WT_COUNT(words); i++) {
+        if (strcmp(text, words[i]) != 0) continue;
+        *(enum wt_color_choice *)field = (enum wt_color_choice)i;
+        return true;
+    }
+    return false;
+}
+
+const struct wt_value wt_value_color = {parse_color, "auto, always or never"};
+
 size_t wt_terminal_width(void) {
     const char *variable = getenv("COLUMNS");
     uint64_t columns;

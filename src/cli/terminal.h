@@ -2,9 +2,12 @@
 #ifndef WT_CLI_TERMINAL_H
 #define WT_CLI_TERMINAL_H
 
-#include "base/error.h"
+#include "base/arguments.h"
 
 enum wt_color_choice { WT_COLOR_AUTO, WT_COLOR_ALWAYS, WT_COLOR_NEVER };
+
+/* Fills an enum wt_color_choice. */
+extern const struct wt_value wt_value_color;
 
 size_t wt_terminal_width(void);
 bool wt_terminal_color(enum wt_color_choice choice);

@@ -1,6 +1,6 @@
 /* The command line of a command that reads a recording: flags from a table, and one operand. */
-#ifndef WT_CLI_ARGUMENTS_H
-#define WT_CLI_ARGUMENTS_H
+#ifndef WT_BASE_ARGUMENTS_H
+#define WT_BASE_ARGUMENTS_H
 
 #include <stdio.h>
 
@@ -12,8 +12,8 @@ struct wt_value {
     const char *expected;
 };
 
-/* The first three fill a uint64_t, and the others a const char * and an enum wt_color_choice. */
-extern const struct wt_value wt_value_duration, wt_value_number, wt_value_count, wt_value_text, wt_value_color;
+/* The first three fill a uint64_t, and the last a const char *. */
+extern const struct wt_value wt_value_duration, wt_value_number, wt_value_count, wt_value_text;
 
 struct wt_argument {
     const char *name, *placeholder;
@@ -22,6 +22,8 @@ struct wt_argument {
     const char *help;
 };
 
+/* `text` is NULL if none was given. An error calls the flag `name`. */
+struct wt_error *wt_argument_set(const struct wt_argument *flag, const char *name, const char *text, void *options);
 /* Fills the fields of `options` that the flags name, and stops after --help, which the table must have. Texts point
  * into `argv`, which starts with the command's own name. */
 struct wt_error *wt_arguments_parse(int argc, char **argv, const struct wt_argument *flags, size_t count, void *options,

@@ -1,9 +1,8 @@
-#include "cli/arguments.h"
+#include "base/arguments.h"
 
 #include <string.h>
 
 #include "base/units.h"
-#include "cli/terminal.h"
 
 static bool parse_duration(const char *text, void *field) { return wt_parse_duration(text, field); }
 
@@ -18,21 +17,9 @@ static bool parse_text(const char *text, void *field) {
     return *text != '\0';
 }
 
-static bool parse_color(const char *text, void *field) {
-    static const char *const words[] = {
-        [WT_COLOR_AUTO] = "auto", [WT_COLOR_ALWAYS] = "always", [WT_COLOR_NEVER] = "never"};
-    for (size_t i = 0; i < WT_COUNT(words); i++) {
-        if (strcmp(text, words[i]) != 0) continue;
-        *(enum wt_color_choice *)field = (enum wt_color_choice)i;
-        return true;
-    }
-    return false;
-}
-
 const struct wt_value wt_value_duration = {parse_duration, "a duration such as 250ms, 1.5s or 10m"},
                       wt_value_number = {parse_number, "a whole number"},
-                      wt_value_count = {parse_count, "a number from 1"}, wt_value_text = {parse_text, "some text"},
-                      wt_value_color = {parse_color, "auto, always or never"};
+                      wt_value_count = {parse_count, "a number from 1"}, wt_value_text = {parse_text, "some text"};
 
 void wt_arguments_help(FILE *out, const struct wt_argument *flags, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -47,16 +34,15 @@ static const struct wt_argument *find_flag(const char *argument, const struct wt
     return NULL;
 }
 
-/* `text` is NULL if none was given. */
-static struct wt_error *set_flag(const struct wt_argument *flag, const char *text, void *options) {
+struct wt_error *wt_argument_set(const struct wt_argument *flag, const char *name, const char *text, void *options) {
     void *field = (char *)options + flag->offset;
     if (!flag->value) {
         *(bool *)field = true;
-        return text ? wt_error_new(WT_ERROR_USAGE, "%s takes no value", flag->name) : NULL;
+        return text ? wt_error_new(WT_ERROR_USAGE, "%s takes no value", name) : NULL;
     }
-    if (!text) return wt_error_new(WT_ERROR_USAGE, "%s needs %s", flag->name, flag->value->expected);
+    if (!text) return wt_error_new(WT_ERROR_USAGE, "%s needs %s", name, flag->value->expected);
     if (flag->value->parse(text, field)) return NULL;
-    return wt_error_new(WT_ERROR_USAGE, "%s needs %s, not '%s'", flag->name, flag->value->expected, text);
+    return wt_error_new(WT_ERROR_USAGE, "%s needs %s, not '%s'", name, flag->value->expected, text);
 }
 
 struct wt_error *wt_arguments_parse(int argc, char **argv, const struct wt_argument *flags, size_t count, void *options,
@@ -77,7 +63,7 @@ struct wt_error *wt_arguments_parse(int argc, char **argv, const struct wt_argum
             if (!flag)
                 return wt_error_new(WT_ERROR_USAGE, "unknown option '%s'; see `warptape %s --help`", argument, argv[0]);
             const char *text = equals ? equals + 1 : flag->value && i + 1 < argc ? argv[++i] : NULL;
-            struct wt_error *error = set_flag(flag, text, options);
+            struct wt_error *error = wt_argument_set(flag, flag->name, text, options);
             if (error || strcmp(flag->name, "--help") == 0) return error;
         }
     }
