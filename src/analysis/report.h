@@ -7,8 +7,8 @@
 #ifndef WT_ANALYSIS_REPORT_H
 #define WT_ANALYSIS_REPORT_H
 
-#include "analysis/occupancy.h"
 #include "analysis/watch.h"
+#include "tape/occupancy.h"
 #include "tape/reader.h"
 
 /* Stands for a name that the tape does not have. */

@@ -1,4 +1,4 @@
-#include "analysis/occupancy.h"
+#include "tape/occupancy.h"
 
 /* Far above any real limit, and small enough that a product of three cannot overflow. */
 #define PLAUSIBLE (UINT64_C(1) << 21)

@@ -1,6 +1,6 @@
 /* Theoretical occupancy: how many blocks of a launch fit on one multiprocessor at once. */
-#ifndef WT_ANALYSIS_OCCUPANCY_H
-#define WT_ANALYSIS_OCCUPANCY_H
+#ifndef WT_TAPE_OCCUPANCY_H
+#define WT_TAPE_OCCUPANCY_H
 
 #include "tape/records.h"
 
