@@ -3,6 +3,13 @@
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
+# `make` installs what is missing before it comes here. pip cannot, and must leave the source tree alone.
+set(setup ${PROJECT_SOURCE_DIR}/scripts/setup)
+if(SKBUILD)
+  option(WARPTAPE_FETCH "On Debian and Ubuntu, unpack a missing library's package in the build directory" ON)
+  list(PREPEND setup ${CMAKE_COMMAND} -E env WARPTAPE_DEPS=${PROJECT_BINARY_DIR}/deps)
+endif()
+
 # An archive's symbols stay inside whatever links it. A job may have its own zstd, and Debian's archives are
 # position-independent only on this condition.
 function(warptape_hide target archive)
@@ -15,6 +22,13 @@ set(missing_libraries)
 function(warptape_find target header debian fedora)
   find_path(${target}_INCLUDE ${header})
   find_library(${target}_LIBRARY NAMES ${ARGN})
+  if(WARPTAPE_FETCH AND NOT (${target}_INCLUDE AND ${target}_LIBRARY))
+    message(STATUS "${target} is missing: fetching ${debian} for this build")
+    execute_process(COMMAND ${setup} unpack ${debian} OUTPUT_VARIABLE CMAKE_PREFIX_PATH OUTPUT_STRIP_TRAILING_WHITESPACE
+                    ERROR_QUIET)
+    find_path(${target}_INCLUDE ${header})
+    find_library(${target}_LIBRARY NAMES ${ARGN})
+  endif()
   if(NOT ${target}_INCLUDE OR NOT ${target}_LIBRARY)
     string(APPEND missing_libraries "  ${target} is missing: install ${debian} (Debian, Ubuntu) or ${fedora} (Fedora, RHEL)\n")
     set(missing_libraries "${missing_libraries}" PARENT_SCOPE)
@@ -47,12 +61,26 @@ endif()
 
 # NVIDIA's headers alone: its libraries are loaded at run time.
 set(WARPTAPE_NVIDIA_INCLUDE "" CACHE STRING "Directories that hold cuda.h, cupti.h, nvml.h and nvtx3/")
+if(SKBUILD AND NOT WARPTAPE_NVIDIA_INCLUDE)
+  # From the build requirements. Without build isolation, some of them may be absent.
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import nvidia; print(*nvidia.__path__, sep=';', end='')"
+                  OUTPUT_VARIABLE wheels ERROR_QUIET)
+  foreach(folder ${wheels})
+    set(folder ${folder}/cu13/include)
+    if(EXISTS ${folder}/cuda.h AND EXISTS ${folder}/cupti.h AND EXISTS ${folder}/nvml.h AND EXISTS ${folder}/crt
+       AND EXISTS ${folder}/nvtx3)
+      set(WARPTAPE_NVIDIA_INCLUDE ${folder})
+      break()
+    endif()
+  endforeach()
+endif()
 if(NOT WARPTAPE_NVIDIA_INCLUDE)
-  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/setup headers OUTPUT_VARIABLE WARPTAPE_NVIDIA_INCLUDE
-                  OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
+  execute_process(COMMAND ${setup} headers OUTPUT_VARIABLE WARPTAPE_NVIDIA_INCLUDE OUTPUT_STRIP_TRAILING_WHITESPACE
+                  RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "NVIDIA's headers were not found and could not be fetched: set WARPTAPE_NVIDIA_INCLUDE")
   endif()
 endif()
+message(STATUS "NVIDIA's headers: ${WARPTAPE_NVIDIA_INCLUDE}")
 add_library(nvidia_headers INTERFACE)
 target_include_directories(nvidia_headers SYSTEM INTERFACE ${WARPTAPE_NVIDIA_INCLUDE})
