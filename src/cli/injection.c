@@ -7,23 +7,11 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "config/tools.h"
 #include "tape/layout.h"
 #include "tape/reader.h"
 
-#define LIBRARY "libwarptape.so"
 #define PRELOAD "libwarptape-watch.so"
-
-/* These refuse to run, or break, with a library of ours in CUDA_INJECTION64_PATH. Each is known by its name when it
- * is the command, and by its variables when we run under it. */
-static const struct {
-    const char *program, *variable_prefix;
-} rivals[] = {
-    {"ncu", "NV_COMPUTE_PROFILER_"},
-    {"ncu", "NV_NSIGHT_INJECTION_"},
-    {"nsys", "NSYS_PROFILING_SESSION_ID"},
-    {"compute-sanitizer", "NV_SANITIZER_INJECTION_"},
-    {"cuda-gdb", NULL},
-};
 
 struct wt_error *wt_injection_find_library(char library[PATH_MAX]) {
     static const char *const places[] = {".", "../" WT_INSTALL_LIBDIR};
@@ -31,8 +19,9 @@ struct wt_error *wt_injection_find_library(char library[PATH_MAX]) {
     if (!realpath("/proc/self/exe", directory)) return wt_error_system("cannot find this program");
     wt_path_parent(directory);
     for (size_t i = 0; i < WT_COUNT(places); i++)
-        if (wt_path(path, "%s/%s/" LIBRARY, directory, places[i]) && realpath(path, library)) return NULL;
-    return wt_error_new(WT_ERROR_SYSTEM, LIBRARY " is missing from %s; build or install it beside warptape", directory);
+        if (wt_path(path, "%s/%s/" WT_LIBRARY, directory, places[i]) && realpath(path, library)) return NULL;
+    return wt_error_new(WT_ERROR_SYSTEM, WT_LIBRARY " is missing from %s; build or install it beside warptape",
+                        directory);
 }
 
 static bool prepend(const char *variable, const char *first) {
@@ -57,29 +46,10 @@ struct wt_error *wt_injection_preload(const char *library) {
                                                                                               : wt_error_no_memory();
 }
 
-/* The library that some other tool has put in `variable`, or NULL. */
-static const char *foreign_library(const char *variable) {
-    const char *path = getenv(variable);
-    return path && *path && strcmp(basename(path), LIBRARY) != 0 ? path : NULL;
-}
-
-static bool has_variable(const char *prefix) {
-    for (char **entry = environ; prefix && *entry; entry++)
-        if (strncmp(*entry, prefix, strlen(prefix)) == 0) return true;
-    return false;
-}
-
-static const char *find_rival(const char *program) {
-    for (size_t i = 0; i < WT_COUNT(rivals); i++)
-        if (strcmp(basename(program), rivals[i].program) == 0 || has_variable(rivals[i].variable_prefix))
-            return rivals[i].program;
-    return foreign_library("CUDA_INJECTION64_PATH");
-}
-
 bool wt_injection_arrange(const char *library, const char *program, bool watching, struct wt_journal *journal) {
-    const char *rival = find_rival(program), *nvtx = foreign_library("NVTX_INJECTION64_PATH");
+    const char *rival = wt_tool_rival(program);
     if (rival && watching) {
-        if (!foreign_library("CUDA_INJECTION64_PATH")) unsetenv("CUDA_INJECTION64_PATH");
+        if (wt_tool_in(WT_CUDA_VARIABLE) != WT_TOOL_FOREIGN) unsetenv(WT_CUDA_VARIABLE);
         wt_journal_note(journal, "other_profiler",
                         "NVTX ranges and trace windows are left to another profiler (%s); calls are still logged",
                         rival);
@@ -91,14 +61,14 @@ bool wt_injection_arrange(const char *library, const char *program, bool watchin
                         rival);
         return false;
     }
-    setenv("CUDA_INJECTION64_PATH", library, 1);
-    if (nvtx)
+    setenv(WT_CUDA_VARIABLE, library, 1);
+    if (wt_tool_in(WT_NVTX_VARIABLE) == WT_TOOL_FOREIGN)
         wt_journal_note(journal, "other_profiler",
                         "NVTX ranges are not being recorded: another tool takes them "
                         "(NVTX_INJECTION64_PATH=%s); unset that to record them",
-                        nvtx);
+                        getenv(WT_NVTX_VARIABLE));
     else
-        setenv("NVTX_INJECTION64_PATH", library, 1);
+        setenv(WT_NVTX_VARIABLE, library, 1);
     return true;
 }
 

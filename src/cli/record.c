@@ -44,12 +44,7 @@ static void add_label(void *journal, const char *key, const char *value) { wt_jo
 static struct wt_error *prepare(const struct wt_options *options, uint32_t run, char library[PATH_MAX]) {
     struct wt_error *error = wt_injection_find_library(library);
     if (error || (options->watching && (error = wt_injection_preload(library)))) return error;
-    /* A full disk is no reason to keep the job from running. A wrong directory is, while it can still be corrected. */
-    if ((!wt_make_directories(options->output) || access(options->output, W_OK) != 0) && errno != ENOSPC &&
-        errno != EDQUOT)
-        return wt_error_new(WT_ERROR_USAGE, "cannot record into %s: %m", options->output);
-    if (*options->ring_dir && !wt_make_directories(options->ring_dir))
-        return wt_error_new(WT_ERROR_USAGE, "cannot use %s for rings: %m", options->ring_dir);
+    if ((error = wt_options_make_directories(options))) return error;
     char text[16];
     snprintf(text, sizeof text, WT_RUN_FORMAT, run);
     return setenv(WT_RUN_VARIABLE, text, 1) != 0 ? wt_error_no_memory() : wt_options_export(options);

@@ -44,7 +44,7 @@ int wt_command_writer(int argc, char **argv) {
     if (error) return wt_command_fail(error);
     let_go_of_the_job();
     outlast_signals();
-    error = wt_writer_run(&ring, WT_SECOND);
+    error = wt_writer_run(&ring, WT_SECOND, NULL);
     /* The job may have gone before the last message. Its launcher finds that only while the ring's file is there. */
     for (int waited_ms = 0; wt_ring_has_messages(ring.header) && waited_ms < 2000; waited_ms += 10)
         wt_sleep_ns(10 * WT_MS);

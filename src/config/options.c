@@ -1,10 +1,12 @@
 #include "config/options.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -28,6 +30,10 @@ const struct wt_option wt_option_table[] = {
      "record the native stack of each launch"},
     {"unified-memory", 0, RECORD, WT_OPTION_SWITCH, FIELD(unified_memory), NULL, NULL, 0, 0,
      "record migrations and page faults"},
+    {"torch", 0, RECORD, WT_OPTION_SWITCH, FIELD(torch), NULL, NULL, 0, 0,
+     "name each kernel's PyTorch operator, module and line"},
+    {"python", 0, RECORD, WT_OPTION_SWITCH, FIELD(python), NULL, NULL, 0, 0,
+     "name the Python line that launched each kernel"},
     {"profiler-range", 0, RECORD, WT_OPTION_SWITCH, FIELD(profiler_range), NULL, NULL, 0, 0,
      "trace only between cudaProfilerStart and Stop"},
     {"stall", 0, WATCH, WT_OPTION_DURATION, FIELD(stall_ns), "DURATION", "10s", 500 * WT_MS, INT64_MAX,
@@ -179,6 +185,19 @@ struct wt_error *wt_option_set(struct wt_options *options, const struct wt_optio
     return parse_number(option, text, origin, (uint64_t *)field);
 }
 
+struct wt_error *wt_options_apply(struct wt_options *options, const char *setting) {
+    const size_t length = strcspn(setting, "=");
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", (int)wt_min(length, sizeof name), setting);
+    const struct wt_option *option = wt_option_find(options, setting, length);
+    if (!option) return wt_error_new(WT_ERROR_USAGE, "%s: there is no such option; see `warptape record --help`", name);
+    if (!wt_option_applies(options, option))
+        return wt_error_new(WT_ERROR_USAGE, "%s: this option is only for `warptape watch`", name);
+    if (!setting[length] && option->type != WT_OPTION_SWITCH)
+        return wt_error_new(WT_ERROR_USAGE, "%s: it needs a value, as in %s=%s", name, name, option->argument);
+    return wt_option_set(options, option, setting[length] ? setting + length + 1 : "on", name);
+}
+
 struct wt_error *wt_options_load(struct wt_options *options, enum wt_mode mode, const char *file) {
     *options = (struct wt_options){.min_free_bytes = WT_ABSENT, .watching = mode == WT_MODE_WATCH};
     /* The default output cannot be resolved in a deleted working directory, which matters only if it is used. */
@@ -214,6 +233,16 @@ struct wt_error *wt_options_check(const struct wt_options *options) {
     if (options->every_ns && options->duration_ns >= options->every_ns)
         return wt_error_new(WT_ERROR_USAGE, "a --duration of %s leaves no time between windows at --every %s",
                             wt_format_duration(options->duration_ns).text, wt_format_duration(options->every_ns).text);
+    return NULL;
+}
+
+struct wt_error *wt_options_make_directories(const struct wt_options *options) {
+    /* A full disk is no reason to keep the job from running. A wrong directory is, while it can still be corrected. */
+    if ((!wt_make_directories(options->output) || access(options->output, W_OK) != 0) && errno != ENOSPC &&
+        errno != EDQUOT)
+        return wt_error_new(WT_ERROR_USAGE, "cannot record into %s: %m", options->output);
+    if (*options->ring_dir && !wt_make_directories(options->ring_dir))
+        return wt_error_new(WT_ERROR_USAGE, "cannot use %s for rings: %m", options->ring_dir);
     return NULL;
 }
 

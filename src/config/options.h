@@ -20,10 +20,12 @@ enum wt_graph_mode { WT_GRAPH_NODES, WT_GRAPH_LAUNCHES };
 struct wt_options {
     char output[PATH_MAX], ring_dir[PATH_MAX], cupti[PATH_MAX], job[PATH_MAX];
     uint64_t graphs; /* enum wt_graph_mode */
-    uint64_t all_calls, stacks, unified_memory, profiler_range, quiet;
+    uint64_t all_calls, stacks, unified_memory, profiler_range, torch, python, quiet;
     uint64_t telemetry_ns, max_age_ns, max_hold_ns; /* 0 for none */
     uint64_t max_bytes, ring_bytes;
     uint64_t min_free_bytes; /* WT_ABSENT to follow the size of the disk */
+
+    bool untraced; /* but for the windows that the program opens */
 
     bool watching;
     uint64_t stall_ns, checkpoint_every, history_bytes;
@@ -72,11 +74,16 @@ static inline bool wt_option_applies(const struct wt_options *options, const str
 struct wt_error *wt_option_set(struct wt_options *options, const struct wt_option *option, const char *text,
                                const char *origin);
 
+/* Takes "name=value", or a switch's name alone. An error begins with the name. */
+struct wt_error *wt_options_apply(struct wt_options *options, const char *setting);
+
 /* Defaults, then the file, then the variables. With `file` NULL, WARPTAPE_CONFIG names it. */
 struct wt_error *wt_options_load(struct wt_options *options, enum wt_mode mode, const char *file);
 enum wt_mode wt_mode_from_environment(void);
 /* Refuses options that contradict each other. */
 struct wt_error *wt_options_check(const struct wt_options *options);
+/* Those for the recording and for rings. */
+struct wt_error *wt_options_make_directories(const struct wt_options *options);
 struct wt_error *wt_options_read_file(struct wt_options *options, const char *path);
 /* Sets the variables from which a child process loads these same options. */
 struct wt_error *wt_options_export(const struct wt_options *options);

@@ -123,10 +123,11 @@ static void forget_stated(struct wt_journal *journal, size_t facts_stored) {
     memset(journal->stated_losses, 0, sizeof journal->stated_losses);
 }
 
-static struct wt_error *store_rows(struct wt_journal *journal, bool essential) {
+static struct wt_error *store_rows(struct wt_journal *journal, bool essential, bool last) {
     struct wt_stream_progress *progress = &journal->store.progress;
     const size_t facts_stored = journal->facts_stated;
     state_facts(journal);
+    if (journal->mirror && !essential) journal->mirror->take(journal->mirror->context, &journal->builder, last);
     if (journal->failing_since_ns) state_tracing(journal, journal->failing_since_ns, false);
     if (journal->failing_since_ns && !essential) state_tracing(journal, journal->committed_ns, true);
     struct wt_bytes bytes = {0};
@@ -168,14 +169,14 @@ static void report_failure(struct wt_journal *journal, bool last) {
     if (due) {
         const uint64_t lasted_ns = journal->committed_ns - wt_min(journal->committed_ns, journal->failing_since_ns);
         journal->next_report_ns = wt_monotonic_ns() + wt_max(FIRST_REPORT_PAUSE_NS, lasted_ns);
-        wt_error_free(store_rows(journal, true));
+        wt_error_free(store_rows(journal, true, last));
     }
     carry_over(journal, &old);
 }
 
 void wt_journal_commit(struct wt_journal *journal, bool last) {
     const bool opens_segment = !journal->store.progress.segment_bytes;
-    struct wt_error *error = store_rows(journal, false);
+    struct wt_error *error = store_rows(journal, false, last);
     /* Now that the segment before is no longer the newest. */
     if (opens_segment || last) wt_retention_enforce(&journal->retention, &journal->store.destination);
     if (!error) journal->failing_since_ns = journal->next_report_ns = 0;

@@ -6,6 +6,12 @@
 #include "writer/retention.h"
 #include "writer/store.h"
 
+/* Is shown the rows and facts of each commit, for a second copy in another format. */
+struct wt_mirror {
+    void (*take)(void *context, const struct wt_builder *rows, bool last);
+    void *context;
+};
+
 struct wt_journal {
     struct wt_builder builder; /* rows of events and samples go straight in */
     struct wt_store store;
@@ -27,6 +33,7 @@ struct wt_journal {
     uint64_t next_report_ns;
     bool failure_noted;
 
+    const struct wt_mirror *mirror; /* may be NULL */
     void (*tell_user)(void *context, const char *message);
     void *context;
     /* A commit or a new segment may replace the builder's dictionary. This imports every number that is still held. */

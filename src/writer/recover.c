@@ -49,7 +49,7 @@ static void visit(void *context, const char *path) {
     if (!error && is_wanted(sweep->recovery, &ring.header->destination) && job_is_gone(ring.header)) {
         if (sweep->recovery->run || tape_is_there(ring.header)) {
             wt_bell_ring(&ring.header->wake_writer);
-            error = wt_writer_run(&ring, sweep->deadline_ns - wt_min(sweep->deadline_ns, wt_monotonic_ns()));
+            error = wt_writer_run(&ring, sweep->deadline_ns - wt_min(sweep->deadline_ns, wt_monotonic_ns()), NULL);
             if (atomic_load(&ring.header->tape_done)) unlink(path);
         } else if (atomic_load(&ring.header->last_seen_ns) + ORPHAN_NS < wt_wall_ns()) {
             unlink(path);

@@ -189,11 +189,12 @@ static void finish(struct writer *writer) {
     wt_steering_answer(&writer->steering);
 }
 
-static void begin(struct writer *writer) {
+static void begin(struct writer *writer, const struct wt_mirror *mirror) {
     struct wt_ring_header *header = writer->ring->header;
     const struct wt_checkpoint *checkpoint = &header->checkpoints[atomic_load(&header->checkpoint) % 2];
     const bool restarted = atomic_fetch_add(&header->writers, 1) > 0;
     wt_journal_init(&writer->journal, &header->destination, &checkpoint->progress);
+    writer->journal.mirror = mirror;
     writer->journal.tell_user = post_message;
     writer->journal.context = header;
     wt_ingest_init(&writer->ingest, &writer->journal, header->pid);
@@ -222,14 +223,14 @@ static bool take_lock(struct wt_ring_header *header, uint64_t patience_ns) {
     return true;
 }
 
-struct wt_error *wt_writer_run(const struct wt_ring *ring, uint64_t patience_ns) {
+struct wt_error *wt_writer_run(const struct wt_ring *ring, uint64_t patience_ns, const struct wt_mirror *mirror) {
     struct wt_ring_header *header = ring->header;
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer) return wt_error_no_memory();
     writer->ring = ring;
     if (take_lock(header, patience_ns)) {
         if (!atomic_load(&header->tape_done)) {
-            begin(writer);
+            begin(writer, mirror);
             follow_job(writer);
             finish(writer);
             wt_steering_deinit(&writer->steering);
