@@ -122,7 +122,7 @@ static struct wt_report_time time_of(const struct lanes *lanes, const struct wt_
     return (struct wt_report_time){
         .span_ns = lanes->work.reach_ns - lanes->start_ns,
         .busy_ns = lanes->work.length_ns,
-        .idle_ns = filter->name || filter->scope ? WT_ABSENT : lanes->idle_ns,
+        .idle_ns = wt_filter_picks_work(filter) ? WT_ABSENT : lanes->idle_ns,
         .compute_ns = compute_ns,
         .communication_ns = communication_ns,
         .overlap_ns = compute_ns + communication_ns - lanes->kernels.length_ns,

@@ -83,7 +83,9 @@ static bool finish(struct wt_pass *pass, void *state) {
     const struct calls *calls = state;
     struct wt_report *report = pass->report;
     if (!(wt_selection_kinds(pass) & WT_KIND_BIT(WT_KIND_CALL))) return true;
-    report->totals.launches = calls->launches;
+    if (!report->functions.count && wt_report_never_traced(report)) return true;
+    /* A watched process's launches have no origins. */
+    if (!report->watch.present || wt_selection_has_launches(pass)) report->totals.launches = calls->launches;
     /* Where there are calls, a category without any took no time; without calls, nothing is known. */
     if (report->functions.count) memset(report->host_ns, 0, sizeof report->host_ns);
     /* A watched process need not time every kind of call. */

@@ -15,6 +15,8 @@ bool wt_source_next_stretch(const struct wt_source *source, size_t *position, st
         *stretch = (struct wt_stretch){rows[next - 1].time_ns, 0, rows[next - 1].on != 0, rows[next - 1].reason};
     else if (wt_source_is_watched(source))
         *stretch = (struct wt_stretch){source->start_ns, 0, false, 0};
+    else if (source->began_untraced)
+        *stretch = (struct wt_stretch){source->start_ns, 0, false, rows->reason};
     else /* The first row changes something, so the opposite held before it. */
         *stretch = (struct wt_stretch){source->start_ns, 0, !count || !rows->on, count ? rows->reason : 0};
     while (next < count && (rows[next].on != 0) == stretch->traced &&
@@ -38,10 +40,22 @@ static enum wt_untraced untraced_kind(const char *reason) {
         {WT_TRACING_WATCH, WT_UNTRACED_WATCHED}, {WT_TRACING_PAUSED, WT_UNTRACED_PAUSED},
         {"delay", WT_UNTRACED_PLANNED},          {"duration", WT_UNTRACED_PLANNED},
         {"launches", WT_UNTRACED_PLANNED},       {"scope", WT_UNTRACED_PLANNED},
+        {WT_REASON_API, WT_UNTRACED_PLANNED},
     };
     for (size_t i = 0; i < WT_COUNT(kinds); i++)
         if (strcmp(kinds[i].reason, reason) == 0) return kinds[i].kind;
     return WT_UNTRACED_MISSED;
+}
+
+bool wt_stretch_is_interruption(const struct wt_pass *pass, const struct wt_stretch *stretch) {
+    const char *reason = wt_dictionary_string(pass->dictionary, stretch->reason);
+    return !stretch->traced && (strcmp(reason, WT_TRACING_PAUSED) == 0 || strcmp(reason, "disk_full") == 0);
+}
+
+bool wt_report_never_traced(const struct wt_report *report) {
+    for (size_t i = 0; i < report->processes.count; i++)
+        if (!report->processes.items[i].never_traced) return false;
+    return report->processes.count > 0;
 }
 
 size_t wt_report_interruptions(const struct wt_report *report) {
@@ -56,8 +70,10 @@ static bool add_untraced(struct wt_pass *pass, const struct wt_source *source) {
         const char *reason = wt_name_text(pass->dictionary, stretch.reason);
         const uint64_t start_ns = wt_max(stretch.start_ns, pass->from_ns), end_ns = wt_min(stretch.end_ns, pass->to_ns);
         /* Until tracing starts with the GPU's first use, there is nothing to miss. */
-        const bool before_use = position == 1 && (wt_source_is_watched(source) || strcmp(reason, "start") == 0);
-        if (stretch.traced || start_ns >= end_ns || before_use) continue;
+        const bool before_use = position == 1 && (wt_source_is_watched(source) || strcmp(reason, "start") == 0 ||
+                                                  (strcmp(reason, WT_REASON_API) == 0 && !source->began_untraced));
+        /* Nor while a program that has stopped its recording waits for the tape to close. */
+        if (stretch.traced || start_ns >= end_ns || before_use || strcmp(reason, WT_REASON_STOP) == 0) continue;
         if (!WT_PUSH(&pass->report->untraced, (struct wt_report_untraced){source->pid, start_ns, end_ns - start_ns,
                                                                           reason, untraced_kind(reason)}))
             return false;

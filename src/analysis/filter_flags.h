@@ -20,6 +20,12 @@ extern const struct wt_value wt_value_window;
      "only this scope and all inside it: a name, a/b or a glob"}, \
     {"--name", "TEXT", &wt_value_text, WT_FILTER_AT(at, name), \
      "only kernels whose name holds this text, or fits this glob"}, \
+    {"--module", "PATH", &wt_value_text, WT_FILTER_AT(at, module), \
+     "only this module and all inside it: mlp, blocks.0 or a glob"}, \
+    {"--operator", "OP", &wt_value_text, WT_FILTER_AT(at, operator_name), \
+     "only this operator or backward node, or a glob"}, \
+    {"--line", "FILE:N", &wt_value_text, WT_FILTER_AT(at, line), \
+     "only what this line, or without :N this file, led to"}, \
     {"--process", "PID", &wt_value_number, WT_FILTER_AT(at, pid), \
      "only this process"}, \
     {"--rank", "N", &wt_value_number, WT_FILTER_AT(at, rank), \

@@ -1,4 +1,4 @@
-/* How often each mark was made. The state is a map from name << 32 | domain to a count. */
+/* How often each mark was made, but for those of steps. The state is a map from name << 32 | domain to a count. */
 #include <string.h>
 
 #include "analysis/pass.h"
@@ -9,14 +9,16 @@ static bool add(struct wt_map *counts, uint64_t name, uint64_t domain, uint64_t 
     return wt_map_put(counts, name << 32 | domain, count);
 }
 
-static bool take(struct wt_pass *pass WT_UNUSED, void *counts, const struct wt_batch *batch) {
+static bool take(struct wt_pass *pass, void *counts, const struct wt_batch *batch) {
     if (batch->kind == WT_KIND_MARK) {
         for (const struct wt_mark *row = batch->rows, *end = row + batch->count; row < end; row++)
-            if (!add(counts, row->name, row->domain, 1)) return false;
+            if (!(row->domain && row->domain == pass->step_domain) && !add(counts, row->name, row->domain, 1))
+                return false;
         return true;
     }
     for (const struct wt_summary *row = batch->rows, *end = row + batch->count; row < end; row++)
-        if (row->kind == WT_KIND_MARK && !add(counts, row->name, 0, row->calls)) return false;
+        if (row->kind == WT_KIND_MARK && !wt_summary_ends_steps(pass, row) && !add(counts, row->name, 0, row->calls))
+            return false;
     return true;
 }
 
@@ -24,7 +26,7 @@ static int compare_marks(const void *left, const void *right) {
     const struct wt_report_mark *a = left, *b = right;
     int order = wt_descending(a->count, b->count);
     if (!order) order = strcmp(a->name, b->name);
-    return order ? order : strcmp(a->domain ? a->domain : "", b->domain ? b->domain : "");
+    return order ? order : wt_compare_texts(a->domain, b->domain);
 }
 
 static bool finish(struct wt_pass *pass, void *counts) {

@@ -1,9 +1,14 @@
 #include "analysis/match.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "analysis/pass.h"
+#include "base/units.h"
+
+enum { MAX_PATTERN_BYTES = 4096 };
 
 bool wt_match_kernel(const char *pattern, const char *name, const char *symbol) {
     return strcasestr(name, pattern) || fnmatch(pattern, name, FNM_CASEFOLD) == 0 || strstr(symbol, pattern) ||
@@ -32,4 +37,37 @@ bool wt_match_scope(const char *pattern, const struct wt_dictionary *dictionary,
         slash += separator != '\0';
     }
     return false;
+}
+
+/* Tries the whole text, and what follows each separator. */
+static bool matches_end(const char *pattern, const char *text, char separator) {
+    for (const char *at = text; !matches_whole(pattern, at); at++)
+        if (!(at = strchr(at, separator))) return false;
+    return true;
+}
+
+bool wt_match_module(const char *pattern, const char *path) {
+    char inside[MAX_PATTERN_BYTES];
+    snprintf(inside, sizeof inside, "%s.*", pattern);
+    return matches_end(pattern, path, '.') || matches_end(inside, path, '.');
+}
+
+bool wt_match_operator(const char *pattern, const char *name) { return matches_end(pattern, name, ':'); }
+
+bool wt_match_line(const char *pattern, const char *file, uint64_t line) {
+    const char *colon = strrchr(pattern, ':');
+    uint64_t wanted;
+    if (!colon || !wt_parse_integer(colon + 1, &wanted)) return matches_end(pattern, file, '/');
+    char name[MAX_PATTERN_BYTES];
+    snprintf(name, sizeof name, "%.*s", (int)(colon - pattern), pattern);
+    return line == wanted && matches_end(name, file, '/');
+}
+
+void wt_append_pattern(struct wt_bytes *bytes, const char *name) {
+    for (const char *at = name; *at; at++)
+        if (!isdigit((unsigned char)*at))
+            wt_bytes_append(bytes, at, 1);
+        else if (!isdigit((unsigned char)at[1]))
+            wt_bytes_append(bytes, "*", 1);
+    wt_bytes_append(bytes, "", 1);
 }

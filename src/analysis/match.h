@@ -9,5 +9,15 @@
 bool wt_match_kernel(const char *pattern, const char *name, const char *symbol);
 /* Whether the pattern is, or as a glob matches, the scope's name or the last few names of its path, joined by "/". */
 bool wt_match_scope(const char *pattern, const struct wt_dictionary *dictionary, uint64_t scope);
+/* Whether the pattern is, or as a glob matches, one or more consecutive names of the dotted path. */
+bool wt_match_module(const char *pattern, const char *path);
+/* Whether it is, or matches, the name with or without its namespace. */
+bool wt_match_operator(const char *pattern, const char *name);
+/* Whether it is, or matches, the last few names of the file's path. If it ends in ":" and a number, that is the line.
+ */
+bool wt_match_line(const char *pattern, const char *file, uint64_t line);
+
+/* Appends the name with * for each of its numbers, and a NUL. */
+void wt_append_pattern(struct wt_bytes *bytes, const char *name);
 
 #endif

@@ -31,6 +31,8 @@ struct holdings {
 };
 
 struct memory {
+    const struct wt_pass *pass;
+    uint64_t now_ns; /* of the event being replayed */
     struct wt_reorder queue;
     WT_ARRAY(struct pool) pools;
     WT_ARRAY(struct holdings) streams;
@@ -44,9 +46,11 @@ static bool enqueue(struct memory *memory, struct event event) {
 
 static bool begin(struct wt_pass *pass, void *state) {
     struct memory *memory = state;
+    memory->pass = pass;
     if (!WT_COVER(&memory->streams, pass->source_count - 1)) return false;
     for (size_t i = 0; i < pass->source_count; i++) {
         const struct wt_source *source = &pass->sources[i];
+        memory->streams.items[i].lossy = source->process && source->process->late;
         for (size_t loss = 0; loss < source->stream->losses.count; loss++) {
             const char *reason = wt_dictionary_string(pass->dictionary, source->stream->losses.items[loss].reason);
             memory->streams.items[i].lossy |= strcmp(reason, "evicted") == 0;
@@ -58,13 +62,22 @@ static bool begin(struct wt_pass *pass, void *state) {
     return true;
 }
 
+static void set_level(const struct memory *memory, struct pool *pool, uint64_t live_bytes) {
+    const struct wt_pass *pass = memory->pass;
+    const uint32_t index = (uint32_t)(pool - memory->pools.items);
+    pool->live_bytes = live_bytes;
+    if (pass->on_level)
+        pass->on_level(pass->observer, memory->now_ns, index < FIRST_GPU_POOL ? index : WT_MEMORY_DEVICE,
+                       index < FIRST_GPU_POOL ? WT_UNKNOWN_GPU : index - FIRST_GPU_POOL, live_bytes);
+}
+
 /* `counts` says whether the time is in the chosen period, where the level before the change is a candidate peak. */
 static struct pool *release(struct memory *memory, struct holdings *holdings, uint64_t address, bool counts) {
     const uint64_t index = wt_map_take(&holdings->pools, address);
     if (index == WT_ABSENT) return NULL;
     struct pool *pool = &memory->pools.items[index];
     if (counts) wt_keep_max(&pool->figures.peak_bytes, pool->live_bytes);
-    pool->live_bytes -= wt_map_take(&holdings->bytes, address);
+    set_level(memory, pool, pool->live_bytes - wt_map_take(&holdings->bytes, address));
     return pool;
 }
 
@@ -73,7 +86,7 @@ static void release_all(struct memory *memory, struct holdings *holdings, bool c
     for (size_t position = 0; wt_map_next(&holdings->pools, &position, &address, &index);) {
         struct pool *pool = &memory->pools.items[index];
         if (counts) wt_keep_max(&pool->figures.peak_bytes, pool->live_bytes);
-        pool->live_bytes -= wt_map_get(&holdings->bytes, address);
+        set_level(memory, pool, pool->live_bytes - wt_map_get(&holdings->bytes, address));
     }
     wt_map_deinit(&holdings->pools);
     wt_map_deinit(&holdings->bytes);
@@ -97,7 +110,7 @@ static bool replay(struct memory *memory, const struct event *event, bool counts
     pool->figures.lower_bound |= !usable || holdings->lossy;
     if (!usable) return true;
     if (counts) wt_sum(&pool->figures.allocated_bytes, event->bytes);
-    pool->live_bytes += event->bytes;
+    set_level(memory, pool, pool->live_bytes + event->bytes);
     return wt_map_put(&holdings->bytes, event->address, event->bytes) &&
            wt_map_put(&holdings->pools, event->address, event->pool);
 }
@@ -109,6 +122,7 @@ static bool retire(const struct wt_pass *pass, struct memory *memory, uint64_t w
     for (size_t i = 0; i < count && due[i].time_ns < pass->to_ns; i++) {
         struct event event;
         memcpy(&event, &due[i], sizeof event);
+        memory->now_ns = event.time_ns;
         if (!replay(memory, &event, event.time_ns >= pass->from_ns)) return false;
     }
     return true;

@@ -31,3 +31,11 @@ struct wt_origin_parts wt_origin_resolve(const struct wt_dictionary *dictionary,
     }
     return parts;
 }
+
+bool wt_has_frames(const struct wt_dictionary *dictionary, bool of_origins) {
+    for (size_t id = 1; id <= wt_dictionary_count(dictionary, WT_KIND_FRAME); id++) {
+        const uint64_t role = wt_dictionary_frame(dictionary, id)->role;
+        if ((role && role != WT_ABSENT) == of_origins) return true;
+    }
+    return false;
+}

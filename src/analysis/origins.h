@@ -16,4 +16,7 @@ struct wt_origin_parts {
 /* `origin` is a frame, and may be 0. This walks the chain, so a caller with many rows keeps the results. */
 struct wt_origin_parts wt_origin_resolve(const struct wt_dictionary *dictionary, uint64_t origin);
 
+/* Whether the dictionary has links of origins, or with false, frames of stacks. */
+bool wt_has_frames(const struct wt_dictionary *dictionary, bool of_origins);
+
 #endif

@@ -1,6 +1,4 @@
 /* What watched processes did besides launching: copies, allocations, NCCL calls, failed calls and counters. */
-#include <string.h>
-
 #include "analysis/pass.h"
 
 struct identity {
@@ -55,16 +53,14 @@ static bool take(struct wt_pass *pass, void *identities, const struct wt_batch *
     return true;
 }
 
-static int compare_texts(const char *a, const char *b) { return strcmp(a ? a : "", b ? b : ""); }
-
 static int compare_other_calls(const void *left, const void *right) {
     const struct wt_report_other_call *a = left, *b = right;
     int order = wt_ascending(a->kind, b->kind);
     if (!order) order = wt_ascending(a->captured, b->captured);
     if (!order) order = wt_descending(a->calls, b->calls);
     if (!order) order = wt_ascending(a->direction, b->direction);
-    if (!order) order = compare_texts(a->name, b->name);
-    return order ? order : compare_texts(a->error, b->error);
+    if (!order) order = wt_compare_texts(a->name, b->name);
+    return order ? order : wt_compare_texts(a->error, b->error);
 }
 
 static bool finish(struct wt_pass *pass, void *identities WT_UNUSED) {

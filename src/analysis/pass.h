@@ -10,6 +10,7 @@
 #define WT_ANALYSIS_PASS_H
 
 #include "analysis/contents.h"
+#include "analysis/origins.h"
 #include "analysis/report.h"
 #include "base/map.h"
 #include "base/sums.h"
@@ -19,6 +20,7 @@ struct wt_source {
     const struct wt_stream *stream;
     size_t index;
     bool launcher;
+    bool began_untraced; /* its first tracing row is off, and only states that */
     uint64_t pid, rank;
     uint64_t start_ns, end_ns, run_start_ns; /* starts are absent if the stream has no time at all */
     struct wt_report_process *process;       /* NULL for a launcher, and for a stream that was not chosen */
@@ -54,17 +56,24 @@ struct wt_pass {
     struct wt_map gpu_numbers; /* those that are taken */
     uint64_t spare_gpu_number; /* all below it are */
     const char **readable;     /* by string: demangled, once asked for */
+    uint64_t step_domain;      /* the string WT_STEP_DOMAIN; 0 if the tape lacks it */
 
     WT_ARRAY(struct wt_window) windows; /* of the chosen runs, by process and start */
     struct wt_contents_table contents;
 
     bool *chosen_streams;
     bool *chosen_scopes, *chosen_shapes, *chosen_names; /* NULL without that filter */
-    uint64_t from_ns, to_ns;                            /* on the tape's clock */
-    uint64_t work_to_ns;                                /* takes the place of to_ns for GPU work */
-    bool in_detail;                                     /* the chosen period is one whose events have been kept */
+    bool *chosen_origins;
+    uint64_t from_ns, to_ns; /* on the tape's clock */
+    uint64_t work_to_ns;     /* takes the place of to_ns for GPU work */
+    bool in_detail;          /* the chosen period is one whose events have been kept */
+    bool unsummarized;       /* in this scan, watched processes' events reach the parts as they are */
     WT_ARRAY(uint64_t) chosen_rows;
     WT_ARRAY(struct wt_summary) summaries;
+
+    /* If set, it is told of every change in the memory that is held, also before from_ns. */
+    void (*on_level)(void *observer, uint64_t time_ns, enum wt_memory_kind kind, uint32_t gpu, uint64_t live_bytes);
+    void *observer;
 };
 
 struct wt_part {
@@ -79,17 +88,29 @@ struct wt_part {
 
 extern const struct wt_part wt_part_busy, wt_part_kernels, wt_part_stacks, wt_part_graphs, wt_part_scopes,
     wt_part_transfers, wt_part_calls, wt_part_marks, wt_part_memory, wt_part_telemetry, wt_part_launches,
-    wt_part_other_calls, wt_part_rates, wt_part_steps, wt_part_incidents, wt_part_windows;
+    wt_part_other_calls, wt_part_rates, wt_part_steps, wt_part_incidents, wt_part_windows, wt_part_attribution,
+    wt_part_kernel_origins, wt_part_marked_steps, wt_part_counters;
 
 /* For a map. Pairs collide too rarely to matter. */
 static inline uint64_t wt_pair_key(uint64_t first, uint64_t second) {
     return wt_hash_integer(wt_hash_integer(first + 1)) ^ second;
 }
 
+static inline bool wt_summary_ends_steps(const struct wt_pass *pass, const struct wt_summary *row) {
+    return row->kind == WT_KIND_MARK && pass->step_domain && row->function == pass->step_domain;
+}
+
 #define WT_WORK_KINDS                                                                                                  \
     (WT_KIND_BIT(WT_KIND_KERNEL) | WT_KIND_BIT(WT_KIND_COPY) | WT_KIND_BIT(WT_KIND_MEMSET) | WT_KIND_BIT(WT_KIND_GRAPH))
 
 #define WT_NO_TIME ((struct wt_report_time){WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT})
+
+/* ---- report.c ---- */
+
+/* Says who is on the tape and applies the filter, but for its kernels' names. End the pass also if this fails. */
+struct wt_error *wt_pass_begin(struct wt_tape *tape, const struct wt_filter *filter, struct wt_pass *pass);
+/* Takes over `error`, the outcome so far. Without one, the report is the caller's. */
+struct wt_error *wt_pass_end(struct wt_pass *pass, struct wt_error *error, struct wt_report **report);
 
 /* ---- texts.c ---- */
 
@@ -99,6 +120,14 @@ const char *wt_optional_text(const struct wt_dictionary *dictionary, uint64_t st
 const char *wt_name_text(const struct wt_dictionary *dictionary, uint64_t string);
 /* Likewise, and demangled. */
 const char *wt_pass_readable(struct wt_pass *pass, uint64_t string);
+/* A text with * for each of its numbers, which the report owns. */
+const char *wt_pass_pattern(struct wt_pass *pass, const char *text);
+const char *wt_step_name(const struct wt_dictionary *dictionary, uint64_t string);
+struct wt_report_place wt_pass_place(const struct wt_pass *pass, const struct wt_origin_parts *parts);
+/* The number of a string, or 0. It looks at every one. */
+uint64_t wt_find_string(const struct wt_dictionary *dictionary, const char *text);
+/* As strcmp, and NULL is "". */
+int wt_compare_texts(const char *a, const char *b);
 /* The string that names a shape's kernel. */
 uint64_t wt_pass_kernel_of(const struct wt_pass *pass, uint64_t shape);
 /* Makes the report own a text from malloc, and returns it. If that or the text failed, gives "" and sets `failed`. */
@@ -128,6 +157,8 @@ struct wt_stretch {
 bool wt_source_next_stretch(const struct wt_source *source, size_t *position, struct wt_stretch *stretch);
 /* Whether a watched process was logging its calls then. */
 bool wt_stretch_is_logged(const struct wt_pass *pass, const struct wt_stretch *stretch);
+/* Whether a process of either mode had stopped storing its events then. */
+bool wt_stretch_is_interruption(const struct wt_pass *pass, const struct wt_stretch *stretch);
 /* Says what is missing from the chosen streams. Call it after the scan, which can find more damage. */
 bool wt_coverage_finish(struct wt_pass *pass);
 
@@ -136,6 +167,11 @@ bool wt_coverage_finish(struct wt_pass *pass);
 /* `function` is a string. */
 bool wt_calls_add_unfinished(struct wt_pass *pass, size_t stream, uint64_t thread, uint64_t start_ns,
                              uint64_t function);
+
+/* ---- marked_steps.c ---- */
+
+/* Whether that part has anything to look for in the stream. */
+bool wt_source_may_mark_steps(const struct wt_pass *pass, const struct wt_source *source);
 
 /* ---- windows.c ---- */
 
@@ -168,6 +204,7 @@ uint64_t wt_selection_kinds(const struct wt_pass *pass);
 bool wt_selection_has_gpu(const struct wt_pass *pass, uint32_t gpu);
 /* Whether the filter can tell a watched process's launches apart. */
 bool wt_selection_has_launches(const struct wt_pass *pass);
+bool wt_selection_has_steps(const struct wt_pass *pass);
 bool wt_selection_has_window(const struct wt_pass *pass, const struct wt_window *window);
 /* Narrows the batch to the rows that count. They last until the next call. */
 bool wt_selection_apply(struct wt_pass *pass, struct wt_batch *batch);

@@ -3,12 +3,13 @@
 #include "analysis/pass.h"
 #include "tape/summary.h"
 
-/* They finish in this order: stacks need the kernels, and launches add to those of the calls. Windows come last, so
- * that they can be left to a scan of their own. */
+/* They finish in this order: stacks and origins need the kernels, launches add to those of the calls, and marked steps
+ * sort all steps. Windows come last, so that they can be left to a scan of their own. */
 static const struct wt_part *const all_parts[] = {
-    &wt_part_busy,  &wt_part_kernels, &wt_part_stacks,    &wt_part_graphs,    &wt_part_scopes,   &wt_part_transfers,
-    &wt_part_calls, &wt_part_marks,   &wt_part_memory,    &wt_part_telemetry, &wt_part_launches, &wt_part_other_calls,
-    &wt_part_rates, &wt_part_steps,   &wt_part_incidents, &wt_part_windows,
+    &wt_part_busy,        &wt_part_kernels,        &wt_part_stacks,   &wt_part_graphs,    &wt_part_scopes,
+    &wt_part_transfers,   &wt_part_calls,          &wt_part_marks,    &wt_part_memory,    &wt_part_telemetry,
+    &wt_part_launches,    &wt_part_other_calls,    &wt_part_rates,    &wt_part_steps,     &wt_part_marked_steps,
+    &wt_part_attribution, &wt_part_kernel_origins, &wt_part_counters, &wt_part_incidents, &wt_part_windows,
 };
 
 struct reading {
@@ -37,7 +38,7 @@ static struct wt_error *visit(void *context, const struct wt_batch *batch) {
     const bool watched = wt_source_is_watched(&pass->sources[batch->stream]);
     if (batch->kind == WT_KIND_SUMMARY && !watched) return NULL;
     struct wt_batch chosen = *batch;
-    if (watched && (WT_SUMMARIZED_KINDS & WT_KIND_BIT(batch->kind)) && !summarize(pass, &chosen))
+    if (watched && !pass->unsummarized && (WT_SUMMARIZED_KINDS & WT_KIND_BIT(batch->kind)) && !summarize(pass, &chosen))
         return wt_error_no_memory();
     if (!wt_selection_apply(pass, &chosen)) return wt_error_no_memory();
     pass->report->watch.aged |= batch->kind == WT_KIND_SUMMARY && chosen.count;
@@ -106,11 +107,31 @@ static struct wt_error *read_windows(struct wt_pass *pass, const struct wt_repor
     return error;
 }
 
+/* Only single marks can tell which work was a step's, and those of a window outlast their summaries. */
+static struct wt_error *read_steps_in_windows(struct wt_pass *pass) {
+    bool *streams = calloc(pass->source_count, sizeof *streams), *const chosen = pass->chosen_streams, any = false;
+    if (!streams) return wt_error_no_memory();
+    for (size_t i = 0; i < pass->source_count; i++)
+        any |= streams[i] =
+            wt_source_is_watched(&pass->sources[i]) && wt_source_may_mark_steps(pass, &pass->sources[i]);
+    const bool in_detail = pass->in_detail;
+    pass->chosen_streams = streams;
+    pass->in_detail = pass->unsummarized = true;
+    struct wt_error *error = any ? read_rows(pass, (const struct wt_part *[]){&wt_part_marked_steps}, 1, NULL) : NULL;
+    pass->chosen_streams = chosen;
+    pass->in_detail = in_detail;
+    pass->unsummarized = false;
+    free(streams);
+    return error;
+}
+
 static struct wt_error *read_all(struct wt_pass *pass, const struct wt_report_progress *progress) {
     const bool windows = pass->report->watch.windows.count, narrowed = pass->from_ns || pass->to_ns != UINT64_MAX;
+    pass->step_domain = wt_find_string(pass->dictionary, WT_STEP_DOMAIN);
     struct wt_error *error = wt_contents_load(&pass->contents, pass->tape, pass->chosen_streams);
     if (!error) error = wt_selection_choose_kernels(pass);
     if (!error) error = read_rows(pass, all_parts, WT_COUNT(all_parts) - (!windows || narrowed), progress);
+    if (!error) error = read_steps_in_windows(pass);
     if (!error && windows && narrowed) error = read_windows(pass, progress);
     return error ? error : wt_selection_finish(pass);
 }
@@ -129,7 +150,7 @@ static void read_tallies(struct wt_pass *pass) {
     if (start_ns <= end_ns) report->time.span_ns = end_ns - start_ns;
 }
 
-static struct wt_error *begin_pass(struct wt_tape *tape, const struct wt_filter *filter, struct wt_pass *pass) {
+struct wt_error *wt_pass_begin(struct wt_tape *tape, const struct wt_filter *filter, struct wt_pass *pass) {
     *pass = (struct wt_pass){.tape = tape, .dictionary = wt_tape_dictionary(tape)};
     struct wt_report *report = pass->report = malloc(sizeof *report);
     if (!report) return wt_error_no_memory();
@@ -152,8 +173,7 @@ static struct wt_error *begin_pass(struct wt_tape *tape, const struct wt_filter 
     return error || (wt_streams_list(pass) && wt_windows_list(pass)) ? error : wt_error_no_memory();
 }
 
-/* Takes over `error`, the outcome so far. */
-static struct wt_error *end_pass(struct wt_pass *pass, struct wt_error *error, struct wt_report **report) {
+struct wt_error *wt_pass_end(struct wt_pass *pass, struct wt_error *error, struct wt_report **report) {
     if (!error && (!wt_coverage_finish(pass) || pass->failed)) error = wt_error_no_memory();
     if (error) {
         wt_report_destroy(pass->report);
@@ -171,6 +191,7 @@ static struct wt_error *end_pass(struct wt_pass *pass, struct wt_error *error, s
     free(pass->chosen_scopes);
     free(pass->chosen_shapes);
     free(pass->chosen_names);
+    free(pass->chosen_origins);
     free(pass->chosen_rows.items);
     free(pass->summaries.items);
     free(pass->windows.items);
@@ -181,32 +202,41 @@ static struct wt_error *end_pass(struct wt_pass *pass, struct wt_error *error, s
 struct wt_error *wt_report_create(struct wt_tape *tape, const struct wt_filter *filter,
                                   const struct wt_report_progress *progress, struct wt_report **report) {
     struct wt_pass pass;
-    struct wt_error *error = begin_pass(tape, filter, &pass);
+    struct wt_error *error = wt_pass_begin(tape, filter, &pass);
     if (!error) error = read_all(&pass, progress);
-    return end_pass(&pass, error, report);
+    return wt_pass_end(&pass, error, report);
 }
 
 struct wt_error *wt_report_create_outline(struct wt_tape *tape, struct wt_report **report) {
     struct wt_pass pass;
-    struct wt_error *error = begin_pass(tape, &WT_NO_FILTER, &pass);
+    struct wt_error *error = wt_pass_begin(tape, &WT_NO_FILTER, &pass);
     if (!error) read_tallies(&pass);
     if (!error) error = read_rows(&pass, (const struct wt_part *[]){&wt_part_incidents}, 1, NULL);
-    return end_pass(&pass, error, report);
+    return wt_pass_end(&pass, error, report);
 }
 
 static void watch_deinit(struct wt_report_watch *watch) {
     for (size_t i = 0; i < watch->windows.count; i++) free(watch->windows.items[i].kernels.items);
-    void *const arrays[] = {watch->launched.items, watch->replayed.items,  watch->other_calls.items, watch->steps.items,
+    void *const arrays[] = {watch->launched.items, watch->replayed.items,  watch->other_calls.items,
                             watch->windows.items,  watch->incidents.items, watch->xids.items};
     for (size_t i = 0; i < WT_COUNT(arrays); i++) free(arrays[i]);
+}
+
+static void origins_deinit(struct wt_report_origins *origins) {
+    free(origins->operators.items);
+    free(origins->lines.items);
+    free(origins->modules.items);
+    free(origins->folded_modules.items);
 }
 
 void wt_report_destroy(struct wt_report *report) {
     if (!report) return;
     watch_deinit(&report->watch);
+    origins_deinit(&report->origins);
     for (size_t i = 0; i < report->kernels.count; i++) {
         free(report->kernels.items[i].shapes.items);
         free(report->kernels.items[i].stack.items);
+        free(report->kernels.items[i].origins.items);
     }
     for (size_t i = 0; i < report->owned_texts.count; i++) free(report->owned_texts.items[i]);
     void *const arrays[] = {
@@ -214,7 +244,7 @@ void wt_report_destroy(struct wt_report *report) {
         report->notes.items,       report->untraced.items,  report->problems.items,   report->devices.items,
         report->kernels.items,     report->graphs.items,    report->scopes.items,     report->copies.items,
         report->memory.items,      report->functions.items, report->unfinished.items, report->marks.items,
-        report->owned_texts.items,
+        report->owned_texts.items, report->steps.items,     report->counters.items,   report->framework_memory.items,
     };
     for (size_t i = 0; i < WT_COUNT(arrays); i++) free(arrays[i]);
     free(report);

@@ -7,6 +7,7 @@
 #ifndef WT_ANALYSIS_REPORT_H
 #define WT_ANALYSIS_REPORT_H
 
+#include "analysis/program.h"
 #include "analysis/watch.h"
 #include "tape/occupancy.h"
 #include "tape/reader.h"
@@ -18,17 +19,30 @@
 struct wt_filter {
     uint64_t from_ns, to_ns; /* since the start of the chosen runs; a row counts if from <= its start < to */
     uint64_t pid, rank;
-    uint64_t device;   /* the report's number for it */
-    const char *run;   /* an id in hexadecimal, or "last" */
-    const char *scope; /* a name, or the end of a path such as "a/b"; may be a glob */
-    const char *name;  /* part of a kernel's name or symbol, or a glob */
-    uint64_t window;   /* its number, or WT_LAST_WINDOW, which a report's copy has resolved */
+    uint64_t device;           /* the report's number for it */
+    const char *run;           /* an id in hexadecimal, or "last" */
+    const char *scope;         /* a name, or the end of a path such as "a/b"; may be a glob */
+    const char *name;          /* part of a kernel's name or symbol, or a glob */
+    uint64_t window;           /* its number, or WT_LAST_WINDOW, which a report's copy has resolved */
+    const char *module;        /* some names of a module's dotted path, such as "blocks.0"; may be a glob */
+    const char *operator_name; /* an operator, with or without its namespace, or a backward node; may be a glob */
+    const char *line;          /* the end of a file's path, which may be a glob, and perhaps ":" and a line */
 };
 
 enum { WT_LAST_WINDOW = 0 };
 
 #define WT_NO_FILTER                                                                                                   \
-    ((struct wt_filter){WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, NULL, NULL, NULL, WT_ABSENT})
+    ((struct wt_filter){WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, NULL, NULL, NULL, WT_ABSENT, NULL,      \
+                        NULL, NULL})
+
+static inline bool wt_filter_has_origin(const struct wt_filter *filter) {
+    return filter->module || filter->operator_name || filter->line;
+}
+
+/* Whether it takes some of a GPU's work and leaves other work of the same time. */
+static inline bool wt_filter_picks_work(const struct wt_filter *filter) {
+    return filter->name || filter->scope || wt_filter_has_origin(filter);
+}
 
 /* ---- Who was recorded, and how well ---- */
 
@@ -46,6 +60,8 @@ struct wt_report_process {
     uint64_t start_ns, end_ns;
     uint64_t ending; /* enum wt_ending, or 0 without an end */
     bool damaged, complete, watched;
+    bool late;         /* its recording began after CUDA did */
+    bool never_traced; /* by its own choice */
     uint64_t launches; /* of a watched one */
     uint64_t kernels, kernel_time_ns;
     /* From telemetry. 100 percent is one CPU for the process, and all of them for the host. */
@@ -62,10 +78,14 @@ struct wt_report_note {
     uint64_t count; /* of times it was made, over all processes */
 };
 
+/* Reasons of tracing rows that the program itself asked for. */
+#define WT_REASON_API "api"
+#define WT_REASON_STOP "stop"
+
 enum wt_untraced {
     WT_UNTRACED_MISSED,
     WT_UNTRACED_PAUSED,
-    WT_UNTRACED_PLANNED, /* as the options of `record` asked */
+    WT_UNTRACED_PLANNED, /* as the options of `record` asked, or the program itself */
     WT_UNTRACED_WATCHED, /* between windows */
 };
 
@@ -142,8 +162,9 @@ struct wt_report_frame {
 struct wt_report_kernel {
     const char *name, *symbol;
     struct wt_report_durations durations;
-    WT_ARRAY(struct wt_report_shape) shapes; /* by total time */
-    WT_ARRAY(struct wt_report_frame) stack;  /* that launched it most often, innermost first */
+    WT_ARRAY(struct wt_report_shape) shapes;          /* by total time */
+    WT_ARRAY(struct wt_report_frame) stack;           /* that launched it most often, innermost first */
+    WT_ARRAY(struct wt_report_kernel_origin) origins; /* the main ones, by total time */
 };
 
 /* A program that builds a graph for every step must not make the report grow with its length. Later graphs share one
@@ -239,6 +260,11 @@ struct wt_report {
     WT_ARRAY(struct wt_report_unfinished) unfinished;
     WT_ARRAY(struct wt_report_mark) marks; /* most frequent first */
 
+    struct wt_report_origins origins;
+    WT_ARRAY(struct wt_report_steps) steps;      /* by process, then by total time */
+    WT_ARRAY(struct wt_report_counter) counters; /* of recorded processes: by process and name */
+    WT_ARRAY(struct wt_report_framework_memory) framework_memory;
+
     struct wt_report_watch watch;
 
     WT_ARRAY(char *) owned_texts;
@@ -260,6 +286,8 @@ struct wt_error *wt_report_create_outline(struct wt_tape *tape, struct wt_report
 void wt_report_destroy(struct wt_report *report);
 
 bool wt_report_captured(const struct wt_report *report, const char *what);
+/* Whether every process chose never to trace its GPU work. */
+bool wt_report_never_traced(const struct wt_report *report);
 /* The untraced periods that nobody planned. */
 size_t wt_report_interruptions(const struct wt_report *report);
 

@@ -74,7 +74,7 @@ static bool take(struct wt_pass *pass WT_UNUSED, void *state, const struct wt_ba
 
 static void sum_upwards(const struct wt_pass *pass, struct scopes *scopes) {
     /* Under these filters, a scope without such work is beside the point. */
-    const bool work_only = pass->report->filter.name || pass->report->filter.device != WT_ABSENT;
+    const bool work_only = pass->report->filter.name || !wt_selection_has_launches(pass);
     for (uint32_t id = scopes->count; id-- > 1;) {
         struct node *node = &scopes->nodes[id];
         node->parent = (uint32_t)wt_dictionary_scope(pass->dictionary, id)->parent;

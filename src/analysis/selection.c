@@ -152,6 +152,39 @@ static struct wt_error *choose_scopes(struct wt_pass *pass) {
     return any ? NULL : no_match("scope", pattern, &offers);
 }
 
+static bool matches_link(const struct wt_dictionary *dictionary, enum wt_origin_role role, const char *pattern,
+                         const struct wt_frame *link, struct offers *offers) {
+    if (link->role != role && (role != WT_ORIGIN_OPERATOR || link->role != WT_ORIGIN_BACKWARD)) return false;
+    const char *name = wt_dictionary_string(dictionary, role == WT_ORIGIN_LINE ? link->module : link->symbol);
+    if (role == WT_ORIGIN_LINE) {
+        if (!offers->more) offer(offers, "%s:%" PRIu64, basename(name), wt_or_zero(link->offset));
+        return wt_match_line(pattern, name, link->offset);
+    }
+    if (!offers->more) offer(offers, "'%s'", name);
+    return role == WT_ORIGIN_MODULE ? wt_match_module(pattern, name) : wt_match_operator(pattern, name);
+}
+
+/* Narrows the chosen origins to those in which any link matches. */
+static struct wt_error *choose_origins(struct wt_pass *pass, const char *what, enum wt_origin_role role,
+                                       const char *pattern) {
+    if (!pattern) return NULL;
+    const size_t count = wt_dictionary_count(pass->dictionary, WT_KIND_FRAME);
+    bool *chosen = calloc(count + 1, sizeof *chosen), any = false;
+    if (!chosen) return wt_error_no_memory();
+    struct offers offers = {0};
+    for (size_t id = 1; id <= count; id++) {
+        const struct wt_frame *link = wt_dictionary_frame(pass->dictionary, id);
+        any |= chosen[id] = chosen[link->caller] || matches_link(pass->dictionary, role, pattern, link, &offers);
+    }
+    for (size_t id = 1; pass->chosen_origins && id <= count; id++) chosen[id] &= pass->chosen_origins[id];
+    free(pass->chosen_origins);
+    pass->chosen_origins = chosen;
+    if (any) return NULL;
+    if (offers.count) return no_match(what, pattern, &offers);
+    return wt_error_new(WT_ERROR_NOT_FOUND,
+                        "no %s matches '%s'; the recording has none, and `record --torch` adds them", what, pattern);
+}
+
 /* A long name is offered bare: in a framework, the namespaces alone would fill the offer. */
 static void offer_kernel(struct offers *offers, const char *name) {
     static const char anonymous[] = "(anonymous namespace)::";
@@ -237,6 +270,9 @@ struct wt_error *wt_selection_begin(struct wt_pass *pass) {
     if (!error) error = choose_processes(pass, "process", offsetof(struct wt_source, pid), filter->pid);
     if (!error) error = choose_period(pass);
     if (!error) error = choose_window(pass);
+    if (!error) error = choose_origins(pass, "module", WT_ORIGIN_MODULE, filter->module);
+    if (!error) error = choose_origins(pass, "operator", WT_ORIGIN_OPERATOR, filter->operator_name);
+    if (!error) error = choose_origins(pass, "line", WT_ORIGIN_LINE, filter->line);
     return error ? error : choose_scopes(pass);
 }
 
@@ -257,7 +293,8 @@ uint64_t wt_selection_kinds(const struct wt_pass *pass) {
     uint64_t kinds = UINT64_MAX;
     if (filter->name || filter->device != WT_ABSENT)
         kinds &= ~(WT_KIND_BIT(WT_KIND_CALL) | WT_KIND_BIT(WT_KIND_MARK) | WT_KIND_BIT(WT_KIND_WAITING));
-    if (filter->name || filter->scope) kinds &= ~WT_KIND_BIT(WT_KIND_UNIFIED);
+    if (wt_filter_has_origin(filter)) kinds &= ~(WT_KIND_BIT(WT_KIND_MARK) | WT_KIND_BIT(WT_KIND_WAITING));
+    if (wt_filter_picks_work(filter)) kinds &= ~WT_KIND_BIT(WT_KIND_UNIFIED);
     if (filter->name) kinds &= ~WT_WORK_KINDS | WT_KIND_BIT(WT_KIND_KERNEL);
     return kinds;
 }
@@ -267,7 +304,13 @@ bool wt_selection_has_gpu(const struct wt_pass *pass, uint32_t gpu) {
     return wanted == WT_ABSENT || pass->report->devices.items[gpu].number == wanted;
 }
 
-bool wt_selection_has_launches(const struct wt_pass *pass) { return pass->report->filter.device == WT_ABSENT; }
+bool wt_selection_has_launches(const struct wt_pass *pass) {
+    return pass->report->filter.device == WT_ABSENT && !wt_filter_has_origin(&pass->report->filter);
+}
+
+bool wt_selection_has_steps(const struct wt_pass *pass) {
+    return !pass->report->filter.name && wt_selection_has_launches(pass);
+}
 
 bool wt_selection_has_window(const struct wt_pass *pass, const struct wt_window *window) {
     const uint64_t wanted = pass->report->filter.window;
@@ -291,13 +334,14 @@ static bool narrow_summary(const struct wt_pass *pass, size_t stream, struct wt_
 
 /* Where each kind has what filters look at. Column 0 is always the time, so here it means none. */
 static const struct {
-    size_t scope, device, shape;
+    size_t scope, device, shape, origin;
 } columns[WT_KIND_COUNT] = {
-    [WT_KIND_KERNEL] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), COLUMN(wt_kernel, shape)},
-    [WT_KIND_COPY] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), 0},
-    [WT_KIND_MEMSET] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), 0},
-    [WT_KIND_GRAPH] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), 0},
-    [WT_KIND_CALL] = {.scope = COLUMN(wt_call, scope)},
+    [WT_KIND_KERNEL] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), COLUMN(wt_kernel, shape),
+                        COLUMN(wt_kernel, origin)},
+    [WT_KIND_COPY] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), 0, COLUMN(wt_copy, origin)},
+    [WT_KIND_MEMSET] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), 0, COLUMN(wt_memset, origin)},
+    [WT_KIND_GRAPH] = {COLUMN(wt_work, scope), COLUMN(wt_work, device), 0, COLUMN(wt_graph, origin)},
+    [WT_KIND_CALL] = {.scope = COLUMN(wt_call, scope), .origin = COLUMN(wt_call, origin)},
     [WT_KIND_RANGE] = {.scope = COLUMN(wt_range, scope)},
     [WT_KIND_MARK] = {.scope = COLUMN(wt_mark, scope)},
     [WT_KIND_UNIFIED] = {.device = COLUMN(wt_unified, device)},
@@ -310,10 +354,11 @@ static const struct {
 bool wt_selection_apply(struct wt_pass *pass, struct wt_batch *batch) {
     const size_t scope = pass->chosen_scopes ? columns[batch->kind].scope : 0;
     const size_t shape = pass->chosen_shapes ? columns[batch->kind].shape : 0;
+    const size_t origin = pass->chosen_origins ? columns[batch->kind].origin : 0;
     const size_t device = pass->report->filter.device != WT_ABSENT ? columns[batch->kind].device : 0;
     const bool narrowed = batch->kind == WT_KIND_SUMMARY && (pass->chosen_names || !wt_selection_has_launches(pass));
     const uint64_t to_ns = wt_kind_is_work(batch->kind) ? pass->work_to_ns : pass->to_ns;
-    if (!scope && !shape && !device && !narrowed && !pass->from_ns && to_ns == UINT64_MAX) return true;
+    if (!scope && !shape && !origin && !device && !narrowed && !pass->from_ns && to_ns == UINT64_MAX) return true;
     const size_t width = wt_schema_of(batch->kind)->width;
     if (!WT_RESERVE(&pass->chosen_rows, width * batch->count)) return false;
     const uint64_t *row = batch->rows;
@@ -322,6 +367,7 @@ bool wt_selection_apply(struct wt_pass *pass, struct wt_batch *batch) {
         if (row[0] < pass->from_ns || row[0] >= to_ns) continue;
         if (scope && !pass->chosen_scopes[row[scope]]) continue;
         if (shape && !pass->chosen_shapes[row[shape]]) continue;
+        if (origin && !pass->chosen_origins[row[origin]]) continue;
         if (device && !wt_selection_has_gpu(pass, wt_pass_gpu(pass, batch->stream, row[device]))) continue;
         void *copy = memcpy(pass->chosen_rows.items + kept * width, row, width * sizeof *row);
         kept += !narrowed || narrow_summary(pass, batch->stream, copy);

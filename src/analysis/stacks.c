@@ -20,7 +20,7 @@ struct stacks {
 
 static bool begin(struct wt_pass *pass, void *state) {
     struct stacks *stacks = state;
-    if (!wt_dictionary_count(pass->dictionary, WT_KIND_FRAME)) return true;
+    if (!wt_has_frames(pass->dictionary, false)) return true;
     stacks->meetings = calloc(MEETING_SLOTS, sizeof *stacks->meetings);
     return stacks->meetings;
 }

@@ -1,8 +1,9 @@
-/* Each watched process's step: the repeating scope that looks most like one, or else a repeating graph launch. */
-#include <ctype.h>
+/* Each watched process's steps: those that it marks, or else the repeating scope that looks most like one, or else a
+ * repeating graph launch. */
 #include <string.h>
 
 #include "analysis/census.h"
+#include "analysis/match.h"
 #include "analysis/pass.h"
 #include "analysis/reorder.h"
 #include "analysis/series.h"
@@ -20,9 +21,12 @@ struct family {
     bool several;
 };
 
+enum sort { SCOPE, GRAPH, MARK, SORTS };
+
 struct candidate {
     size_t stream;
-    uint64_t id; /* a family, or a graph */
+    enum sort sort;
+    uint64_t id; /* a family, a graph, or a mark's name */
     uint64_t kernels;
     struct wt_series series;
 };
@@ -31,7 +35,7 @@ struct steps {
     uint32_t *family_of; /* by scope */
     WT_ARRAY(struct family) families;
     struct wt_map launching; /* the pairs of a stream and a family that have launches inside */
-    struct wt_map scope_places, graph_places;
+    struct wt_map places[SORTS];
     WT_ARRAY(struct candidate) candidates;
     struct wt_reorder queue;
     WT_ARRAY(struct wt_periods) pauses; /* by stream */
@@ -40,15 +44,6 @@ struct steps {
 /* A row's figures take two queued events, which stay together because their times are equal. */
 enum { CANDIDATE, COUNT, LAST_NS };
 enum { TOTAL_NS, MIN_NS, MAX_NS };
-
-static void append_pattern(struct wt_bytes *bytes, const char *name) {
-    for (const char *at = name; *at; at++)
-        if (!isdigit((unsigned char)*at))
-            wt_bytes_append(bytes, at, 1);
-        else if (!isdigit((unsigned char)at[1]))
-            wt_bytes_append(bytes, "*", 1);
-    wt_bytes_append(bytes, "", 1);
-}
 
 static bool find_families(const struct wt_dictionary *dictionary, struct steps *steps) {
     const size_t count = wt_dictionary_count(dictionary, WT_KIND_SCOPE);
@@ -60,7 +55,7 @@ static bool find_families(const struct wt_dictionary *dictionary, struct steps *
         const uint32_t parent = steps->family_of[scope->parent];
         wt_bytes_clear(&key);
         wt_bytes_integer(&key, parent, sizeof parent);
-        append_pattern(&key, wt_name_text(dictionary, scope->name));
+        wt_append_pattern(&key, wt_name_text(dictionary, scope->name));
         const size_t number = steps->family_of[id] = key.failed ? 0 : wt_intern_add(&patterns, key.items, key.count);
         if (!(done = number && WT_COVER(&steps->families, number))) break;
         struct family *family = &steps->families.items[number];
@@ -86,16 +81,16 @@ static bool begin(struct wt_pass *pass, void *state) {
     return find_families(pass->dictionary, steps);
 }
 
-static bool enqueue(struct steps *steps, size_t stream, const struct wt_summary *row) {
-    const bool graph = row->kind == WT_KIND_OPERATION;
-    struct wt_map *places = graph ? &steps->graph_places : &steps->scope_places;
-    const uint64_t id = graph ? row->graph : steps->family_of[row->scope], key = wt_pair_key(stream, id);
-    const uint64_t count = wt_or_zero(graph ? row->calls : row->timed_calls);
-    if (!wt_or_zero(id) || !count) return true;
+static bool enqueue(struct steps *steps, size_t stream, enum sort sort, const struct wt_summary *row) {
+    const uint64_t ids[SORTS] = {[SCOPE] = steps->family_of[row->scope], [GRAPH] = row->graph, [MARK] = row->name};
+    struct wt_map *places = &steps->places[sort];
+    const uint64_t id = ids[sort], key = wt_pair_key(stream, id);
+    const uint64_t count = wt_or_zero(sort == SCOPE ? row->timed_calls : row->calls);
+    if ((!wt_or_zero(id) && sort != MARK) || !count) return true;
     if (wt_map_get(places, key) == WT_ABSENT) {
         if (places->count >= MAX_CANDIDATES) return true;
-        struct candidate candidate = {stream, id, 0, WT_NO_SERIES};
-        candidate.series.of_intervals = graph;
+        struct candidate candidate = {stream, sort, id, 0, WT_NO_SERIES};
+        candidate.series.of_intervals = sort != SCOPE;
         if (!WT_PUSH(&steps->candidates, candidate) || !wt_map_put(places, key, steps->candidates.count - 1))
             return false;
     }
@@ -131,13 +126,16 @@ static bool mark_launching(struct steps *steps, size_t stream, uint64_t scope) {
 
 static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch) {
     struct steps *steps = state;
-    if (pass->report->filter.name || !wt_selection_has_launches(pass)) return true;
+    if (!wt_selection_has_steps(pass)) return true;
     for (const struct wt_summary *row = batch->rows, *end = row + batch->count; row < end; row++) {
         const bool launches = wt_summary_launches(row);
         if (launches && !mark_launching(steps, batch->stream, row->scope)) return false;
-        if ((row->kind == WT_KIND_RANGE || (launches && row->category == WT_CATEGORY_GRAPH_LAUNCH)) &&
-            !enqueue(steps, batch->stream, row))
-            return false;
+        enum sort sort = SORTS;
+        if (row->kind == WT_KIND_RANGE) sort = SCOPE;
+        if (launches && row->category == WT_CATEGORY_GRAPH_LAUNCH) sort = GRAPH;
+        /* --scope is the way to pick another step. */
+        if (wt_summary_ends_steps(pass, row) && !pass->report->filter.scope) sort = MARK;
+        if (sort != SORTS && !enqueue(steps, batch->stream, sort, row)) return false;
     }
     return retire(steps, batch->watermark_ns);
 }
@@ -162,11 +160,7 @@ static double score_of(const struct wt_pass *pass, const struct steps *steps, co
 }
 
 static const char *title_of(struct wt_pass *pass, const struct family *family) {
-    if (!family->several) return first_name(pass, family);
-    struct wt_bytes pattern = {0};
-    append_pattern(&pattern, first_name(pass, family));
-    pass->failed |= pattern.failed;
-    return wt_pass_keep(pass, (char *)pattern.items);
+    return family->several ? wt_pass_pattern(pass, first_name(pass, family)) : first_name(pass, family);
 }
 
 struct best {
@@ -176,6 +170,7 @@ struct best {
 
 struct choice {
     struct best scope, graph;
+    bool marked;
 };
 
 /* A scope says what the program means by a step, unless it lasted for little of the time, as a warm-up does. */
@@ -189,8 +184,9 @@ static struct wt_report_steps result_of(struct wt_pass *pass, const struct steps
     const struct wt_series *series = &step->series;
     return (struct wt_report_steps){
         .process = pass->sources[step->stream].process,
-        .scope = series->of_intervals ? NULL : title_of(pass, &steps->families.items[step->id]),
-        .graph = series->of_intervals ? step->id : WT_ABSENT,
+        .name = step->sort == MARK ? wt_step_name(pass->dictionary, step->id) : NULL,
+        .scope = step->sort == SCOPE ? title_of(pass, &steps->families.items[step->id]) : NULL,
+        .graph = step->sort == GRAPH ? step->id : WT_ABSENT,
         .count = series->count,
         .mean_ns = wt_ratio(series->total_ns, series->count, 1),
         .typical_ns = wt_histogram_percentile(&series->means, 50),
@@ -198,6 +194,9 @@ static struct wt_report_steps result_of(struct wt_pass *pass, const struct steps
         .max_ns = series->max_ns,
         .slowest_ns = wt_max(series->slowest_ns, wt_max(pass->from_ns, pass->report->start_ns)),
         .period_ns = wt_ratio(series->interval_ns, series->intervals, 1),
+        .traced_count = WT_ABSENT,
+        .kernels = WT_ABSENT,
+        .gpu_ns = WT_ABSENT,
     };
 }
 
@@ -209,14 +208,20 @@ static bool finish(struct wt_pass *pass, void *state) {
         struct candidate *candidate = &steps->candidates.items[i];
         done = wt_series_finish(&candidate->series, &steps->pauses.items[candidate->stream]);
         struct choice *choice = &choices[candidate->stream];
+        if (candidate->sort == MARK) {
+            if (!done || !candidate->series.count) continue;
+            choice->marked = true;
+            done = WT_PUSH(&pass->report->steps, result_of(pass, steps, candidate));
+            continue;
+        }
         struct best *best = candidate->series.of_intervals ? &choice->graph : &choice->scope;
         const double score = score_of(pass, steps, candidate);
         if (score > best->score || (best->candidate && score == best->score && candidate->id < best->candidate->id))
             *best = (struct best){candidate, score};
     }
     for (size_t i = 0; done && i < pass->source_count; i++) {
-        const struct candidate *step = chosen(&choices[pass->ordered[i]->index]);
-        if (step) done = WT_PUSH(&pass->report->watch.steps, result_of(pass, steps, step));
+        const struct candidate *step = choices[i].marked ? NULL : chosen(&choices[i]);
+        if (step) done = WT_PUSH(&pass->report->steps, result_of(pass, steps, step));
     }
     free(choices);
     return done;
@@ -231,8 +236,7 @@ static void deinit(void *state) {
     free(steps->families.items);
     free(steps->family_of);
     wt_map_deinit(&steps->launching);
-    wt_map_deinit(&steps->scope_places);
-    wt_map_deinit(&steps->graph_places);
+    for (int sort = 0; sort < SORTS; sort++) wt_map_deinit(&steps->places[sort]);
     wt_reorder_deinit(&steps->queue);
 }
 

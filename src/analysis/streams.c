@@ -21,6 +21,9 @@ struct wt_source wt_source_describe(const struct wt_tape *tape, size_t index) {
         .rank = wt_number_label(tape, stream, "rank"),
         .start_ns = wt_number_label(tape, stream, "start_ns"),
     };
+    const struct wt_tracing *first = stream->tracing.items;
+    source.began_untraced = stream->tracing.count && !first->on &&
+                            strcmp(wt_dictionary_string(wt_tape_dictionary(tape), first->reason), WT_REASON_API) == 0;
     for (int kind = WT_KIND_LABEL; kind < WT_KIND_COUNT; kind++) {
         const struct wt_tally *tally = &stream->tallies[kind];
         if (!tally->last_ns || tally->last_ns > INT64_MAX || wt_schema_of(kind)->timing == WT_UNTIMED) continue;
@@ -81,6 +84,18 @@ static bool join_run(struct wt_pass *pass, const struct wt_source *source) {
     return true;
 }
 
+static bool list_has(const char *list, const char *word) {
+    for (size_t length; list && *list; list += length + (list[length] == ','))
+        if ((length = strcspn(list, ",")) == strlen(word) && strncmp(list, word, length) == 0) return true;
+    return false;
+}
+
+static bool was_never_traced(const struct wt_source *source) {
+    for (size_t i = 0; i < source->stream->tracing.count; i++)
+        if (source->stream->tracing.items[i].on) return false;
+    return source->began_untraced;
+}
+
 static struct wt_report_process describe_process(const struct wt_tape *tape, const struct wt_source *source) {
     return (struct wt_report_process){
         .run = source->stream->run,
@@ -92,6 +107,8 @@ static struct wt_report_process describe_process(const struct wt_tape *tape, con
         .end_ns = source->stream->end.ending ? source->end_ns : WT_ABSENT,
         .ending = source->stream->end.ending,
         .watched = wt_source_is_watched(source),
+        .late = list_has(wt_tape_label(tape, source->stream, "capture"), "late"),
+        .never_traced = was_never_traced(source),
         .launches = WT_ABSENT,
         .cpu_percent = WT_ABSENT,
         .peak_rss_bytes = WT_ABSENT,

@@ -53,15 +53,6 @@ struct wt_report_rate {
     size_t bucket_count;
 };
 
-struct wt_report_steps {
-    const struct wt_report_process *process;
-    const char *scope; /* NULL where they are the intervals between a graph's launches */
-    uint64_t graph;
-    uint64_t count, mean_ns, typical_ns, min_ns, max_ns;
-    uint64_t slowest_ns; /* the start of the second in which the slowest began, or of the report if later */
-    uint64_t period_ns;  /* from one start to the next, on average */
-};
-
 /* ---- Windows ---- */
 
 enum wt_change { WT_CHANGE_NONE, WT_CHANGE_NEW, WT_CHANGE_MORE, WT_CHANGE_GONE, WT_CHANGE_SLOWER, WT_CHANGE_COUNT };
@@ -112,7 +103,6 @@ struct wt_report_watch {
     WT_ARRAY(struct wt_report_launched) launched;      /* most frequent first */
     WT_ARRAY(struct wt_report_replayed) replayed;      /* by kernels */
     WT_ARRAY(struct wt_report_other_call) other_calls; /* by kind, then most frequent first */
-    WT_ARRAY(struct wt_report_steps) steps;            /* in the order of the processes */
     WT_ARRAY(struct wt_report_window) windows;         /* by number */
 
     WT_ARRAY(struct wt_report_incident) incidents; /* oldest first; a tape full of them loses its earliest */

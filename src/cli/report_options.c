@@ -24,6 +24,7 @@ void wt_report_options_help(FILE *out) {
     fputs("\nExamples:\n"
           "  warptape report run\n"
           "  warptape report run --from 30s --scope step/forward --name gemm\n"
+          "  warptape report run --module blocks.0 --operator aten::addmm\n"
           "  warptape report run --window last\n"
           "  warptape report run --json | jq '.kernels[0]'\n",
           out);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "render/text.h"
 
@@ -68,6 +69,14 @@ void wt_json_real(struct wt_json *json, const char *key, double value) {
     for (; decimals > 1 && millionths % 10 == 0; decimals--) millionths /= 10;
     begin_value(json, key);
     fprintf(json->out, "%.0f.%0*u", whole, decimals, millionths);
+}
+
+void wt_json_exact_real(struct wt_json *json, const char *key, double value) {
+    if (!isfinite(value)) return;
+    const struct wt_figure digits = wt_format_exact_real(value);
+    begin_value(json, key);
+    /* So that a reader gives every value one type. */
+    fprintf(json->out, "%s%s", digits.text, strpbrk(digits.text, ".e") ? "" : ".0");
 }
 
 void wt_json_boolean(struct wt_json *json, const char *key, bool value) {

@@ -24,6 +24,8 @@ void wt_json_text(struct wt_json *json, const char *key, const char *text);
 void wt_json_integer(struct wt_json *json, const char *key, uint64_t value);
 /* To six decimals, in any locale. It must not be negative. */
 void wt_json_real(struct wt_json *json, const char *key, double value);
+/* Any finite value, in digits that read back as it. Any other writes nothing. */
+void wt_json_exact_real(struct wt_json *json, const char *key, double value);
 void wt_json_boolean(struct wt_json *json, const char *key, bool value);
 
 #endif

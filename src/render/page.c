@@ -1,19 +1,23 @@
 #include "render/page.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "render/page_sections.h"
+#include "tape/layout.h"
 
 enum { MIN_WIDTH = 40, MAX_WIDTH = 1000 };
 
 /* What is missing comes before any figure, because it changes how they are read. */
 static wt_section *const sections[] = {
-    wt_section_recording,   wt_section_gaps,    wt_section_incidents, wt_section_launches, wt_section_replays,
-    wt_section_steps,       wt_section_windows, wt_section_time,      wt_section_kernels,  wt_section_shapes,
-    wt_section_stacks,      wt_section_graphs,  wt_section_scopes,    wt_section_copies,   wt_section_unified,
-    wt_section_other_calls, wt_section_host,    wt_section_calls,     wt_section_memory,   wt_section_telemetry,
-    wt_section_processes,   wt_section_marks,
+    wt_section_recording,      wt_section_gaps,          wt_section_incidents, wt_section_launches,
+    wt_section_replays,        wt_section_steps,         wt_section_windows,   wt_section_time,
+    wt_section_modules,        wt_section_operators,     wt_section_lines,     wt_section_kernels,
+    wt_section_kernel_origins, wt_section_shapes,        wt_section_stacks,    wt_section_graphs,
+    wt_section_scopes,         wt_section_copies,        wt_section_unified,   wt_section_other_calls,
+    wt_section_host,           wt_section_waiting_lines, wt_section_calls,     wt_section_memory,
+    wt_section_telemetry,      wt_section_processes,     wt_section_counters,  wt_section_marks,
 };
 
 struct wt_figure wt_device_title(uint64_t number) {
@@ -45,6 +49,37 @@ const char *wt_windows_caveat(const struct wt_report *report, bool follows) {
     if (!report->watch.present || report->filter.window != WT_ABSENT) return "";
     const char *caveat = report->watch.alone ? "; in the windows only" : "; of watched processes, the windows only";
     return follows ? caveat : caveat + strlen("; ");
+}
+
+const char *wt_filter_caveat(const struct wt_report *report, bool follows) {
+    if (!wt_filter_picks_work(&report->filter)) return "";
+    const char *caveat = wt_filter_has_origin(&report->filter) ? "; ignores the filters that pick GPU work"
+                                                               : "; ignores --scope and --name";
+    return follows ? caveat : caveat + strlen("; ");
+}
+
+/* How many of the report's processes have this one's id. A process that records itself may do so many times. */
+static size_t count_recordings(const struct wt_report *report, const struct wt_report_process *process) {
+    size_t count = 0;
+    for (size_t i = 0; i < report->processes.count; i++)
+        count += report->processes.items[i].pid == process->pid && report->processes.items[i].host == process->host;
+    return count;
+}
+
+void wt_add_run_cell(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_process *process) {
+    if (report->runs.count > 1 && count_recordings(report, process) > 1)
+        wt_sheet_cell(sheet, WT_PLAIN, WT_RUN_FORMAT, process->run);
+    else
+        wt_sheet_cell(sheet, WT_DIM, "-");
+}
+
+void wt_add_process_cells(struct wt_sheet *sheet, const struct wt_report *report,
+                          const struct wt_report_process *process) {
+    const bool one_process =
+        count_recordings(report, process) == report->processes.count && report->runs.count == report->processes.count;
+    wt_add_run_cell(sheet, report, process);
+    wt_sheet_figure(sheet, wt_show_id(one_process ? WT_ABSENT : process->pid));
+    wt_sheet_figure(sheet, wt_show_id(one_process ? WT_ABSENT : process->rank));
 }
 
 struct wt_error *wt_render_page(FILE *out, const struct wt_report *report, const struct wt_page_options *options) {

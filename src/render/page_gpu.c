@@ -73,12 +73,14 @@ void wt_section_time(struct wt_sheet *sheet, const struct wt_report *report) {
         return;
     if (report->time.span_ns == WT_ABSENT) {
         const struct wt_filter *filter = &report->filter;
-        const bool filtered =
-            filter->name || filter->scope ||
-            (filter->from_ns & filter->to_ns & filter->pid & filter->rank & filter->device) != WT_ABSENT;
+        const bool filtered = wt_filter_picks_work(filter) || (filter->from_ns & filter->to_ns & filter->pid &
+                                                               filter->rank & filter->device) != WT_ABSENT;
         wt_sheet_section(sheet, "GPU time", "%s", "");
         const char *unfiltered = report->problems.count ? "could be read" : "was recorded";
-        wt_sheet_say(sheet, WT_PLAIN, NULL, "No GPU work %s.", filtered ? "matches the filters" : unfiltered);
+        if (wt_report_never_traced(report))
+            wt_sheet_say(sheet, WT_PLAIN, NULL, "The program opened no trace window, so GPU work is not known.");
+        else
+            wt_sheet_say(sheet, WT_PLAIN, NULL, "No GPU work %s.", filtered ? "matches the filters" : unfiltered);
         return;
     }
     wt_sheet_section(sheet, "GPU time", "%s%s",

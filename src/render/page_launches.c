@@ -129,40 +129,6 @@ void wt_section_replays(struct wt_sheet *sheet, const struct wt_report *report) 
                      "Kernels in branches and loops, or in a graph whose making was not seen, are not counted.");
 }
 
-static void add_steps(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_steps *steps) {
-    const bool several = report->processes.count > 1;
-    /* A step that fills its period says all with its mean. */
-    const bool apart = steps->period_ns != WT_ABSENT && steps->period_ns > steps->mean_ns + steps->mean_ns / 10;
-    wt_sheet_figure(sheet, wt_show_id(several ? steps->process->pid : WT_ABSENT));
-    wt_sheet_figure(sheet, wt_show_id(several ? steps->process->rank : WT_ABSENT));
-    wt_sheet_figure(sheet, wt_show_count(steps->count));
-    wt_sheet_cell(sheet, WT_ACCENT, "%s", wt_show_duration(steps->typical_ns).text);
-    wt_sheet_figure(sheet, wt_show_duration(steps->mean_ns));
-    wt_sheet_cell(sheet, WT_PLAIN, "%s%s", steps->scope ? "" : "≤ ", wt_show_duration(steps->min_ns).text);
-    wt_sheet_cell(sheet, WT_PLAIN, "%s%s", steps->scope ? "" : "≥ ", wt_show_duration(steps->max_ns).text);
-    wt_sheet_figure(sheet, wt_show_moment(report, steps->slowest_ns));
-    wt_sheet_figure(sheet, wt_show_duration(apart ? steps->period_ns : WT_ABSENT));
-    if (steps->scope)
-        wt_sheet_cell(sheet, WT_PLAIN, "%s", steps->scope);
-    else
-        wt_sheet_cell(sheet, WT_PLAIN, "period of graph %s", wt_show_id(steps->graph).text);
-}
-
-void wt_section_steps(struct wt_sheet *sheet, const struct wt_report *report) {
-    static const struct wt_heading headings[] = {
-        {"pid", WT_NUMBERS, 1},   {"rank", WT_NUMBERS, 2}, {"count", WT_NUMBERS, 3}, {"typical", WT_NUMBERS, 0},
-        {"mean", WT_NUMBERS, 5},  {"min", WT_NUMBERS, 7},  {"max", WT_NUMBERS, 0},   {"max near", WT_NUMBERS, 4},
-        {"every", WT_NUMBERS, 6}, {"step", WT_WORDS, 1},
-    };
-    const struct wt_report_watch *watch = &report->watch;
-    if (!watch->steps.count) return;
-    wt_sheet_section(sheet, "Steps", "as the host saw them; typical is the median, over steps, of each second's mean");
-    const size_t rows = wt_sheet_rows(sheet, watch->steps.count);
-    for (size_t i = 0; i < rows; i++) add_steps(sheet, report, &watch->steps.items[i]);
-    wt_sheet_table(sheet, headings, WT_COUNT(headings));
-    wt_sheet_more(sheet, watch->steps.count - rows, "process");
-}
-
 static void add_other_call(struct wt_sheet *sheet, const struct wt_report_other_call *call) {
     static const char *const titles[WT_OTHER_COUNT] = {
         [WT_OTHER_COPY] = "copies", [WT_OTHER_MEMSET] = "memsets", [WT_OTHER_ALLOCATE] = "allocations",

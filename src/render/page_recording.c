@@ -25,6 +25,7 @@ static const struct {
     {"stacks", "launch stacks", " (--stacks)"},
     {"unified_memory", "unified memory", " (--unified-memory)"},
     {"profiler_range", "only between cudaProfilerStart and Stop", NULL},
+    {"late", "from after CUDA had started", NULL},
 };
 
 static const struct wt_word loss_causes[] = {
@@ -39,8 +40,11 @@ static const struct wt_word loss_causes[] = {
     {"damaged", "the tape is truncated or corrupted there"},
 };
 
-static void say_run(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_run *run) {
-    if (run->command) {
+static void say_run(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_run *run,
+                    bool follows) {
+    /* One process, recording itself again and again. */
+    const bool repeated = follows && run->command == run[-1].command && (run->exit_status & run->signal) == WT_ABSENT;
+    if (run->command && !repeated) {
         const size_t length =
             sheet->top == SIZE_MAX ? strlen(run->command) : wt_text_head(run->command, MAX_COMMAND_WIDTH);
         wt_sheet_say(sheet, WT_BOLD, "Command", "%.*s%s", (int)length, run->command,
@@ -71,10 +75,20 @@ static void say_device(struct wt_sheet *sheet, const struct wt_report_device *de
     wt_sheet_say_list(sheet, WT_PLAIN, wt_device_title(device->number).text);
 }
 
+static bool lacks_gpu(const struct wt_report *report) {
+    for (size_t i = 0; !report->devices.count && i < report->notes.count; i++)
+        if (strcmp(report->notes.items[i].topic, "no_gpu") == 0) return true;
+    return false;
+}
+
 static void say_captured(struct wt_sheet *sheet, const struct wt_report *report) {
     if (report->watch.alone) {
         wt_sheet_say(sheet, WT_PLAIN, "Watched",
                      "launches and other driver calls as the host saw them; GPU times only in windows");
+        return;
+    }
+    if (lacks_gpu(report)) {
+        wt_sheet_say(sheet, WT_PLAIN, "Captured", "scopes, marks, counters and the host's telemetry; no GPU");
         return;
     }
     if (!report->captured.count) return;
@@ -97,6 +111,7 @@ static void say_planned(struct wt_sheet *sheet, const struct wt_report *report) 
         {"duration", "after --duration"},
         {"launches", "after --launches"},
         {"scope", "outside --scope"},
+        {WT_REASON_API, "outside the program's trace windows"},
     };
     for (size_t plan = 0; plan < WT_COUNT(plans); plan++) {
         uint64_t periods = 0, total_ns = 0;
@@ -122,6 +137,9 @@ static void say_filter(struct wt_sheet *sheet, const struct wt_filter *filter) {
     if (filter->device != WT_ABSENT) wt_sheet_item(sheet, "GPU %" PRIu64, filter->device);
     if (filter->scope) wt_sheet_item(sheet, "inside '%s'", filter->scope);
     if (filter->name) wt_sheet_item(sheet, "kernels named '%s'", filter->name);
+    if (filter->module) wt_sheet_item(sheet, "module '%s'", filter->module);
+    if (filter->operator_name) wt_sheet_item(sheet, "operator '%s'", filter->operator_name);
+    if (filter->line) wt_sheet_item(sheet, "from %s", filter->line);
     wt_sheet_say_list(sheet, WT_ACCENT, "Only");
 }
 
@@ -129,7 +147,7 @@ void wt_section_recording(struct wt_sheet *sheet, const struct wt_report *report
     wt_sheet_put(sheet, WT_BOLD, "Recording", strlen("Recording"));
     fputc('\n', sheet->out);
     const size_t earlier = report->runs.count - wt_sheet_rows(sheet, report->runs.count);
-    for (size_t i = earlier; i < report->runs.count; i++) say_run(sheet, report, &report->runs.items[i]);
+    for (size_t i = earlier; i < report->runs.count; i++) say_run(sheet, report, &report->runs.items[i], i > earlier);
     wt_sheet_more(sheet, earlier, "run");
     if (report->runs.count > 1)
         wt_sheet_say(sheet, WT_WARNING, "", "These %zu runs are added together; --run last shows the latest alone.",
@@ -221,9 +239,10 @@ void wt_section_gaps(struct wt_sheet *sheet, const struct wt_report *report) {
 
 void wt_section_processes(struct wt_sheet *sheet, const struct wt_report *report) {
     static const struct wt_heading headings[] = {
-        {"pid", WT_NUMBERS, 0},      {"rank", WT_NUMBERS, 0},        {"launches", WT_NUMBERS, 1},
-        {"kernels", WT_NUMBERS, 1},  {"kernel time", WT_NUMBERS, 0}, {"CPU", WT_NUMBERS, 2},
-        {"peak RSS", WT_NUMBERS, 3}, {"host", WT_WORDS, 4},          {"command", WT_WORDS, 0},
+        {"run", WT_WORDS, 0},        {"pid", WT_NUMBERS, 0},      {"rank", WT_NUMBERS, 0},
+        {"launches", WT_NUMBERS, 1}, {"kernels", WT_NUMBERS, 1},  {"kernel time", WT_NUMBERS, 0},
+        {"CPU", WT_NUMBERS, 2},      {"peak RSS", WT_NUMBERS, 3}, {"host", WT_WORDS, 4},
+        {"command", WT_WORDS, 0},
     };
     if (report->processes.count < 2) return;
     wt_sheet_section(sheet, "Processes", "%s",
@@ -231,9 +250,10 @@ void wt_section_processes(struct wt_sheet *sheet, const struct wt_report *report
     const size_t rows = wt_sheet_rows(sheet, report->processes.count);
     for (size_t i = 0; i < rows; i++) {
         const struct wt_report_process *process = &report->processes.items[i];
+        wt_add_run_cell(sheet, report, process);
         wt_sheet_cell(sheet, process->complete ? WT_PLAIN : WT_WARNING, "%s", wt_show_id(process->pid).text);
         wt_sheet_figure(sheet, wt_show_id(process->rank));
-        const bool traced = !process->watched || process->kernels;
+        const bool traced = !(process->watched || process->never_traced) || process->kernels;
         wt_sheet_figure(sheet, wt_show_count(process->launches));
         wt_sheet_figure(sheet, wt_show_count(traced ? process->kernels : WT_ABSENT));
         wt_sheet_figure(sheet, wt_show_duration(traced ? process->kernel_time_ns : WT_ABSENT));

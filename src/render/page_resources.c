@@ -138,18 +138,11 @@ void wt_section_calls(struct wt_sheet *sheet, const struct wt_report *report) {
     wt_sheet_more(sheet, report->functions.count - rows, "function");
 }
 
-static const char *filter_caveat(const struct wt_report *report) {
-    return report->filter.scope || report->filter.name ? "; ignores --scope and --name" : "";
-}
-
-void wt_section_memory(struct wt_sheet *sheet, const struct wt_report *report) {
+static void list_driver_memory(struct wt_sheet *sheet, const struct wt_report *report) {
     static const struct wt_heading headings[] = {
         {"peak", WT_NUMBERS, 0},  {"allocated", WT_NUMBERS, 3}, {"allocations", WT_NUMBERS, 1},
         {"frees", WT_NUMBERS, 2}, {"memory", WT_WORDS, 0},
     };
-    if (!report->memory.count) return;
-    wt_sheet_section(sheet, "Memory", "taken from the driver, so a framework's cache counts as in use%s",
-                     filter_caveat(report));
     const size_t rows = wt_sheet_rows(sheet, report->memory.count);
     bool any_bound = false;
     for (size_t i = 0; i < rows; i++) {
@@ -166,7 +159,39 @@ void wt_section_memory(struct wt_sheet *sheet, const struct wt_report *report) {
     }
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
     wt_sheet_more(sheet, report->memory.count - rows, "row");
-    if (any_bound) wt_sheet_say(sheet, WT_DIM, NULL, "≥ is a lower bound: some allocations are not on the tape.");
+    if (any_bound)
+        wt_sheet_say(sheet, WT_DIM, NULL, "≥ is a lower bound: %s.",
+                     wt_report_captured(report, "late") ? "the recording began after CUDA did"
+                                                        : "some allocations are not on the tape");
+}
+
+static void list_framework_memory(struct wt_sheet *sheet, const struct wt_report *report) {
+    static const struct wt_heading headings[] = {
+        WT_PROCESS_HEADINGS,        {"allocated", WT_NUMBERS, 0},      {"reserved", WT_NUMBERS, 0},
+        {"samples", WT_NUMBERS, 3}, {"sampled peaks of", WT_WORDS, 0},
+    };
+    const size_t rows = wt_sheet_rows(sheet, report->framework_memory.count);
+    for (size_t i = 0; i < rows; i++) {
+        const struct wt_report_framework_memory *memory = &report->framework_memory.items[i];
+        wt_add_process_cells(sheet, report, memory->process);
+        wt_sheet_cell(sheet, WT_ACCENT, "%s", wt_show_bytes(memory->allocated_bytes).text);
+        wt_sheet_cell(sheet, WT_ACCENT, "%s", wt_show_bytes(memory->reserved_bytes).text);
+        wt_sheet_figure(sheet, wt_show_count(memory->samples));
+        wt_sheet_cell(sheet, WT_PLAIN, "%s on %s", memory->framework, wt_device_title(memory->device).text);
+    }
+    wt_sheet_table(sheet, headings, WT_COUNT(headings));
+    wt_sheet_more(sheet, report->framework_memory.count - rows, "row");
+}
+
+void wt_section_memory(struct wt_sheet *sheet, const struct wt_report *report) {
+    if (!report->memory.count && !report->framework_memory.count) return;
+    wt_sheet_section(sheet, "Memory", "%s%s",
+                     report->memory.count ? "taken from the driver, so a framework's cache counts as in use"
+                                          : "as the framework counts it",
+                     wt_filter_caveat(report, true));
+    list_driver_memory(sheet, report);
+    if (report->memory.count && report->framework_memory.count) fputc('\n', sheet->out);
+    list_framework_memory(sheet, report);
 }
 
 static struct wt_figure show_percent(uint64_t value) { return wt_show_with_unit(value, "%"); }
@@ -227,7 +252,8 @@ void wt_section_telemetry(struct wt_sheet *sheet, const struct wt_report *report
     add_host_items(sheet, report);
     if (!sheet->cells.count && !sheet->list.count) return;
     wt_sheet_section(sheet, "Telemetry", "%s%s",
-                     sheet->cells.count ? "of the whole GPU, whoever used it" : "of the host", filter_caveat(report));
+                     sheet->cells.count ? "of the whole GPU, whoever used it" : "of the host",
+                     wt_filter_caveat(report, true));
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
     wt_sheet_say_list(sheet, WT_PLAIN, "Process");
     for (size_t i = 0; i < report->devices.count; i++) say_throttling(sheet, &report->devices.items[i]);

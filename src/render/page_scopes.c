@@ -3,9 +3,7 @@
 
 #include "base/sums.h"
 #include "render/page_sections.h"
-
-/* A tree needs more rows than a list to say as much. */
-enum { TREE_ROWS_PER_LIST_ROW = 2 };
+#include "render/tree.h"
 
 /* A scope that only keeps the host busy, such as a data loader, may be the one that matters. One that is still open has
  * no time of its own, so each weighs at least as much as any inside it. NULL when out of memory. */
@@ -23,32 +21,17 @@ static uint64_t *weigh(const struct wt_report *report) {
     return weights;
 }
 
-static size_t count_heavier(const uint64_t *weights, size_t count, uint64_t weight) {
-    size_t heavier = 0;
-    for (size_t i = 0; i < count; i++) heavier += weights[i] > weight;
-    return heavier;
-}
-
-/* The least weight that no more than `rows` scopes exceed. */
-static uint64_t threshold_for(const uint64_t *weights, size_t count, size_t rows) {
-    uint64_t low = 0;
-    for (uint64_t high = rows < count ? INT64_MAX : 0; low < high;) {
-        const uint64_t middle = low + (high - low) / 2;
-        if (count_heavier(weights, count, middle) > rows)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void add_name(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_scope *scope) {
-    const int indent = (int)wt_min(2 * (uint64_t)scope->level, sheet->width / 6);
+    const int indent = wt_tree_indent(sheet, scope->level);
     const char *path[WT_MAX_SCOPE_PATH], *parent = "";
     /* Under a filter, scopes of one name may head the list from different places. */
     if (!scope->level && scope->depth) parent = path[wt_report_scope_path(report, scope, path) - 2];
     wt_sheet_cell(sheet, scope->level ? WT_PLAIN : WT_BOLD, "%*s%s%s%s%s%s%s", indent, "", parent, *parent ? "/" : "",
                   scope->name, scope->domain ? " [" : "", scope->domain ? scope->domain : "", scope->domain ? "]" : "");
+}
+
+static bool is_host_only(const struct wt_report *report) {
+    return !report->watch.present && report->time.span_ns == WT_ABSENT;
 }
 
 static void add_figures(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_scope *scope) {
@@ -61,24 +44,20 @@ static void add_figures(struct wt_sheet *sheet, const struct wt_report *report, 
     wt_sheet_figure(sheet, wt_show_count(scope->launches ? scope->launches : WT_ABSENT));
     wt_sheet_figure(sheet, wt_show_count(scope->calls ? scope->calls : WT_ABSENT));
     wt_sheet_figure(sheet, wt_show_duration(scope->cpu_ns));
+    wt_sheet_figure(sheet,
+                    wt_show_duration(is_host_only(report) ? wt_ratio(scope->cpu_ns, scope->calls, 1) : WT_ABSENT));
 }
 
 /* Returns the number of rows. */
 static size_t add_heaviest(struct wt_sheet *sheet, const struct wt_report *report) {
-    const size_t room = wt_sheet_rows(sheet, report->scopes.count) * TREE_ROWS_PER_LIST_ROW;
     uint64_t *weights = weigh(report);
     sheet->failed |= !weights;
     if (!weights) return 0;
-    const uint64_t threshold = threshold_for(weights, report->scopes.count, room);
-    size_t ties = room - count_heavier(weights, report->scopes.count, threshold), rows = 0;
-    uint32_t hidden_level = UINT32_MAX;
+    struct wt_cut cut = wt_cut_of(sheet, weights, report->scopes.count);
+    size_t rows = 0;
     for (size_t i = 0; i < report->scopes.count; i++) {
         const struct wt_report_scope *scope = &report->scopes.items[i];
-        if (scope->level > hidden_level) continue;
-        const bool tie = weights[i] == threshold && ties;
-        hidden_level = tie || weights[i] > threshold ? UINT32_MAX : scope->level;
-        if (hidden_level != UINT32_MAX) continue;
-        ties -= tie;
+        if (!wt_cut_keeps(&cut, weights[i], scope->level)) continue;
         rows++;
         add_figures(sheet, report, scope);
         add_name(sheet, report, scope);
@@ -93,17 +72,21 @@ static const char *windows_only(const struct wt_report *report) {
 
 void wt_section_scopes(struct wt_sheet *sheet, const struct wt_report *report) {
     static const struct wt_heading headings[] = {
-        {"share", WT_NUMBERS, 0},    {"GPU", WT_NUMBERS, 0},   {"self", WT_NUMBERS, 4}, {"kernels", WT_NUMBERS, 3},
-        {"launches", WT_NUMBERS, 2}, {"calls", WT_NUMBERS, 2}, {"host", WT_NUMBERS, 1}, {"scope", WT_WORDS, 0},
+        {"share", WT_NUMBERS, 0},   {"GPU", WT_NUMBERS, 0},      {"self", WT_NUMBERS, 4},
+        {"kernels", WT_NUMBERS, 3}, {"launches", WT_NUMBERS, 2}, {"calls", WT_NUMBERS, 2},
+        {"host", WT_NUMBERS, 1},    {"mean", WT_NUMBERS, 3},     {"scope", WT_WORDS, 0},
     };
     if (!report->scopes.count) return;
     const bool mixed = report->totals.gpu_ns && report->filter.window == WT_ABSENT;
     if (report->watch.present)
         wt_sheet_section(sheet, "Scopes", "the launches inside each, and how long it was open on the host%s%s",
                          mixed ? "; GPU time and kernels" : "", mixed ? windows_only(report) : "");
+    else if (is_host_only(report))
+        wt_sheet_section(sheet, "Scopes", "how long each was open on the host");
     else
         wt_sheet_section(sheet, "Scopes",
-                         "GPU time of the work launched inside each, and how long it was open on the host");
+                         "GPU time of the %swork launched inside each, and how long it was open on the host",
+                         report->untraced.count ? "traced " : "");
     const size_t rows = add_heaviest(sheet, report);
     if (report->totals.unscoped_gpu_ns) {
         const struct wt_report_scope outside = {.calls = WT_ABSENT,

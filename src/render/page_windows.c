@@ -23,7 +23,7 @@ static void say_opening(struct wt_sheet *sheet, const struct wt_report *report, 
 
 static void say_load(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_window *window) {
     const struct wt_filter *filter = &report->filter;
-    const bool partial = filter->name || filter->scope;
+    const bool partial = wt_filter_picks_work(filter);
     if (window->span_ns == WT_ABSENT)
         wt_sheet_say(sheet, WT_DIM, "", "No GPU work %s.",
                      partial || filter->device != WT_ABSENT ? "matches the filters" : "of it is on the tape");

@@ -29,13 +29,15 @@ void wt_put_texts(struct wt_json *json, const char *key, const char *const *text
 
 /* Outside its windows, nothing measures a watched process's GPU work. NULL asks about all processes. */
 static bool was_traced(const struct wt_report *report, const struct wt_report_process *process) {
+    if (process ? process->never_traced && !process->kernels : wt_report_never_traced(report) && !report->totals.gpu_ns)
+        return false;
     if (process ? !process->watched || process->kernels : !report->watch.alone || report->totals.gpu_ns) return true;
     for (size_t i = 0; i < report->watch.windows.count; i++)
         if (!process || report->watch.windows.items[i].process == process) return true;
     return false;
 }
 
-static void put_run_id(struct wt_json *json, const char *key, uint32_t run) {
+void wt_put_run_id(struct wt_json *json, const char *key, uint32_t run) {
     char id[16];
     snprintf(id, sizeof id, WT_RUN_FORMAT, run);
     wt_json_text(json, key, id);
@@ -43,7 +45,7 @@ static void put_run_id(struct wt_json *json, const char *key, uint32_t run) {
 
 static void put_run(struct wt_json *json, const struct wt_report *report WT_UNUSED, const void *item) {
     const struct wt_report_run *run = item;
-    put_run_id(json, "id", run->id);
+    wt_put_run_id(json, "id", run->id);
     wt_json_text(json, "command", run->command);
     wt_json_integer(json, "start_ns", run->start_ns);
     wt_json_integer(json, "end_ns", run->end_ns);
@@ -57,7 +59,7 @@ static void put_process(struct wt_json *json, const struct wt_report *report, co
     wt_json_integer(json, "rank", process->rank);
     wt_json_text(json, "host", process->host);
     wt_json_text(json, "command", process->command);
-    put_run_id(json, "run", process->run);
+    wt_put_run_id(json, "run", process->run);
     wt_json_boolean(json, "complete", process->complete);
     wt_json_boolean(json, "damaged", process->damaged);
     if (process->ending) wt_json_text(json, "ending", process->ending == WT_ENDING_EXIT ? "exit" : "vanished");
@@ -191,6 +193,9 @@ static void put_shape(struct wt_json *json, const struct wt_report *report WT_UN
     wt_json_text(json, "limiter", wt_limiter_words[shape->occupancy.limiter].key);
     wt_json_integer(json, "blocks_per_sm", shape->occupancy.blocks_per_sm);
     wt_json_real(json, "waves", shape->occupancy.waves);
+    wt_json_open(json, "occupancy_by", '{');
+    for (int i = 0; i < WT_LIMITER_COUNT; i++) wt_json_real(json, wt_limiter_words[i].key, shape->occupancy.shares[i]);
+    wt_json_close(json, '}');
 }
 
 static void put_frame(struct wt_json *json, const struct wt_report *report WT_UNUSED, const void *item) {
@@ -207,6 +212,7 @@ static void put_kernel(struct wt_json *json, const struct wt_report *report, con
     put_durations(json, &kernel->durations);
     WT_PUT_OBJECTS(json, report, "shapes", kernel->shapes, put_shape);
     if (kernel->stack.count) WT_PUT_OBJECTS(json, report, "launch_stack", kernel->stack, put_frame);
+    if (kernel->origins.count) WT_PUT_OBJECTS(json, report, "origins", kernel->origins, wt_put_kernel_origin);
 }
 
 static void put_graph(struct wt_json *json, const struct wt_report *report WT_UNUSED, const void *item) {
@@ -337,6 +343,9 @@ static void put_filter(struct wt_json *json, const struct wt_filter *filter) {
     wt_json_text(json, "scope", filter->scope);
     wt_json_text(json, "name", filter->name);
     wt_json_integer(json, "window", filter->window);
+    wt_json_text(json, "module", filter->module);
+    wt_json_text(json, "operator", filter->operator_name);
+    wt_json_text(json, "line", filter->line);
     wt_json_close(json, '}');
 }
 
@@ -370,6 +379,7 @@ void wt_render_json(FILE *out, const struct wt_report *report) {
     WT_PUT_OBJECTS(json, report, "calls", report->functions, put_function);
     WT_PUT_OBJECTS(json, report, "unfinished_calls", report->unfinished, put_unfinished);
     WT_PUT_OBJECTS(json, report, "marks", report->marks, put_mark);
+    wt_put_program(json, report);
     wt_put_watch(json, report);
     wt_json_close(json, '}');
 }

@@ -1,4 +1,4 @@
-/* What the two files that write the report's JSON share. */
+/* What the files that write the report's JSON share. */
 #ifndef WT_RENDER_REPORT_JSON_PARTS_H
 #define WT_RENDER_REPORT_JSON_PARTS_H
 
@@ -13,6 +13,12 @@ void wt_put_objects(struct wt_json *json, const struct wt_report *report, const 
     wt_put_objects(json, report, key, (array).items, (array).count, sizeof *(array).items, put)
 
 void wt_put_texts(struct wt_json *json, const char *key, const char *const *texts, size_t count);
+void wt_put_run_id(struct wt_json *json, const char *key, uint32_t run);
+
+/* The members for origins, steps and counters. */
+void wt_put_program(struct wt_json *json, const struct wt_report *report);
+wt_put_members wt_put_kernel_origin;
+void wt_put_steps(struct wt_json *json, const struct wt_report *report, bool watched_only);
 
 /* The `watch` member, if the report has anything for it. */
 void wt_put_watch(struct wt_json *json, const struct wt_report *report);

@@ -98,20 +98,6 @@ static void put_other_calls(struct wt_json *json, const struct wt_report_watch *
     }
 }
 
-static void put_steps(struct wt_json *json, const struct wt_report *report WT_UNUSED, const void *item) {
-    const struct wt_report_steps *steps = item;
-    put_identity(json, steps->process);
-    wt_json_text(json, "scope", steps->scope);
-    wt_json_integer(json, "graph", steps->graph);
-    wt_json_integer(json, "count", steps->count);
-    wt_json_integer(json, "mean_ns", steps->mean_ns);
-    wt_json_integer(json, "typical_ns", steps->typical_ns);
-    wt_json_integer(json, "min_ns", steps->min_ns);
-    wt_json_integer(json, "max_ns", steps->max_ns);
-    wt_json_integer(json, "slowest_start_ns", steps->slowest_ns);
-    wt_json_integer(json, "period_ns", steps->period_ns);
-}
-
 static void put_window_kernel(struct wt_json *json, const struct wt_report *report WT_UNUSED, const void *item) {
     static const char *const changes[WT_CHANGE_COUNT] = {
         [WT_CHANGE_NEW] = "new", [WT_CHANGE_MORE] = "more", [WT_CHANGE_GONE] = "gone", [WT_CHANGE_SLOWER] = "slower"};
@@ -175,7 +161,7 @@ static void put_launches(struct wt_json *json, const struct wt_report *report) {
     put_scopes(json, report);
     if (report->filter.name) return;
     put_other_calls(json, watch);
-    WT_PUT_OBJECTS(json, report, "steps", watch->steps, put_steps);
+    wt_put_steps(json, report, true);
 }
 
 void wt_put_watch(struct wt_json *json, const struct wt_report *report) {

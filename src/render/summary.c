@@ -86,9 +86,10 @@ static void print_launches(FILE *out, const struct summary *summary) {
             rate.text);
     if (watch->kernels != watch->launches || watch->lower_bound)
         fprintf(out, "; %s%s", watch->lower_bound ? "at least " : "", wt_format_counted(watch->kernels, "kernel").text);
-    if (watch->steps.count == 1)
-        fprintf(out, "; %s of typically %s", wt_format_counted(watch->steps.items->count, "step").text,
-                wt_format_duration(watch->steps.items->typical_ns).text);
+    const struct wt_report_steps *steps = summary->report->steps.items;
+    if (summary->report->steps.count == 1)
+        fprintf(out, "; %s of typically %s", wt_format_counted(steps->count, "step").text,
+                wt_format_duration(steps->typical_ns).text);
     fputc('\n', out);
 }
 

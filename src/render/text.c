@@ -1,7 +1,9 @@
 #include "render/text.h"
 
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,6 +109,39 @@ struct wt_figure wt_format_share(uint64_t part, uint64_t whole) {
     else
         snprintf(figure.text, sizeof figure.text, "%" PRIu64 ".%" PRIu64 "%%", tenths / 10, tenths % 10);
     return figure;
+}
+
+/* Replaces the locale's decimal point, which may have several bytes. */
+static struct wt_figure with_point(const char *text) {
+    static const char plain[] = "0123456789+-e";
+    const size_t whole = strspn(text, plain);
+    struct wt_figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*s%s%s", (int)whole, text, text[whole] ? "." : "",
+             text + whole + strcspn(text + whole, plain));
+    return figure;
+}
+
+struct wt_figure wt_format_real(double value, int digits) {
+    if (isnan(value)) return (struct wt_figure){"nan"};
+    if (isinf(value)) return value > 0 ? (struct wt_figure){"inf"} : (struct wt_figure){"-inf"};
+    char text[40];
+    if (fabs(value) >= 1e15 || value != trunc(value)) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        return with_point(text);
+    }
+    struct wt_figure figure;
+    snprintf(figure.text, sizeof figure.text, "%s%s", value < 0 ? "-" : "",
+             wt_format_count((uint64_t)fabs(value)).text);
+    return figure;
+}
+
+struct wt_figure wt_format_exact_real(double value) {
+    char text[40];
+    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value) break;
+    }
+    return with_point(text);
 }
 
 struct wt_phrase wt_format_counted(uint64_t count, const char *noun) {

@@ -31,6 +31,10 @@ void wt_text_fit(const char *text, size_t width, char *fitted);
 
 /* "83.0%", "<0.1%", "100%"; "-" if either is absent or the whole is 0. */
 struct wt_figure wt_format_share(uint64_t part, uint64_t whole);
+/* "0.25", "-1.5e-07", "12,345,678", "nan". This and the next are the same in any locale. */
+struct wt_figure wt_format_real(double value, int digits);
+/* Of a finite value, without separators: the fewest digits that read back as it. */
+struct wt_figure wt_format_exact_real(double value);
 /* "1 kernel", "1,200 kernels", "2 processes" */
 struct wt_phrase {
     char text[96];

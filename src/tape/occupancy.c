@@ -80,11 +80,14 @@ struct wt_occupancy wt_occupancy_of(const struct wt_shape *shape, const struct w
     const uint64_t blocks = limits[limiter];
     if (!blocks) return (struct wt_occupancy){0};
     const double grid = (double)shape->grid_x * (double)shape->grid_y * (double)shape->grid_z;
-    return (struct wt_occupancy){
+    struct wt_occupancy occupancy = {
         .known = true,
         .limiter = limiter,
         .blocks_per_sm = blocks,
         .share = (double)(blocks * warps) / (double)warp_slots,
         .waves = grid / (double)(blocks * device->sm_count),
     };
+    for (int i = 0; i < WT_LIMITER_COUNT; i++)
+        occupancy.shares[i] = (double)wt_min(wt_min(limits[i], warp_slots) * warps, warp_slots) / (double)warp_slots;
+    return occupancy;
 }

@@ -17,8 +17,9 @@ struct wt_occupancy {
     bool known; /* nothing else is set without it */
     enum wt_limiter limiter;
     uint64_t blocks_per_sm;
-    double share; /* of the multiprocessor's warp slots, up to 1 */
-    double waves; /* the grid, over the blocks that the whole device holds at once */
+    double share;                    /* of the multiprocessor's warp slots, up to 1 */
+    double shares[WT_LIMITER_COUNT]; /* likewise, if each were the only limit */
+    double waves;                    /* the grid, over the blocks that the whole device holds at once */
 };
 
 /* Unknown if a figure that it needs is absent, or if by these figures the kernel could not have run. */

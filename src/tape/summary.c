@@ -38,6 +38,7 @@ struct wt_summary wt_summary_of(const struct wt_dictionary *dictionary, enum wt_
         set_duration(&summary, ((const struct wt_range *)row)->duration_ns);
     } else if (kind == WT_KIND_MARK) {
         summary.name = ((const struct wt_mark *)row)->name;
+        summary.function = ((const struct wt_mark *)row)->domain;
         summary.scope = ((const struct wt_mark *)row)->scope;
     } else {
         summary.name = ((const struct wt_counter *)row)->name;

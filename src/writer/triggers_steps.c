@@ -1,6 +1,7 @@
 #include "writer/triggers_steps.h"
 
 #include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -24,21 +25,29 @@ static uint64_t parent_of(const struct wt_steps *steps, uint64_t scope) {
     return node ? node->parent : 0;
 }
 
+static uint64_t hash_name(const struct wt_steps *steps, uint64_t hash, uint64_t name) {
+    for (const char *c = wt_dictionary_string(steps->dictionary, name); *c; c++)
+        if (!is_digit(*c)) hash = wt_hash_integer(hash + (unsigned char)*c);
+    return wt_hash_integer(hash + 256) >> 1; /* never WT_ABSENT */
+}
+
 static uint64_t family_of(struct wt_steps *steps, uint64_t scope) {
     uint64_t family = wt_map_get(&steps->families, scope);
     if (family != WT_ABSENT) return family;
     family = 0;
     const struct wt_scope *node;
-    for (uint64_t at = scope; (node = wt_dictionary_scope(steps->dictionary, at)); at = node->parent) {
-        for (const char *c = wt_dictionary_string(steps->dictionary, node->name); *c; c++)
-            if (!is_digit(*c)) family = wt_hash_integer(family + (unsigned char)*c);
-        family = wt_hash_integer(family + 256) >> 1; /* never WT_ABSENT */
-    }
+    for (uint64_t at = scope; (node = wt_dictionary_scope(steps->dictionary, at)); at = node->parent)
+        family = hash_name(steps, family, node->name);
     wt_map_put(&steps->families, scope, family);
     return family;
 }
 
 char *wt_steps_path(const struct wt_dictionary *dictionary, uint64_t scope, char *buffer, size_t capacity) {
+    if (scope & WT_STEP_OF_MARK) {
+        const uint64_t name = scope & ~WT_STEP_OF_MARK;
+        snprintf(buffer, capacity, "%s", name ? wt_dictionary_string(dictionary, name) : "step");
+        return buffer;
+    }
     char *const end = buffer + capacity - 1, *start = end;
     *end = '\0';
     for (const struct wt_scope *node; (node = wt_dictionary_scope(dictionary, scope)); scope = node->parent) {
@@ -134,15 +143,16 @@ static void add_work(struct wt_steps *steps, uint64_t thread, uint64_t scope, ui
 static void take_range(struct wt_steps *steps, const struct wt_range *range) {
     const uint64_t work = wt_or_zero(wt_map_take(&steps->open_work, work_key(steps, range->thread, range->scope)));
     add_work(steps, range->thread, parent_of(steps, range->scope), work);
-    if (range->style != WT_RANGE_PUSH_POP || range->duration_ns == WT_ABSENT) return;
+    if (range->style == WT_RANGE_START_END || range->duration_ns == WT_ABSENT) return;
     const uint64_t family = family_of(steps, range->scope), end_ns = range->start_ns + range->duration_ns;
-    const uint64_t closed = count_closing(steps, family, range->duration_ns);
+    /* Spans overlap, and so are steps only to a rule that names them. */
+    const uint64_t closed = range->style == WT_RANGE_SPAN ? 0 : count_closing(steps, family, range->duration_ns);
     struct wt_step step = {
         .measurement = {WT_METRIC_STEP, family, work, range->start_ns, end_ns, (double)range->duration_ns},
         .rules = rules_naming(steps, range->scope),
         .scope = range->scope,
     };
-    if (closed >= REPEATS && !wt_scope_is_of_a_library(steps->dictionary, range->scope) &&
+    if (closed >= REPEATS && !steps->mark_ns && !wt_scope_is_of_a_library(steps->dictionary, range->scope) &&
         is_outermost(steps, range->scope, closed)) {
         step.rules |= match_rules(steps->rules, NULL);
         if (range->duration_ns <= LONG_LIVED_NS) steps->ranges_rule_until_ns = end_ns + LONG_LIVED_NS;
@@ -152,7 +162,7 @@ static void take_range(struct wt_steps *steps, const struct wt_range *range) {
 
 static void take_replay(struct wt_steps *steps, const struct wt_operation *launch) {
     struct wt_last_replay *last = &steps->replays[launch->graph % WT_STEP_GRAPHS];
-    if (last->graph == launch->graph && last->start_ns >= steps->ranges_rule_until_ns &&
+    if (last->graph == launch->graph && !steps->mark_ns && last->start_ns >= steps->ranges_rule_until_ns &&
         last->start_ns <= launch->start_ns) {
         const struct wt_step step = {
             .measurement = {WT_METRIC_STEP, launch->graph, steps->work - last->work, last->start_ns, launch->start_ns,
@@ -174,20 +184,60 @@ static void take_operation(struct wt_steps *steps, const struct wt_operation *op
     add_work(steps, operation->thread, operation->scope, work);
 }
 
+static void take_mark(struct wt_steps *steps, const struct wt_mark *mark) {
+    if (strcmp(wt_dictionary_string(steps->dictionary, mark->domain), WT_STEP_DOMAIN) != 0) return;
+    if (steps->mark_ns && steps->mark_ns <= mark->time_ns) {
+        const uint64_t scope = WT_STEP_OF_MARK | mark->name;
+        const struct wt_step step = {
+            .measurement = {WT_METRIC_STEP, hash_name(steps, WT_STEP_OF_MARK, mark->name),
+                            steps->work - steps->mark_work, steps->mark_ns, mark->time_ns,
+                            (double)(mark->time_ns - steps->mark_ns)},
+            .rules = match_rules(steps->rules, NULL) | rules_naming(steps, scope),
+            .scope = scope,
+        };
+        steps->visit(steps->context, &step);
+    }
+    steps->mark_ns = mark->time_ns;
+    steps->mark_work = steps->work;
+}
+
+/* The rows that are still to be taken. */
+struct instants {
+    const struct wt_operation *operations;
+    const struct wt_mark *marks;
+    size_t operation_count, mark_count;
+};
+
+static void take_until(struct wt_steps *steps, struct instants *rows, uint64_t time_ns) {
+    for (;;) {
+        const uint64_t operation_ns = rows->operation_count ? rows->operations->start_ns : UINT64_MAX;
+        const uint64_t mark_ns = rows->mark_count ? rows->marks->time_ns : UINT64_MAX;
+        if (wt_min(operation_ns, mark_ns) >= time_ns) return;
+        if (mark_ns <= operation_ns) {
+            take_mark(steps, rows->marks++);
+            rows->mark_count--;
+        } else {
+            take_operation(steps, rows->operations++);
+            rows->operation_count--;
+        }
+    }
+}
+
 void wt_steps_find(struct wt_steps *steps, const struct wt_builder *builder) {
     steps->dictionary = &builder->dictionary;
     wt_map_clear(&steps->families);
     wt_map_clear(&steps->naming_rules);
-    const struct wt_operation *operations = (const void *)builder->rows[WT_KIND_OPERATION].items;
+    struct instants instants = {
+        .operations = (const void *)builder->rows[WT_KIND_OPERATION].items,
+        .marks = (const void *)builder->rows[WT_KIND_MARK].items,
+        .operation_count = builder->rows[WT_KIND_OPERATION].count / sizeof(struct wt_operation),
+        .mark_count = builder->rows[WT_KIND_MARK].count / sizeof(struct wt_mark),
+    };
     const struct wt_range *ranges = (const void *)builder->rows[WT_KIND_RANGE].items;
-    const size_t operation_count = builder->rows[WT_KIND_OPERATION].count / sizeof *operations;
-    const size_t range_count = builder->rows[WT_KIND_RANGE].count / sizeof *ranges;
     /* Each kind is in the ring's order, so merging them by time restores the order within every thread. */
-    size_t next = 0;
-    for (size_t i = 0; i < range_count; i++) {
-        const uint64_t end_ns = ranges[i].start_ns + wt_or_zero(ranges[i].duration_ns);
-        while (next < operation_count && operations[next].start_ns < end_ns) take_operation(steps, &operations[next++]);
+    for (size_t i = 0; i < builder->rows[WT_KIND_RANGE].count / sizeof *ranges; i++) {
+        take_until(steps, &instants, ranges[i].start_ns + wt_or_zero(ranges[i].duration_ns));
         take_range(steps, &ranges[i]);
     }
-    while (next < operation_count) take_operation(steps, &operations[next++]);
+    take_until(steps, &instants, UINT64_MAX);
 }

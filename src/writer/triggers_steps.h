@@ -1,4 +1,4 @@
-/* Finds a job's steps in its ranges and graph launches, and how much work each issued. */
+/* Finds a job's steps in its step marks, ranges and graph launches, and how much work each issued. */
 #ifndef WT_WRITER_TRIGGERS_STEPS_H
 #define WT_WRITER_TRIGGERS_STEPS_H
 
@@ -7,6 +7,9 @@
 #include "writer/triggers_series.h"
 
 enum { WT_STEP_GRAPHS = 256, WT_STEP_PATH_BYTES = 1024 };
+
+/* In a step's `scope`, this bit says that the rest is the name of the mark that ended it. */
+#define WT_STEP_OF_MARK (UINT64_C(1) << 63)
 
 struct wt_step {
     struct wt_measurement measurement;
@@ -26,6 +29,7 @@ struct wt_steps {
     struct wt_map open_work;              /* by thread and family */
     uint64_t work;                        /* of the whole process so far */
     uint64_t ranges_rule_until_ns;        /* before this, graph launches are not steps */
+    uint64_t mark_ns, mark_work; /* at the last step mark; 0 before the first, after which nothing else is the step */
     struct wt_last_replay {
         uint64_t graph, start_ns, work;
     } replays[WT_STEP_GRAPHS];
@@ -35,7 +39,8 @@ void wt_steps_deinit(struct wt_steps *steps);
 /* Visits the steps that end in these rows. */
 void wt_steps_find(struct wt_steps *steps, const struct wt_builder *builder);
 
-/* "train/step 17". Of a path that is too long, the innermost names that fit in `capacity`. Returns a place in `buffer`.
+/* "train/step 17", or a mark's name. Of a path that is too long, the innermost names that fit in `capacity`. Returns a
+ * place in `buffer`.
  */
 char *wt_steps_path(const struct wt_dictionary *dictionary, uint64_t scope, char *buffer, size_t capacity);
 

@@ -186,6 +186,48 @@ static void graph_launches_are_steps_without_ranges(void **state WT_UNUSED) {
     assert_int_equal(commit(), 0);
 }
 
+static void marked_steps(int count, const char *name, uint64_t ms, int launches) {
+    struct wt_dictionary *dictionary = &job.builder.dictionary;
+    for (; count; count--) {
+        launch("", launches);
+        pass(ms * WT_MS);
+        ADD(&job, MARK, wt_mark, job.now_ns, .name = wt_dictionary_add_string(dictionary, "tick"));
+        ADD(&job, MARK, wt_mark, job.now_ns, wt_dictionary_add_string(dictionary, name),
+            .domain = wt_dictionary_add_string(dictionary, WT_STEP_DOMAIN));
+    }
+}
+
+static void step_marks_take_the_place_of_ranges_and_graphs(void **state WT_UNUSED) {
+    START(.rules = "step > 1.5x");
+    for (int i = 0; i < 30; i++) {
+        steps(1, "load", (i == 20 ? 40 : 10) * WT_MS, 1);
+        replays(1, 1, 0);
+        marked_steps(1, "critic", i == 20 ? 70 : 100, 20);
+        marked_steps(1, "generator", 300, 26);
+    }
+    marked_steps(1, "generator", 900, 80);
+    assert_int_equal(commit(), 0);
+    marked_steps(1, "generator", 600, 26);
+    assert_int_equal(commit(), 1);
+    assert_string_equal(job.reason, "step > 1.5x: generator took 600 ms, 2x the median of 300 ms");
+}
+
+static void a_name_chooses_the_mark_or_the_span(void **state WT_UNUSED) {
+    START(.rules = "step(Adam) > 200ms");
+    marked_steps(1, "Adam", 300, 1);
+    marked_steps(1, "SGD", 300, 1);
+    assert_int_equal(commit(), 0);
+    marked_steps(1, "Adam", 300, 1);
+    assert_int_equal(commit(), 1);
+
+    START(.rules = "step(request) > 200ms");
+    launch("", 1);
+    const uint64_t start_ns = job.now_ns;
+    pass(300 * WT_MS);
+    ADD(&job, RANGE, wt_range, start_ns, 300 * WT_MS, scope_at("request"), 1, WT_RANGE_SPAN, 0);
+    assert_int_equal(commit(), 1);
+}
+
 static void jitter_does_not_fire_but_adds_up(void **state WT_UNUSED) {
     START(.rules = "step > 1.5x");
     for (int i = 0; i < 50; i++) {
@@ -383,6 +425,8 @@ int main(void) {
         cmocka_unit_test(a_step_is_the_outermost_repeating_range),
         cmocka_unit_test(a_name_chooses_the_range),
         cmocka_unit_test(graph_launches_are_steps_without_ranges),
+        cmocka_unit_test(step_marks_take_the_place_of_ranges_and_graphs),
+        cmocka_unit_test(a_name_chooses_the_mark_or_the_span),
         cmocka_unit_test(jitter_does_not_fire_but_adds_up),
         cmocka_unit_test(a_hold_needs_an_unbroken_run),
         cmocka_unit_test(warm_up_counts_from_the_first_launch),

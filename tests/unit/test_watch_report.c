@@ -118,7 +118,7 @@ static void check_job(struct fixture *f, enum aging aging) {
     assert_int_equal(watch_of(f, ONLY(from_ns, 6 * WT_SECOND))->launches, 3 * 36);
     assert_int_equal(watch_of(f, AND(to_ns, 7 * WT_SECOND))->kernels, 6 * 6);
     assert_int_equal(watch_of(f, ONLY(scope, "forward"))->launches, 2 * 96);
-    assert_string_equal(f->report->watch.steps.items->scope, "forward");
+    assert_string_equal(f->report->steps.items->scope, "forward");
     assert_int_equal(watch_of(f, ONLY(name, "gemm"))->kernels, 4 * 96);
     assert_int_equal(f->report->watch.launched.count, 1);
     assert_int_equal(watch_of(f, ONLY(name, "softmax"))->launches, 96);
@@ -156,7 +156,7 @@ static void a_graph_gives_the_step_and_a_pause_is_not_one(void **state) {
     age(f, false);
     end_stream(f, AT(12000), WT_ENDING_EXIT);
     const struct wt_report_watch *watch = watch_of(f, NULL);
-    const struct wt_report_steps *steps = watch->steps.items;
+    const struct wt_report_steps *steps = f->report->steps.items;
     assert_int_equal(steps->graph, 1);
     assert_int_equal(steps->count, watch->launches - 2);
     assert_int_equal(steps->min_ns, 20 * WT_MS);
@@ -185,7 +185,7 @@ static void the_step_is_neither_the_epoch_nor_the_optimizer(void **state) {
         launch(f, AT(100 * i), "adam", optimizer);
     }
     end_stream(f, AT(4000), WT_ENDING_EXIT);
-    const struct wt_report_steps *steps = watch_of(f, NULL)->steps.items;
+    const struct wt_report_steps *steps = report_of(f, NULL)->steps.items;
     assert_string_equal(steps->scope, "batch *");
     assert_int_equal(steps->count, 40);
     assert_int_equal(steps->period_ns, 100 * WT_MS);
