@@ -46,7 +46,7 @@ function(warptape_extension name)
   install(TARGETS python_${name} DESTINATION ${destination})
 endfunction()
 
-warptape_extension(recording warptape_library wt_host)
+warptape_extension(recording warptape_library wt_config)
 warptape_extension(origins warptape_library wt_host)
 warptape_extension(reading warptape_read)
 
