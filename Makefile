@@ -15,8 +15,8 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 
 # Each takes a directory and CMake's flags.
-configure = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(2) \
-	$(CMAKE_FLAGS) >/dev/null
+configure = cmake -S . -B $(1) --log-level=WARNING --no-warn-unused-cli -DCMAKE_RULE_MESSAGES=OFF \
+	-DCMAKE_TARGET_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null
 compile = $(configure) && cmake --build $(1) -j $(JOBS)
 check = scripts/setup unit && $(compile) && for unit in $(1)/tests/unit/test_*; do $$unit || exit; done && \
 	scripts/setup test && .deps/venv/bin/python -m pytest tests -q -n 4 --build=$(1) $(PYTEST_FLAGS)
