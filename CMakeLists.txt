@@ -52,14 +52,15 @@ list(FILTER nvidia_sources EXCLUDE REGEX "/nvml\\.c$")
 
 # The library that enters the job. Its threads and hooks outlive any dlclose, so it is never unloaded.
 set(exports ${PROJECT_SOURCE_DIR}/src/recorder/exports.map)
-file(GLOB recorder_sources CONFIGURE_DEPENDS src/recorder/*.c)
+file(GLOB recorder_sources CONFIGURE_DEPENDS src/api/*.c src/recorder/*.c)
 add_library(warptape_library SHARED ${recorder_sources} ${nvidia_sources})
 set_target_properties(warptape_library PROPERTIES OUTPUT_NAME warptape LINK_DEPENDS ${exports})
+target_include_directories(warptape_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(warptape_library PRIVATE wt_ring wt_config wt_host nvidia_headers)
 # So that a watched launch is one run of code: see launch_shortcut.c.
 target_compile_options(warptape_library PRIVATE $<$<C_COMPILER_ID:GNU>:-flto> -fno-plt)
 target_link_options(warptape_library PRIVATE "$<$<C_COMPILER_ID:GNU>:-flto;-flto-partition=one>")
-target_link_options(warptape_library PRIVATE LINKER:--version-script=${exports},--as-needed,-z,now,-z,nodelete,-z,defs)
+target_link_options(warptape_library PRIVATE LINKER:--version-script=${exports},--as-needed,-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions)
 
 # What `watch` preloads. It enters programs that have no sanitizer, and its dlsym must end in a tail call.
 add_library(warptape_preload SHARED src/preload/preload.c)

@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from checks import kernels, pick
@@ -205,7 +206,7 @@ def test_a_library_without_its_writer_says_so(record, play):
     assert str(record.folder) in message
 
 
-def test_the_library_needs_libc_alone_and_exports_only_its_entry_points(build):
+def test_the_library_needs_libc_alone_and_exports_only_its_api_and_entry_points(build):
     def tool(*command):
         return subprocess.run([*command, build / "libwarptape.so"], capture_output=True, text=True, check=True).stdout
 
@@ -217,7 +218,10 @@ def test_the_library_needs_libc_alone_and_exports_only_its_entry_points(build):
     # All of these are parts of glibc.
     assert {name for name in needed if not re.match(r"ld-linux|lib(dl|pthread|rt)\.so", name)} == {"libc.so.6"}
     exported = {line.split()[-1] for line in tool("nm", "-D", "--defined-only").splitlines()}
-    assert exported == {"InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"}
+    headers = Path(__file__).resolve().parents[1] / "include/warptape"
+    text = "".join((headers / name).read_text() for name in ("common.h", "record.h", "listen.h"))
+    entry_points = {"InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"}
+    assert exported == entry_points | set(re.findall(r"^WT_API [^(]*?(\w+)\(", text, re.MULTILINE))
 
 
 def test_a_process_ends_with_its_last_thread(record, play, without_thread_sanitizer):

@@ -43,4 +43,17 @@ static inline bool wt_bell_await(struct wt_bell *bell, atomic_bool *flag, uint64
     }
 }
 
+/* Likewise until `count` has reached `wanted`. */
+static inline bool wt_bell_await_count(struct wt_bell *bell, _Atomic uint64_t *count, uint64_t wanted,
+                                       uint64_t timeout_ns) {
+    const uint64_t deadline_ns = wt_monotonic_ns() + timeout_ns;
+    for (;;) {
+        const uint32_t seen = wt_bell_read(bell);
+        if (atomic_load(count) >= wanted) return true;
+        const uint64_t now_ns = wt_monotonic_ns();
+        if (now_ns >= deadline_ns) return false;
+        wt_bell_wait(bell, seen, deadline_ns - now_ns);
+    }
+}
+
 #endif

@@ -38,6 +38,11 @@ struct wt_error *wt_error_system(const char *format, ...) {
     return wt_error_new(WT_ERROR_SYSTEM, "%s: %s", what, strerror(cause));
 }
 
+struct wt_error *wt_error_copy(const struct wt_error *error) {
+    if (!error) return NULL;
+    return error->code == WT_ERROR_NO_MEMORY ? &no_memory : wt_error_new(error->code, "%s", error->message);
+}
+
 void wt_error_free(struct wt_error *error) {
     if (!error || error->code == WT_ERROR_NO_MEMORY) return; /* which may be the other library's */
     free((char *)error->message);

@@ -11,4 +11,7 @@ struct wt_error *wt_error_new(enum wt_error_code code, const char *format, ...) 
 struct wt_error *wt_error_system(const char *format, ...) WT_PRINTF(1, 2) __attribute__((returns_nonnull));
 struct wt_error *wt_error_no_memory(void) __attribute__((returns_nonnull));
 
+/* NULL for NULL. */
+struct wt_error *wt_error_copy(const struct wt_error *error);
+
 #endif

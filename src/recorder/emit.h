@@ -1,4 +1,5 @@
-/* Events from the program's own threads. No lock, no allocation and no wait: what does not fit is counted. */
+/* Calls and graph nodes from the program's own threads. No lock, no allocation and no wait: what does not fit is
+ * counted. */
 #ifndef WT_RECORDER_EMIT_H
 #define WT_RECORDER_EMIT_H
 
@@ -12,15 +13,6 @@ void wt_emit_device_used(uint32_t device);
 /* Calls may nest. An exit without its entry is ignored. True if the call was recorded, and not captured. */
 void wt_emit_call_enter(uint16_t function, uint64_t correlation, bool with_stack);
 bool wt_emit_call_exit(uint16_t function, uint32_t result, uint64_t stream);
-
-/* `domain` is NULL for the default one, or else a name whose address identifies it. Each has its own stack.
- * Push and pop return the range's level in its domain, from 0, or -1 if there is nothing to pop. */
-int wt_emit_push(const char *domain, const char *name);
-int wt_emit_pop(const char *domain);
-uint64_t wt_emit_range_start(const char *domain, const char *name);
-void wt_emit_range_end(uint64_t range);
-/* `number` may be NULL. */
-void wt_emit_mark(const char *domain, const char *name, const double *number);
 
 /* A node that is created inside a call makes that call a captured one. */
 void wt_emit_node(enum wt_event_type type, uint64_t node, uint64_t original);

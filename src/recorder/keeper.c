@@ -19,13 +19,14 @@ enum { MAX_EARLY_DEATHS = 5 };
 static struct {
     struct wt_ring *ring;
     struct wt_spawn spawn;
-    struct wt_bell bell;
-    atomic_bool published;
+    atomic_bool published, given_up, stopping, stopped;
     _Atomic(void (*)(void)) chore;
     /* The keeper's own. */
     uint32_t expected_writers, early_deaths;
     uint64_t spawned_ns;
 } keeper;
+
+static struct wt_bell bell; /* apart, as an old thread may ring it while a new one is set up */
 
 static void print_messages(struct wt_ring_header *header) {
     for (const char *message; (message = wt_ring_take_message(header));) wt_message("%.*s", WT_MESSAGE_BYTES, message);
@@ -38,11 +39,12 @@ static bool writer_is_gone(struct wt_ring_header *header) {
 }
 
 static void keep_writer(struct wt_ring_header *header) {
-    if (keeper.early_deaths > MAX_EARLY_DEATHS || !writer_is_gone(header) || atomic_load(&header->tape_done)) return;
+    if (keeper.given_up || !writer_is_gone(header) || atomic_load(&header->tape_done)) return;
     const uint64_t now_ns = wt_monotonic_ns();
     keeper.early_deaths = now_ns - keeper.spawned_ns < HEALTHY_LIFE_NS ? keeper.early_deaths + 1 : 0;
     keeper.spawned_ns = now_ns;
     if (keeper.early_deaths > MAX_EARLY_DEATHS) {
+        keeper.given_up = true;
         wt_message("the writer keeps dying; records of process %d are counted as lost once its ring is full",
                    (int)getpid());
         return;
@@ -69,9 +71,10 @@ static void *keep(void *unused WT_UNUSED) {
     /* Before the job goes on, so that there is a writer however soon it dies. */
     keep_writer(header);
     atomic_store(&keeper.published, true);
-    wt_bell_ring(&keeper.bell);
+    wt_bell_ring(&bell);
     for (;;) {
         const uint32_t seen = wt_bell_read(&header->wake_keeper);
+        if (keeper.stopping) break;
         void (*const chore)(void) = keeper.chore;
         if (chore) chore();
         wt_stamp_calibrate();
@@ -82,24 +85,57 @@ static void *keep(void *unused WT_UNUSED) {
         if (is_last_thread()) exit(0); /* as the program's own last thread would have, but for us */
         wt_bell_wait(&header->wake_keeper, seen, TICK_NS);
     }
+    pthread_mutex_unlock(&header->job_lock);
+    wt_ring_retire(keeper.ring);
+    keeper.stopped = true;
+    wt_bell_ring(&bell);
     return NULL;
 }
 
 struct wt_error *wt_keeper_start(struct wt_ring *ring) {
-    wt_spawn_deinit(&keeper.spawn); /* the parent's, after a fork */
+    if (keeper.stopping && !keeper.stopped)
+        return wt_error_new(WT_ERROR_STATE, "the last recording has not ended yet; is stderr blocked?");
+    wt_spawn_deinit(&keeper.spawn);
     memset(&keeper, 0, sizeof keeper);
     keeper.ring = ring;
     struct wt_error *error = wt_spawn_init(&keeper.spawn);
     if (error) return error;
     if (!wt_thread_start("warptape-keeper", keep, NULL)) return wt_error_system("cannot start a thread");
-    wt_bell_await(&keeper.bell, &keeper.published, WT_SECOND);
+    wt_bell_await(&bell, &keeper.published, WT_SECOND);
     return NULL;
 }
 
 void wt_keeper_add_chore(void (*chore)(void)) { keeper.chore = chore; }
 
-void wt_keeper_finish(uint64_t timeout_ns) {
+/* Until the tape is finished or, with a `commit` other than 0, has got to that one. */
+static bool await_writer(uint64_t commit, uint64_t timeout_ns) {
     struct wt_ring_header *header = keeper.ring->header;
-    wt_bell_await(&header->wake_job, &header->tape_done, timeout_ns);
-    print_messages(header);
+    const uint64_t deadline_ns = wt_monotonic_ns() + timeout_ns;
+    for (;;) {
+        const uint32_t seen = wt_bell_read(&header->wake_job);
+        const bool done = header->tape_done || (commit && header->commits_done >= commit);
+        const uint64_t now_ns = wt_monotonic_ns();
+        if (done || keeper.given_up || now_ns >= deadline_ns) {
+            print_messages(header);
+            return done;
+        }
+        wt_bell_wait(&header->wake_job, seen, wt_min(deadline_ns - now_ns, TICK_NS));
+    }
 }
+
+bool wt_keeper_commit(uint64_t timeout_ns) {
+    const uint64_t commit = ++keeper.ring->header->commits_wanted;
+    wt_bell_ring(&keeper.ring->header->wake_writer);
+    return await_writer(commit, timeout_ns);
+}
+
+bool wt_keeper_finish(uint64_t timeout_ns) { return await_writer(0, timeout_ns); }
+
+void wt_keeper_stop(void) {
+    struct wt_ring_header *header = keeper.ring->header;
+    keeper.stopping = true;
+    wt_bell_ring(&header->wake_keeper);
+    wt_bell_await(&bell, &keeper.stopped, 5 * WT_SECOND);
+}
+
+void wt_keeper_reset_in_child(void) { keeper.stopping = false; }

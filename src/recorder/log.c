@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "recorder/emit.h"
-#include "recorder/session.h"
+#include "recorder/ranges.h"
 
 enum { MAX_TEXT_BYTES = 64 << 10 };
 
@@ -51,6 +51,7 @@ bool wt_log_enter_as(struct wt_self *thread, struct wt_log_call *call, struct wt
                      uint64_t stream) {
     call->ring = wt_session_ring();
     if ((!call->ring && !(call->ring = wt_session_start())) || WT_RARELY(thread->muted)) return false;
+    wt_ranges_settle(thread, call->ring);
     call->state = wt_self_state(thread, 0);
     const uint32_t current = atomic_load_explicit(&session, memory_order_relaxed);
     if (thread->session != current) take_seat(thread, &call->ring->header->board);
@@ -115,8 +116,7 @@ void wt_log_collective(const struct wt_log_call *call, struct wt_collective_even
 
 static bool define(enum wt_event_type type, const void *event, size_t size, const void *extra, size_t extra_size) {
     const struct wt_ring *ring = wt_session_ring();
-    return ring && (wt_queue_send(&ring->catalog, type, WT_PRIORITY_DEFINITION, event, size, extra, extra_size) ||
-                    wt_queue_send(&ring->events, type, WT_PRIORITY_OPENING, event, size, extra, extra_size));
+    return ring && wt_ring_define(ring, type, event, size, extra, extra_size);
 }
 
 bool wt_log_kernel_name(uint64_t name, const char *text) {

@@ -14,6 +14,8 @@ struct wt_self {
     uint32_t session;     /* that the seat is in */
     struct wt_seat *seat; /* NULL if all were taken */
     struct wt_stamp stamp;
+    uint64_t latest_ns;
+    const struct wt_ring *ring; /* that its ranges were sent to */
 };
 
 extern _Thread_local struct wt_self wt_self_storage;
@@ -27,6 +29,14 @@ static inline struct wt_self *wt_self(void) {
 static inline struct wt_thread_state wt_self_state(struct wt_self *self, unsigned detail) {
     if (WT_RARELY(!self->id)) self->id = (uint32_t)syscall(SYS_gettid);
     return (struct wt_thread_state){self->id, self->sent_ranges, (uint16_t)detail};
+}
+
+/* A new reading of the real clock may lie a little behind the thread's last time. A step of that clock is left as it
+ * is. */
+static inline uint64_t wt_self_now_ns(struct wt_self *self) {
+    const uint64_t now_ns = wt_stamp_now(&self->stamp);
+    if (self->latest_ns - now_ns > 10 * WT_US) self->latest_ns = now_ns;
+    return self->latest_ns;
 }
 
 #endif

@@ -11,13 +11,16 @@
 #include "recorder/keeper.h"
 #include "recorder/log.h"
 #include "recorder/message.h"
+#include "recorder/ranges.h"
 #include "recorder/window.h"
 #include "sources/host/identity.h"
 
 /* Exit waits this long for the writer. That matters where nothing outlives the job, as in a container. */
 #define WRITER_WAIT_NS (100 * WT_MS)
+/* A program that asks for its tape waits longer. */
+#define ASKED_WAIT_NS (60 * WT_SECOND)
 
-_Atomic(const struct wt_ring *) wt_session_current_ring;
+struct wt_session_now wt_session_now;
 
 static struct {
     pthread_mutex_t lock; /* held while starting */
@@ -25,7 +28,7 @@ static struct {
     bool handlers_installed; /* these outlast a fork */
     uint64_t exit_status;
     struct wt_options options;
-    struct wt_ring ring;
+    WT_ARRAY(struct wt_session *) all;
 } session = {.lock = PTHREAD_MUTEX_INITIALIZER, .exit_status = WT_ABSENT};
 
 const struct wt_options *wt_session_options(void) { return &session.options; }
@@ -62,8 +65,8 @@ void wt_session_note(const char *topic, const char *format, ...) {
 
 /* The child has none of our threads, and the ring is its parent's. */
 static void reset_in_child(void) {
-    atomic_store(&wt_session_current_ring, NULL);
-    wt_ring_close(&session.ring);
+    if (atomic_exchange(&wt_session_now.ring, NULL)) wt_ring_close(&session.all.items[session.all.count - 1]->ring);
+    wt_keeper_reset_in_child();
     wt_emit_reset_in_child();
     wt_log_reset_in_child();
     wt_window_reset_in_child();
@@ -73,18 +76,41 @@ static void reset_in_child(void) {
 
 static void remember_exit_status(int status, void *unused WT_UNUSED) { session.exit_status = (uint8_t)status; }
 
-/* A destructor runs after the exit handlers, so what those do is still recorded. */
-__attribute__((destructor)) static void close_session(void) {
-    const struct wt_ring *ring = wt_session_ring();
-    if (!ring || ring->header->pid != (uint64_t)getpid()) return;
-    atomic_store(&wt_session_current_ring, NULL);
+static void send_end(const struct wt_ring *ring, uint64_t exit_status) {
     struct wt_parcel parcel = {0};
-    wt_parcel_add(&parcel, WT_KIND_END, &(struct wt_end){wt_wall_ns(), WT_ENDING_EXIT, session.exit_status, WT_ABSENT});
+    wt_parcel_add(&parcel, WT_KIND_END, &(struct wt_end){wt_wall_ns(), WT_ENDING_EXIT, exit_status, WT_ABSENT});
     wt_parcel_send(&parcel, &ring->catalog, WT_PRIORITY_CLOSING);
     wt_parcel_deinit(&parcel);
     atomic_store(&ring->header->job_done, true);
     wt_bell_ring(&ring->header->wake_writer);
+}
+
+/* A destructor runs after the exit handlers, so what those do is still recorded. */
+__attribute__((destructor)) static void close_at_exit(void) {
+    const struct wt_ring *ring = wt_session_ring();
+    if (!ring || ring->header->pid != (uint64_t)getpid() || !atomic_exchange(&wt_session_now.ring, NULL)) return;
+    send_end(ring, session.exit_status);
     wt_keeper_finish(WRITER_WAIT_NS);
+}
+
+static struct wt_error *writer_is_behind(const struct wt_ring *ring) {
+    return wt_error_new(WT_ERROR_SYSTEM, "the writer is stuck or keeps dying, so the tape lacks what is still in %s",
+                        ring->path);
+}
+
+struct wt_error *wt_session_close(void) {
+    const struct wt_ring *ring = atomic_exchange(&wt_session_now.ring, NULL);
+    if (!ring) return NULL;
+    ring->header->job_waits = true;
+    send_end(ring, WT_ABSENT);
+    const bool done = wt_keeper_finish(ASKED_WAIT_NS);
+    wt_keeper_stop();
+    return done ? NULL : writer_is_behind(ring);
+}
+
+struct wt_error *wt_session_commit(void) {
+    const struct wt_ring *ring = wt_session_ring();
+    return !ring || wt_keeper_commit(ASKED_WAIT_NS) ? NULL : writer_is_behind(ring);
 }
 
 static uint32_t run_id(void) {
@@ -108,19 +134,17 @@ static void instruct_writer(struct wt_ring_header *header, const struct wt_optio
     memcpy(header->windows.rules, options->rules, sizeof header->windows.rules);
 }
 
-static struct wt_error *open_session(void) {
-    const struct wt_options *options = &session.options;
-    struct wt_error *error = wt_options_load(&session.options, wt_mode_from_environment(), NULL);
-    if (error || (error = wt_options_check(options))) return error;
-    struct wt_destination destination = {.run = run_id(),
+static struct wt_error *start_writer(struct wt_ring *ring, const struct wt_options *options, uint32_t run) {
+    struct wt_destination destination = {.run = run,
                                          .stream = wt_random_id(),
                                          .max_bytes = options->max_bytes,
                                          .max_age_ns = options->max_age_ns,
                                          .min_free_bytes = options->min_free_bytes,
                                          .history_bytes = options->watching ? options->history_bytes : 0};
     memcpy(destination.output, options->output, sizeof destination.output);
-    if ((error = wt_ring_create(&session.ring, options->ring_dir, options->ring_bytes, &destination))) return error;
-    instruct_writer(session.ring.header, options);
+    struct wt_error *error = wt_ring_create(ring, options->ring_dir, options->ring_bytes, &destination);
+    if (error) return error;
+    instruct_writer(ring->header, options);
 
     struct wt_parcel labels = {0};
     wt_identity_labels(options->job, NULL, pack_label, &labels);
@@ -128,31 +152,69 @@ static struct wt_error *open_session(void) {
         pack_label(&labels, "mode", "watch");
         pack_label(&labels, "capture", "watch");
     }
-    wt_parcel_send(&labels, &session.ring.catalog, WT_PRIORITY_OPENING);
+    wt_parcel_send(&labels, &ring->catalog, WT_PRIORITY_OPENING);
     wt_parcel_deinit(&labels);
-    if ((error = wt_keeper_start(&session.ring))) {
-        unlink(session.ring.path);
-        wt_ring_close(&session.ring);
+    if ((error = wt_keeper_start(ring))) {
+        unlink(ring->path);
+        wt_ring_close(ring);
+    }
+    return error;
+}
+
+static struct wt_error *open_session(uint32_t run) {
+    const char *scope = session.options.scope;
+    struct wt_session *opened =
+        WT_RESERVE(&session.all, session.all.count + 1) ? calloc(1, sizeof *opened + strlen(scope) + 1) : NULL;
+    if (!opened) return wt_error_no_memory();
+    opened->start_ns = wt_wall_ns();
+    if (*scope) opened->traced_scope = memcpy(opened + 1, scope, strlen(scope) + 1);
+    struct wt_error *error = start_writer(&opened->ring, &session.options, run);
+    if (error) {
+        free(opened);
         return error;
     }
-    atomic_store(&wt_session_current_ring, &session.ring);
+    session.all.items[session.all.count++] = opened;
+    wt_ranges_forget();
+    atomic_store(&wt_session_now.ring, &opened->ring);
     return NULL;
 }
 
+static void lock_for_start(void) {
+    pthread_mutex_lock(&session.lock);
+    if (!session.handlers_installed) {
+        session.handlers_installed = true;
+        pthread_atfork(NULL, NULL, reset_in_child);
+        on_exit(remember_exit_status, NULL);
+    }
+    if (!wt_session_ring()) wt_message_init();
+}
+
+struct wt_error *wt_session_open(const struct wt_options *options) {
+    lock_for_start();
+    struct wt_error *error;
+    if (wt_session_ring()) {
+        error = wt_error_new(WT_ERROR_STATE, "a recording is running already");
+    } else {
+        session.options = *options;
+        /* Without a job to share it with, each recording is a run of its own. */
+        const uint32_t run = run_id();
+        error = open_session(run ? run : (uint32_t)wt_random_id() | 1);
+    }
+    atomic_store(&session.tried, true);
+    pthread_mutex_unlock(&session.lock);
+    return error;
+}
+
 const struct wt_ring *wt_session_start(void) {
-    if (atomic_load_explicit(&session.tried, memory_order_acquire)) return wt_session_ring();
+    if (atomic_load_explicit(&session.tried, memory_order_acquire) || !wt_home_injected) return wt_session_ring();
     const int saved_errno = errno;
     int cancellable;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
-    pthread_mutex_lock(&session.lock);
+    lock_for_start();
     if (!atomic_load(&session.tried)) {
-        if (!session.handlers_installed) {
-            session.handlers_installed = true;
-            pthread_atfork(NULL, NULL, reset_in_child);
-            on_exit(remember_exit_status, NULL);
-        }
-        wt_message_init();
-        struct wt_error *error = open_session();
+        struct wt_error *error = wt_options_load(&session.options, wt_mode_from_environment(), NULL);
+        if (!error) error = wt_options_check(&session.options);
+        if (!error) error = open_session(run_id());
         if (error) wt_message("process %d is not recorded: %s", (int)getpid(), error->message);
         wt_error_free(error);
         atomic_store(&session.tried, true);

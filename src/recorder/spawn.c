@@ -1,6 +1,5 @@
 #include "recorder/spawn.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
@@ -12,24 +11,14 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "recorder/home.h"
 
 enum { STACK_BYTES = 64 << 10, CLOSE_RANGE = 436 /* on every architecture; older headers lack it */ };
-
-static char own_directory[PATH_MAX];
-
-/* At load time: the path may be relative to a directory that the job later leaves, and dladdr takes the loader's
- * lock, which a thread that is starting the session must not wait for. */
-__attribute__((constructor)) static void find_own_directory(void) {
-    const int saved_errno = errno;
-    Dl_info self;
-    if (dladdr(own_directory, &self) && realpath(self.dli_fname, own_directory)) wt_path_parent(own_directory);
-    errno = saved_errno;
-}
 
 static bool find_program(char program[PATH_MAX]) {
     static const char *const places[] = {"warptape", "../bin/warptape", "../../bin/warptape"};
     for (size_t i = 0; i < WT_COUNT(places); i++)
-        if (wt_path(program, "%s/%s", own_directory, places[i]) && access(program, X_OK) == 0) return true;
+        if (wt_path(program, "%s/%s", wt_home_directory(), places[i]) && access(program, X_OK) == 0) return true;
     return false;
 }
 
@@ -45,7 +34,7 @@ struct wt_error *wt_spawn_init(struct wt_spawn *spawn) {
     if (!find_program(spawn->program))
         return wt_error_new(WT_ERROR_SYSTEM,
                             "its writer, the warptape program, is not in %s or its ../bin; put it beside the library",
-                            own_directory);
+                            wt_home_directory());
     for (char **entry = environ; entry && *entry; entry++) {
         if (is_injection(*entry)) continue;
         char *copy = strdup(*entry);

@@ -11,27 +11,31 @@
 static struct {
     _Atomic int64_t launches_left; /* not above 0 unless the window is bounded by them */
     atomic_bool launches_spent;
+    atomic_bool open, requested; /* changed under the lock; the second says that the program asked for it */
+    _Atomic(const struct wt_ring *) ring;
 
     pthread_mutex_t lock; /* guards the rest, and is held while switching */
 
     wt_tracing_switch *switch_tracing;
     void (*deliver)(void);
-    const struct wt_ring *ring;
     unsigned entered;
-    bool started, open, undelivered, refusal_noted;
-    uint64_t opens_ns, closes_ns; /* monotonic */
+    bool started, undelivered, refusal_noted;
+    uint64_t requested_ns, requested_launches; /* of a request that waits for the start */
+    uint64_t opens_ns, closes_ns;              /* monotonic */
 } window = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static _Thread_local bool is_own_thread;
+static _Thread_local bool may_wait;
 
-static struct wt_board *board(void) { return &window.ring->header->board; }
+static struct wt_board *board(void) { return &atomic_load(&window.ring)->header->board; }
 
 /* Makes tracing follow `open` and the pause. */
 static struct wt_error *settle(const char *reason) {
     const bool paused = board()->paused, on = window.open && !paused;
-    if (!on && wt_session_options()->watching) reason = WT_TRACING_WATCH;
-    struct wt_error *error = window.switch_tracing(on, paused ? WT_TRACING_PAUSED : reason, is_own_thread);
-    if (error) window.open = false;
+    const struct wt_options *options = wt_session_options();
+    if (!on && options->watching) reason = WT_TRACING_WATCH;
+    if (!on && options->untraced && window.started) reason = WT_TRACING_API;
+    struct wt_error *error = window.switch_tracing(on, paused ? WT_TRACING_PAUSED : reason, may_wait);
+    if (error) window.open = window.requested = false;
     board()->windows += on && !error;
     board()->tracing = (on && !error) || window.undelivered;
     return error;
@@ -41,16 +45,16 @@ static struct wt_error *open_window(const char *reason, uint64_t duration_ns, ui
     if (window.open) return NULL;
     window.open = true;
     window.launches_spent = false;
-    window.launches_left = (int64_t)launches;
+    window.launches_left = (int64_t)wt_min(launches, INT64_MAX);
     struct wt_error *error = settle(reason);
-    window.closes_ns = duration_ns && !error ? wt_monotonic_ns() + duration_ns : NEVER;
+    window.closes_ns = duration_ns && !error ? wt_monotonic_ns() + wt_min(duration_ns, INT64_MAX) : NEVER;
     if (duration_ns) wt_bell_ring(&board()->order.bell);
     return error;
 }
 
 static void close_window(const char *reason) {
     if (!window.open) return;
-    window.open = false;
+    window.open = window.requested = false;
     window.launches_left = 0;
     window.closes_ns = NEVER;
     wt_error_free(settle(reason));
@@ -63,18 +67,24 @@ static void close_at_bound(const char *reason) {
     close_window(reason);
 }
 
-static void deliver_if_due(void) {
-    if (!window.undelivered) return;
+static bool serves(const struct wt_ring *ring) { return window.started && window.ring == ring; }
+
+/* False if the session ended meanwhile. */
+static bool deliver_if_due(const struct wt_ring *ring) {
+    if (!window.undelivered) return true;
+    void (*const deliver)(void) = window.deliver;
     pthread_mutex_unlock(&window.lock);
-    window.deliver();
+    deliver();
     pthread_mutex_lock(&window.lock);
+    if (!serves(ring)) return false;
     window.undelivered = false;
     board()->tracing = window.open && !board()->paused;
+    return true;
 }
 
 /* For a window that nobody is waiting to hear about. */
 static void open_as_configured(const char *reason) {
-    const struct wt_window_policy *policy = &window.ring->header->windows;
+    const struct wt_window_policy *policy = &atomic_load(&window.ring)->header->windows;
     struct wt_error *error = open_window(reason, policy->duration_ns, policy->launches);
     if (error && !window.refusal_noted) wt_session_note("cupti", "GPU work is not being traced: %s", error->message);
     window.refusal_noted |= error != NULL;
@@ -89,7 +99,7 @@ static struct wt_error *obey(const struct wt_order *order) {
     }
     const bool pause = order->verb == WT_VERB_PAUSE;
     if (atomic_exchange(&board()->paused, pause) == pause) return NULL;
-    if (wt_session_options()->watching) window.open = false;
+    if (wt_session_options()->watching) window.open = window.requested = false;
     return settle("ctl");
 }
 
@@ -100,18 +110,20 @@ static void take_order(struct wt_order *order) {
     snprintf(order->refusal, sizeof order->refusal, "%s", error ? error->message : "");
     wt_error_free(error);
     order->done = posted;
-    wt_bell_ring(&window.ring->header->wake_writer);
+    wt_bell_ring(&atomic_load(&window.ring)->header->wake_writer);
 }
 
-static void *keep_time(void *unused WT_UNUSED) {
-    is_own_thread = true;
+static void *keep_time(void *argument) {
+    const struct wt_ring *ring = argument;
+    struct wt_order *order = &ring->header->board.order;
+    may_wait = true;
     wt_emit_mute_thread(true);
-    for (struct wt_order *order = &board()->order;;) {
+    pthread_mutex_lock(&window.lock);
+    while (serves(ring)) {
         const uint32_t seen = wt_bell_read(&order->bell);
-        pthread_mutex_lock(&window.lock);
         if (atomic_exchange(&window.launches_spent, false)) close_at_bound("launches");
         if (wt_monotonic_ns() >= window.closes_ns) close_at_bound("duration");
-        deliver_if_due();
+        if (!deliver_if_due(ring)) break;
         if (wt_monotonic_ns() >= window.opens_ns) {
             window.opens_ns = NEVER;
             open_as_configured("delay");
@@ -119,36 +131,117 @@ static void *keep_time(void *unused WT_UNUSED) {
         take_order(order);
         const uint64_t next_ns = wt_min(window.opens_ns, window.closes_ns);
         pthread_mutex_unlock(&window.lock);
-        wt_bell_wait(&order->bell, seen, wt_min(next_ns - wt_min(next_ns, wt_monotonic_ns()), 3600 * WT_SECOND));
+        wt_bell_wait(&order->bell, seen, wt_min(next_ns - wt_min(next_ns, wt_monotonic_ns()), 60 * WT_SECOND));
+        pthread_mutex_lock(&window.lock);
     }
+    pthread_mutex_unlock(&window.lock);
+    return NULL;
+}
+
+/* Why tracing is off at first, or NULL if it is on. */
+static const char *awaited_by(const struct wt_options *options) {
+    return options->delay_ns         ? "delay"
+           : *options->scope         ? "scope"
+           : options->profiler_range ? "profiler_range"
+           : options->watching       ? WT_TRACING_WATCH
+           : options->untraced       ? WT_TRACING_API
+                                     : NULL;
+}
+
+static struct wt_error *set_first_state(const struct wt_ring *ring) {
+    const char *awaited = awaited_by(wt_session_options());
+    const struct wt_window_policy *policy = &ring->header->windows;
+    if (!awaited || window.entered)
+        return open_window(awaited ? awaited : "start", policy->duration_ns, policy->launches);
+    const bool requested = window.requested;
+    struct wt_error *error = settle(awaited);
+    if (error || !requested) return error;
+    /* A later window may still succeed. */
+    if ((error = open_window(WT_TRACING_API, window.requested_ns, window.requested_launches)))
+        wt_session_note("cupti", "GPU work is not being traced: %s", error->message);
+    wt_error_free(error);
     return NULL;
 }
 
 struct wt_error *wt_window_start(wt_tracing_switch *switch_tracing, void (*deliver)(void)) {
     const struct wt_options *options = wt_session_options();
-    const char *awaited = options->delay_ns         ? "delay"
-                          : *options->scope         ? "scope"
-                          : options->profiler_range ? "profiler_range"
-                          : options->watching       ? WT_TRACING_WATCH
-                                                    : NULL;
+    const struct wt_ring *ring = wt_session_ring();
+    if (!ring) return wt_error_new(WT_ERROR_STATE, "the process is exiting");
     pthread_mutex_lock(&window.lock);
     window.started = true;
-    window.ring = wt_session_ring();
+    window.undelivered = window.refusal_noted = false;
+    window.ring = ring;
     window.switch_tracing = switch_tracing;
     window.deliver = deliver;
     window.opens_ns = options->delay_ns ? wt_monotonic_ns() + options->delay_ns : NEVER;
     window.closes_ns = NEVER;
-    const struct wt_window_policy *policy = &window.ring->header->windows;
-    struct wt_error *error = awaited && !window.entered
-                                 ? settle(awaited)
-                                 : open_window(awaited ? awaited : "start", policy->duration_ns, policy->launches);
-    if (error) window.started = false;
+    struct wt_error *error = set_first_state(ring);
+    window.started = !error;
     pthread_mutex_unlock(&window.lock);
     if (error) return error;
-    if (!wt_thread_start("warptape-window", keep_time, NULL)) return wt_error_system("cannot start a thread");
+    if (!wt_thread_start("warptape-window", keep_time, (void *)ring)) return wt_error_system("cannot start a thread");
     board()->takes_orders = true;
     return NULL;
 }
+
+static void lock_for_api(void) {
+    pthread_mutex_lock(&window.lock);
+    may_wait = true;
+}
+
+static void unlock_for_api(void) {
+    may_wait = false;
+    pthread_mutex_unlock(&window.lock);
+}
+
+void wt_window_stop(void) {
+    lock_for_api();
+    if (window.started) {
+        window.started = false;
+        close_window(WT_TRACING_STOP);
+        wt_bell_ring(&board()->order.bell);
+    }
+    window.requested = false;
+    window.entered = 0;
+    unlock_for_api();
+}
+
+static struct wt_error *request(uint64_t duration_ns, uint64_t launches, bool takes_over, bool *opened) {
+    if (!window.started) {
+        if (!(*opened = !window.requested && awaited_by(wt_session_options()))) return NULL;
+        window.requested_ns = duration_ns;
+        window.requested_launches = launches;
+        return NULL;
+    }
+    if (board()->paused) return wt_error_new(WT_ERROR_STATE, "the recording is paused; resume it with `warptape ctl`");
+    if (!window.open) {
+        struct wt_error *error = open_window(WT_TRACING_API, duration_ns, launches);
+        *opened = !error;
+        return error;
+    }
+    if ((*opened = takes_over && (window.entered || window.closes_ns != NEVER || window.launches_left > 0))) {
+        window.closes_ns = NEVER;
+        window.launches_left = 0;
+    }
+    return NULL;
+}
+
+struct wt_error *wt_window_request(uint64_t duration_ns, uint64_t launches, bool takes_over, bool *opened) {
+    lock_for_api();
+    *opened = false;
+    struct wt_error *error = request(duration_ns, launches, takes_over, opened);
+    if (*opened) window.requested = true;
+    unlock_for_api();
+    return error;
+}
+
+void wt_window_release(void) {
+    lock_for_api();
+    if (atomic_exchange(&window.requested, false) && window.started && !window.entered) close_window(WT_TRACING_API);
+    unlock_for_api();
+}
+
+bool wt_window_is_open(void) { return window.open || window.requested; }
 
 void wt_window_enter(const char *reason) {
     pthread_mutex_lock(&window.lock);
@@ -158,7 +251,7 @@ void wt_window_enter(const char *reason) {
 
 void wt_window_leave(const char *reason) {
     pthread_mutex_lock(&window.lock);
-    if (window.entered && !--window.entered && window.started) close_window(reason);
+    if (window.entered && !--window.entered && window.started && !window.requested) close_window(reason);
     pthread_mutex_unlock(&window.lock);
 }
 
@@ -166,7 +259,7 @@ void wt_window_count_launch(void) {
     if (atomic_load_explicit(&window.launches_left, memory_order_relaxed) <= 0 || --window.launches_left != 0) return;
     /* A launch waits for no lock. */
     if (pthread_mutex_trylock(&window.lock) == 0) {
-        close_at_bound("launches");
+        if (window.started) close_at_bound("launches");
         pthread_mutex_unlock(&window.lock);
     } else {
         window.launches_spent = true;
@@ -176,6 +269,7 @@ void wt_window_count_launch(void) {
 
 void wt_window_reset_in_child(void) {
     window.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    window.started = window.open = false;
+    window.started = window.open = window.requested = false;
+    window.entered = 0;
     window.launches_left = 0;
 }

@@ -7,13 +7,22 @@
 
 #include "base/error.h"
 
-/* Switches tracing, and says so on the tape. Called for one change at a time. With `may_wait` it is on our own thread,
- * and otherwise on one of the program's, perhaps inside a callback. */
+/* Switches tracing, and says so on the tape. Called for one change at a time. With `may_wait` it is on our own thread
+ * or in a call of the API, and otherwise perhaps inside a callback. */
 typedef struct wt_error *wt_tracing_switch(bool on, const char *reason, bool may_wait);
 
 /* Sets the first state, as the options ask, and starts the thread that keeps time and takes orders. That calls
  * `deliver` after a window has reached its bound, to get its last records into the ring. */
 struct wt_error *wt_window_start(wt_tracing_switch *switch_tracing, void (*deliver)(void));
+/* As the session ends. */
+void wt_window_stop(void);
+
+/* The program's own window, which opens as soon as CUDA has started. 0 is no bound. If tracing is on already, `opened`
+ * is false, unless `takes_over` and it would not stay on. */
+struct wt_error *wt_window_request(uint64_t duration_ns, uint64_t launches, bool takes_over, bool *opened);
+void wt_window_release(void);
+/* Or will be, once CUDA has started, at the program's request. */
+bool wt_window_is_open(void);
 
 /* From the program's threads. Windows for several reasons or threads may overlap. */
 void wt_window_enter(const char *reason);

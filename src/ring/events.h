@@ -12,14 +12,18 @@
 enum wt_event_type {
     WT_EVENT_PARCEL = 1, /* finished rows: see parcel.h */
     WT_EVENT_FUNCTION,
-    WT_EVENT_DEVICE_USED,
     WT_EVENT_CALL_ENTER,
     WT_EVENT_CALL_EXIT,
     WT_EVENT_RANGE_PUSH,
     WT_EVENT_RANGE_POP,
     WT_EVENT_RANGE_START,
     WT_EVENT_RANGE_END,
+    WT_EVENT_SPAN_BEGIN,
+    WT_EVENT_SWITCH,
+    WT_EVENT_BORROW,
     WT_EVENT_MARK,
+    WT_EVENT_COUNTER,
+    WT_EVENT_ORIGIN,
     WT_EVENT_NODE_CREATED,
     WT_EVENT_NODE_CLONED,
     WT_EVENT_NODE_DESTROYED,
@@ -33,6 +37,7 @@ enum wt_event_type {
 };
 
 enum { WT_MAX_RANGE_DEPTH = 128, WT_MAX_CALL_DEPTH = 4, WT_MAX_FRAMES = 64, WT_MAX_STACK_FRAMES = 128 };
+enum { WT_MAX_NAME_BYTES = 4096, WT_MAX_ORIGINS = 1 << 18 };
 /* CUPTI's functions are numbered below those that we wrap ourselves. */
 enum { WT_FIRST_WRAPPED_FUNCTION = 4096, WT_MAX_FUNCTIONS = WT_FIRST_WRAPPED_FUNCTION + 1024 };
 
@@ -40,11 +45,6 @@ enum { WT_FIRST_WRAPPED_FUNCTION = 4096, WT_MAX_FUNCTIONS = WT_FIRST_WRAPPED_FUN
 struct wt_function_event {
     uint16_t function;
     uint16_t category; /* enum wt_category */
-};
-
-/* In the catalog: the process has made a context on this device. */
-struct wt_device_used_event {
-    uint32_t device;
 };
 
 /* `depth` is how many of the thread's pushed ranges are open and were sent. It lets a writer that started late keep
@@ -58,7 +58,7 @@ struct wt_thread_state {
 /* `detail` is the function. Return addresses may follow, innermost first. */
 struct wt_call_enter_event {
     struct wt_thread_state state;
-    uint64_t start_ns, correlation;
+    uint64_t start_ns, correlation, origin;
 };
 
 /* Repeats the entry, which an earlier writer may have taken. */
@@ -68,18 +68,26 @@ struct wt_call_exit_event {
     uint32_t result, captured;
 };
 
-/* For push, start and mark, the name and the domain follow. For pop, `detail` is the range's place among the pushed
+/* For what has a name, that, the domain and the tag follow. For pop, `detail` is the range's place among the pushed
  * ones, from the outermost: each domain has its own stack, so it need not be the last. `depth` is that before the
  * event. */
 struct wt_range_event {
     struct wt_thread_state state;
     uint64_t time_ns;
-    uint64_t range; /* for start and end; for a mark, the bits of its number, or WT_ABSENT */
+    /* The id of a start/end range or a span; for a borrow, the lending thread; for a mark or a counter, the bits of its
+     * number, or WT_ABSENT. */
+    uint64_t range;
 };
 
 struct wt_node_event {
     struct wt_thread_state state;
-    uint64_t node, original;
+    uint64_t node, original, origin;
+};
+
+/* Defines one link, after those outside it. Its name and its place follow. */
+struct wt_origin_event {
+    uint32_t origin, outer;
+    uint32_t role, line;
 };
 
 /* Virtual memory is allocated, and freed, in two steps. */
@@ -121,7 +129,7 @@ struct wt_contexts_ended_event {
     uint64_t contexts; /* a bit for each */
 };
 
-/* These two go to the catalog, and to the events once that is nearly full. Both numbers are hashes, and never 0. */
+/* These two are sent with wt_ring_define. Both numbers are hashes, and never 0. */
 
 /* The text follows. */
 struct wt_kernel_name_event {

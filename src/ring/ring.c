@@ -16,7 +16,7 @@
 #include "base/units.h"
 
 /* The last byte is the version of the header and of events.h. */
-#define MAGIC UINT64_C(0x77742d72696e6702)
+#define MAGIC UINT64_C(0x77742d72696e6703)
 #define HEADER_BYTES (160 * WT_KIB)
 #define CATALOG_BYTES (512 * WT_KIB)
 
@@ -36,6 +36,12 @@ static bool map_file(struct wt_ring *ring, int fd, uint64_t event_bytes, int fla
 void wt_ring_close(struct wt_ring *ring) {
     if (ring->header) munmap(ring->header, file_bytes(ring->events.size));
     ring->header = NULL;
+}
+
+void wt_ring_retire(const struct wt_ring *ring) {
+    /* Not through mmap, which ThreadSanitizer takes for a write that races with those threads. */
+    syscall(SYS_mmap, ring->header, file_bytes(ring->events.size), (long)(PROT_READ | PROT_WRITE),
+            (long)(MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE), -1L, 0L);
 }
 
 enum { USUAL_PLACES = 3 };

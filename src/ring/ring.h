@@ -83,6 +83,9 @@ struct wt_ring_header {
     _Atomic uint32_t writers;      /* how many have taken the lock */
     atomic_bool job_done;          /* nothing more will be sent */
     atomic_bool tape_done;         /* everything is stored */
+    atomic_bool job_waits;         /* for that, and then goes on */
+    _Atomic uint64_t commits_wanted, commits_done;
+    _Atomic uint64_t used_devices; /* a bit for each */
     struct wt_bell wake_writer, wake_job, wake_keeper;
 
     _Atomic uint64_t losses[WT_LOSS_REASON_COUNT]; /* as counted by the recorder */
@@ -114,6 +117,8 @@ void wt_ring_publish(struct wt_ring *ring);
 /* Opens a published ring of this release and this user. */
 struct wt_error *wt_ring_open(struct wt_ring *ring, const char *path);
 void wt_ring_close(struct wt_ring *ring);
+/* Gives the memory back and keeps the addresses, so that a thread which is still writing does no harm. */
+void wt_ring_retire(const struct wt_ring *ring);
 
 /* Calls `visit` with the path of each ring file in `directory`, which may be "", and in the usual places. */
 void wt_ring_list(const char *directory, void (*visit)(void *context, const char *path), void *context);
@@ -131,6 +136,13 @@ bool wt_ring_is_held(pthread_mutex_t *lock);
 
 static inline bool wt_ring_job_is_gone(struct wt_ring_header *header) {
     return atomic_load(&header->job_done) || !wt_ring_is_held(&header->job_lock);
+}
+
+/* Sends what later events refer to: to the catalog, and to the events once that is nearly full. */
+static inline bool wt_ring_define(const struct wt_ring *ring, uint32_t type, const void *event, size_t size,
+                                  const void *extra, size_t extra_size) {
+    return wt_queue_send(&ring->catalog, type, WT_PRIORITY_DEFINITION, event, size, extra, extra_size) ||
+           wt_queue_send(&ring->events, type, WT_PRIORITY_OPENING, event, size, extra, extra_size);
 }
 
 static inline void wt_ring_count_loss(const struct wt_ring *ring, enum wt_loss_reason reason, uint64_t count) {

@@ -6,6 +6,7 @@ static struct wt_builder *builder_of(const struct wt_calls *calls) { return &cal
 
 void wt_calls_deinit(struct wt_calls *calls) {
     wt_stacks_deinit(&calls->stacks);
+    wt_origins_deinit(&calls->origins);
     free(calls->open.items);
 }
 
@@ -28,6 +29,7 @@ static struct wt_call begin(struct wt_calls *calls, const struct wt_call_enter_e
         .scope = wt_scopes_current(calls->scopes, event->state),
         .result = WT_ABSENT,
         .stream = WT_ABSENT,
+        .origin = wt_origins_frame(&calls->origins, event->origin),
     };
 }
 
@@ -39,7 +41,8 @@ void wt_calls_enter(struct wt_calls *calls, const struct wt_call_enter_event *ev
                     size_t count) {
     struct wt_call call = begin(calls, event);
     call.stack = wt_stacks_add(&calls->stacks, addresses, count);
-    if (causes_records(call.category)) wt_launches_add(calls->launches, call.correlation, call.category, call.scope);
+    if (causes_records(call.category))
+        wt_launches_add(calls->launches, call.correlation, call.category, wt_cause(call.scope, event->origin));
     (void)WT_PUSH(&calls->open, call); /* without it, the exit alone makes the row */
 }
 
@@ -81,4 +84,5 @@ void wt_calls_carry_over(struct wt_calls *calls, const struct wt_dictionary *old
     for (size_t i = 0; i < calls->open.count; i++)
         wt_dictionary_import_row(&builder_of(calls)->dictionary, old, WT_KIND_CALL, &calls->open.items[i]);
     wt_stacks_carry_over(&calls->stacks);
+    wt_origins_carry_over(&calls->origins);
 }

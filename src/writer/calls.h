@@ -13,11 +13,12 @@ struct wt_function {
     uint64_t string; /* its number in this segment; 0 until used */
 };
 
-/* Set `scopes` and `launches` in a zeroed one, and ready `stacks`. */
+/* Set `scopes` and `launches` in a zeroed one, and ready `stacks` and `origins`. */
 struct wt_calls {
     struct wt_scopes *scopes;
     struct wt_launches *launches;
     struct wt_stacks stacks;
+    struct wt_origins origins;
     struct wt_function functions[WT_MAX_FUNCTIONS];
     WT_ARRAY(struct wt_call) open; /* at most a few for each thread */
 };

@@ -15,9 +15,9 @@ void wt_graphs_deinit(struct wt_graphs *graphs) {
     free(graphs->retired.items);
 }
 
-void wt_graphs_set(struct wt_graphs *graphs, uint64_t node, uint64_t scope) {
-    if (scope && scope != WT_ABSENT)
-        wt_map_put(&graphs->nodes, node, scope);
+void wt_graphs_set(struct wt_graphs *graphs, uint64_t node, uint64_t cause) {
+    if (cause && cause != WT_ABSENT)
+        wt_map_put(&graphs->nodes, node, cause);
     else
         wt_map_take(&graphs->nodes, node);
 }
@@ -58,18 +58,18 @@ static uint64_t join(struct wt_dictionary *dictionary, uint64_t launch_scope, ui
     return scope;
 }
 
-uint64_t wt_graphs_scope(struct wt_graphs *graphs, uint64_t launch_scope, uint64_t node) {
+uint64_t wt_graphs_cause(struct wt_graphs *graphs, uint64_t launch_cause, uint64_t node) {
     const uint64_t captured = wt_map_get(&graphs->nodes, node);
-    if (captured == WT_ABSENT) return launch_scope;
-    const uint64_t key = launch_scope << 32 | captured;
+    if (captured == WT_ABSENT) return launch_cause;
+    const uint64_t outer = wt_cause_scope(launch_cause), inner = wt_cause_scope(captured), key = outer << 32 | inner;
     uint64_t scope = wt_map_get(&graphs->joined, key);
-    if (scope == WT_ABSENT) wt_map_put(&graphs->joined, key, scope = join(graphs->dictionary, launch_scope, captured));
-    return scope;
+    if (scope == WT_ABSENT) wt_map_put(&graphs->joined, key, scope = join(graphs->dictionary, outer, inner));
+    return wt_cause(scope, wt_cause_origin(wt_cause_origin(captured) ? captured : launch_cause));
 }
 
 void wt_graphs_carry_over(struct wt_graphs *graphs, const struct wt_dictionary *old) {
-    uint64_t node, scope;
-    for (size_t at = 0; wt_map_next(&graphs->nodes, &at, &node, &scope);)
-        wt_map_put(&graphs->nodes, node, wt_dictionary_import(graphs->dictionary, old, WT_KIND_SCOPE, scope));
+    uint64_t node, cause;
+    for (size_t at = 0; wt_map_next(&graphs->nodes, &at, &node, &cause);)
+        wt_map_put(&graphs->nodes, node, wt_cause_import(graphs->dictionary, old, cause));
     wt_map_deinit(&graphs->joined);
 }

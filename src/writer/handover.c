@@ -11,13 +11,14 @@ struct saving {
 };
 
 static void save_event(struct wt_handover *handover, enum wt_event_type type, const void *event, size_t size,
-                       const char *name, const char *domain) {
-    const size_t text_bytes = name ? strlen(name) + strlen(domain) + 2 : 0, total = wt_round_up(size + text_bytes, 8);
+                       const char *name, const char *domain, const char *tag) {
+    const size_t text_bytes = name ? strlen(name) + strlen(domain) + strlen(tag) + 3 : 0;
+    const size_t total = wt_round_up(size + text_bytes, 8);
     if (8 + total > sizeof handover->events - handover->event_bytes) return;
     char *at = memset(handover->events + handover->event_bytes, 0, 8 + total);
     memcpy(at, (uint32_t[]){(uint32_t)total, type}, 8);
     memcpy(at + 8, event, size);
-    if (name) stpcpy(stpcpy(at + 8 + size, name) + 1, domain);
+    if (name) stpcpy(stpcpy(stpcpy(at + 8 + size, name) + 1, domain) + 1, tag);
     handover->event_bytes += 8 + total;
 }
 
@@ -28,7 +29,8 @@ static void save_range(void *context, const struct wt_range *row, uint64_t id, s
     if (node && row->start_ns)
         save_event(saving->handover, id ? WT_EVENT_RANGE_START : WT_EVENT_RANGE_PUSH, &event, sizeof event,
                    wt_dictionary_string(saving->dictionary, node->name),
-                   wt_dictionary_string(saving->dictionary, node->domain));
+                   wt_dictionary_string(saving->dictionary, node->domain),
+                   wt_dictionary_string(saving->dictionary, row->tag));
 }
 
 static void save_call(struct wt_ingest *ingest, const struct wt_call *call, struct wt_handover *handover) {
@@ -36,8 +38,8 @@ static void save_call(struct wt_ingest *ingest, const struct wt_call *call, stru
     while (function < WT_MAX_FUNCTIONS - 1 && ingest->calls.functions[function].string != call->function) function++;
     const struct wt_thread_state state = {(uint32_t)call->thread,
                                           (uint16_t)wt_scopes_depth(&ingest->scopes, call->thread), function};
-    const struct wt_call_enter_event event = {state, call->start_ns, call->correlation};
-    save_event(handover, WT_EVENT_CALL_ENTER, &event, sizeof event, NULL, NULL);
+    const struct wt_call_enter_event event = {state, call->start_ns, call->correlation, 0};
+    save_event(handover, WT_EVENT_CALL_ENTER, &event, sizeof event, NULL, NULL, NULL);
 }
 
 void wt_handover_save(struct wt_ingest *ingest, struct wt_handover *handover) {

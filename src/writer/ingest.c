@@ -17,7 +17,8 @@ static void carry_over(void *holder, const struct wt_dictionary *old) {
 void wt_ingest_init(struct wt_ingest *ingest, struct wt_journal *journal, uint64_t pid) {
     memset(ingest, 0, sizeof *ingest);
     ingest->journal = ingest->scopes.journal = journal;
-    ingest->graphs.dictionary = ingest->calls.stacks.dictionary = &journal->builder.dictionary;
+    ingest->graphs.dictionary = ingest->calls.stacks.dictionary = ingest->calls.origins.dictionary =
+        &journal->builder.dictionary;
     journal->carry_over = carry_over;
     journal->holder = ingest;
     ingest->calls.scopes = &ingest->scopes;
@@ -46,7 +47,9 @@ static void take_fact(struct wt_ingest *ingest, enum wt_kind kind, const void *r
     }
     if (kind == WT_KIND_TRACING) {
         const char *reason = wt_dictionary_string(dictionary, tracing->reason);
-        ingest->scopes.paused_since_ns = tracing->on || strcmp(reason, WT_TRACING_WATCH) == 0 ? 0 : tracing->time_ns;
+        const bool logs =
+            !strcmp(reason, WT_TRACING_WATCH) || !strcmp(reason, WT_TRACING_API) || !strcmp(reason, WT_TRACING_STOP);
+        ingest->scopes.paused_since_ns = tracing->on || logs ? 0 : tracing->time_ns;
     }
     if (kind == WT_KIND_DEVICE && device->device < WT_MAX_DEVICES)
         ingest->device_uuids[device->device] =
@@ -54,8 +57,8 @@ static void take_fact(struct wt_ingest *ingest, enum wt_kind kind, const void *r
     wt_journal_add_fact(ingest->journal, kind, row, dictionary);
 }
 
-static uint64_t known_or_not(struct wt_ingest *ingest, uint64_t scope) {
-    if (scope != WT_ABSENT) return scope;
+static uint64_t known_or_not(struct wt_ingest *ingest, uint64_t cause) {
+    if (cause != WT_ABSENT) return cause;
     return ingest->scopes.used ? wt_scopes_unknown(&ingest->scopes, 0) : 0;
 }
 
@@ -66,11 +69,16 @@ static void take_row(struct wt_ingest *ingest, enum wt_kind kind, void *row) {
     }
     if (wt_kind_is_work(kind)) {
         struct wt_work *work = row;
-        work->scope = known_or_not(ingest, wt_launches_claim(&ingest->launches, work->correlation));
-        if (work->graph_node) work->scope = wt_graphs_scope(&ingest->graphs, work->scope, work->graph_node);
+        uint64_t cause = known_or_not(ingest, wt_launches_claim(&ingest->launches, work->correlation));
+        if (work->graph_node) cause = wt_graphs_cause(&ingest->graphs, cause, work->graph_node);
+        work->scope = wt_cause_scope(cause);
+        ((uint64_t *)row)[wt_origin_column(kind)] = wt_origins_frame(&ingest->calls.origins, wt_cause_origin(cause));
+        if (work->device < WT_MAX_DEVICES) ingest->used_devices |= UINT64_C(1) << work->device;
     } else if (kind == WT_KIND_MEMORY) {
         struct wt_memory *memory = row;
-        memory->scope = known_or_not(ingest, wt_launches_claim_memory(&ingest->launches, memory->correlation));
+        const uint64_t cause = known_or_not(ingest, wt_launches_claim_memory(&ingest->launches, memory->correlation));
+        memory->scope = wt_cause_scope(cause);
+        memory->origin = wt_origins_frame(&ingest->calls.origins, wt_cause_origin(cause));
     }
     const uint64_t time_ns = *(const uint64_t *)row;
     if (time_ns && time_ns <= INT64_MAX)
@@ -97,12 +105,6 @@ static void on_function(struct wt_ingest *ingest, uint32_t type WT_UNUSED, const
         (struct wt_function){name, strnlen(name, rest.left), event->category, 0};
 }
 
-static void on_device_used(struct wt_ingest *ingest, uint32_t type WT_UNUSED, const void *fixed,
-                           struct wt_cursor rest WT_UNUSED) {
-    const struct wt_device_used_event *event = fixed;
-    if (event->device < WT_MAX_DEVICES) ingest->used_devices |= UINT64_C(1) << event->device;
-}
-
 static void on_call(struct wt_ingest *ingest, uint32_t type, const void *fixed, struct wt_cursor rest) {
     if (type == WT_EVENT_CALL_EXIT)
         wt_calls_exit(&ingest->calls, fixed);
@@ -110,11 +112,21 @@ static void on_call(struct wt_ingest *ingest, uint32_t type, const void *fixed, 
         wt_calls_enter(&ingest->calls, fixed, (const uint64_t *)rest.at, wt_min(rest.left / 8, WT_MAX_FRAMES));
 }
 
-static uint64_t take_text(struct wt_ingest *ingest, struct wt_cursor *cursor) {
+static uint64_t take_text_into(struct wt_dictionary *dictionary, struct wt_cursor *cursor) {
     const char *text = (const char *)cursor->at;
     const size_t length = strnlen(text, cursor->left);
     wt_cursor_take(cursor, wt_min(length + 1, cursor->left));
-    return wt_dictionary_add_text(&ingest->journal->builder.dictionary, text, length);
+    return wt_dictionary_add_text(dictionary, text, length);
+}
+
+static uint64_t take_text(struct wt_ingest *ingest, struct wt_cursor *cursor) {
+    return take_text_into(&ingest->journal->builder.dictionary, cursor);
+}
+
+static void on_origin(struct wt_ingest *ingest, uint32_t type WT_UNUSED, const void *fixed, struct wt_cursor rest) {
+    struct wt_origins *origins = &ingest->calls.origins;
+    const uint64_t name = take_text_into(&origins->texts, &rest), place = take_text_into(&origins->texts, &rest);
+    wt_origins_define(origins, fixed, name, place);
 }
 
 /* A mark with a number, or one whose text is "name=number". */
@@ -140,15 +152,16 @@ static bool take_counter(struct wt_ingest *ingest, const struct wt_range_event *
 
 static void on_range(struct wt_ingest *ingest, uint32_t type, const void *fixed, struct wt_cursor rest) {
     const bool watched = ingest->journal->store.destination.history_bytes;
-    if (type == WT_EVENT_MARK && watched && take_counter(ingest, fixed, rest)) return;
-    const uint64_t name = take_text(ingest, &rest), domain = take_text(ingest, &rest);
-    wt_scopes_apply(&ingest->scopes, type, fixed, name, domain);
+    if ((type == WT_EVENT_COUNTER || (type == WT_EVENT_MARK && watched)) && take_counter(ingest, fixed, rest)) return;
+    const uint64_t name = take_text(ingest, &rest), domain = take_text(ingest, &rest), tag = take_text(ingest, &rest);
+    wt_scopes_apply(&ingest->scopes, type, fixed, (struct wt_range_texts){name, domain, tag});
 }
 
 static void on_node(struct wt_ingest *ingest, uint32_t type, const void *fixed, struct wt_cursor rest WT_UNUSED) {
     const struct wt_node_event *event = fixed;
     if (type == WT_EVENT_NODE_CREATED)
-        wt_graphs_set(&ingest->graphs, event->node, wt_scopes_current(&ingest->scopes, event->state));
+        wt_graphs_set(&ingest->graphs, event->node,
+                      wt_cause(wt_scopes_current(&ingest->scopes, event->state), event->origin));
     else if (type == WT_EVENT_NODE_CLONED)
         wt_graphs_clone(&ingest->graphs, event->node, event->original);
     else
@@ -217,13 +230,17 @@ static const struct {
 } handlers[WT_EVENT_TYPE_COUNT] = {
     [WT_EVENT_PARCEL] = {on_parcel, 0},
     [WT_EVENT_FUNCTION] = {on_function, sizeof(struct wt_function_event)},
-    [WT_EVENT_DEVICE_USED] = {on_device_used, sizeof(struct wt_device_used_event)},
     [WT_EVENT_CALL_ENTER] = {on_call, sizeof(struct wt_call_enter_event)},
     [WT_EVENT_CALL_EXIT] = {on_call, sizeof(struct wt_call_exit_event)},
     [WT_EVENT_RANGE_PUSH] = {on_range, sizeof(struct wt_range_event)},
     [WT_EVENT_RANGE_POP] = {on_range, sizeof(struct wt_range_event)},
     [WT_EVENT_RANGE_START] = {on_range, sizeof(struct wt_range_event)},
     [WT_EVENT_RANGE_END] = {on_range, sizeof(struct wt_range_event)},
+    [WT_EVENT_SPAN_BEGIN] = {on_range, sizeof(struct wt_range_event)},
+    [WT_EVENT_SWITCH] = {on_range, sizeof(struct wt_range_event)},
+    [WT_EVENT_BORROW] = {on_range, sizeof(struct wt_range_event)},
+    [WT_EVENT_COUNTER] = {on_range, sizeof(struct wt_range_event)},
+    [WT_EVENT_ORIGIN] = {on_origin, sizeof(struct wt_origin_event)},
     [WT_EVENT_MARK] = {on_range, sizeof(struct wt_range_event)},
     [WT_EVENT_NODE_CREATED] = {on_node, sizeof(struct wt_node_event)},
     [WT_EVENT_NODE_CLONED] = {on_node, sizeof(struct wt_node_event)},

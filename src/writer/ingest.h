@@ -16,7 +16,7 @@ struct wt_ingest {
     struct wt_operations operations;
     struct wt_renumbering renumbering;
 
-    uint64_t used_devices;                 /* a bit for each */
+    uint64_t used_devices;                 /* a bit for each that has done work */
     uint64_t device_uuids[WT_MAX_DEVICES]; /* strings of the journal's fact_dictionary */
     struct wt_end end;                     /* the job's own, held back until its last events are in */
 };

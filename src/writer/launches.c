@@ -3,8 +3,9 @@
 /* Just under sizes at which a map doubles. */
 enum { AWAITED_GENERATION = (1 << 17) - 1, HEARD_GENERATION = (1 << 11) - 1 };
 
-/* An entry is a scope in the low half and a category above it. */
-static enum wt_category category_of(uint64_t entry) { return (enum wt_category)(entry >> 32); }
+/* An entry is a cause, with a category in its top byte. */
+static enum wt_category category_of(uint64_t entry) { return (enum wt_category)(entry >> 56); }
+static uint64_t cause_of(uint64_t entry) { return entry << 8 >> 8; }
 
 static bool causes_work(enum wt_category category) {
     return category == WT_CATEGORY_LAUNCH || category == WT_CATEGORY_GRAPH_LAUNCH || category == WT_CATEGORY_COPY ||
@@ -44,13 +45,13 @@ static void forget_older(struct wt_launches *launches) {
     }
 }
 
-void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt_category category, uint64_t scope) {
+void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt_category category, uint64_t cause) {
     launches->awaited_kernels += category == WT_CATEGORY_LAUNCH;
     launches->last_added = wt_max(launches->last_added, correlation);
-    /* Other calls matter only for their scope. */
-    if (!scope && !causes_work(category)) return;
+    /* Other calls matter only for their cause. */
+    if (!cause && !causes_work(category)) return;
     if (launches->awaited.recent.count >= AWAITED_GENERATION) forget_older(launches);
-    put(&launches->awaited, AWAITED_GENERATION, correlation, (uint64_t)category << 32 | scope);
+    put(&launches->awaited, AWAITED_GENERATION, correlation, (uint64_t)category << 56 | cause);
 }
 
 static uint64_t take_awaited(struct wt_launches *launches, uint64_t correlation) {
@@ -63,18 +64,18 @@ static uint64_t take_awaited(struct wt_launches *launches, uint64_t correlation)
 void wt_launches_cancel(struct wt_launches *launches, uint64_t correlation) { take_awaited(launches, correlation); }
 
 static uint64_t claim(struct wt_launches *launches, uint64_t correlation, bool is_work) {
-    if (correlation == launches->last_correlation) return launches->last_scope;
+    if (correlation == launches->last_correlation) return launches->last_cause;
     uint64_t entry = take_awaited(launches, correlation);
     if (entry == WT_ABSENT) entry = take(&launches->heard, correlation);
     const bool forgotten = entry == WT_ABSENT && correlation <= launches->forgotten_until;
     launches->forgotten -= forgotten && is_work && launches->forgotten;
     if (is_work) launches->last_reported = wt_max(launches->last_reported, correlation);
     launches->last_correlation = correlation;
-    launches->last_scope = forgotten ? WT_ABSENT : entry == WT_ABSENT ? 0 : (uint32_t)entry;
+    launches->last_cause = forgotten ? WT_ABSENT : entry == WT_ABSENT ? 0 : cause_of(entry);
     /* A kernel launch has one record. Other calls can have any number, mixed in with those of others. */
-    if (entry != WT_ABSENT && launches->last_scope && category_of(entry) != WT_CATEGORY_LAUNCH)
+    if (entry != WT_ABSENT && launches->last_cause && category_of(entry) != WT_CATEGORY_LAUNCH)
         put(&launches->heard, HEARD_GENERATION, correlation, entry);
-    return launches->last_scope;
+    return launches->last_cause;
 }
 
 uint64_t wt_launches_claim(struct wt_launches *launches, uint64_t correlation) {
@@ -84,7 +85,7 @@ uint64_t wt_launches_claim(struct wt_launches *launches, uint64_t correlation) {
 uint64_t wt_launches_claim_memory(struct wt_launches *launches, uint64_t correlation) {
     uint64_t entry = wt_map_get(&launches->awaited.recent, correlation);
     if (entry == WT_ABSENT) entry = wt_map_get(&launches->awaited.older, correlation);
-    return causes_work(category_of(entry)) ? (uint32_t)entry : claim(launches, correlation, false);
+    return causes_work(category_of(entry)) ? cause_of(entry) : claim(launches, correlation, false);
 }
 
 static uint64_t count_others(const struct wt_map *map, uint64_t after) {
@@ -115,8 +116,7 @@ void wt_launches_carry_over(struct wt_launches *launches, struct wt_dictionary *
     uint64_t correlation, entry;
     for (size_t i = 0; i < WT_COUNT(maps); i++)
         for (size_t at = 0; wt_map_next(maps[i], &at, &correlation, &entry);)
-            wt_map_put(maps[i], correlation,
-                       entry >> 32 << 32 | wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, (uint32_t)entry));
-    if (launches->last_scope != WT_ABSENT)
-        launches->last_scope = wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, launches->last_scope);
+            wt_map_put(maps[i], correlation, wt_cause_import(dictionary, old, entry));
+    if (launches->last_cause != WT_ABSENT)
+        launches->last_cause = wt_cause_import(dictionary, old, launches->last_cause);
 }

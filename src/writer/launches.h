@@ -1,11 +1,12 @@
-/* Remembers each call's scope until the GPU work that it caused has been reported, in bounded memory. */
+/* Remembers each call's cause (see origins.h) until the GPU work that it caused has been reported, in bounded memory.
+ */
 #ifndef WT_WRITER_LAUNCHES_H
 #define WT_WRITER_LAUNCHES_H
 
 #include "base/map.h"
-#include "tape/dictionary.h"
+#include "writer/origins.h"
 
-/* Correlation -> scope and category. `older` is dropped when `recent` fills. */
+/* Correlation -> cause and category. `older` is dropped when `recent` fills. */
 struct wt_generations {
     struct wt_map recent, older;
 };
@@ -13,7 +14,7 @@ struct wt_generations {
 /* A zeroed one is empty. */
 struct wt_launches {
     struct wt_generations awaited, heard; /* before and after a call's first record */
-    uint64_t last_correlation, last_scope;
+    uint64_t last_correlation, last_cause;
     uint64_t awaited_kernels;            /* launched, and not heard of since */
     uint64_t last_added, last_reported;  /* the highest correlations */
     uint64_t forgotten, forgotten_until; /* awaited work whose calls, up to that one, are no longer known */
@@ -22,10 +23,10 @@ struct wt_launches {
 /* Leaves it empty and usable. */
 void wt_launches_deinit(struct wt_launches *launches);
 
-void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt_category category, uint64_t scope);
+void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt_category category, uint64_t cause);
 /* The call failed or was captured, so no work will follow. */
 void wt_launches_cancel(struct wt_launches *launches, uint64_t correlation);
-/* The scope for GPU work that has arrived; 0 if its call was not recorded, and WT_ABSENT if it is forgotten. */
+/* The cause of GPU work that has arrived; 0 if its call was not recorded, and WT_ABSENT if it is forgotten. */
 uint64_t wt_launches_claim(struct wt_launches *launches, uint64_t correlation);
 /* Likewise for an allocation or a free. A launch that loads its module allocates too, and still awaits its work. */
 uint64_t wt_launches_claim_memory(struct wt_launches *launches, uint64_t correlation);

@@ -5,7 +5,9 @@
 
 /* A server may have thousands of start/end ranges open, one for each request. All are stored, but only the newest few
  * on a thread enclose what follows. */
-enum { MAX_ENCLOSING_STARTS = 16, MAX_STARTED = 1 << 16 };
+enum { MAX_ENCLOSING_STARTS = 16, MAX_STARTED = 1 << 16, ENDED_GENERATION = (1 << 12) - 1 };
+/* The id of the entry that stands for a span, or another thread's scopes. It hides the entries below it. */
+#define ADOPTED UINT64_MAX
 
 struct entry {
     struct wt_range row; /* a start of 0 stands in for a range whose opening we did not see */
@@ -29,6 +31,7 @@ void wt_scopes_deinit(struct wt_scopes *scopes) {
     for (size_t at = 0; wt_map_next(&scopes->started, &at, &id, &value);) free((struct wt_range *)value);
     wt_map_deinit(&scopes->threads);
     wt_map_deinit(&scopes->started);
+    for (size_t i = 0; i < WT_COUNT(scopes->ended); i++) wt_map_deinit(&scopes->ended[i]);
 }
 
 static uint64_t top_scope(const struct thread *thread) {
@@ -60,7 +63,7 @@ static void remove_entry(struct wt_scopes *scopes, struct thread *thread, size_t
     struct entry *stack = thread->stack.items;
     thread->pushed -= !stack[index].id;
     memmove(stack + index, stack + index + 1, (--thread->stack.count - index) * sizeof *stack);
-    for (size_t i = index; i < thread->stack.count; i++) {
+    for (size_t i = index; i < thread->stack.count && stack[i].id != ADOPTED; i++) {
         const struct wt_scope *node = wt_dictionary_scope(&scopes->journal->builder.dictionary, stack[i].scope);
         if (node) stack[i].scope = child_scope(scopes, i ? stack[i - 1].scope : 0, node->name, node->domain);
     }
@@ -108,7 +111,7 @@ uint64_t wt_scopes_current(struct wt_scopes *scopes, struct wt_thread_state stat
 
 static void make_room_for_start(struct wt_scopes *scopes, struct thread *thread) {
     for (size_t i = 0; i < thread->stack.count && thread->stack.count - thread->pushed >= MAX_ENCLOSING_STARTS; i++)
-        if (thread->stack.items[i].id) remove_entry(scopes, thread, i);
+        if (thread->stack.items[i].id && thread->stack.items[i].id != ADOPTED) remove_entry(scopes, thread, i);
 }
 
 static void start(struct wt_scopes *scopes, struct thread *thread, struct wt_range row, uint64_t id) {
@@ -119,7 +122,31 @@ static void start(struct wt_scopes *scopes, struct thread *thread, struct wt_ran
         return;
     }
     *kept = row;
-    push(thread, row, id);
+    if (row.style != WT_RANGE_SPAN) push(thread, row, id);
+}
+
+static void remember_ended(struct wt_scopes *scopes, uint64_t id, uint64_t scope) {
+    if (scopes->ended[0].count >= ENDED_GENERATION) {
+        const struct wt_map reused = scopes->ended[1];
+        scopes->ended[1] = scopes->ended[0];
+        scopes->ended[0] = reused;
+        wt_map_clear(&scopes->ended[0]);
+    }
+    wt_map_put(&scopes->ended[0], id, scope);
+}
+
+static uint64_t scope_of_span(struct wt_scopes *scopes, uint64_t id) {
+    const uint64_t open = wt_map_get(&scopes->started, id);
+    if (open != WT_ABSENT) return ((struct wt_range *)open)->scope;
+    const uint64_t ended = wt_min(wt_map_get(&scopes->ended[0], id), wt_map_get(&scopes->ended[1], id));
+    return ended != WT_ABSENT ? ended : wt_scopes_unknown(scopes, 0);
+}
+
+/* With a scope of 0, the thread works for itself again. */
+static void adopt(struct wt_scopes *scopes, struct thread *thread, uint64_t scope) {
+    for (size_t i = 0; i < thread->stack.count; i++)
+        if (thread->stack.items[i].id == ADOPTED) remove_entry(scopes, thread, i);
+    if (scope) push(thread, (struct wt_range){.scope = scope}, ADOPTED);
 }
 
 static void end(struct wt_scopes *scopes, uint64_t id, uint64_t end_ns) {
@@ -133,29 +160,35 @@ static void end(struct wt_scopes *scopes, uint64_t id, uint64_t end_ns) {
     for (size_t i = 0; thread && i < thread->stack.count; i++)
         if (thread->stack.items[i].id == id) remove_entry(scopes, thread, i);
     store_range(scopes, *row, end_ns);
+    if (row->style == WT_RANGE_SPAN) remember_ended(scopes, id, row->scope);
     free(row);
 }
 
 void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const struct wt_range_event *event,
-                     uint64_t name, uint64_t domain) {
+                     struct wt_range_texts texts) {
     struct thread *thread = catch_up(scopes, event->state, true);
     if (!thread) return;
     if (type == WT_EVENT_RANGE_POP) {
         pop(scopes, thread, event->state.detail, event->time_ns);
     } else if (type == WT_EVENT_RANGE_END) {
         end(scopes, event->range, event->time_ns);
+    } else if (type == WT_EVENT_SWITCH) {
+        adopt(scopes, thread, event->range ? scope_of_span(scopes, event->range) : 0);
+    } else if (type == WT_EVENT_BORROW) {
+        adopt(scopes, thread,
+              event->range == event->state.thread ? 0 : top_scope(find_thread(scopes, event->range, false)));
     } else if (type == WT_EVENT_MARK) {
-        const struct wt_mark mark = {event->time_ns, name, domain, top_scope(thread), event->state.thread};
+        const struct wt_mark mark = {event->time_ns, texts.name, texts.domain, top_scope(thread), event->state.thread};
         if (!scopes->paused_since_ns) wt_builder_add(&scopes->journal->builder, WT_KIND_MARK, &mark);
     } else {
         scopes->used = true;
         if (type == WT_EVENT_RANGE_START) make_room_for_start(scopes, thread);
-        const struct wt_range row = {event->time_ns,
-                                     WT_ABSENT,
-                                     child_scope(scopes, top_scope(thread), name, domain),
-                                     event->state.thread,
-                                     type == WT_EVENT_RANGE_PUSH ? WT_RANGE_PUSH_POP : WT_RANGE_START_END,
-                                     0};
+        const enum wt_range_style style = type == WT_EVENT_RANGE_PUSH    ? WT_RANGE_PUSH_POP
+                                          : type == WT_EVENT_RANGE_START ? WT_RANGE_START_END
+                                                                         : WT_RANGE_SPAN;
+        const struct wt_range row = {
+            event->time_ns,      WT_ABSENT, child_scope(scopes, top_scope(thread), texts.name, texts.domain),
+            event->state.thread, style,     texts.tag};
         if (type == WT_EVENT_RANGE_PUSH)
             push(thread, row, 0);
         else
@@ -175,7 +208,8 @@ void wt_scopes_visit(struct wt_scopes *scopes,
     for (size_t at = 0; wt_map_next(&scopes->threads, &at, &id, &value);) {
         const struct thread *thread = (struct thread *)value;
         for (size_t i = 0, depth = 0; i < thread->stack.count; depth += !thread->stack.items[i++].id)
-            visit(context, &thread->stack.items[i].row, thread->stack.items[i].id, depth);
+            if (thread->stack.items[i].id != ADOPTED)
+                visit(context, &thread->stack.items[i].row, thread->stack.items[i].id, depth);
     }
 }
 
@@ -196,21 +230,22 @@ void wt_scopes_list_open(struct wt_scopes *scopes, enum wt_kind kind) {
     }
 }
 
-static void import(struct wt_scopes *scopes, const struct wt_dictionary *old, uint64_t *scope) {
-    *scope = wt_dictionary_import(&scopes->journal->builder.dictionary, old, WT_KIND_SCOPE, *scope);
-}
-
 void wt_scopes_carry_over(struct wt_scopes *scopes, const struct wt_dictionary *old) {
+    struct wt_dictionary *dictionary = &scopes->journal->builder.dictionary;
     uint64_t id, value;
     for (size_t at = 0; wt_map_next(&scopes->started, &at, &id, &value);)
-        import(scopes, old, &((struct wt_range *)value)->scope);
+        wt_dictionary_import_row(dictionary, old, WT_KIND_RANGE, (struct wt_range *)value);
+    for (size_t i = 0; i < WT_COUNT(scopes->ended); i++)
+        for (size_t at = 0; wt_map_next(&scopes->ended[i], &at, &id, &value);)
+            wt_map_put(&scopes->ended[i], id, wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, value));
     /* Threads with nothing open are forgotten here, so that short-lived ones do not add up. */
     struct wt_map kept = {0};
     for (size_t at = 0; wt_map_next(&scopes->threads, &at, &id, &value);) {
         struct thread *thread = (struct thread *)value;
         for (size_t i = 0; i < thread->stack.count; i++) {
-            import(scopes, old, &thread->stack.items[i].scope);
-            import(scopes, old, &thread->stack.items[i].row.scope);
+            struct entry *entry = &thread->stack.items[i];
+            entry->scope = wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, entry->scope);
+            wt_dictionary_import_row(dictionary, old, WT_KIND_RANGE, &entry->row);
         }
         if (!thread->stack.count || !wt_map_put(&kept, id, value)) free_thread(thread);
     }

@@ -10,7 +10,8 @@
 struct wt_scopes {
     struct wt_journal *journal;
     struct wt_map threads;    /* id -> its ranges */
-    struct wt_map started;    /* id -> the row of a start/end range */
+    struct wt_map started;    /* id -> the row of a start/end range or a span */
+    struct wt_map ended[2];   /* id -> scope, of the latest spans: a task may outlive the one that it inherited */
     uint64_t paused_since_ns; /* ranges and marks that lie wholly in a pause are not stored; 0 while tracing */
     bool started_late;        /* an earlier writer saw the opening of some ranges */
     bool used;                /* the job has opened a range */
@@ -19,9 +20,14 @@ struct wt_scopes {
 void wt_scopes_deinit(struct wt_scopes *scopes);
 
 uint64_t wt_scopes_current(struct wt_scopes *scopes, struct wt_thread_state state);
-/* `name` and `domain` are strings of the journal's builder, for the events that have them. */
+
+/* Strings of the journal's builder, for the events that have them. */
+struct wt_range_texts {
+    uint64_t name, domain, tag;
+};
+
 void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const struct wt_range_event *event,
-                     uint64_t name, uint64_t domain);
+                     struct wt_range_texts texts);
 
 /* Stands in for a scope that is no longer known. */
 uint64_t wt_scopes_unknown(struct wt_scopes *scopes, uint64_t parent);

@@ -29,6 +29,7 @@ struct writer {
     struct wt_aging aging;
     uint64_t catalog_position, position, committed_position;
     uint64_t next_commit_ns;
+    uint64_t asked_commit, asked_position; /* the one that the job is waiting for, or 0 */
     struct wt_clock clock;
     bool job_alive, step_noted;
 };
@@ -123,8 +124,9 @@ static bool drain(struct writer *writer) {
 
 static void watch_devices(struct writer *writer) {
     const struct wt_ingest *ingest = &writer->ingest;
+    const uint64_t used = ingest->used_devices | writer->ring->header->used_devices;
     for (uint64_t device = 0; writer->telemetry && device < WT_MAX_DEVICES; device++)
-        if (ingest->used_devices >> device & 1 && ingest->device_uuids[device])
+        if (used >> device & 1 && ingest->device_uuids[device])
             wt_telemetry_watch(writer->telemetry, device,
                                wt_dictionary_string(&writer->journal.fact_dictionary, ingest->device_uuids[device]));
 }
@@ -138,14 +140,36 @@ static void answer_requests(struct writer *writer, bool look) {
     }
 }
 
+static void hear_commit_wanted(struct writer *writer) {
+    struct wt_ring_header *header = writer->ring->header;
+    if (writer->asked_commit || header->commits_wanted == header->commits_done) return;
+    writer->asked_commit = header->commits_wanted;
+    writer->asked_position = wt_queue_head(&writer->ring->events);
+}
+
+/* A record that another thread is still writing can hold the job's own back for a moment. */
+static void commit_as_asked(struct writer *writer) {
+    if (!writer->asked_commit || writer->position < writer->asked_position) return;
+    commit(writer, false);
+    writer->ring->header->commits_done = writer->asked_commit;
+    writer->asked_commit = 0;
+    wt_bell_ring(&writer->ring->header->wake_job);
+}
+
+static void start_telemetry(struct writer *writer) {
+    const struct wt_ring_header *header = writer->ring->header;
+    if (!writer->job_alive && (header->telemetry_ns || writer->watched))
+        writer->telemetry = wt_telemetry_start(header->pid, header->telemetry_ns);
+}
+
 static void follow_job(struct writer *writer) {
     struct wt_ring_header *header = writer->ring->header;
     for (uint32_t seen_before = 0;;) {
         const uint32_t seen = wt_bell_read(&header->wake_writer);
         if (wt_ring_job_is_gone(header)) break;
-        if (!writer->job_alive && (header->telemetry_ns || writer->watched))
-            writer->telemetry = wt_telemetry_start(header->pid, header->telemetry_ns);
+        start_telemetry(writer);
         writer->job_alive = true;
+        hear_commit_wanted(writer);
         const bool busy = drain(writer), due = wt_monotonic_ns() >= writer->next_commit_ns;
         watch_devices(writer);
         if (writer->watched) wt_incidents_look(&writer->incidents);
@@ -155,6 +179,7 @@ static void follow_job(struct writer *writer) {
             writer->next_commit_ns = wt_monotonic_ns() + COMMIT_PERIOD_NS;
         }
         if (due || writer->incidents.unsaved) commit(writer, false);
+        commit_as_asked(writer);
         /* A job that rings for room is in a hurry, and has sent no request. */
         const bool hurried = wt_queue_head(&writer->ring->events) - writer->position > writer->ring->events.size / 8;
         answer_requests(writer, due || (seen != seen_before && !hurried));
@@ -168,8 +193,12 @@ static void finish(struct writer *writer) {
     /* When the job died is known only to a writer that was there; otherwise, when it was last seen. */
     const uint64_t vanished_ns = writer->job_alive ? wt_wall_ns() : atomic_load(&writer->ring->header->last_seen_ns);
     if (wt_wall_ns() - vanished_ns < COMMIT_PERIOD_NS) read_clocks(writer);
+    /* However short the recording was, a job that is still there gets a sample. */
+    const bool job_waits = writer->ring->header->job_waits && wt_ring_is_held(&writer->ring->header->job_lock);
+    if (job_waits) start_telemetry(writer);
     writer->job_alive = false;
     drain(writer);
+    if (job_waits) wt_telemetry_finish(writer->telemetry, false);
     if (!writer->ingest.end.ending)
         writer->ingest.end = (struct wt_end){wt_max(vanished_ns, writer->ingest.operations.latest_ns),
                                              WT_ENDING_VANISHED, WT_ABSENT, WT_ABSENT};

@@ -24,6 +24,19 @@ add_executable(play_unlinked)
 player(play_unlinked)
 target_compile_definitions(play_unlinked PRIVATE PLAY_UNLINKED)
 
+# These use warptape's API. The second runs with no driver at all.
+add_executable(play_api play_api.c)
+player(play_api standin_cuda warptape_library)
+add_executable(play_api_unlinked play_api.c)
+player(play_api_unlinked warptape_library)
+target_compile_definitions(play_api_unlinked PRIVATE PLAY_UNLINKED)
+foreach(name play_api play_api_unlinked)
+  target_link_options(${name} PRIVATE LINKER:-rpath,${PROJECT_BINARY_DIR})
+endforeach()
+
+add_library(nvtx_tool MODULE nvtx_tool.c)
+target_link_libraries(nvtx_tool PRIVATE nvidia_headers)
+
 add_library(play_library MODULE)
 player(play_library standin_cuda)
 set_target_properties(play_library PROPERTIES OUTPUT_NAME play)

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/thread.h"
+#include "recorder/session.h"
 #include "sources/nvidia/cupti_records.h"
 #include "sources/nvidia/cupti_stalls.h"
 #include "sources/nvidia/guest.h"
@@ -16,7 +17,6 @@ enum {
     /* With this many lent out, a kernel that does not end is costing the job too much memory. */
     CROWDED_BUFFERS = 64,
 };
-#define COLLECT_WAIT_NS (50 * WT_MS)
 #define WRITER_PATIENCE_AT_EXIT_NS (100 * WT_MS)
 
 struct buffer {
@@ -29,13 +29,12 @@ struct buffer {
 };
 
 static struct {
-    const struct wt_ring *ring;
     uint64_t started_ns;
     pthread_mutex_t flush_lock;
     struct wt_bell bell;
-    atomic_bool ever_lent, collect, collected, stopping, stopped;
+    atomic_bool ever_lent, unfinished, stopping, stopped;
     _Atomic size_t lent_count, backlog;
-    _Atomic uint64_t held_back_ns;
+    _Atomic uint64_t held_back_ns, collections_wanted, collections_done;
 
     /* Guards the three lists, for a few instructions at a time. Only our thread frees or reuses a buffer. */
     pthread_mutex_t lock;
@@ -45,7 +44,7 @@ static struct {
     /* Our thread's own. */
     struct wt_parcel parcel;
     struct wt_stalls stalls;
-    bool writer_stalled;
+    bool writer_stalled, saw_unfinished;
 } pool = {.flush_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void CUPTIAPI lend(uint8_t **records, size_t *size, size_t *max_records) {
@@ -98,20 +97,23 @@ static void CUPTIAPI take_back(CUcontext context WT_UNUSED, uint32_t stream WT_U
 }
 
 static void count_lost_work(enum wt_loss_reason reason, uint64_t count) {
-    wt_ring_count_loss(pool.ring, reason, count);
-    atomic_fetch_add(&pool.ring->header->lost_work, count);
+    const struct wt_ring *ring = wt_session_ring();
+    if (!ring) return;
+    wt_ring_count_loss(ring, reason, count);
+    atomic_fetch_add(&ring->header->lost_work, count);
 }
 
 /* Waiting for room costs the job nothing until buffers pile up, or it wants to exit. */
 static void send_parcel(void) {
     uint64_t waited_at_exit_ns = 0;
-    while (!wt_parcel_send(&pool.parcel, &pool.ring->events, WT_PRIORITY_BULK)) {
+    const struct wt_ring *ring = wt_session_ring();
+    while (ring && ring == wt_session_ring() && !wt_parcel_send(&pool.parcel, &ring->events, WT_PRIORITY_BULK)) {
         pool.writer_stalled |= waited_at_exit_ns >= WRITER_PATIENCE_AT_EXIT_NS;
         if (pool.writer_stalled || pool.backlog >= BACKLOG_BUFFERS) {
             count_lost_work(WT_LOSS_RING_FULL, pool.parcel.rows);
             break;
         }
-        wt_bell_ring(&pool.ring->header->wake_writer);
+        wt_bell_ring(&ring->header->wake_writer);
         wt_sleep_ns(2 * WT_MS);
         if (pool.stopping) waited_at_exit_ns += 2 * WT_MS;
     }
@@ -175,10 +177,12 @@ static void read_finished(struct buffer *buffer) {
     const uint64_t latest_ns = wt_wall_ns() + WT_SECOND;
     size_t offset = 0;
     for (const CUpti_Activity *record; (record = wt_record_next(records, size, &offset));)
-        if (wt_record_is_unfinished(record))
+        if (wt_record_is_unfinished(record)) {
             wt_stalls_visit(&pool.stalls, buffer->thread, record, buffer->records + offset);
-        else if (wt_record_lies_within(record, pool.started_ns, latest_ns))
+            pool.saw_unfinished = pool.saw_unfinished || wt_record_is_recorded(record);
+        } else if (wt_record_lies_within(record, pool.started_ns, latest_ns)) {
             read_once(buffer, records, record, true);
+        }
 }
 
 static void read_lent(void) {
@@ -191,17 +195,21 @@ static void read_lent(void) {
         if (buffer) read_finished(buffer);
     }
     pool.held_back_ns = wt_stalls_conclude(&pool.stalls, pool.lent_count >= CROWDED_BUFFERS);
-    pool.collected = true;
-    wt_bell_ring(&pool.bell);
+    pool.unfinished = pool.saw_unfinished;
+    pool.saw_unfinished = false;
 }
 
 static void *read_buffers(void *unused WT_UNUSED) {
     for (bool last = false; !last;) {
         const uint32_t seen = wt_bell_read(&pool.bell);
         last = pool.stopping;
+        const uint64_t collection = pool.collections_wanted;
+        const bool collects = collection != pool.collections_done && !last;
         while (read_delivered()) continue;
-        if (atomic_exchange(&pool.collect, false) && !last) read_lent();
+        if (collects) read_lent();
         send_parcel();
+        pool.collections_done = collection;
+        if (collects) wt_bell_ring(&pool.bell);
         if (!last) wt_bell_wait(&pool.bell, seen, 3600 * WT_SECOND);
     }
     pool.stopped = true;
@@ -209,8 +217,7 @@ static void *read_buffers(void *unused WT_UNUSED) {
     return NULL;
 }
 
-struct wt_error *wt_buffers_start(const struct wt_ring *ring) {
-    pool.ring = ring;
+struct wt_error *wt_buffers_start(void) {
     pool.started_ns = wt_wall_ns();
     if (!wt_thread_start("warptape-decode", read_buffers, NULL)) return wt_error_system("cannot start a thread");
     /* Otherwise CUPTI clears all of each buffer, however little of it was used. */
@@ -243,13 +250,14 @@ static void count_dropped(void) {
     }
 }
 
-uint64_t wt_buffers_collect(void) {
+uint64_t wt_buffers_collect(uint64_t wait_ns) {
     count_dropped();
-    pool.collected = false;
-    pool.collect = true;
+    const uint64_t collection = ++pool.collections_wanted;
     wt_bell_ring(&pool.bell);
-    return wt_bell_await(&pool.bell, &pool.collected, COLLECT_WAIT_NS) ? pool.held_back_ns : 0;
+    return wt_bell_await_count(&pool.bell, &pool.collections_done, collection, wait_ns) ? pool.held_back_ns : 0;
 }
+
+bool wt_buffers_unfinished(void) { return pool.unfinished || pool.collections_done != pool.collections_wanted; }
 
 size_t wt_buffers_lent(void) { return pool.lent_count; }
 

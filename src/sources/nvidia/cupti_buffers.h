@@ -6,17 +6,18 @@
 #ifndef WT_SOURCES_NVIDIA_CUPTI_BUFFERS_H
 #define WT_SOURCES_NVIDIA_CUPTI_BUFFERS_H
 
-#include "ring/ring.h"
 #include "sources/nvidia/cupti_library.h"
 
 /* Starts the thread and registers with CUPTI. */
-struct wt_error *wt_buffers_start(const struct wt_ring *ring);
+struct wt_error *wt_buffers_start(void);
 
 /* cuptiActivityFlushAll, after any other flush has delivered. Never from a callback. */
 CUptiResult wt_buffers_flush(uint32_t flags);
-/* Has finished records read out of the buffers that CUPTI still holds, and counts what it dropped. Returns
- * how long one kernel has been holding back others: see cupti_stalls.h. */
-uint64_t wt_buffers_collect(void);
+/* Has finished records read out of the buffers that CUPTI still holds, and counts what it dropped. It waits that
+ * long for them to be in the ring. Returns how long one kernel has been holding back others: see cupti_stalls.h. */
+uint64_t wt_buffers_collect(uint64_t wait_ns);
+/* Whether that came across work of the recorder's that had not finished. */
+bool wt_buffers_unfinished(void);
 /* How many buffers CUPTI holds. */
 size_t wt_buffers_lent(void);
 /* Returns once the delivered buffers are in the ring or counted as lost. Later ones are not read. */

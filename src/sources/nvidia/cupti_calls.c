@@ -78,14 +78,18 @@ static const struct {
 };
 
 struct function {
-    bool enabled, recorded, launches, causes_work, with_stack, returns_status, synchronizes;
-    uint8_t treatment;
+    const char *name; /* NULL for a number that CUPTI does not use */
+    atomic_bool enabled;
+    bool launches, causes_work, returns_status;
+    uint8_t category, treatment;
 };
 
-/* Driver calls, then runtime calls. Written before their callbacks are enabled. */
+/* Driver calls, then runtime calls. Described before any is enabled. */
 static struct function functions[2 * WT_CALLBACK_IDS];
-static struct wt_call_handlers tracer;
-static atomic_bool recording;
+static CUpti_SubscriberHandle own_subscriber;
+static _Atomic(void (*)(void)) driver_ready;
+static _Atomic(void (*)(bool)) profiler_switched;
+static atomic_bool recording, records_all, records_stacks;
 
 static uint16_t number_of(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     return (uint16_t)(domain == CUPTI_CB_DOMAIN_RUNTIME_API ? WT_CALLBACK_IDS + id : id);
@@ -112,8 +116,8 @@ static void on_call(uint16_t number, const CUpti_CallbackData *call) {
         const uint64_t correlation = function->causes_work || !wt_gate_is_closed()
                                          ? wt_correlation_note(call->correlationId)
                                          : wt_correlation_widen(call->correlationId);
-        if (function->recorded && atomic_load_explicit(&recording, memory_order_relaxed))
-            wt_emit_call_enter(number, correlation, function->with_stack);
+        if (atomic_load_explicit(&recording, memory_order_relaxed) && (function->category || records_all))
+            wt_emit_call_enter(number, correlation, function->launches && records_stacks);
         return;
     }
     if (function->causes_work) wt_gate_leave();
@@ -124,12 +128,12 @@ static void on_call(uint16_t number, const CUpti_CallbackData *call) {
     const bool has_stream = treatment == NAMES_STREAM || treatment == NAMES_THREAD_STREAM;
     const uint64_t stream = has_stream ? stream_of(call, treatment == NAMES_THREAD_STREAM) : WT_ABSENT;
     const bool ran = wt_emit_call_exit(number, result, stream) && result == CUDA_SUCCESS;
-    if (function->synchronizes && result == CUDA_SUCCESS)
+    if (function->category == WT_CATEGORY_SYNC && result == CUDA_SUCCESS)
         wt_stalls_note_sync(stream, wt_correlation_widen(call->correlationId));
     if (treatment == LAUNCHES_FIRST || treatment == LAUNCHES_SECOND)
         wt_functions_note(((const CUfunction *)call->functionParams)[treatment == LAUNCHES_SECOND], call);
-    if (treatment == STARTS_PROFILER || treatment == STOPS_PROFILER)
-        tracer.profiler_switched(treatment == STARTS_PROFILER);
+    if ((treatment == STARTS_PROFILER || treatment == STOPS_PROFILER) && profiler_switched)
+        profiler_switched(treatment == STARTS_PROFILER);
     if (ran && function->launches) wt_window_count_launch();
 }
 
@@ -142,7 +146,7 @@ static void on_node(enum wt_event_type event, const CUpti_GraphData *graph) {
 
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource) {
     uint32_t device;
-    if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) tracer.driver_ready();
+    if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED && driver_ready) driver_ready();
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED &&
         wt_cupti.get_device_id(resource->context, &device) == CUPTI_SUCCESS)
         wt_emit_device_used(device);
@@ -165,45 +169,63 @@ CUptiResult wt_calls_subscribe(CUpti_SubscriberHandle *subscriber) {
     return wt_cupti.subscribe(subscriber, on_callback, NULL);
 }
 
-static void enable_function(CUpti_SubscriberHandle subscriber, const struct wt_options *options,
-                            CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-    const char *name = NULL;
-    if (wt_cupti.get_callback_name(domain, id, &name) != CUPTI_SUCCESS || !name) return;
-    struct rule rule = {0};
-    for (size_t i = 0; domain == CUPTI_CB_DOMAIN_DRIVER_API && !rule.pattern && i < WT_COUNT(rules); i++)
-        if (fnmatch(rules[i].pattern, name, 0) == 0) rule = rules[i];
-    const bool recorded = options->all_calls || rule.category != WT_CATEGORY_OTHER;
-    if (!recorded && rule.treatment == PLAIN) return;
-    const bool launches = rule.category == WT_CATEGORY_LAUNCH || rule.category == WT_CATEGORY_GRAPH_LAUNCH;
-    const bool returns_status = fnmatch("cudaGetError[NS]*", name, 0) && fnmatch("cudaCreateChannelDesc*", name, 0);
-    functions[number_of(domain, id)] = (struct function){
-        .enabled = true,
-        .recorded = recorded,
-        .launches = launches,
-        .causes_work = launches || rule.category == WT_CATEGORY_COPY || rule.category == WT_CATEGORY_MEMSET,
-        .with_stack = launches && options->stacks,
-        .returns_status = returns_status,
-        .synchronizes = rule.category == WT_CATEGORY_SYNC,
-        .treatment = rule.treatment,
-    };
-    /* The runtime's names end in the version that introduced them, as in cudaMalloc_v3020. */
-    const char *version = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? strrchr(name, '_') : NULL;
-    const bool versioned = version && fnmatch("_v[0-9][0-9][0-9][0-9]*", version, 0) == 0;
-    wt_emit_function(number_of(domain, id), name, versioned ? (size_t)(version - name) : strlen(name), rule.category);
-    wt_cupti.enable_callback(1, subscriber, domain, id);
+static CUpti_CallbackDomain domain_of(size_t number) {
+    return number < WT_CALLBACK_IDS ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
 }
 
-void wt_calls_enable(CUpti_SubscriberHandle subscriber, const struct wt_options *options,
-                     struct wt_call_handlers handlers) {
-    tracer = handlers;
-    /* The first backtrace loads the unwinder, which must not happen inside a launch. */
-    if (options->stacks) backtrace((void *[1]){0}, 1);
-    for (CUpti_CallbackId id = 1; id < WT_CALLBACK_IDS; id++) {
-        enable_function(subscriber, options, CUPTI_CB_DOMAIN_DRIVER_API, id);
-        if (options->all_calls) enable_function(subscriber, options, CUPTI_CB_DOMAIN_RUNTIME_API, id);
+static void describe(size_t number) {
+    struct function *function = &functions[number];
+    const char *name = NULL;
+    if (wt_cupti.get_callback_name(domain_of(number), number % WT_CALLBACK_IDS, &name) != CUPTI_SUCCESS || !name)
+        return;
+    struct rule rule = {0};
+    for (size_t i = 0; number < WT_CALLBACK_IDS && !rule.pattern && i < WT_COUNT(rules); i++)
+        if (fnmatch(rules[i].pattern, name, 0) == 0) rule = rules[i];
+    function->name = name;
+    function->category = rule.category;
+    function->treatment = rule.treatment;
+    function->launches = rule.category == WT_CATEGORY_LAUNCH || rule.category == WT_CATEGORY_GRAPH_LAUNCH;
+    function->causes_work =
+        function->launches || rule.category == WT_CATEGORY_COPY || rule.category == WT_CATEGORY_MEMSET;
+    function->returns_status = fnmatch("cudaGetError[NS]*", name, 0) && fnmatch("cudaCreateChannelDesc*", name, 0);
+}
+
+static void enable(size_t number) {
+    if (!atomic_exchange(&functions[number].enabled, true))
+        wt_cupti.enable_callback(1, own_subscriber, domain_of(number), number % WT_CALLBACK_IDS);
+}
+
+void wt_calls_enable(CUpti_SubscriberHandle subscriber) {
+    own_subscriber = subscriber;
+    for (size_t number = 1; number < WT_COUNT(functions); number++) {
+        if (number != WT_CALLBACK_IDS) describe(number);
+        if (functions[number].category || functions[number].treatment) enable(number);
     }
     for (size_t i = 0; i < WT_COUNT(resources); i++)
         wt_cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i].id);
+}
+
+static void announce(size_t number) {
+    const char *name = functions[number].name;
+    /* The runtime's names end in the version that introduced them, as in cudaMalloc_v3020. */
+    const char *version = domain_of(number) == CUPTI_CB_DOMAIN_RUNTIME_API ? strrchr(name, '_') : NULL;
+    const bool versioned = version && fnmatch("_v[0-9][0-9][0-9][0-9]*", version, 0) == 0;
+    wt_emit_function((uint16_t)number, name, versioned ? (size_t)(version - name) : strlen(name),
+                     functions[number].category);
+}
+
+void wt_calls_serve(const struct wt_options *options, struct wt_call_handlers handlers) {
+    driver_ready = handlers.driver_ready;
+    profiler_switched = handlers.profiler_switched;
+    /* The first backtrace loads the unwinder, which must not happen inside a launch. */
+    if (options->stacks) backtrace((void *[1]){0}, 1);
+    for (size_t number = 1; number < WT_COUNT(functions); number++) {
+        if (!functions[number].name || (!functions[number].category && !options->all_calls)) continue;
+        announce(number);
+        enable(number);
+    }
+    records_all = options->all_calls;
+    records_stacks = options->stacks;
 }
 
 void wt_calls_record(bool on) { atomic_store(&recording, on); }

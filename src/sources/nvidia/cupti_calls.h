@@ -21,8 +21,9 @@ struct wt_call_handlers {
 CUptiResult wt_calls_subscribe(CUpti_SubscriberHandle *subscriber);
 /* For good: CUPTI 13.0 gives a thread one correlation id for ever after, if a callback is disabled while the thread is
  * in that call. */
-void wt_calls_enable(CUpti_SubscriberHandle subscriber, const struct wt_options *options,
-                     struct wt_call_handlers handlers);
+void wt_calls_enable(CUpti_SubscriberHandle subscriber);
+/* For each session: tells it the functions' names, and enables what more its options need. */
+void wt_calls_serve(const struct wt_options *options, struct wt_call_handlers handlers);
 /* Whether calls are recorded; they are not at first. */
 void wt_calls_record(bool on);
 bool wt_calls_need(CUpti_CallbackDomain domain, CUpti_CallbackId id);

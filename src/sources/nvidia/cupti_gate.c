@@ -1,10 +1,13 @@
 #include "sources/nvidia/cupti_gate.h"
 
+#include <pthread.h>
+
 #include "base/bell.h"
 
 #define SWITCH_NS (50 * WT_MS)
 #define POLL_NS (20 * WT_US)
 
+static pthread_mutex_t switching = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int inside;
 static _Atomic uint64_t closed_until_ns; /* monotonic; 0 while open */
 static struct wt_bell opened;
@@ -27,6 +30,7 @@ void wt_gate_leave(void) {
 }
 
 void wt_gate_close(uint64_t patience_ns) {
+    pthread_mutex_lock(&switching);
     wt_gate_enter(); /* so that what CUPTI calls on this thread passes */
     const uint64_t deadline_ns = wt_monotonic_ns() + patience_ns;
     closed_until_ns = deadline_ns + SWITCH_NS;
@@ -37,6 +41,7 @@ void wt_gate_open(void) {
     closed_until_ns = 0;
     wt_gate_leave();
     wt_bell_ring(&opened);
+    pthread_mutex_unlock(&switching);
 }
 
 bool wt_gate_is_closed(void) { return atomic_load_explicit(&closed_until_ns, memory_order_relaxed); }

@@ -94,6 +94,17 @@ void wt_kinds_switch_all_off(enum wt_client client) {
     pthread_mutex_unlock(&switch_lock);
 }
 
+void wt_kinds_forget(enum wt_client client) {
+    pthread_mutex_lock(&switch_lock);
+    pthread_mutex_lock(&interest_lock);
+    for (int kind = 0; kind < WT_ACTIVITY_KINDS; kind++)
+        if (interests[client][kind] && !interests[client][kind]->on) interests[client][kind]->opened = 0;
+    pthread_mutex_unlock(&interest_lock);
+    pthread_mutex_unlock(&switch_lock);
+}
+
+bool wt_kinds_shared(void) { return wt_kinds_any_on(WT_CLIENT_GUEST); }
+
 bool wt_kinds_any_on(enum wt_client client) {
     bool any = false;
     pthread_mutex_lock(&interest_lock);
@@ -103,7 +114,7 @@ bool wt_kinds_any_on(enum wt_client client) {
 }
 
 static bool covers(const struct interest *interest, uint64_t correlation) {
-    if (correlation == WT_ABSENT) return true;
+    if (correlation == WT_ABSENT) return interest->opened;
     for (uint64_t age = 1; age <= wt_min(interest->opened, WINDOWS); age++) {
         const struct window *window = &interest->windows[(interest->opened - age) % WINDOWS];
         if (correlation > window->after) return correlation <= window->until;

@@ -21,7 +21,11 @@ CUptiResult wt_kinds_switch(enum wt_client client, CUpti_ActivityKind kind, bool
 /* Stops or resumes taking a kind's records for the recorder, and leaves CUPTI's switch alone. */
 void wt_kinds_listen(CUpti_ActivityKind kind, bool on);
 void wt_kinds_switch_all_off(enum wt_client client);
+/* Once all are off: records that are still to come are no longer the client's. */
+void wt_kinds_forget(enum wt_client client);
 bool wt_kinds_any_on(enum wt_client client);
+/* Whether a client other than the recorder has any on. */
+bool wt_kinds_shared(void);
 /* Whether a record is the client's. `correlation` is WT_ABSENT for a kind that has none. */
 bool wt_kinds_wanted(enum wt_client client, CUpti_ActivityKind kind, uint64_t correlation);
 

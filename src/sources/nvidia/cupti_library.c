@@ -52,7 +52,7 @@ static int note_loaded(struct dl_phdr_info *object, size_t size WT_UNUSED, void 
     return 0;
 }
 
-static void *open_library(const char *path) { return dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE); }
+static void *open_library(const char *path) { return dlopen(path, RTLD_NOW | RTLD_LOCAL); }
 
 /* `places` are directories under `root`, with wildcards, and end with NULL. */
 static void *open_under(const char *root, const char *const *places, int major) {
@@ -107,25 +107,43 @@ static void *search(char runtime[PATH_MAX], int cuda_major) {
     return library;
 }
 
-struct wt_error *wt_cupti_load(const char *chosen, int cuda_major) {
-    static struct loaded loaded;
-    dl_iterate_phdr(note_loaded, &loaded);
-    const char *path = *loaded.cupti ? loaded.cupti : chosen;
-    wt_cupti.library = *path ? open_library(path) : search(loaded.runtime, cuda_major);
+static struct wt_error *load(struct wt_cupti *cupti, const char *chosen, int cuda_major) {
+    struct loaded *loaded = calloc(1, sizeof *loaded);
+    if (!loaded) return wt_error_no_memory();
+    dl_iterate_phdr(note_loaded, loaded);
+    const char *path = *loaded->cupti ? loaded->cupti : chosen;
+    const bool named = *path;
+    cupti->library = named ? open_library(path) : search(loaded->runtime, cuda_major);
+    free(loaded);
     const char *cause = dlerror();
-    if (!wt_cupti.library && *path) return wt_error_new(WT_ERROR_SYSTEM, "cannot load CUPTI: %s", cause);
-    if (!wt_cupti.library)
+    if (!cupti->library && named) return wt_error_new(WT_ERROR_SYSTEM, "cannot load CUPTI: %s", cause);
+    if (!cupti->library)
         return wt_error_new(
             WT_ERROR_SYSTEM,
             "CUPTI was not found; install it with the CUDA toolkit or `pip install nvidia-cuda-cupti%s`, "
             "or set WARPTAPE_CUPTI to libcupti.so.%d",
             cuda_major == 12 ? "-cu12" : "", cuda_major);
-    const char *missing = wt_library_import(wt_cupti.library, imports, WT_COUNT(imports), &wt_cupti);
+    const char *missing = wt_library_import(cupti->library, imports, WT_COUNT(imports), cupti);
     if (missing) return wt_error_new(WT_ERROR_VERSION, "this CUPTI lacks %s; warptape needs CUDA 12 or later", missing);
     return NULL;
+}
+
+struct wt_error *wt_cupti_load(const char *chosen, int cuda_major) {
+    return load(&wt_cupti, chosen, cuda_major);
+}
+
+struct wt_error *wt_cupti_probe(const char *chosen, int cuda_major) {
+    struct wt_cupti cupti = {0};
+    struct wt_error *error = load(&cupti, chosen, cuda_major);
+    if (cupti.library) dlclose(cupti.library);
+    return error;
 }
 
 const char *wt_cupti_describe(CUptiResult result) {
     const char *text = NULL;
     return wt_cupti.get_result_string(result, &text) == CUPTI_SUCCESS && text ? text : "an unknown CUPTI error";
+}
+
+struct wt_error *wt_cupti_refused(CUptiResult result) {
+    return wt_error_new(WT_ERROR_SYSTEM, "CUPTI refused: %s", wt_cupti_describe(result));
 }

@@ -34,6 +34,10 @@ extern struct wt_cupti wt_cupti;
 
 /* `chosen` is the user's choice, or "". `cuda_major` is that of the driver. Fills wt_cupti. */
 struct wt_error *wt_cupti_load(const char *chosen, int cuda_major);
+/* Whether that would find one. It leaves none loaded that was not. */
+struct wt_error *wt_cupti_probe(const char *chosen, int cuda_major);
+
 const char *wt_cupti_describe(CUptiResult result);
+struct wt_error *wt_cupti_refused(CUptiResult result);
 
 #endif

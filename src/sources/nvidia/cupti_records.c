@@ -233,8 +233,10 @@ bool wt_record_lies_within(const CUpti_Activity *record, uint64_t from_ns, uint6
     return from_ns <= start_ns && start_ns <= end_ns && end_ns <= to_ns;
 }
 
+bool wt_record_is_recorded(const CUpti_Activity *record) {
+    return decoder_of(record) && wt_kinds_wanted(WT_CLIENT_RECORDER, kind_of(record), wt_record_correlation(record));
+}
+
 void wt_record_pack(const CUpti_Activity *record, struct wt_parcel *parcel) {
-    const struct decoder *decoder = decoder_of(record);
-    if (decoder && wt_kinds_wanted(WT_CLIENT_RECORDER, record->kind, wt_record_correlation(record)))
-        decoder->pack(record, parcel);
+    if (!wt_record_is_unfinished(record) && wt_record_is_recorded(record)) decoder_of(record)->pack(record, parcel);
 }

@@ -20,6 +20,8 @@ bool wt_record_is_unfinished(const CUpti_Activity *record);
 /* Whether it is of a kind that we record, and its times are set, in order and between these two. */
 bool wt_record_lies_within(const CUpti_Activity *record, uint64_t from_ns, uint64_t to_ns);
 
+/* Whether the recorder asked for it. */
+bool wt_record_is_recorded(const CUpti_Activity *record);
 /* Adds the record's row, if we asked for it. Work with a zero or reversed time has a start of 0. */
 void wt_record_pack(const CUpti_Activity *record, struct wt_parcel *parcel);
 

@@ -61,3 +61,11 @@ int wt_devices_send(void) {
     wt_session_send_facts(&parcel);
     return count;
 }
+
+bool wt_devices_is_active(int ordinal) {
+    CUdevice device;
+    unsigned flags;
+    int active = 0;
+    return wt_driver.get_primary_state && wt_driver.get(&device, ordinal) == CUDA_SUCCESS &&
+           wt_driver.get_primary_state(device, &flags, &active) == CUDA_SUCCESS && active;
+}

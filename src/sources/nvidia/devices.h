@@ -6,5 +6,7 @@
 
 /* Sends every visible GPU's properties. Returns their number, or -1 while cuInit has not succeeded. */
 int wt_devices_send(void);
+/* Whether it has a primary context. */
+bool wt_devices_is_active(int ordinal);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/library.h"
+#include "recorder/emit.h"
 #include "recorder/session.h"
 
 struct wt_driver wt_driver;
@@ -19,6 +20,7 @@ static const struct wt_import imports[] = {
     IMPORT(get_attribute, cuDeviceGetAttribute, false),
     IMPORT(get_function_attribute, cuFuncGetAttribute, false),
     IMPORT(get_kernel_attribute, cuKernelGetAttribute, true),
+    IMPORT(get_primary_state, cuDevicePrimaryCtxGetState, true),
     IMPORT(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, true),
     IMPORT(get_green_context, cuCtxFromGreenCtx, true),
     IMPORT(get_function_name, cuFuncGetName, true),
@@ -56,18 +58,42 @@ static bool import_through(void *(*find)(const char *name), const struct wt_impo
     return whole;
 }
 
-void wt_driver_bind(void *(*find)(const char *name)) {
-    void *library = find ? NULL : dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    if (find ? !import_through(find, imports, WT_COUNT(imports))
-             : !library || wt_library_import(library, imports, WT_COUNT(imports), &wt_driver))
-        return;
+static _Atomic(void *(*)(const char *name)) finder;
+
+static void bind_once(void) {
+    if (!import_through(finder, imports, WT_COUNT(imports))) return;
     if (wt_driver.get_version(&wt_driver.version) != CUDA_SUCCESS) wt_driver.version = 0;
-    wt_driver.can_watch = find && import_through(find, watch_imports, WT_COUNT(watch_imports));
+    wt_driver.can_watch = import_through(finder, watch_imports, WT_COUNT(watch_imports));
 }
+
+void wt_driver_bind(void *(*find)(const char *name)) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    finder = find;
+    pthread_once(&once, bind_once);
+}
+
+static void *find_loaded(const char *name) {
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), *address = library ? dlsym(library, name) : NULL;
+    dlerror(); /* ours, not the program's */
+    return address;
+}
+
+void wt_driver_bind_loaded(void) { wt_driver_bind(find_loaded); }
 
 void wt_driver_relax_thread(void) {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     if (wt_driver.exchange_capture_mode) wt_driver.exchange_capture_mode(&mode);
+}
+
+struct wt_driver_visit wt_driver_begin_visit(void) {
+    struct wt_driver_visit visit = {CU_STREAM_CAPTURE_MODE_RELAXED, false, wt_emit_mute_thread(true)};
+    visit.relaxed = wt_driver.exchange_capture_mode && wt_driver.exchange_capture_mode(&visit.mode) == CUDA_SUCCESS;
+    return visit;
+}
+
+void wt_driver_end_visit(struct wt_driver_visit visit) {
+    if (visit.relaxed) wt_driver.exchange_capture_mode(&visit.mode);
+    wt_emit_mute_thread(visit.was_muted);
 }
 
 bool wt_driver_declare(void) {

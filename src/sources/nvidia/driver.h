@@ -15,7 +15,8 @@ struct wt_driver {
     __typeof__(cuDeviceTotalMem) *get_memory;
     __typeof__(cuDeviceGetAttribute) *get_attribute;
     __typeof__(cuFuncGetAttribute) *get_function_attribute;
-    __typeof__(cuKernelGetAttribute) *get_kernel_attribute; /* may be NULL, as may the next four */
+    __typeof__(cuKernelGetAttribute) *get_kernel_attribute; /* may be NULL, as may the next five */
+    __typeof__(cuDevicePrimaryCtxGetState) *get_primary_state;
     __typeof__(cuThreadExchangeStreamCaptureMode) *exchange_capture_mode;
     __typeof__(cuCtxFromGreenCtx) *get_green_context;
     __typeof__(cuFuncGetName) *get_function_name;
@@ -45,10 +46,21 @@ struct wt_driver {
 
 extern struct wt_driver wt_driver;
 
-/* Fills wt_driver, once, through `find`, or with NULL from the driver that is loaded. */
+/* These fill wt_driver, the first time that either is called: through `find`, or from the driver that is loaded. */
 void wt_driver_bind(void *(*find)(const char *name));
+void wt_driver_bind_loaded(void);
 /* For our own threads: whatever they call, the driver will not hold it against a capture on another. */
 void wt_driver_relax_thread(void);
+
+/* The same for a while, on any thread, whose calls are not recorded meanwhile. */
+struct wt_driver_visit {
+    CUstreamCaptureMode mode;
+    bool relaxed, was_muted;
+};
+
+struct wt_driver_visit wt_driver_begin_visit(void);
+void wt_driver_end_visit(struct wt_driver_visit visit);
+
 /* Sets the `driver` label. False if that is too old. */
 bool wt_driver_declare(void);
 

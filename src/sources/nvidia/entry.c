@@ -1,25 +1,26 @@
 /* The entry point for the driver, and for the library that `watch` preloads. */
-#include "recorder/session.h"
-#include "sources/nvidia/tracer.h"
+#include "config/tools.h"
+#include "sources/nvidia/capture.h"
+#include "sources/nvidia/demand.h"
 #include "sources/nvidia/watcher.h"
 
-WT_EXPORT int InitializeInjection(void);
-
-static bool is_watching(void) {
-    static _Atomic enum wt_mode mode; /* the program may change its environment */
-    if (!mode) mode = wt_mode_from_environment();
-    return mode == WT_MODE_WATCH;
-}
+WT_API int InitializeInjection(void);
 
 /* cuInit calls this in the library that CUDA_INJECTION64_PATH names. It always succeeds: the job must go on. */
 int InitializeInjection(void) {
     const int saved_errno = errno;
     int cancellable;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
-    if (is_watching())
+    int (*const other_copy)(void) = (int (*)(void))wt_home_enter("InitializeInjection", WT_CUDA_VARIABLE);
+    if (other_copy) {
+        other_copy();
+    } else if (wt_watcher_is_on()) {
         wt_watcher_attach();
-    else
-        wt_tracer_start();
+    } else {
+        wt_session_start();
+        wt_capture_begin(true);
+        wt_demand_serve(true);
+    }
     pthread_setcancelstate(cancellable, NULL);
     errno = saved_errno;
     return 1;

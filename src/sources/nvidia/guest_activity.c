@@ -7,6 +7,7 @@
 #include "sources/nvidia/cupti_kinds.h"
 #include "sources/nvidia/cupti_records.h"
 #include "sources/nvidia/guest.h"
+#include "sources/nvidia/tracer.h"
 
 static struct {
     atomic_bool present, leaving, needs_buffer, wants_serial_kind;
@@ -111,15 +112,14 @@ static CUptiResult switch_whole_graphs(bool on) {
     if (!on || result != CUPTI_SUCCESS) return result;
     guest.needs_buffer = true;
     wt_kinds_listen(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, true);
-    if (!atomic_exchange(&noted, true))
+    if (wt_session_ring() && !atomic_exchange(&noted, true))
         wt_session_note("other_profiler",
                         "kernels inside graphs are not recorded while the program's own profiler traces whole graphs");
     return result;
 }
 
 static CUptiResult switch_kind(CUpti_ActivityKind kind, bool on) {
-    if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && wt_session_options()->graphs == WT_GRAPH_NODES)
-        return switch_whole_graphs(on);
+    if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && !wt_tracer_takes_whole_graphs()) return switch_whole_graphs(on);
     /* The two kernel kinds exclude each other, and have the same record. */
     const bool serial = kind == CUPTI_ACTIVITY_KIND_KERNEL;
     if (on && (serial || kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) guest.wants_serial_kind = serial;
@@ -187,7 +187,7 @@ static CUptiResult CUPTIAPI get_timestamp(uint64_t *timestamp) {
 /* The real one would end our recording, and kills the context once a graph has been traced. */
 static CUptiResult CUPTIAPI finalize(void) {
     wt_guest_unsubscribe();
-    if (wt_session_options()->graphs == WT_GRAPH_NODES) wt_kinds_listen(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, false);
+    if (!wt_tracer_takes_whole_graphs()) wt_kinds_listen(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, false);
     wt_kinds_switch_all_off(WT_CLIENT_GUEST);
     pthread_mutex_lock(&guest.lock);
     close_buffer();

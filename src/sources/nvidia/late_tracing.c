@@ -4,8 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/tools.h"
 #include "recorder/interpose.h"
+#include "recorder/session.h"
+#include "sources/nvidia/capture.h"
 #include "sources/nvidia/cupti_library.h"
+#include "sources/nvidia/driver.h"
 #include "sources/nvidia/streams.h"
 #include "sources/nvidia/tracer.h"
 #include "tape/records.h"
@@ -38,47 +42,50 @@ void wt_late_tracing_attach(void) {
     observing = true;
 }
 
-/* Nsight and the like take that variable, or refuse to run with it. They bring a CUPTI of their own. */
-static bool is_under_another_tool(void) {
-    const char *path = getenv("CUDA_INJECTION64_PATH");
-    return !path || strcmp(basename(path), "libwarptape.so") != 0;
-}
-
-static struct wt_error *attach(void) {
-    if (is_under_another_tool())
-        return wt_error_new(WT_ERROR_SYSTEM, "CUDA_INJECTION64_PATH does not name libwarptape.so, so another profiler "
-                                             "may have the GPU");
+static struct wt_error *attach(const char *cupti) {
+    /* Nsight and the like take that variable, or refuse to run with it. They bring a CUPTI of their own. */
+    if (!attaching && wt_tool_in(WT_CUDA_VARIABLE) != WT_TOOL_OURS)
+        return wt_error_new(WT_ERROR_STATE,
+                            WT_CUDA_VARIABLE " does not name " WT_LIBRARY ", so another profiler may have the GPU");
     if (used_by_program)
-        return wt_error_new(WT_ERROR_SYSTEM, "the program's own profiler has used CUPTI, and would lose its records");
+        return wt_error_new(WT_ERROR_STATE, "the program's own profiler has used CUPTI, and would lose its records");
     attaching = true;
-    struct wt_error *error = wt_tracer_attach();
+    struct wt_error *error = wt_tracer_attach(cupti);
     register_function *now = wt_cupti.library ? (register_function *)dlsym(wt_cupti.library, REGISTER) : NULL;
     if (now && now != notice) next_register = now;
     return error;
 }
 
 /* CUPTI allocates as it starts, which a capture does not allow. */
-static bool wait_for_captures(void) {
+static struct wt_error *hold_off_captures(void) {
     const uint64_t deadline_ns = wt_monotonic_ns() + CAPTURE_WAIT_NS;
     while (!wt_streams_hold_off_captures()) {
-        if (wt_monotonic_ns() > deadline_ns) return false;
+        if (wt_monotonic_ns() > deadline_ns)
+            return wt_error_new(WT_ERROR_STATE, "it is capturing a graph, or exiting; try again in a moment");
         wt_sleep_ns(WT_MS);
     }
-    return true;
+    return NULL;
+}
+
+struct wt_error *wt_late_tracing_attach_now(const char *cupti) {
+    struct wt_error *error = hold_off_captures();
+    if (error) return error;
+    error = attach(cupti);
+    wt_streams_allow_captures();
+    return error;
 }
 
 struct wt_error *wt_late_tracing_switch(bool on, const char *reason, bool may_wait) {
-    static struct wt_error *refusal;
     static bool paused;
     const bool was_paused = paused;
     paused = strcmp(reason, WT_TRACING_PAUSED) == 0;
     if (was_paused && !paused) wt_streams_resume();
     if (!on) return wt_tracer_switch(false, reason, may_wait);
-    if (!wait_for_captures())
-        return wt_error_new(WT_ERROR_SYSTEM, "it is capturing a graph, or exiting; try again in a moment");
-    if (!refusal && !attaching) refusal = attach();
-    struct wt_error *error =
-        refusal ? wt_error_new(refusal->code, "%s", refusal->message) : wt_tracer_switch(true, reason, may_wait);
+    struct wt_error *error = hold_off_captures();
+    if (error) return error;
+    const struct wt_driver_visit visit = wt_driver_begin_visit();
+    if (!(error = attach(wt_session_options()->cupti))) error = wt_capture_switch(true, reason, may_wait);
+    wt_driver_end_visit(visit);
     wt_streams_allow_captures();
     return error;
 }

@@ -7,14 +7,14 @@
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtPayload.h>
 
-#include <math.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
+#include "config/tools.h"
 #include "recorder/emit.h"
-#include "recorder/session.h"
+#include "recorder/ranges.h"
 
 struct text {
     char bytes[1024];
@@ -54,7 +54,6 @@ static const double *payload_of(const nvtxEventAttributes_t *event, double *numb
     case NVTX_PAYLOAD_TYPE_FLOAT: *number = event->payload.fValue; break;
     default: return NULL;
     }
-    if (isnan(*number)) *number = NAN; /* one of them has the bits of WT_ABSENT */
     return number;
 }
 
@@ -159,10 +158,12 @@ static const struct {
 
 static void guard_fork(void) { pthread_atfork(lock_kept, unlock_kept, unlock_kept); }
 
-WT_EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table);
+WT_API int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table);
 
 /* The session starts with the first range or mark, so a library that only registers names starts no writer. */
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table) {
+    __typeof__(InitializeInjectionNvtx2) *other_copy = wt_home_enter("InitializeInjectionNvtx2", WT_NVTX_VARIABLE);
+    if (other_copy) return other_copy(get_export_table);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, guard_fork);
     const NvtxExportTableCallbacks *callbacks = get_export_table ? get_export_table(NVTX_ETID_CALLBACKS) : NULL;
@@ -195,10 +196,13 @@ static nvtxRangeId_t NVTX_API payload_start(nvtxDomainHandle_t domain, UNREAD) {
 static int NVTX_API payload_pop(nvtxDomainHandle_t domain, UNREAD) { return domain_pop(domain); }
 static void NVTX_API payload_end(nvtxDomainHandle_t domain, nvtxRangeId_t range, UNREAD) { domain_end(domain, range); }
 
-WT_EXPORT int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module);
+WT_API int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module);
 
 /* Slots that stay empty become no-ops, as do all those of other extensions. */
 int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module) {
+    __typeof__(InitializeInjectionNvtxExtension) *other_copy =
+        wt_home_enter("InitializeInjectionNvtxExtension", WT_NVTX_VARIABLE);
+    if (other_copy) return other_copy(module);
     /* Only the low byte differs between the releases that have these slots. */
     if (!module || module->moduleId != NVTX_EXT_PAYLOAD_MODULEID ||
         module->compatId >> 8 != NVTX_EXT_PAYLOAD_COMPATID >> 8 || !module->segmentsCount ||

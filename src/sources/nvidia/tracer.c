@@ -1,13 +1,11 @@
 #include "sources/nvidia/tracer.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/thread.h"
 #include "base/units.h"
 #include "recorder/emit.h"
 #include "recorder/session.h"
-#include "recorder/window.h"
 #include "sources/nvidia/cupti_buffers.h"
 #include "sources/nvidia/cupti_calls.h"
 #include "sources/nvidia/cupti_gate.h"
@@ -20,42 +18,36 @@
 #define FLUSH_PERIOD_NS (300 * WT_MS)
 /* At exit and after a window, work that is still running gets this long to finish. */
 #define LAST_WORK_NS (50 * WT_MS)
-/* Exit goes on without the last flush if that is stuck behind another thread's call. */
-#define EXIT_LIMIT_NS (2 * WT_SECOND)
-/* How long a switch waits for calls to return: on our own thread, and on one of the program's. */
-#define OWN_PATIENCE_NS (100 * WT_MS)
-#define BORROWED_PATIENCE_NS (5 * WT_MS)
-#define NOT_TRACED "GPU work is not being recorded: "
+/* A delivery, and exit, go on without the last flush if that is stuck behind another thread's call. */
+#define DELIVERY_LIMIT_NS (2 * WT_SECOND)
+#define COLLECT_WAIT_NS (50 * WT_MS)
 
 static const CUpti_ActivityKind work_kinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                                 CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
 
 static struct {
-    pid_t pid;
-    const struct wt_options *options;
-    bool memory, unified_memory, on;
-    atomic_bool attached, profiling, delivery_wanted, delivered, stopping, stopped;
+    pthread_mutex_t lock; /* held while attaching, and while starting the thread */
+    _Atomic pid_t pid;    /* that did either */
+    struct wt_error *refusal;
+    bool on;
+    atomic_bool attached, flushing, whole_graphs, devices_due, stopping, stopped;
+    _Atomic uint64_t max_hold_ns, period_ns, patience_ns, deliveries_wanted, deliveries_done;
     struct wt_bell bell;
-} tracer;
-
-static void label_capture(void) {
-    const struct wt_options *options = tracer.options;
-    char text[160];
-    snprintf(text, sizeof text, "%skernels,%s,copies%s,calls%s%s%s%s", options->watching ? "watch," : "",
-             options->graphs == WT_GRAPH_NODES ? "graph_nodes" : "graph_launches", tracer.memory ? ",memory" : "",
-             options->all_calls ? ",all_calls" : "", options->stacks ? ",stacks" : "",
-             tracer.unified_memory ? ",unified_memory" : "", options->profiler_range ? ",profiler_range" : "");
-    wt_session_label("capture", text);
-}
-
-static struct wt_error *refused(CUptiResult result) {
-    return wt_error_new(WT_ERROR_SYSTEM, "CUPTI refused: %s", wt_cupti_describe(result));
-}
+} tracer = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void listen_to_graphs(bool on) {
-    /* The kind stays on: see enable_kinds(). */
-    if (tracer.options->graphs == WT_GRAPH_LAUNCHES) wt_kinds_listen(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, on);
+    if (tracer.whole_graphs) wt_kinds_listen(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, on);
 }
+
+struct wt_error *wt_tracer_take_whole_graphs(void) {
+    const CUptiResult result = wt_kinds_switch(WT_CLIENT_RECORDER, CUPTI_ACTIVITY_KIND_GRAPH_TRACE, true);
+    if (result != CUPTI_SUCCESS) return wt_cupti_refused(result);
+    tracer.whole_graphs = true;
+    listen_to_graphs(false);
+    return NULL;
+}
+
+bool wt_tracer_takes_whole_graphs(void) { return tracer.whole_graphs; }
 
 static CUptiResult switch_work(bool on) {
     CUptiResult result = CUPTI_SUCCESS;
@@ -71,8 +63,7 @@ struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
         wt_emit_tracing(on, reason);
         return NULL;
     }
-    if (may_wait) wt_driver_relax_thread();
-    wt_gate_close(may_wait ? OWN_PATIENCE_NS : BORROWED_PATIENCE_NS);
+    wt_gate_close(may_wait ? WT_GATE_OWN_PATIENCE_NS : WT_GATE_BORROWED_PATIENCE_NS);
     if (!on) wt_calls_record(false);
     const CUptiResult result = switch_work(on);
     if (result == CUPTI_SUCCESS) {
@@ -84,191 +75,191 @@ struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
         switch_work(false);
     }
     wt_gate_open();
-    return result == CUPTI_SUCCESS ? NULL : refused(result);
+    return result == CUPTI_SUCCESS ? NULL : wt_cupti_refused(result);
 }
 
-static void on_profiler_switched(bool on) {
-    if (!tracer.options->profiler_range || atomic_exchange(&tracer.profiling, on) == on) return;
-    (on ? wt_window_enter : wt_window_leave)("profiler_range");
+/* A profiler that has come and gone may have left CUPTI on a clock of its own, which cannot be taken back. */
+static bool keeps_wall_time(void) {
+    const uint64_t before_ns = wt_wall_ns();
+    uint64_t now_ns;
+    return wt_cupti.get_timestamp(&now_ns) != CUPTI_SUCCESS ||
+           (now_ns + WT_SECOND > before_ns && now_ns < wt_wall_ns() + WT_SECOND);
 }
 
-/* These counters can be configured only after cuInit and before the first context. */
-static void on_driver_ready(void) {
-    static const CUpti_ActivityUnifiedMemoryCounterKind counters[] = {
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
-    };
-    static atomic_bool done;
-    if (!tracer.options->unified_memory || atomic_exchange(&done, true)) return;
-    CUpti_ActivityUnifiedMemoryCounterConfig configs[WT_COUNT(counters)];
-    for (size_t i = 0; i < WT_COUNT(counters); i++)
-        configs[i] = (CUpti_ActivityUnifiedMemoryCounterConfig){
-            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, counters[i], 0, 1};
-    CUptiResult result = wt_cupti.configure_unified_memory
-                             ? wt_cupti.configure_unified_memory(configs, WT_COUNT(configs))
-                             : CUPTI_ERROR_NOT_SUPPORTED;
-    if (result == CUPTI_SUCCESS)
-        result = wt_kinds_switch(WT_CLIENT_RECORDER, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, true);
-    if ((tracer.unified_memory = result == CUPTI_SUCCESS))
-        label_capture();
-    else
-        wt_session_note("cupti", "unified memory is not being recorded: CUPTI refused: %s", wt_cupti_describe(result));
-}
-
-static struct wt_error *enable_kinds(void) {
-    CUptiResult result = CUPTI_SUCCESS;
-    /* Now or never: a graph that was instantiated before this kind was on crashes its next launch. */
-    if (tracer.options->graphs == WT_GRAPH_LAUNCHES)
-        result = wt_kinds_switch(WT_CLIENT_RECORDER, CUPTI_ACTIVITY_KIND_GRAPH_TRACE, true);
-    listen_to_graphs(false);
-    struct wt_error *error =
-        result == CUPTI_SUCCESS ? wt_window_start(wt_tracer_switch, wt_tracer_deliver) : refused(result);
-    if (error) {
-        wt_kinds_switch_all_off(WT_CLIENT_RECORDER);
-        return error;
-    }
-    result = wt_kinds_switch(WT_CLIENT_RECORDER, CUPTI_ACTIVITY_KIND_MEMORY2, true);
-    if (!(tracer.memory = result == CUPTI_SUCCESS))
-        wt_session_note("cupti", "allocations are not being recorded: CUPTI refused: %s", wt_cupti_describe(result));
-    label_capture();
-    return NULL;
-}
-
-static struct wt_error *attach(const char **topic) {
-    tracer.pid = getpid();
-    tracer.options = wt_session_options();
-    struct wt_error *error = wt_cupti_load(tracer.options->cupti, wt_driver.version / 1000);
+static struct wt_error *attach(const char *cupti) {
+    struct wt_error *error = wt_cupti_load(cupti, wt_driver.version / 1000);
     if (error) return error;
-    uint32_t version = 0;
-    char text[16];
-    if (wt_cupti.get_version(&version) == CUPTI_SUCCESS && snprintf(text, sizeof text, "%u", version) > 0)
-        wt_session_label("cupti", text);
-
     /* The subscription comes first: it is the one call that fails, and changes nothing, when CUPTI is in use. */
     CUpti_SubscriberHandle subscriber;
     const CUptiResult result = wt_calls_subscribe(&subscriber);
-    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-        *topic = "other_profiler";
-        return wt_error_new(WT_ERROR_SYSTEM, "another profiler is using CUPTI; run one of them at a time");
-    }
-    if (result != CUPTI_SUCCESS) return refused(result);
-    if ((error = wt_buffers_start(wt_session_ring()))) {
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        return wt_error_new(WT_ERROR_STATE, "another profiler is using CUPTI; run one of them at a time");
+    if (result != CUPTI_SUCCESS) return wt_cupti_refused(result);
+    error = keeps_wall_time() ? wt_buffers_start()
+                              : wt_error_new(WT_ERROR_STATE, "another profiler has changed CUPTI's clock; restart the "
+                                                             "process, and record before profiling with it");
+    if (error) {
         wt_cupti.unsubscribe(subscriber);
-        return error;
+        return tracer.refusal = error;
     }
     /* From here on we stay subscribed even if we trace nothing, because a guest's calls come to us. */
     if (!wt_guest_interpose_callbacks(subscriber) || !wt_guest_interpose_activity())
-        return wt_error_system("CUPTI cannot be shared with the program's own profiler");
-    wt_calls_enable(subscriber, tracer.options, (struct wt_call_handlers){on_driver_ready, on_profiler_switched});
+        return tracer.refusal = wt_error_system("CUPTI cannot be shared with the program's own profiler");
+    wt_calls_enable(subscriber);
+    tracer.attached = true;
     return NULL;
 }
 
-/* cuInit is still under way when we are called, so this is tried until it has finished. */
-static bool send_devices(void) {
-    const int count = wt_devices_send();
-    for (int device = 0; !tracer.attached && device < count; device++) wt_emit_device_used((uint32_t)device);
-    return count >= 0;
+static bool is_forked(void) { return tracer.pid && tracer.pid != getpid(); }
+
+struct wt_error *wt_tracer_check(bool *attached) {
+    *attached = false;
+    if (is_forked())
+        return wt_error_new(WT_ERROR_UNAVAILABLE, "this process was forked after CUDA had started, and cannot use it");
+    pthread_mutex_lock(&tracer.lock);
+    *attached = tracer.attached;
+    struct wt_error *error = wt_error_copy(tracer.refusal);
+    pthread_mutex_unlock(&tracer.lock);
+    return error;
 }
 
-static void flush(void) {
-    static bool noted;
+struct wt_error *wt_tracer_attach(const char *cupti) {
+    bool attached;
+    struct wt_error *error = wt_tracer_check(&attached);
+    if (error || attached) return error;
+    pthread_mutex_lock(&tracer.lock);
+    tracer.pid = getpid();
+    if (!tracer.attached && !tracer.refusal) error = attach(cupti);
+    if (tracer.refusal) error = wt_error_copy(tracer.refusal);
+    pthread_mutex_unlock(&tracer.lock);
+    return error;
+}
+
+/* cuInit may still be under way, so this is tried until it has finished. */
+static void send_devices(void) {
+    const int count = tracer.devices_due ? wt_devices_send() : -1;
+    for (int device = 0; device < count; device++)
+        if (!tracer.attached || wt_devices_is_active(device)) wt_emit_device_used((uint32_t)device);
+    if (count >= 0) tracer.devices_due = false;
+}
+
+void wt_tracer_give_up_on_devices(void) {
+    if (atomic_exchange(&tracer.devices_due, false))
+        wt_session_note("nothing_attached", "no GPU work was recorded: CUDA did not start; is there a usable GPU?");
+}
+
+static void flush(uint64_t wait_ns) {
+    static const struct wt_ring *noted;
     wt_buffers_flush(0);
-    const uint64_t held_back_ns = wt_buffers_collect(), limit_ns = tracer.options->max_hold_ns;
+    const uint64_t held_back_ns = wt_buffers_collect(wait_ns), limit_ns = tracer.max_hold_ns;
     /* A guest's trace would lose those times too. */
     if (!held_back_ns || !limit_ns || held_back_ns + FLUSH_PERIOD_NS <= limit_ns || wt_kinds_any_on(WT_CLIENT_GUEST))
         return;
     wt_buffers_flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    if (!noted)
+    if (noted != wt_session_ring())
         wt_session_note("long_kernel",
                         "a kernel that ran over %s was holding back the records of other streams, so it and the work "
                         "queued behind it are counted as lost; raise --max-hold to keep them",
                         wt_format_duration(limit_ns).text);
-    noted = true;
+    noted = wt_session_ring();
 }
 
-static void await_last_work(void) {
-    const uint64_t deadline_ns = wt_monotonic_ns() + LAST_WORK_NS;
-    while (wt_buffers_flush(0) == CUPTI_SUCCESS && wt_buffers_lent() && wt_monotonic_ns() < deadline_ns)
+/* While someone else takes records, CUPTI may always hold a buffer. */
+static bool work_is_running(void) {
+    if (wt_buffers_flush(0) != CUPTI_SUCCESS || !wt_buffers_lent()) return false;
+    if (!wt_kinds_shared()) return true;
+    wt_buffers_collect(COLLECT_WAIT_NS);
+    return wt_buffers_unfinished();
+}
+
+static void await_last_work(uint64_t patience_ns) {
+    const uint64_t start_ns = wt_monotonic_ns();
+    for (uint64_t waited_ns = 0; waited_ns < patience_ns && work_is_running();
+         waited_ns = wt_monotonic_ns() - start_ns) {
+        if (tracer.stopping) patience_ns = wt_min(patience_ns, LAST_WORK_NS);
         wt_sleep_ns(2 * WT_MS);
+    }
 }
 
 static void drain(void) {
-    await_last_work();
+    await_last_work(LAST_WORK_NS);
     wt_buffers_flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     wt_buffers_stop();
 }
 
+static uint64_t next_pause_ns(uint64_t device_tries) {
+    const uint64_t asked_ns = tracer.devices_due ? (10 + device_tries) * WT_MS : tracer.period_ns;
+    return wt_min(asked_ns ? asked_ns : UINT64_MAX, wt_session_ring() ? FLUSH_PERIOD_NS : 3600 * WT_SECOND);
+}
+
 static void *flush_periodically(void *unused WT_UNUSED) {
     wt_emit_mute_thread(true);
-    bool devices_sent = tracer.options->watching;
-    for (uint64_t pause_ns = 10 * WT_MS;;) {
+    for (uint64_t device_tries = 0;; device_tries = tracer.devices_due ? device_tries + 1 : 0) {
         const uint32_t seen = wt_bell_read(&tracer.bell);
-        if (!tracer.stopping && !tracer.delivery_wanted) wt_bell_wait(&tracer.bell, seen, pause_ns);
+        if (!tracer.stopping && tracer.deliveries_wanted == tracer.deliveries_done)
+            wt_bell_wait(&tracer.bell, seen, next_pause_ns(device_tries));
         if (tracer.stopping) break;
-        const bool wanted = atomic_exchange(&tracer.delivery_wanted, false);
-        devices_sent = devices_sent || send_devices();
-        pause_ns = devices_sent ? FLUSH_PERIOD_NS : wt_min(pause_ns + WT_MS, FLUSH_PERIOD_NS);
-        if (!tracer.attached || wt_guest_is_leaving()) continue;
-        if (devices_sent) wt_driver_relax_thread();
-        if (wanted) await_last_work();
-        flush();
-        if (wanted) tracer.delivered = true;
+        const uint64_t delivery = tracer.deliveries_wanted;
+        const bool wanted = delivery != tracer.deliveries_done;
+        send_devices();
+        if (tracer.attached && !wt_guest_is_leaving() && (wanted || tracer.period_ns || wt_session_ring())) {
+            if (!tracer.devices_due) wt_driver_relax_thread();
+            if (wanted) await_last_work(atomic_exchange(&tracer.patience_ns, 0));
+            flush(wanted ? WT_SECOND : COLLECT_WAIT_NS);
+        }
+        tracer.deliveries_done = delivery;
         if (wanted) wt_bell_ring(&tracer.bell);
     }
-    if (!devices_sent && !send_devices())
-        wt_session_note("nothing_attached", "no GPU work was recorded: CUDA did not start; is there a usable GPU?");
+    send_devices();
+    wt_tracer_give_up_on_devices();
     if (tracer.attached) drain();
+    tracer.deliveries_done = UINT64_MAX;
     tracer.stopped = true;
     wt_bell_ring(&tracer.bell);
     return NULL;
 }
 
-void wt_tracer_deliver(void) {
-    tracer.delivered = false;
-    tracer.delivery_wanted = true;
+void wt_tracer_deliver_within(uint64_t patience_ns) {
+    if (!tracer.flushing || is_forked()) return;
+    for (uint64_t before = tracer.patience_ns; before < patience_ns;)
+        if (atomic_compare_exchange_weak(&tracer.patience_ns, &before, patience_ns)) break;
+    const uint64_t delivery = ++tracer.deliveries_wanted;
     wt_bell_ring(&tracer.bell);
-    wt_bell_await(&tracer.bell, &tracer.delivered, WT_SECOND);
+    wt_bell_await_count(&tracer.bell, &tracer.deliveries_done, delivery, patience_ns + DELIVERY_LIMIT_NS);
 }
 
-/* Registered after CUPTI has started, so it runs before CUPTI's own exit handlers. */
+void wt_tracer_deliver(void) { wt_tracer_deliver_within(LAST_WORK_NS); }
+
+void wt_tracer_set_max_hold(uint64_t max_hold_ns) { tracer.max_hold_ns = max_hold_ns; }
+
+void wt_tracer_set_flush_period(uint64_t period_ns) {
+    tracer.period_ns = period_ns;
+    wt_bell_ring(&tracer.bell);
+}
+
 static void stop(void) {
-    if (tracer.pid != getpid()) return;
+    if (is_forked()) return;
     tracer.stopping = true;
     wt_bell_ring(&tracer.bell);
-    wt_bell_await(&tracer.bell, &tracer.stopped, EXIT_LIMIT_NS);
+    wt_bell_await(&tracer.bell, &tracer.stopped, DELIVERY_LIMIT_NS);
 }
 
-static struct wt_error *start_flushing(void) {
-    if (!wt_thread_start("warptape-flush", flush_periodically, NULL)) return wt_error_system("cannot start a thread");
-    atexit(stop);
-    return NULL;
-}
-
-void wt_tracer_start(void) {
-    if (!wt_session_start() || tracer.pid) return;
-    wt_driver_bind(NULL);
-    if (!wt_driver_declare()) {
-        wt_session_note("cupti", NOT_TRACED "warptape needs a driver for CUDA 12 or later");
-        return;
+struct wt_error *wt_tracer_start_flushing(bool devices_due) {
+    static bool stops_before_cupti;
+    if (is_forked()) return NULL;
+    struct wt_error *error = NULL;
+    pthread_mutex_lock(&tracer.lock);
+    tracer.pid = getpid();
+    if (devices_due) tracer.devices_due = true;
+    const bool started = !tracer.flushing && wt_thread_start("warptape-flush", flush_periodically, NULL);
+    if (!started && !tracer.flushing) error = wt_error_system("cannot start a thread");
+    /* Registered after CUPTI has started, so that it runs before CUPTI's own exit handlers. */
+    if (!error && (started || (tracer.attached && !stops_before_cupti))) {
+        atexit(stop);
+        stops_before_cupti = tracer.attached;
     }
-    const char *topic = "cupti";
-    struct wt_error *error = attach(&topic);
-    if (!error) error = enable_kinds();
-    tracer.attached = !error;
-    struct wt_error *later = start_flushing();
-    if (error || later) wt_session_note(topic, NOT_TRACED "%s", (error ? error : later)->message);
-    wt_error_free(error);
-    wt_error_free(later);
-}
-
-struct wt_error *wt_tracer_attach(void) {
-    wt_driver_relax_thread();
-    struct wt_error *error = attach(&(const char *){NULL});
-    if (error) return error;
-    tracer.attached = true;
-    label_capture();
-    return start_flushing();
+    if (!error && !started) wt_bell_ring(&tracer.bell);
+    tracer.flushing = !error;
+    pthread_mutex_unlock(&tracer.lock);
+    return error;
 }

@@ -9,6 +9,7 @@
 #include "recorder/keeper.h"
 #include "recorder/message.h"
 #include "recorder/window.h"
+#include "sources/nvidia/demand.h"
 #include "sources/nvidia/devices.h"
 #include "sources/nvidia/driver.h"
 #include "sources/nvidia/late_tracing.h"
@@ -53,12 +54,13 @@ void wt_watcher_attach(void) {
     attaching = false;
 }
 
-static void bind_driver(void) { wt_driver_bind(wt_wrappers_original); }
-
-void wt_watcher_bind(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, bind_driver);
+bool wt_watcher_is_on(void) {
+    static _Atomic enum wt_mode mode; /* the program may change its environment */
+    if (!mode) mode = wt_mode_from_environment();
+    return mode == WT_MODE_WATCH;
 }
+
+void wt_watcher_bind(void) { wt_driver_bind(wt_wrappers_original); }
 
 /* The driver can keep this thread waiting, so it has no other duty. */
 static void *probe(void *unused WT_UNUSED) {
@@ -107,4 +109,5 @@ static void start(void) {
 void wt_watcher_start_once(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
+    wt_demand_serve(false);
 }

@@ -10,6 +10,7 @@ extern atomic_bool wt_watcher_started;
  */
 extern bool wt_watcher_forked;
 
+bool wt_watcher_is_on(void);
 /* Wraps those of NVIDIA's libraries that have been loaded since the last call. It starts nothing. */
 void wt_watcher_attach(void);
 /* Fills wt_driver, if that has not been done. */
