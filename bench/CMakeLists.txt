@@ -3,6 +3,9 @@ include(${PROJECT_SOURCE_DIR}/examples/CudaProgram.cmake)
 add_executable(make_tape make_tape.c)
 target_link_libraries(make_tape PRIVATE wt_tape)
 
+add_executable(scope_loop workloads/scope_loop.c)
+target_link_libraries(scope_loop PRIVATE warptape_library)
+
 if(WARPTAPE_NVCC)
   warptape_cuda_program(bench_launch_storm launch_storm workloads/launch_storm.cu ALL)
 

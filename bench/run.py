@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from suite import footprint, machine, overhead, reading, size, storms, tables, watch
+from suite import footprint, machine, overhead, reading, scopes, size, storms, tables, watch
 from suite.arms import ARMS
 from suite.comparisons import COMPARISONS
 from suite.context import GIB, Bench, Settings
@@ -26,7 +26,8 @@ GROUPS = {
     "watch": ["watch-memory", "watch-storm", "watch-gpt"],
 }
 GPU_PARTS = [part for parts in GROUPS.values() for part in parts]
-PARTS = [*GPU_PARTS, "reading"]
+HOST_PARTS = ["scopes", "reading"]
+PARTS = [*GPU_PARTS, *HOST_PARTS]
 
 # In the order in which they run, each with the parts that need it.
 STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
@@ -36,6 +37,7 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "watch-memory": (footprint.run, {"watch-memory"}),
     "watch-storm": (watch.run_storm, {"watch-storm"}),
     "watch-gpt": (watch.run_gpt, {"watch-gpt"}),
+    "scopes": (scopes.run, {"scopes"}),
     "reading": (reading.run, {"reading"}),
 }
 
@@ -50,6 +52,7 @@ QUICK = Settings(
     gpt_pairs=2,
     storm_pairs=2,
     watch_scale=0.25,
+    scope_replicas=2,
     deadline_s=300,
 )
 
@@ -87,7 +90,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(f"--{knob.name.replace('_', '-')}", type=type(knob.default), metavar="N", help=described)
     args = parser.parse_args()
     named = [part for listed in args.parts for name in listed for part in GROUPS.get(name, [name])]
-    args.parts = named or (PARTS if args.quick else GPU_PARTS)
+    args.parts = named or (PARTS if args.quick else [*GPU_PARTS, "scopes"])
     given = {name: value for name in vars(QUICK) if (value := getattr(args, name)) is not None}
     args.settings = dataclasses.replace(QUICK if args.quick else Settings(), **given)
     if wrong := [name for name, value in given.items() if value <= 0 and name not in ("pin", "seed")]:
@@ -113,7 +116,7 @@ def run_stages(bench: Bench) -> None:
         for name, (stage, parts) in STAGES.items():
             if parts.intersection(bench.parts):
                 with bench.isolated(name):
-                    if name != "reading":
+                    if name not in HOST_PARTS:
                         machine.free_gpu_bytes()  # Without a GPU, one message in place of one for each process.
                     stage(bench)
                 bench.save()

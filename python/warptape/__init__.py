@@ -1,30 +1,43 @@
 """A flight recorder and profiler for GPU programs."""
 
-import importlib
 from typing import TYPE_CHECKING
 
-from . import errors
+from . import _dynamo, _library, errors
+from ._control import Availability, Window, available, flush, trace
+from ._record import Recording, record
+from ._recording import Scope, counter, is_recording, mark, scope, step
 from .errors import Error
 
-# `open` is left out, so that a star import does not hide the built-in one.
-__all__ = ["Error", "errors"]
+__version__ = _library.recorder.version
+_dynamo.register()
 
+# `open` is left out, so that a star import does not hide the built-in one.
+__all__ = [
+    "Availability",
+    "Error",
+    "Recording",
+    "Scope",
+    "Window",
+    "available",
+    "counter",
+    "errors",
+    "flush",
+    "is_recording",
+    "mark",
+    "record",
+    "scope",
+    "step",
+    "trace",
+]
+
+# This module must have no __getattr__, which would keep CPython from specializing `warptape.scope`, and add a third to
+# the cost of a scope.
 if TYPE_CHECKING:
-    from . import gpufl as gpufl
-    from . import origins as origins
-    from . import tape as tape
-    from .tape import Tape as Tape
     from .tape import open as open
 else:
-    # Loaded at first use: a job that only records has no need of the reading library.
-    _LAZY = {"gpufl": "gpufl", "origins": "origins", "tape": "tape", "Tape": "tape", "open": "tape"}
 
-    def __getattr__(name):
-        if name not in _LAZY:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = importlib.import_module(f".{_LAZY[name]}", __name__)
-        globals()[name] = module if name == _LAZY[name] else getattr(module, name)
-        return globals()[name]
+    def open(path, **filters):
+        """Opens a recording for reading. See warptape.tape.open, and the Tape that it returns."""
+        from . import tape  # A job that only records has no need of the reading library.
 
-    def __dir__():
-        return sorted({*globals(), *_LAZY})
+        return tape.open(path, **filters)

@@ -1,0 +1,63 @@
+"""Runs a function once the program has imported a module, so that the order of imports does not matter."""
+
+from __future__ import annotations
+
+import _thread
+import sys
+
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+Callback = Callable[[ModuleType], None]
+
+_waiting: dict[str, list[Callback]] = {}
+
+
+# Not threading.local: gevent has to patch that module before anyone imports it.
+class _Finder(_thread._local):
+    """Finds nothing itself. It stays on sys.meta_path, since to remove it could make another thread skip a finder."""
+
+    busy = False
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in _waiting or self.busy:
+            return None
+        import importlib.util
+
+        self.busy = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self.busy = False
+        if spec is not None:
+            _watch(spec)
+        return spec
+
+
+def _watch(spec: ModuleSpec) -> None:
+    """The loader keeps its identity and type, which tools look at."""
+    loader = spec.loader
+    if loader is None or not hasattr(loader, "exec_module") or not hasattr(loader, "__dict__"):
+        return
+    execute = loader.exec_module
+
+    def execute_and_call(module: ModuleType) -> None:
+        execute(module)
+        for callback in _waiting.pop(module.__name__, ()):
+            callback(module)
+
+    loader.exec_module = execute_and_call  # type: ignore[method-assign]
+
+
+_finder = _Finder()
+
+
+def after_import(name: str, callback: Callback) -> None:
+    """Calls back now if the module is loaded, and else at the end of its import, which the callback must not fail."""
+    if (module := sys.modules.get(name)) is not None:
+        callback(module)
+        return
+    _waiting.setdefault(name, []).append(callback)
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)

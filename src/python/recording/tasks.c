@@ -1,0 +1,211 @@
+#include "python/recording/tasks.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#include <warptape/record.h>
+
+#include "python/recording/contexts.h"
+
+/* One that ends in its turn stays with the child tasks that inherited it. One that ends out of turn, as a generator's
+ * can, cannot be taken out of the contexts that hold it: it is abandoned, and stands for its outer span from then on.
+ */
+struct wt_task_span {
+    PyObject base;
+    uint64_t id;
+    struct wt_task_span *outer; /* read without the GIL only once `abandoned` is set, and never changed after that */
+    const PyObject *context;    /* that began it; only compared */
+    atomic_bool abandoned;
+};
+
+static PyTypeObject *span_type;
+static PyObject *get_variable, *set_variable, *asyncio_name;
+static bool readable;  /* contexts.h works on this interpreter */
+static bool installed; /* the recorder has been given answer_recorder */
+static atomic_bool answering;
+static atomic_uint answers_under_way;
+
+static struct wt_task_span *standing_for(struct wt_task_span *span) {
+    while (span && atomic_load_explicit(&span->abandoned, memory_order_acquire)) span = span->outer;
+    return span;
+}
+
+static struct wt_task_span *span_in(PyObject *context) {
+    return context ? standing_for((struct wt_task_span *)wt_context_find(context, span_type)) : NULL;
+}
+
+/* On any thread, with or without the GIL. */
+static uint64_t answer_recorder(void) {
+    uint64_t id = 0;
+    atomic_fetch_add(&answers_under_way, 1);
+    PyThreadState *thread = atomic_load(&answering) ? PyGILState_GetThisThreadState() : NULL;
+    const struct wt_task_span *span = thread ? span_in(wt_context_entered(thread)) : NULL;
+    if (span) id = span->id;
+    atomic_fetch_sub_explicit(&answers_under_way, 1, memory_order_release);
+    return id;
+}
+
+static void forget_other_threads(void) { atomic_store(&answers_under_way, 0); }
+
+static PyObject *current_context(void) { return readable ? wt_context_entered(PyThreadState_Get()) : NULL; }
+
+/* Borrowed from the context. */
+static struct wt_task_span *current_span(void) {
+    if (readable) return span_in(current_context());
+    PyObject *value = PyObject_CallFunctionObjArgs(get_variable, Py_None, NULL);
+    if (!value) PyErr_Clear();
+    const bool is_span = value && Py_TYPE(value) == span_type;
+    Py_XDECREF(value);
+    return is_span ? standing_for((struct wt_task_span *)value) : NULL;
+}
+
+static bool set_current_span(struct wt_task_span *span) {
+    PyObject *token = PyObject_CallFunctionObjArgs(set_variable, span ? &span->base : Py_None, NULL);
+    Py_XDECREF(token);
+    return token != NULL;
+}
+
+static struct wt_task_span *span_new(uint64_t id) {
+    struct wt_task_span *span = PyObject_New(struct wt_task_span, span_type);
+    if (!span) return NULL;
+    span->id = id;
+    span->outer = current_span();
+    span->context = current_context();
+    atomic_init(&span->abandoned, false);
+    Py_XINCREF((PyObject *)span->outer);
+    return span;
+}
+
+/* In a loop, since a chain of abandoned spans can be longer than the stack is deep. */
+static void span_dealloc(PyObject *self) {
+    for (struct wt_task_span *span = (struct wt_task_span *)self, *outer; span; span = outer) {
+        outer = span->outer;
+        PyObject_Free(span);
+        Py_DECREF((PyObject *)span_type);
+        if (outer && Py_REFCNT(&outer->base) > 1) {
+            Py_DECREF(&outer->base);
+            return;
+        }
+    }
+}
+
+bool wt_tasks_init(void) {
+    static PyType_Slot slots[] = {{Py_tp_dealloc, span_dealloc}, {0}};
+    static PyType_Spec spec = {"warptape._recording.Span", sizeof(struct wt_task_span), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    if (!(span_type = (PyTypeObject *)PyType_FromSpec(&spec))) return false;
+    if (!(asyncio_name = PyUnicode_InternFromString("asyncio.events"))) return false;
+    PyObject *module = PyImport_ImportModule("contextvars");
+    PyObject *variable = module ? PyObject_CallMethod(module, "ContextVar", "s", "warptape.scope") : NULL;
+    get_variable = variable ? PyObject_GetAttrString(variable, "get") : NULL;
+    set_variable = get_variable ? PyObject_GetAttrString(variable, "set") : NULL;
+    Py_XDECREF(variable);
+    Py_XDECREF(module);
+    pthread_atfork(NULL, NULL, forget_other_threads);
+    return set_variable != NULL;
+}
+
+void wt_tasks_unfollow(void) {
+    if (installed) wt_span_follow(NULL);
+    installed = false;
+    atomic_store(&answering, false);
+    while (atomic_load(&answers_under_way)) sched_yield();
+}
+
+/* Whether what is set through the interpreter is seen from outside it. */
+static bool passes_trial(void) {
+    struct wt_task_span *span = span_new(UINT64_MAX);
+    const bool passed = span && answer_recorder() == 0 && set_current_span(span) && answer_recorder() == span->id &&
+                        set_current_span(NULL) && answer_recorder() == 0;
+    Py_XDECREF((PyObject *)span);
+    PyErr_Clear();
+    return passed;
+}
+
+bool wt_tasks_follow(PyObject *entered, PyObject *unused, PyObject *node_types) {
+    wt_tasks_unfollow();
+    readable = wt_contexts_learn(entered, unused, node_types);
+    atomic_store(&answering, readable);
+    readable = readable && passes_trial();
+    atomic_store(&answering, readable);
+    return readable;
+}
+
+static bool loop_is_running(void) {
+    static PyObject *get_loop;
+    if (!get_loop) {
+        PyObject *events = PyDict_GetItem(PyImport_GetModuleDict(), asyncio_name);
+        if (!events) return false;
+        get_loop = PyObject_GetAttrString(events, "_get_running_loop");
+    }
+    PyObject *loop = get_loop ? PyObject_CallNoArgs(get_loop) : NULL;
+    if (!loop) PyErr_Clear();
+    const bool running = loop && loop != Py_None;
+    Py_XDECREF(loop);
+    return running;
+}
+
+/* An entered context alone is no proof: from Python 3.14, every thread runs in one. A nested one is nearly always a
+ * task's, of asyncio or of another scheduler. */
+bool wt_task_is_running(PyThreadState *thread) {
+    if (readable) {
+        PyObject *context = wt_context_entered(thread);
+        if (!context) return false;
+        if (wt_context_is_nested(context)) return true;
+    }
+    return current_span() || loop_is_running();
+}
+
+static void note_unfollowed(void) {
+    static uint64_t noted_start_ns;
+    struct wt_recording recording = {.size = sizeof recording};
+    if (!wt_is_recording(&recording) || recording.start_ns == noted_start_ns) return;
+    noted_start_ns = recording.start_ns;
+    wt_note_add("asyncio", "scopes inside an event loop hold no GPU work, because this interpreter's tasks cannot be "
+                           "followed; use CPython 3.10 to 3.14, or a later warptape");
+}
+
+static uint64_t begin_unfollowed(const char *name, const char *tag) {
+    const struct wt_task_span *outer = current_span();
+    wt_span_switch(outer ? outer->id : 0);
+    const uint64_t id = wt_span_begin(name, tag);
+    wt_span_switch(0);
+    if (id) note_unfollowed();
+    return id;
+}
+
+bool wt_task_span_begin(const char *name, const char *tag, struct wt_task_span **span) {
+    const uint64_t id = readable ? wt_span_begin(name, tag) : begin_unfollowed(name, tag);
+    *span = NULL;
+    if (!id) return true;
+    /* Not before, so that a program without tasks pays nothing for them. */
+    if (!installed && atomic_load(&answering)) {
+        wt_span_follow(answer_recorder);
+        installed = true;
+    }
+    if ((*span = span_new(id)) && set_current_span(*span)) return true;
+    Py_XDECREF((PyObject *)*span);
+    wt_span_end(id);
+    return false;
+}
+
+bool wt_task_span_is_own(const struct wt_task_span *span) {
+    return readable ? span->context == current_context() : span == current_span();
+}
+
+bool wt_task_span_end(struct wt_task_span *span) {
+    const bool in_turn = span->context == current_context() && span == current_span();
+    const bool restored = in_turn && set_current_span(standing_for(span->outer));
+    wt_span_end(span->id);
+    if (restored) {
+        /* Tasks that each start the next inside a scope would otherwise keep all their ancestors. */
+        PyObject *outer = (PyObject *)span->outer;
+        span->outer = NULL;
+        Py_XDECREF(outer);
+    } else {
+        atomic_store_explicit(&span->abandoned, true, memory_order_release);
+    }
+    Py_DECREF(&span->base);
+    return restored || !in_turn;
+}
