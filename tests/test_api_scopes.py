@@ -104,7 +104,8 @@ def test_scopes_too_deep_are_counted(recorded):
 
 
 def test_the_scope_option_takes_them(recorded):
-    assert paths(recorded("launch empty scope a { launch empty } launch empty", options=["--scope", "a"])) == ["a"]
+    script = "launch empty scope a { launch empty } launch empty span 1 a - switch 1 launch empty end_span 1 launch empty"
+    assert paths(recorded(script, options=["--scope", "a"])) == ["a", "a"]
 
 
 def test_origins_reach_work_calls_and_allocations(recorded):
@@ -118,6 +119,10 @@ def test_origins_reach_work_calls_and_allocations(recorded):
     allocation = next(row for row in run.rows("memory") if row["bytes"] == 4096)
     rows = [*run.rows("copy"), *run.rows("memset"), allocation, calls(run, "launch")[0]]
     assert [chain(row) for row in rows] == [whole] * 4
+
+
+def test_origins_that_were_asked_for_and_never_came_are_noted(recorded):
+    assert pick(recorded("launch empty launch empty", options=["--python"]).notes, "topic") == ["origins"]
 
 
 def test_a_graph_node_has_the_origin_of_its_capture(recorded):

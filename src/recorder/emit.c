@@ -42,6 +42,7 @@ void wt_emit_call_enter(uint16_t function, uint64_t correlation, bool with_stack
     void *frames[WT_MAX_FRAMES];
     const size_t frame_count = with_stack ? (size_t)backtrace(frames, WT_MAX_FRAMES) : 0;
     wt_ranges_settle(self, ring);
+    wt_origins_check_source(ring);
     const uint32_t origin = wt_origins_current(ring);
     struct open_call *call = &thread->calls[thread->call_count++];
     *call = (struct open_call){.enter = {wt_self_state(self, function), wt_self_now_ns(self), correlation, origin}};

@@ -72,3 +72,13 @@ uint32_t wt_origins_current(const struct wt_ring *ring) {
     if (!id || id > WT_MAX_ORIGINS) return 0;
     return origins.ring == ring && origins.sent[id] ? id : define(ring, id);
 }
+
+void wt_origins_check_source(const struct wt_ring *ring) {
+    static atomic_bool noted;
+    if (!WT_RARELY(wt_session_of(ring)->expects_origins) || wt_session_now.origin_source || noted ||
+        atomic_exchange(&noted, true))
+        return;
+    wt_session_note("origins",
+                    "kernels have no Python origins: this process is not CPython 3.10 to 3.14, or it ignored "
+                    "PYTHONPATH (-I, -E, -S); call warptape.record(torch=True) in it");
+}

@@ -8,4 +8,7 @@ uint32_t wt_origins_add(uint32_t outer, enum wt_origin_role role, const char *na
 /* What the framework says of the calling thread, or 0. Only an origin's first use takes a lock. */
 uint32_t wt_origins_current(const struct wt_ring *ring);
 
+/* At a traced call: notes it, once, if origins were asked for and no framework gives any. */
+void wt_origins_check_source(const struct wt_ring *ring);
+
 #endif

@@ -7,6 +7,8 @@
 #include "recorder/window.h"
 
 enum { THREAD_ID_BITS = 22 };
+/* The flags in an id. */
+enum { SENT = 1, IS_WINDOW = 2 };
 
 struct open_range {
     uint64_t key; /* the address of an NVTX domain, or a scope's token */
@@ -35,9 +37,13 @@ static struct thread *this_thread(void) {
     return thread;
 }
 
-/* An id's lowest bit says that a writer knew the range. 0 unless that is this session's. */
+static bool is_of_this_session(uint64_t id) {
+    return id >> WT_RANGE_FLAG_BITS > atomic_load_explicit(&inherited_ranges, memory_order_relaxed);
+}
+
+/* Its number, or 0 if the writer does not know it. */
 static uint64_t known_range(uint64_t id) {
-    return (id & 1) && id >> 1 > atomic_load_explicit(&inherited_ranges, memory_order_relaxed) ? id >> 1 : 0;
+    return (id & SENT) && is_of_this_session(id) ? id >> WT_RANGE_FLAG_BITS : 0;
 }
 
 static bool send_closing(const struct wt_ring *ring, struct wt_self *self, enum wt_event_type type, unsigned place,
@@ -172,7 +178,10 @@ static uint64_t start(enum wt_event_type type, const char *name, const char *dom
     struct wt_self *self = wt_self();
     const struct wt_ring *ring = settled_ring(self);
     const uint64_t range = atomic_fetch_add_explicit(&ranges_started, 1, memory_order_relaxed) + 1;
-    return range << 1 | send_named(ring, self, type, range, name, domain, tag);
+    const bool is_window = type == WT_EVENT_SPAN_BEGIN && is_traced_scope(ring, name);
+    if (is_window) wt_window_enter("scope");
+    const bool sent = send_named(ring, self, type, range, name, domain, tag);
+    return range << WT_RANGE_FLAG_BITS | (is_window ? IS_WINDOW : 0) | (sent ? SENT : 0);
 }
 
 uint64_t wt_emit_range_start(const char *domain, const char *name) {
@@ -185,9 +194,10 @@ void wt_emit_range_end(uint64_t range) {
     struct wt_self *self = wt_self();
     struct thread *thread = this_thread();
     const struct wt_ring *ring = wt_session_ring();
-    if (!ring || !known_range(range)) return;
+    if (!ring || !is_of_this_session(range)) return;
     if (self->ring != ring) join_session(self, thread, ring);
-    send_closing(ring, self, WT_EVENT_RANGE_END, 0, known_range(range));
+    if (range & SENT) send_closing(ring, self, WT_EVENT_RANGE_END, 0, known_range(range));
+    if (range & IS_WINDOW) wt_window_leave("scope");
     if (thread->span == range && thread->followed != range) work_for(ring, thread, 0);
 }
 

@@ -6,6 +6,9 @@
 #include "recorder/self.h"
 #include "recorder/session.h"
 
+/* The id of a start/end range or a span is a count, above this many bits of flags. */
+enum { WT_RANGE_FLAG_BITS = 2 };
+
 /* Until a range has been opened, graph nodes have no scope to remember. */
 extern atomic_bool wt_ranges_used;
 

@@ -17,7 +17,8 @@
 
 /* Exit waits this long for the writer. That matters where nothing outlives the job, as in a container. */
 #define WRITER_WAIT_NS (100 * WT_MS)
-/* A program that asks for its tape waits longer. */
+/* A program that began the recording itself waits longer, at exit and when it asks for its tape. */
+#define OWN_EXIT_WAIT_NS (5 * WT_SECOND)
 #define ASKED_WAIT_NS (60 * WT_SECOND)
 
 struct wt_session_now wt_session_now;
@@ -90,7 +91,7 @@ __attribute__((destructor)) static void close_at_exit(void) {
     const struct wt_ring *ring = wt_session_ring();
     if (!ring || ring->header->pid != (uint64_t)getpid() || !atomic_exchange(&wt_session_now.ring, NULL)) return;
     send_end(ring, session.exit_status);
-    wt_keeper_finish(WRITER_WAIT_NS);
+    wt_keeper_finish(ring->header->job_waits ? OWN_EXIT_WAIT_NS : WRITER_WAIT_NS);
 }
 
 static struct wt_error *writer_is_behind(const struct wt_ring *ring) {
@@ -101,7 +102,6 @@ static struct wt_error *writer_is_behind(const struct wt_ring *ring) {
 struct wt_error *wt_session_close(void) {
     const struct wt_ring *ring = atomic_exchange(&wt_session_now.ring, NULL);
     if (!ring) return NULL;
-    ring->header->job_waits = true;
     send_end(ring, WT_ABSENT);
     const bool done = wt_keeper_finish(ASKED_WAIT_NS);
     wt_keeper_stop();
@@ -167,6 +167,7 @@ static struct wt_error *open_session(uint32_t run) {
         WT_RESERVE(&session.all, session.all.count + 1) ? calloc(1, sizeof *opened + strlen(scope) + 1) : NULL;
     if (!opened) return wt_error_no_memory();
     opened->start_ns = wt_wall_ns();
+    opened->expects_origins = wt_home_injected && (session.options.torch || session.options.python);
     if (*scope) opened->traced_scope = memcpy(opened + 1, scope, strlen(scope) + 1);
     struct wt_error *error = start_writer(&opened->ring, &session.options, run);
     if (error) {
@@ -199,6 +200,7 @@ struct wt_error *wt_session_open(const struct wt_options *options) {
         /* Without a job to share it with, each recording is a run of its own. */
         const uint32_t run = run_id();
         error = open_session(run ? run : (uint32_t)wt_random_id() | 1);
+        if (!error) wt_session_ring()->header->job_waits = true;
     }
     atomic_store(&session.tried, true);
     pthread_mutex_unlock(&session.lock);

@@ -17,6 +17,7 @@
 struct wt_session {
     const char *traced_scope; /* NULL for none */
     uint64_t start_ns;
+    bool expects_origins; /* the launcher was asked for them */
     struct wt_ring ring;
 };
 

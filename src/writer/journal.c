@@ -127,7 +127,12 @@ static struct wt_error *store_rows(struct wt_journal *journal, bool essential, b
     struct wt_stream_progress *progress = &journal->store.progress;
     const size_t facts_stored = journal->facts_stated;
     state_facts(journal);
-    if (journal->mirror && !essential) journal->mirror->take(journal->mirror->context, &journal->builder, last);
+    const struct wt_mirror *mirror = essential ? NULL : journal->mirror;
+    const char *message = mirror ? mirror->take(mirror->context, &journal->builder, last) : NULL;
+    if (message) {
+        wt_journal_note(journal, "logs", "%s", message);
+        state_facts(journal);
+    }
     if (journal->failing_since_ns) state_tracing(journal, journal->failing_since_ns, false);
     if (journal->failing_since_ns && !essential) state_tracing(journal, journal->committed_ns, true);
     struct wt_bytes bytes = {0};

@@ -8,8 +8,9 @@
 
 /* Is shown the rows and facts of each commit, for a second copy in another format. */
 struct wt_mirror {
-    void (*take)(void *context, const struct wt_builder *rows, bool last);
+    const char *(*take)(void *context, const struct wt_builder *rows, bool last); /* returns a note, or NULL */
     void *context;
+    bool all_gpus; /* it wants telemetry of those that the job does not use too; `take` may set it */
 };
 
 struct wt_journal {

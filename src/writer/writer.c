@@ -124,7 +124,9 @@ static bool drain(struct writer *writer) {
 
 static void watch_devices(struct writer *writer) {
     const struct wt_ingest *ingest = &writer->ingest;
-    const uint64_t used = ingest->used_devices | writer->ring->header->used_devices;
+    const struct wt_mirror *mirror = writer->journal.mirror;
+    const uint64_t used =
+        mirror && mirror->all_gpus ? UINT64_MAX : ingest->used_devices | writer->ring->header->used_devices;
     for (uint64_t device = 0; writer->telemetry && device < WT_MAX_DEVICES; device++)
         if (used >> device & 1 && ingest->device_uuids[device])
             wt_telemetry_watch(writer->telemetry, device,

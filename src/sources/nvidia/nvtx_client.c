@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "config/tools.h"
+#include "recorder/ranges.h"
 
 enum { SPAN_SLOTS = 1 << 16, SLOTS_TRIED = 16 };
 
@@ -24,7 +25,7 @@ void wt_nvtx_pop(void) { nvtxRangePop(); }
 void wt_nvtx_mark(const char *name) { nvtxMarkA(name ? name : ""); }
 
 void wt_nvtx_start(uint64_t span, const char *name) {
-    for (uint64_t slot = span / 2; slot < span / 2 + SLOTS_TRIED; slot++)
+    for (uint64_t first = span >> WT_RANGE_FLAG_BITS, slot = first; slot < first + SLOTS_TRIED; slot++)
         if (atomic_compare_exchange_strong(&spans[slot % SPAN_SLOTS].span, &(uint64_t){0}, span)) {
             spans[slot % SPAN_SLOTS].range = nvtxRangeStartA(name ? name : "");
             return;
@@ -32,7 +33,7 @@ void wt_nvtx_start(uint64_t span, const char *name) {
 }
 
 void wt_nvtx_end(uint64_t span) {
-    for (uint64_t slot = span / 2; slot < span / 2 + SLOTS_TRIED; slot++) {
+    for (uint64_t first = span >> WT_RANGE_FLAG_BITS, slot = first; slot < first + SLOTS_TRIED; slot++) {
         const nvtxRangeId_t range = spans[slot % SPAN_SLOTS].range;
         if (!atomic_compare_exchange_strong(&spans[slot % SPAN_SLOTS].span, &(uint64_t){span}, 0)) continue;
         nvtxRangeEnd(range);

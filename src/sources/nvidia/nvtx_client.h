@@ -9,7 +9,7 @@ extern bool wt_nvtx_has_other_tool;
 
 void wt_nvtx_push(const char *name);
 void wt_nvtx_pop(void);
-/* `span` is our own id, which is odd or even and counts up in twos. */
+/* `span` is our own id. */
 void wt_nvtx_start(uint64_t span, const char *name);
 void wt_nvtx_end(uint64_t span);
 void wt_nvtx_mark(const char *name);
