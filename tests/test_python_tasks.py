@@ -10,7 +10,7 @@ TASKS = Path(__file__).resolve().parent / "programs/tasks.py"
 
 def check_tasks(run):
     expected = run.printed("expect")
-    assert len(expected) == 49
+    assert len(expected) == 52
     assert ["/".join(scope) for _, scope in kernels(run)] == expected
     assert all(row["duration_ns"] is not None for row in run.rows("range"))
     assert (run.notes, run.losses) == ([], {})

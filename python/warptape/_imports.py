@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 import sys
-
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType

@@ -47,6 +47,10 @@ async def request(name, crowded):
         with SHARED:
             await asyncio.gather(child(name, "shared"), asyncio.to_thread(in_thread, name, "shared"))
         launch(name)
+        snapshot = contextvars.copy_context()
+        snapshot.run(contextvars.ContextVar("own").set, 1)  # It now shares only parts of this task's context.
+        with warptape.scope("later"):
+            snapshot.run(launch, name)
         outliving = asyncio.create_task(child(name))
     launch()
     await outliving

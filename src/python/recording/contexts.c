@@ -75,22 +75,26 @@ bool wt_context_is_nested(PyObject *context) { return layout.traverse_context(co
 struct search {
     PyTypeObject *type;
     PyObject *found;
+    bool *unshared;
 };
 
 /* It enters the tree's nodes alone. Keys, values and the outer context may be changed by other threads. */
 static int visit(PyObject *object, void *argument) {
     struct search *search = argument;
-    if (Py_TYPE(object) == search->type) {
-        search->found = object;
-        return 1;
+    const PyTypeObject *type = Py_TYPE(object);
+    if (type == search->type) search->found = object;
+    for (size_t i = 0; !search->found && i < layout.node_count; i++) {
+        if (type != layout.nodes[i].type) continue;
+        layout.nodes[i].traverse(object, visit, search);
+        break;
     }
-    for (size_t i = 0; i < layout.node_count; i++)
-        if (Py_TYPE(object) == layout.nodes[i].type) return layout.nodes[i].traverse(object, visit, search);
-    return 0;
+    if (search->found && search->unshared && Py_REFCNT(object) != 1) *search->unshared = false;
+    return search->found != NULL;
 }
 
-PyObject *wt_context_find(PyObject *context, PyTypeObject *type) {
-    struct search search = {.type = type};
+PyObject *wt_context_find(PyObject *context, PyTypeObject *type, bool *unshared) {
+    struct search search = {.type = type, .unshared = unshared};
+    if (unshared) *unshared = true;
     layout.traverse_context(context, visit, &search);
     return search.found;
 }

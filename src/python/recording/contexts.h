@@ -23,7 +23,8 @@ bool wt_contexts_learn(PyObject *entered, PyObject *unused, PyObject *node_types
 PyObject *wt_context_entered(PyThreadState *thread);
 /* Whether the thread had a context before it entered this one. */
 bool wt_context_is_nested(PyObject *context);
-/* A variable's value that has exactly this type, or NULL. */
-PyObject *wt_context_find(PyObject *context, PyTypeObject *type);
+/* A variable's value that has exactly this type, or NULL. `unshared` may be NULL, and otherwise needs the GIL: it says
+ * whether the value can be reached through this context alone, and so by no copy of it. */
+PyObject *wt_context_find(PyObject *context, PyTypeObject *type, bool *unshared);
 
 #endif

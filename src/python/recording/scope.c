@@ -20,12 +20,16 @@ struct use {
     uint64_t token;
 };
 
+struct label {
+    PyObject *name, *tag;
+    struct wt_text name_text, tag_text;
+};
+
 struct scope {
     PyObject base;
-    PyObject *name, *tag;
+    struct label label;
     PyObject *bound[METHODS]; /* owned by the cache, and NULL outside it, so that there is no cycle */
-    struct wt_text name_text, tag_text;
-    size_t unheard; /* uses that began while nobody was listening */
+    size_t unheard;           /* uses that began while nobody was listening */
     size_t count, capacity;
     struct use *uses, first_use;
 };
@@ -66,8 +70,8 @@ static PyObject *scope_enter(PyObject *self, PyObject *Py_UNUSED(ignored)) {
     PyThreadState *thread = PyThreadState_Get();
     struct use use = {.thread = thread};
     if (!wt_task_is_running(thread))
-        use.token = wt_scope_begin(scope->name_text.bytes, scope->tag_text.bytes);
-    else if (!wt_task_span_begin(scope->name_text.bytes, scope->tag_text.bytes, &use.span))
+        use.token = wt_scope_begin(scope->label.name_text.bytes, scope->label.tag_text.bytes);
+    else if (!wt_task_span_begin(scope->label.name_text.bytes, scope->label.tag_text.bytes, &use.span))
         return NULL;
     if (!use.span && !use.token) {
         scope->unheard++;
@@ -105,15 +109,19 @@ static PyObject *scope_exit(PyObject *self, PyObject *const *Py_UNUSED(exception
 
 /* ---- The object ---- */
 
+static void label_deinit(struct label *label) {
+    wt_text_deinit(&label->name_text);
+    wt_text_deinit(&label->tag_text);
+    Py_DECREF(label->name);
+    Py_DECREF(label->tag);
+}
+
 static void scope_dealloc(PyObject *self) {
     struct scope *scope = (struct scope *)self;
     /* Uses that never had their exit stay open on the tape. */
     for (size_t i = 0; i < scope->count; i++) Py_XDECREF((PyObject *)scope->uses[i].span);
     if (scope->uses != &scope->first_use) PyMem_Free(scope->uses);
-    wt_text_deinit(&scope->name_text);
-    wt_text_deinit(&scope->tag_text);
-    Py_DECREF(scope->name);
-    Py_DECREF(scope->tag);
+    label_deinit(&scope->label);
     PyObject_Free(self);
     Py_DECREF((PyObject *)scope_type);
 }
@@ -128,15 +136,23 @@ static bool init_tag_text(struct wt_text *text, PyObject *tag) {
     return done;
 }
 
-static struct scope *scope_new(PyObject *name, PyObject *tag) {
-    struct scope *scope = PyObject_New(struct scope, scope_type);
-    if (!scope) return NULL;
-    *scope = (struct scope){.base = scope->base, .name = name, .tag = tag, .capacity = 1, .uses = &scope->first_use};
+static bool label_init(struct label *label, PyObject *name, PyObject *tag) {
+    *label = (struct label){.name = name, .tag = tag};
     Py_INCREF(name);
     Py_INCREF(tag);
-    if (wt_text_init(&scope->name_text, name) && init_tag_text(&scope->tag_text, tag)) return scope;
-    Py_DECREF(&scope->base);
-    return NULL;
+    if (wt_text_init(&label->name_text, name) && init_tag_text(&label->tag_text, tag)) return true;
+    label_deinit(label);
+    return false;
+}
+
+/* It takes the label over, also when it fails. */
+static struct scope *scope_new(struct label *label) {
+    struct scope *scope = PyObject_New(struct scope, scope_type);
+    if (scope)
+        *scope = (struct scope){.base = scope->base, .label = *label, .capacity = 1, .uses = &scope->first_use};
+    else
+        label_deinit(label);
+    return scope;
 }
 
 static PyObject *decorate(PyObject *function, PyObject *name, PyObject *tag) {
@@ -151,18 +167,19 @@ static PyObject *scope_call(PyObject *self, PyObject *arguments, PyObject *keywo
     PyObject *function;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O:scope", (char *[]){"function", NULL}, &function))
         return NULL;
-    return decorate(function, scope->name, scope->tag);
+    return decorate(function, scope->label.name, scope->label.tag);
 }
 
 static PyObject *scope_repr(PyObject *self) {
     const struct scope *scope = (struct scope *)self;
-    return scope->tag == Py_None ? PyUnicode_FromFormat("warptape.scope(%R)", scope->name)
-                                 : PyUnicode_FromFormat("warptape.scope(%R, tag=%R)", scope->name, scope->tag);
+    return scope->label.tag == Py_None
+               ? PyUnicode_FromFormat("warptape.scope(%R)", scope->label.name)
+               : PyUnicode_FromFormat("warptape.scope(%R, tag=%R)", scope->label.name, scope->label.tag);
 }
 
 static PyObject *scope_reduce(PyObject *self, PyObject *Py_UNUSED(ignored)) {
     const struct scope *scope = (struct scope *)self;
-    return Py_BuildValue("O(OO)", scope_function, scope->name, scope->tag);
+    return Py_BuildValue("O(OO)", scope_function, scope->label.name, scope->label.tag);
 }
 
 static PyMethodDef methods[] = {
@@ -195,8 +212,26 @@ static void unbind(struct scope *scope) {
     Py_XDECREF(exit);
 }
 
+static bool is_only_cached(const struct scope *scope) {
+    return !scope->count && Py_REFCNT(&scope->base) == METHODS && Py_REFCNT(scope->bound[ENTER]) == 1 &&
+           Py_REFCNT(scope->bound[EXIT]) == 1;
+}
+
+/* For names and tags that never repeat. */
+static PyObject *relabel(struct scope *scope, const struct label *label) {
+    struct label old = scope->label;
+    scope->label = *label;
+    scope->unheard = 0;
+    Py_INCREF(&scope->base);
+    label_deinit(&old);
+    return &scope->base;
+}
+
 static PyObject *cache_new(struct scope **slot, PyObject *name, PyObject *tag) {
-    struct scope *scope = scope_new(name, tag);
+    struct label label;
+    if (!label_init(&label, name, tag)) return NULL;
+    if (*slot && is_only_cached(*slot)) return relabel(*slot, &label);
+    struct scope *scope = scope_new(&label);
     if (!scope) return NULL;
     for (enum method method = ENTER; method < METHODS; method++) {
         if ((scope->bound[method] = PyCFunction_NewEx(&methods[method], &scope->base, NULL))) continue;
@@ -219,7 +254,7 @@ static PyObject *scope_get(PyObject *Py_UNUSED(module), PyObject *const *given, 
     PyObject *name = sorted[0], *tag = sorted[1];
     struct scope **slot = slot_of(name, tag), *scope = *slot;
     /* One that is in use is not handed out again, so that each `with` knows which use its exit ends. */
-    if (scope && scope->name == name && scope->tag == tag && !scope->count) {
+    if (scope && scope->label.name == name && scope->label.tag == tag && !scope->count) {
         Py_INCREF(&scope->base);
         return &scope->base;
     }

@@ -19,7 +19,22 @@ struct wt_task_span {
     atomic_bool abandoned;
 };
 
-static PyTypeObject *span_type;
+/* The variable's value. To set a variable costs more than all the rest of a scope, so a cell is changed in place for as
+ * long as no copy of the context shares it. */
+struct cell {
+    PyObject base;
+    struct wt_task_span *span;
+};
+
+/* Where the running task stands. All is borrowed, and holds until Python code runs. */
+struct place {
+    PyObject *context;
+    struct cell *cell;
+    bool unshared;
+    struct wt_task_span *span;
+};
+
+static PyTypeObject *span_type, *cell_type;
 static PyObject *get_variable, *set_variable, *asyncio_name;
 static bool readable;  /* contexts.h works on this interpreter */
 static bool installed; /* the recorder has been given answer_recorder */
@@ -31,16 +46,14 @@ static struct wt_task_span *standing_for(struct wt_task_span *span) {
     return span;
 }
 
-static struct wt_task_span *span_in(PyObject *context) {
-    return context ? standing_for((struct wt_task_span *)wt_context_find(context, span_type)) : NULL;
-}
-
 /* On any thread, with or without the GIL. */
 static uint64_t answer_recorder(void) {
     uint64_t id = 0;
     atomic_fetch_add(&answers_under_way, 1);
     PyThreadState *thread = atomic_load(&answering) ? PyGILState_GetThisThreadState() : NULL;
-    const struct wt_task_span *span = thread ? span_in(wt_context_entered(thread)) : NULL;
+    PyObject *context = thread ? wt_context_entered(thread) : NULL;
+    const struct cell *cell = context ? (struct cell *)wt_context_find(context, cell_type, NULL) : NULL;
+    const struct wt_task_span *span = cell ? standing_for(cell->span) : NULL;
     if (span) id = span->id;
     atomic_fetch_sub_explicit(&answers_under_way, 1, memory_order_release);
     return id;
@@ -50,31 +63,56 @@ static void forget_other_threads(void) { atomic_store(&answers_under_way, 0); }
 
 static PyObject *current_context(void) { return readable ? wt_context_entered(PyThreadState_Get()) : NULL; }
 
-/* Borrowed from the context. */
-static struct wt_task_span *current_span(void) {
-    if (readable) return span_in(current_context());
+static struct cell *ask_for_cell(void) {
     PyObject *value = PyObject_CallFunctionObjArgs(get_variable, Py_None, NULL);
     if (!value) PyErr_Clear();
-    const bool is_span = value && Py_TYPE(value) == span_type;
+    const bool is_cell = value && Py_TYPE(value) == cell_type;
     Py_XDECREF(value);
-    return is_span ? standing_for((struct wt_task_span *)value) : NULL;
+    return is_cell ? (struct cell *)value : NULL;
 }
 
-static bool set_current_span(struct wt_task_span *span) {
-    PyObject *token = PyObject_CallFunctionObjArgs(set_variable, span ? &span->base : Py_None, NULL);
+static struct place current_place(void) {
+    struct place place = {.context = current_context()};
+    if (place.context) place.cell = (struct cell *)wt_context_find(place.context, cell_type, &place.unshared);
+    if (!readable) place.cell = ask_for_cell();
+    if (place.cell) place.span = standing_for(place.cell->span);
+    return place;
+}
+
+static bool move_to(const struct place *place, struct wt_task_span *span) {
+    if (place->cell && place->unshared) {
+        PyObject *left = (PyObject *)place->cell->span;
+        Py_XINCREF((PyObject *)span);
+        place->cell->span = span;
+        Py_XDECREF(left);
+        return true;
+    }
+    struct cell *cell = PyObject_New(struct cell, cell_type);
+    if (!cell) return false;
+    Py_XINCREF((PyObject *)span);
+    cell->span = span;
+    PyObject *token = PyObject_CallFunctionObjArgs(set_variable, cell, NULL);
+    Py_DECREF(&cell->base);
     Py_XDECREF(token);
     return token != NULL;
 }
 
-static struct wt_task_span *span_new(uint64_t id) {
+/* Makes it the running task's. NULL with an exception. */
+static struct wt_task_span *span_enter(uint64_t id) {
     struct wt_task_span *span = PyObject_New(struct wt_task_span, span_type);
     if (!span) return NULL;
-    span->id = id;
-    span->outer = current_span();
-    span->context = current_context();
-    atomic_init(&span->abandoned, false);
+    const struct place place = current_place();
+    *span = (struct wt_task_span){.base = span->base, .id = id, .outer = place.span, .context = place.context};
     Py_XINCREF((PyObject *)span->outer);
-    return span;
+    if (move_to(&place, span)) return span;
+    Py_DECREF(&span->base);
+    return NULL;
+}
+
+static void cell_dealloc(PyObject *self) {
+    Py_XDECREF((PyObject *)((struct cell *)self)->span);
+    PyObject_Free(self);
+    Py_DECREF((PyObject *)cell_type);
 }
 
 /* In a loop, since a chain of abandoned spans can be longer than the stack is deep. */
@@ -90,11 +128,15 @@ static void span_dealloc(PyObject *self) {
     }
 }
 
+static PyTypeObject *type_new(const char *name, int size, destructor dealloc) {
+    PyType_Slot slots[] = {{Py_tp_dealloc, dealloc}, {0}};
+    PyType_Spec spec = {name, size, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    return (PyTypeObject *)PyType_FromSpec(&spec);
+}
+
 bool wt_tasks_init(void) {
-    static PyType_Slot slots[] = {{Py_tp_dealloc, span_dealloc}, {0}};
-    static PyType_Spec spec = {"warptape._recording.Span", sizeof(struct wt_task_span), 0,
-                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
-    if (!(span_type = (PyTypeObject *)PyType_FromSpec(&spec))) return false;
+    if (!(span_type = type_new("warptape._recording.Span", sizeof(struct wt_task_span), span_dealloc))) return false;
+    if (!(cell_type = type_new("warptape._recording.Cell", sizeof(struct cell), cell_dealloc))) return false;
     if (!(asyncio_name = PyUnicode_InternFromString("asyncio.events"))) return false;
     PyObject *module = PyImport_ImportModule("contextvars");
     PyObject *variable = module ? PyObject_CallMethod(module, "ContextVar", "s", "warptape.scope") : NULL;
@@ -113,11 +155,13 @@ void wt_tasks_unfollow(void) {
     while (atomic_load(&answers_under_way)) sched_yield();
 }
 
-/* Whether what is set through the interpreter is seen from outside it. */
-static bool passes_trial(void) {
-    struct wt_task_span *span = span_new(UINT64_MAX);
-    const bool passed = span && answer_recorder() == 0 && set_current_span(span) && answer_recorder() == span->id &&
-                        set_current_span(NULL) && answer_recorder() == 0;
+/* Whether what is set through the interpreter is seen from outside it, and a copy of the context is noticed. */
+static bool passes_trial(PyObject *entered) {
+    struct wt_task_span *span = current_context() == entered && !answer_recorder() ? span_enter(UINT64_MAX) : NULL;
+    PyObject *copy = span && answer_recorder() == span->id ? PyObject_CallMethod(entered, "copy", NULL) : NULL;
+    const struct place place = copy ? current_place() : (struct place){0};
+    const bool passed = place.cell && !place.unshared && move_to(&place, NULL) && !answer_recorder();
+    Py_XDECREF(copy);
     Py_XDECREF((PyObject *)span);
     PyErr_Clear();
     return passed;
@@ -127,7 +171,7 @@ bool wt_tasks_follow(PyObject *entered, PyObject *unused, PyObject *node_types) 
     wt_tasks_unfollow();
     readable = wt_contexts_learn(entered, unused, node_types);
     atomic_store(&answering, readable);
-    readable = readable && passes_trial();
+    readable = readable && passes_trial(entered);
     atomic_store(&answering, readable);
     return readable;
 }
@@ -154,7 +198,7 @@ bool wt_task_is_running(PyThreadState *thread) {
         if (!context) return false;
         if (wt_context_is_nested(context)) return true;
     }
-    return current_span() || loop_is_running();
+    return current_place().span || loop_is_running();
 }
 
 static void note_unfollowed(void) {
@@ -167,7 +211,7 @@ static void note_unfollowed(void) {
 }
 
 static uint64_t begin_unfollowed(const char *name, const char *tag) {
-    const struct wt_task_span *outer = current_span();
+    const struct wt_task_span *outer = current_place().span;
     wt_span_switch(outer ? outer->id : 0);
     const uint64_t id = wt_span_begin(name, tag);
     wt_span_switch(0);
@@ -184,19 +228,19 @@ bool wt_task_span_begin(const char *name, const char *tag, struct wt_task_span *
         wt_span_follow(answer_recorder);
         installed = true;
     }
-    if ((*span = span_new(id)) && set_current_span(*span)) return true;
-    Py_XDECREF((PyObject *)*span);
+    if ((*span = span_enter(id))) return true;
     wt_span_end(id);
     return false;
 }
 
 bool wt_task_span_is_own(const struct wt_task_span *span) {
-    return readable ? span->context == current_context() : span == current_span();
+    return readable ? span->context == current_context() : span == current_place().span;
 }
 
 bool wt_task_span_end(struct wt_task_span *span) {
-    const bool in_turn = span->context == current_context() && span == current_span();
-    const bool restored = in_turn && set_current_span(standing_for(span->outer));
+    const struct place place = current_place();
+    const bool in_turn = span->context == place.context && span == place.span;
+    const bool restored = in_turn && move_to(&place, standing_for(span->outer));
     wt_span_end(span->id);
     if (restored) {
         /* Tasks that each start the next inside a scope would otherwise keep all their ancestors. */
