@@ -54,7 +54,7 @@ static struct wt_error *take_chunk(struct wt_tape *tape, struct wt_indexed_chunk
         if (!error && chunk.count) error = wt_tape_load_chunk(tape, segment, &chunk);
         if (error) return error;
     }
-    return schema->timing == WT_UNTIMED || WT_PUSH(&tape->chunks, *indexed) ? NULL : wt_error_no_memory();
+    return schema->role == WT_ROLE_DICTIONARY || WT_PUSH(&tape->chunks, *indexed) ? NULL : wt_error_no_memory();
 }
 
 /* Summaries that no mark follows would count their events a second time. */
@@ -66,7 +66,7 @@ static struct wt_error *take_once_marked(struct wt_tape *tape, const struct wt_i
     for (size_t i = 0; !error && i < tape->unmarked.count; i++) error = take_chunk(tape, &tape->unmarked.items[i]);
     tape->unmarked.count = 0;
     *mark = *indexed;
-    return error;
+    return error || WT_PUSH(&tape->chunks, *mark) ? error : wt_error_no_memory();
 }
 
 static struct wt_error *load_mark(struct wt_tape *tape, struct wt_indexed_chunk *mark) {

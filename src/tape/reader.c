@@ -38,6 +38,12 @@ int wt_tape_segment_fd(struct wt_tape *tape, const struct wt_segment *segment) {
     return tape->fd;
 }
 
+static bool read_payload(struct wt_tape *tape, const struct wt_indexed_chunk *indexed) {
+    const int fd = wt_tape_segment_fd(tape, &tape->segments.items[indexed->segment]);
+    return fd >= 0 &&
+           wt_read_at(fd, tape->payload.items, indexed->header.packed_bytes, indexed->offset + WT_CHUNK_HEADER_BYTES);
+}
+
 struct wt_error *wt_tape_read_chunk(struct wt_tape *tape, struct wt_indexed_chunk *indexed, struct wt_chunk *chunk) {
     const struct wt_chunk_header *header = &indexed->header;
     const struct wt_segment *segment = &tape->segments.items[indexed->segment];
@@ -46,9 +52,7 @@ struct wt_error *wt_tape_read_chunk(struct wt_tape *tape, struct wt_indexed_chun
     if (indexed->unreadable) return NULL;
     if (!WT_RESERVE(&tape->payload, (size_t)header->packed_bytes + 1)) return wt_error_no_memory();
     const bool defines = wt_schema_of(header->kind)->role == WT_ROLE_DICTIONARY;
-    const int fd = wt_tape_segment_fd(tape, segment);
-    const bool read =
-        fd >= 0 && wt_read_at(fd, tape->payload.items, header->packed_bytes, indexed->offset + WT_CHUNK_HEADER_BYTES);
+    const bool read = read_payload(tape, indexed);
     /* ESTALE is a network file system's word for a file that another host has deleted. */
     const bool evicted = !read && (errno == ENOENT || errno == ESTALE);
     struct wt_error *error = read ? wt_decode_chunk(&tape->decoder, header, tape->payload.items,
@@ -230,28 +234,51 @@ static size_t next_wanted(const struct wt_tape *tape, const struct wt_scan *scan
     return index;
 }
 
-struct wt_error *wt_tape_scan(struct wt_tape *tape, const struct wt_scan *scan) {
-    uint64_t total_rows = 0, done_rows = 0;
-    for (size_t i = next_wanted(tape, scan, 0); i < tape->chunks.count; i = next_wanted(tape, scan, i + 1))
-        total_rows += tape->chunks.items[i].header.rows;
-    for (size_t i = next_wanted(tape, scan, 0), next; i < tape->chunks.count; i = next) {
-        struct wt_indexed_chunk *indexed = &tape->chunks.items[i];
-        const struct wt_segment *segment = &tape->segments.items[indexed->segment];
-        next = next_wanted(tape, scan, i + 1);
-        done_rows += indexed->header.rows;
+struct wt_error *wt_tape_next(struct wt_tape *tape, const struct wt_scan *scan, struct wt_scan_place *place,
+                              struct wt_batch *batch) {
+    if (!place->begun) {
+        *place = (struct wt_scan_place){.begun = true, .next = next_wanted(tape, scan, 0)};
+        for (size_t i = place->next; i < tape->chunks.count; i = next_wanted(tape, scan, i + 1))
+            place->total_rows += tape->chunks.items[i].header.rows;
+    }
+    *batch = (struct wt_batch){.watermark_ns = UINT64_MAX};
+    while (!batch->count && place->next < tape->chunks.count) {
+        struct wt_indexed_chunk *indexed = &tape->chunks.items[place->next];
+        const size_t next = place->next = next_wanted(tape, scan, place->next + 1);
+        place->done_rows += indexed->header.rows;
         struct wt_chunk chunk;
         struct wt_error *error = wt_tape_read_chunk(tape, indexed, &chunk);
         if (error) return error;
-        if (!chunk.count) continue;
-        const struct wt_batch batch = {
+        *batch = (struct wt_batch){
             .kind = chunk.kind,
-            .stream = segment->stream,
+            .stream = tape->segments.items[indexed->segment].stream,
             .rows = chunk.rows,
             .count = chunk.count,
             .watermark_ns = next < tape->chunks.count ? tape->chunks.items[next].header.first_ns : UINT64_MAX,
-            .progress = (double)done_rows / (double)total_rows,
+            .progress = (double)place->done_rows / (double)place->total_rows,
         };
-        if ((error = scan->visit(scan->context, &batch))) return error;
+    }
+    return NULL;
+}
+
+struct wt_error *wt_tape_scan(struct wt_tape *tape, const struct wt_scan *scan) {
+    struct wt_scan_place place = {0};
+    for (struct wt_batch batch;;) {
+        struct wt_error *error = wt_tape_next(tape, scan, &place, &batch);
+        if (error || !batch.count || (error = scan->visit(scan->context, &batch))) return error;
+    }
+}
+
+struct wt_error *wt_tape_verify(struct wt_tape *tape, const struct wt_scan *scan) {
+    for (size_t i = next_wanted(tape, scan, 0); i < tape->chunks.count; i = next_wanted(tape, scan, i + 1)) {
+        struct wt_indexed_chunk *indexed = &tape->chunks.items[i];
+        if (indexed->verified) continue;
+        if (!WT_RESERVE(&tape->payload, (size_t)indexed->header.packed_bytes + 1)) return wt_error_no_memory();
+        indexed->verified = read_payload(tape, indexed) &&
+                            wt_checksum(tape->payload.items, indexed->header.packed_bytes) == indexed->header.checksum;
+        struct wt_chunk chunk;
+        struct wt_error *error = indexed->verified ? NULL : wt_tape_read_chunk(tape, indexed, &chunk);
+        if (error) return error;
     }
     return NULL;
 }

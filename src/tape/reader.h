@@ -73,7 +73,7 @@ struct wt_batch {
 };
 
 struct wt_scan {
-    uint64_t kinds;          /* WT_KIND_BIT of each timed kind wanted */
+    uint64_t kinds;          /* WT_KIND_BIT of each kind wanted, but for the dictionary's; facts repeat */
     uint64_t from_ns, to_ns; /* chunks wholly outside are skipped, but rows are not filtered; to_ns of 0 is no limit */
     uint64_t kinds_from_the_start; /* those of `kinds` to which from_ns does not apply */
     const bool *streams;           /* by index; NULL for all */
@@ -84,5 +84,18 @@ struct wt_scan {
 
 /* Visits the chunks of all chosen streams in the order of their earliest rows. */
 struct wt_error *wt_tape_scan(struct wt_tape *tape, const struct wt_scan *scan);
+
+/* How far a scan has got whose caller asks for each batch. Start from zero. Any number may be under way. */
+struct wt_scan_place {
+    bool begun;
+    size_t next;
+    uint64_t total_rows, done_rows;
+};
+
+/* Gives what wt_tape_scan would visit next, and no rows at the end. They last until the tape is read again. */
+struct wt_error *wt_tape_next(struct wt_tape *tape, const struct wt_scan *scan, struct wt_scan_place *place,
+                              struct wt_batch *batch);
+/* Finds the damage that the scan would meet, by checksums, which is far quicker than decoding. */
+struct wt_error *wt_tape_verify(struct wt_tape *tape, const struct wt_scan *scan);
 
 #endif

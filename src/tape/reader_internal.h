@@ -32,14 +32,14 @@ struct wt_indexed_chunk {
     struct wt_chunk_header header;
     uint64_t offset; /* of its header */
     uint32_t segment;
-    bool unreadable;
+    bool unreadable, verified;
     bool superseded; /* by the summary series, so it is only detail */
 };
 
 struct wt_tape {
     WT_ARRAY(struct wt_segment) segments;
     WT_ARRAY(struct wt_stream) streams;
-    WT_ARRAY(struct wt_indexed_chunk) chunks; /* timed kinds only */
+    WT_ARRAY(struct wt_indexed_chunk) chunks; /* all but the dictionary's */
     struct wt_dictionary dictionary;
     uint64_t evicted_reason, damaged_reason; /* strings, added up front so that a scan never moves the dictionary */
     WT_ARRAY(char *) problems;
