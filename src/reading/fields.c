@@ -95,6 +95,9 @@ static void add(struct wt_fields *fields, struct wt_field field, unsigned column
     field.column = column;
     fields->items[fields->count++] = field;
     if (field.form != WT_FORM_DEMANGLED) return;
+    field.name = "short_name";
+    field.form = WT_FORM_SHORT_NAME;
+    fields->items[fields->count++] = field;
     field.name = "symbol";
     field.form = WT_FORM_STRING;
     fields->items[fields->count++] = field;

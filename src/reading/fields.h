@@ -35,6 +35,7 @@ enum wt_form {
     /* And of those, the rest are entries of the dictionary. */
     WT_FORM_STRING,
     WT_FORM_DEMANGLED,
+    WT_FORM_SHORT_NAME,
     WT_FORM_PATH,
     WT_FORM_NATIVE_STACK,
     WT_FORM_PYTHON_STACK,

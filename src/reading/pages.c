@@ -52,8 +52,8 @@ static struct wt_error *make_text(struct wt_reader *reader, const struct wt_text
                                   char **result) {
     if (result) *result = NULL;
     if (!reader || !result) return wt_error_new(WT_ERROR_USAGE, "`%s` is NULL", reader ? "text" : "reader");
-    struct wt_text_options options = {0};
-    struct wt_error *error = wt_copy_sized(&options, sizeof options, given, "wt_text_options");
+    struct wt_text_options options;
+    struct wt_error *error = wt_sized_read(&options, sizeof options, given, "wt_text_options");
     if (!error) error = wt_check_flags(options.flags, WT_TEXT_JSON | WT_TEXT_ALL | WT_TEXT_COLOR, "wt_text_options");
     if (error) return error;
     const struct wt_page_options page = {

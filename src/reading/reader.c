@@ -12,19 +12,6 @@ static const struct wt_argument flags[] = {WT_FILTER_ARGUMENTS(0)};
 
 static const char *name_of(const struct wt_argument *flag) { return flag->name + strlen("--"); }
 
-struct wt_error *wt_copy_sized(void *ours, size_t size, const void *theirs, const char *what) {
-    if (!theirs) return NULL;
-    const size_t their_size = *(const size_t *)theirs;
-    if (their_size < sizeof their_size || their_size > 4 * WT_KIB)
-        return wt_error_new(WT_ERROR_USAGE, "the size of struct %s is %zu; set it to its sizeof", what, their_size);
-    for (size_t i = size; i < their_size; i++)
-        if (((const char *)theirs)[i])
-            return wt_error_new(WT_ERROR_VERSION, "struct %s sets a field that warptape %s lacks; upgrade warptape",
-                                what, wt_version());
-    memcpy(ours, theirs, wt_min(size, their_size));
-    return NULL;
-}
-
 struct wt_error *wt_check_flags(uint64_t given, uint64_t known, const char *what) {
     if (!(given & ~known)) return NULL;
     return wt_error_new(WT_ERROR_VERSION, "struct %s has a flag that warptape %s lacks; upgrade warptape", what, wt_version());
@@ -126,8 +113,8 @@ struct wt_error *wt_reader_open(const char *path, const struct wt_reader_options
     if (!result) return wt_error_new(WT_ERROR_USAGE, "wt_reader_open: `reader` is NULL");
     *result = NULL;
     if (!path || !*path) return wt_error_new(WT_ERROR_USAGE, "the path is empty; name a recording's directory");
-    struct wt_reader_options options = {0};
-    struct wt_error *error = wt_copy_sized(&options, sizeof options, given, "wt_reader_options");
+    struct wt_reader_options options;
+    struct wt_error *error = wt_sized_read(&options, sizeof options, given, "wt_reader_options");
     if (error) return error;
     struct wt_reader *reader = calloc(1, sizeof *reader);
     if (!reader) return wt_error_no_memory();
@@ -160,16 +147,16 @@ void wt_reader_close(struct wt_reader *reader) {
 }
 
 struct wt_error *wt_reader_check(struct wt_reader *reader, struct wt_reader_status *result) {
-    if (!reader || !result || result->size < sizeof result->size)
-        return wt_error_new(WT_ERROR_USAGE, "wt_reader_check needs a reader, and a status whose size is set");
+    if (!reader || !result) return wt_error_new(WT_ERROR_USAGE, "`%s` is NULL", reader ? "status" : "reader");
+    struct wt_error *error = wt_sized_check(result, "wt_reader_status");
+    if (error) return error;
     struct wt_report *report = NULL;
     pthread_mutex_lock(&reader->lock);
-    struct wt_error *error = survey(reader->tape, &reader->filter, &report);
+    error = survey(reader->tape, &reader->filter, &report);
     pthread_mutex_unlock(&reader->lock);
     if (error) return error;
     const uint64_t start_ns = wt_max(report->start_ns, reader->pass.from_ns);
     const struct wt_reader_status status = {
-        .size = result->size,
         .origin_ns = report->start_ns,
         .start_ns = start_ns,
         .end_ns = wt_max(wt_min(report->end_ns, reader->pass.to_ns), start_ns),
@@ -178,7 +165,7 @@ struct wt_error *wt_reader_check(struct wt_reader *reader, struct wt_reader_stat
         .problems = report->problems.count,
         .complete = report->complete,
     };
-    memcpy(result, &status, wt_min(status.size, sizeof status));
+    wt_sized_write(result, &status, sizeof status);
     wt_report_destroy(report);
     return NULL;
 }

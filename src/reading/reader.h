@@ -15,6 +15,7 @@
 #include <warptape/read.h>
 
 #include "analysis/pass.h"
+#include "base/sized.h"
 #include "formats/import.h"
 
 /* The lock guards all that a scan changes: the tape's decoder, losses and problems, and the pass's GPUs. The
@@ -31,9 +32,7 @@ struct wt_reader {
     struct wt_pass pass;     /* begun, for its choices */
 };
 
-/* Copies a caller's sized struct, which may be NULL, over a zeroed one. `what` names it in errors. */
-struct wt_error *wt_copy_sized(void *ours, size_t size, const void *theirs, const char *what);
-
+/* Both refuse what only a later release knows. `what` names the struct. */
 struct wt_error *wt_check_flags(uint64_t given, uint64_t known, const char *what);
 struct wt_error *wt_table_options_copy(const struct wt_table_options *given, struct wt_table_options *options);
 

@@ -125,8 +125,7 @@ struct wt_error *wt_rows_next(struct wt_rows *rows, const struct wt_datum **resu
 }
 
 struct wt_error *wt_table_options_copy(const struct wt_table_options *given, struct wt_table_options *options) {
-    *options = (struct wt_table_options){0};
-    struct wt_error *error = wt_copy_sized(options, sizeof *options, given, "wt_table_options");
+    struct wt_error *error = wt_sized_read(options, sizeof *options, given, "wt_table_options");
     return error ? error : wt_check_flags(options->flags, WT_TABLE_CATEGORICAL, "wt_table_options");
 }
 

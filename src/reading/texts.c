@@ -4,9 +4,10 @@
 
 #include "analysis/demangle.h"
 #include "reading/fields.h"
+#include "render/short_name.h"
 #include "tape/layout.h"
 
-enum { MAX_FRAMES = 256 };
+enum { MAX_FRAMES = 256, SHORT_NAME_WIDTH = 60 };
 
 struct text {
     size_t length;
@@ -19,6 +20,16 @@ static void put_demangled(struct wt_bytes *out, const char *symbol) {
     char *name = wt_demangle(symbol);
     if (name) put(out, name);
     out->failed |= !name;
+    free(name);
+}
+
+static void put_short_name(struct wt_bytes *out, const char *symbol) {
+    char *name = wt_demangle(symbol), *clean = name ? wt_text_clean(name) : NULL;
+    char *shortened = clean ? wt_short_name(clean, SHORT_NAME_WIDTH) : NULL;
+    if (shortened) put(out, shortened);
+    out->failed |= !shortened;
+    free(shortened);
+    free(clean);
     free(name);
 }
 
@@ -69,6 +80,7 @@ static void put_form(struct wt_bytes *out, const struct wt_dictionary *dictionar
         break;
     case WT_FORM_THROTTLE: put_throttle(out, value); break;
     case WT_FORM_DEMANGLED: put_demangled(out, wt_dictionary_string(dictionary, value)); break;
+    case WT_FORM_SHORT_NAME: put_short_name(out, wt_dictionary_string(dictionary, value)); break;
     case WT_FORM_PATH: put_path(out, dictionary, value); break;
     case WT_FORM_NATIVE_STACK:
     case WT_FORM_PYTHON_STACK: put_stack(out, dictionary, value, form == WT_FORM_PYTHON_STACK); break;
