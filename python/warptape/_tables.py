@@ -1,0 +1,119 @@
+"""A recording's tables, for Arrow's consumers and for plain Python."""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from . import _html, _reading
+from ._status import Status, counted
+from .errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
+
+# Dicts take far more room than Arrow's batches.
+_DICTS_AT_ONCE = 1024
+_ROWS_SHOWN = 10
+
+
+class LossWarning(UserWarning):
+    """A table may lack rows, because records were lost or the recording is damaged."""
+
+
+def need(module: str, extra: str, purpose: str) -> Any:
+    """Imports an optional dependency."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        name = module.partition(".")[0]
+        if (error.name or "").partition(".")[0] != name:
+            raise
+        raise ImportError(f"{purpose} needs {name}: pip install 'warptape[{extra}]'", name=name) from None
+
+
+def encoded(argument: str, text: object) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"{argument} must be a str, not {type(text).__name__}")
+    if "\0" in text:
+        raise UsageError(f"{argument} must not contain a null character")
+    return text.encode(errors="surrogateescape")
+
+
+class Table:
+    """The rows of one kind, in no particular order. Each use reads them anew from the disk, a batch at a time.
+
+    pandas, Polars, PyArrow and DuckDB take it as it is, and iterating gives dicts. It outlives its `Tape`.
+    """
+
+    def __init__(self, reader: _reading.Reader, name: str, columns: Sequence[str] | None, categorical: bool) -> None:
+        if columns is not None and (isinstance(columns, str | bytes) or not hasattr(columns, "__iter__")):
+            raise TypeError(f"columns must be a list of names, not {type(columns).__name__}")
+        if not isinstance(categorical, bool):
+            raise TypeError(f"categorical must be a bool, not {type(categorical).__name__}")
+        self._reader, self._name, self._categorical = reader, encoded("name", name), categorical
+        self._chosen = None if columns is None else tuple(encoded("each of columns", column) for column in columns)
+        self._columns = tuple(_reading.columns(reader, self._name, self._chosen))
+
+    @property
+    def name(self) -> str:
+        return self._name.decode()
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._columns)
+
+    def _warn_of_losses(self, path: str) -> None:
+        # These are how one learns more.
+        if self.name in ("loss", "note", "process"):
+            return
+        status = Status.of(self._reader)
+        causes = [f"{counted(status.lost, 'record')} lost"] * bool(status.lost) + status.problems[:1]
+        if causes:
+            warnings.warn(f"tables of {path} may lack rows: {'; '.join(causes)}", LossWarning, stacklevel=4)
+
+    def _stream(self, categorical: bool, batch_rows: int = 0) -> _reading.Stream:
+        return _reading.stream(self._reader, self._name, categorical, batch_rows, self._chosen)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        # The interface lets a producer pass over the request, and the consumer then casts.
+        return self._stream(self._categorical)
+
+    def __arrow_c_schema__(self) -> object:
+        return _reading.schema(self._stream(self._categorical))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        stream = self._stream(True, _DICTS_AT_ONCE)
+        while rows := _reading.next_rows(stream):
+            yield from rows
+
+    def to_arrow(self) -> pyarrow.Table:
+        table = need("pyarrow", "arrow", "to_arrow()").RecordBatchReader.from_stream(self).read_all()
+        return table.unify_dictionaries()
+
+    def to_polars(self) -> polars.DataFrame:
+        frame: polars.DataFrame = need("polars", "polars", "to_polars()").DataFrame(self)
+        return frame
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """Integers and flags with absent values get pandas' nullable types: a float would round a time."""
+        pd, pa = need("pandas", "pandas", "to_pandas()"), need("pyarrow", "pandas", "to_pandas()")
+        nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype()}
+        table = self.to_arrow()
+        columns = {
+            name: column.to_pandas(types_mapper=nullable.get if column.null_count else None)
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        }
+        return pd.DataFrame(columns)
+
+    def __repr__(self) -> str:
+        return f"<warptape.tape.Table {self.name!r}: {', '.join(self._columns)}>"
+
+    def _repr_html_(self) -> str:
+        rows = list(itertools.islice(self, _ROWS_SHOWN + 1))
+        return _html.table_page(self.name, self._columns, rows[:_ROWS_SHOWN], len(rows) > _ROWS_SHOWN)
