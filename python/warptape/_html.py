@@ -86,8 +86,12 @@ def _missing(report: Report) -> Iterator[str]:
     gaps = [gap for gap in report["untraced"] if gap["reason"] != "watch"]
     yield from _few([f"Not traced for {duration(gap['duration_ns'])}: {gap['reason']}" for gap in gaps])
     yield from _few([note["message"] for note in report["notes"]])
-    incidents = [incident for incident in report.get("watch", {}).get("incidents", []) if incident["cause"] != "snapshot"]
-    yield from _few([f"Incident: {incident['cause'].replace('_', ' ')}; see postmortem_text()" for incident in incidents])
+    incidents = [
+        incident for incident in report.get("watch", {}).get("incidents", []) if incident["cause"] != "snapshot"
+    ]
+    yield from _few(
+        [f"Incident: {incident['cause'].replace('_', ' ')}; see postmortem_text()" for incident in incidents]
+    )
 
 
 def _figures(report: Report) -> Iterator[tuple[str, str]]:
@@ -137,7 +141,11 @@ def _scopes(report: Report) -> str:
     rows = [
         [
             *(_share(scope.get("gpu_ns"), whole_ns), _time(scope.get("gpu_ns") if whole_ns else None)),
-            *(_count(scope.get("kernels") if whole_ns else None), _count(scope.get("calls")), _time(scope.get("cpu_ns"))),
+            *(
+                _count(scope.get("kernels") if whole_ns else None),
+                _count(scope.get("calls")),
+                _time(scope.get("cpu_ns")),
+            ),
             _text(scope["name"], "/".join(scope["path"]), scope["depth"]),
         ][0 if whole_ns else 3 :]
         for scope in (scopes[i] for i in sorted(costliest))
@@ -167,7 +175,9 @@ def report_page(title: str, report: Report, short_names: Mapping[str, str]) -> s
     facts += sorted({device["name"] for device in report["devices"] if "name" in device})
     facts += ["damaged" if report["problems"] else "complete" if report["complete"] else "incomplete"]
     missing = "".join(f"<div>{_safe(line, 600)}</div>" for line in _missing(report))
-    figures = "".join(f'<div><b>{value}</b><span class="wt-dim">{name}</span></div>' for value, name in _figures(report))
+    figures = "".join(
+        f'<div><b>{value}</b><span class="wt-dim">{name}</span></div>' for value, name in _figures(report)
+    )
     parts = [
         f"<div><b>{_safe(title)}</b></div>",
         f'<div class="wt-dim">{" · ".join(_safe(fact, 100) for fact in facts)}</div>',

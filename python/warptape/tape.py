@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _html, _reading
+from ._report import Report
 from ._status import Status, counted, duration
 from ._tables import LossWarning, Table, encoded, need
 from .errors import StateError, UsageError
-from ._report import Report
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -99,7 +99,9 @@ class Tape:
             for key, value in filters.items()
             if key not in bounds
         )
-        self._open: _reading.Reader | None = _reading.open(os.fsencode(path), bounds["start_ns"], bounds["end_ns"], texts)
+        self._open: _reading.Reader | None = _reading.open(
+            os.fsencode(path), bounds["start_ns"], bounds["end_ns"], texts
+        )
         self._report: Report | None = None
 
     @property

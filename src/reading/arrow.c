@@ -45,8 +45,11 @@ static struct ArrowSchema leaf_schema(const char *name, const char *format) {
 }
 
 static bool describe_column(const struct column *column, struct ArrowSchema *schema) {
-    static const char *const formats[] = {[WT_DATUM_INTEGER] = "l", [WT_DATUM_UNSIGNED] = "L", [WT_DATUM_REAL] = "g",
-                                          [WT_DATUM_BOOLEAN] = "b", [WT_DATUM_TEXT] = "u"};
+    static const char *const formats[] = {[WT_DATUM_INTEGER] = "l",
+                                          [WT_DATUM_UNSIGNED] = "L",
+                                          [WT_DATUM_REAL] = "g",
+                                          [WT_DATUM_BOOLEAN] = "b",
+                                          [WT_DATUM_TEXT] = "u"};
     *schema = leaf_schema(column->name, column->categorical ? "i" : formats[column->type]);
     if (!column->categorical) return true;
     if (!(schema->private_data = schema->dictionary = malloc(sizeof *schema))) return false;

@@ -28,7 +28,8 @@ struct wt_error *wt_catalog_find(const char *name, const struct wt_filter *filte
         const char *refused = refused_filter(table, filter);
         if (!refused) return NULL;
         return wt_error_new(WT_ERROR_USAGE,
-                            "the filter `%s` cannot apply to the table '%s'; open the recording without it", refused, name);
+                            "the filter `%s` cannot apply to the table '%s'; open the recording without it", refused,
+                            name);
     }
     return wt_error_new(WT_ERROR_NOT_FOUND, "there is no table '%s'; the tables are %s", name, known);
 }

@@ -145,7 +145,8 @@ static struct wt_error *no_such_column(const struct wt_fields *all, const char *
     char known[WT_MAX_FIELDS * 32] = "";
     for (size_t i = 0; i < all->count; i++)
         snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", i ? ", " : "", all->items[i].name);
-    return wt_error_new(WT_ERROR_NOT_FOUND, "the table '%s' has no column '%s'; its columns are %s", table, name, known);
+    return wt_error_new(WT_ERROR_NOT_FOUND, "the table '%s' has no column '%s'; its columns are %s", table, name,
+                        known);
 }
 
 struct wt_error *wt_fields_of(const struct wt_table_kind *table, const char *const *names, struct wt_fields *fields) {

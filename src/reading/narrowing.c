@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/census.h"
 #include "reading/feed.h"
 
 bool wt_column_is_device(const struct wt_column *column) {
@@ -45,7 +46,8 @@ static bool has_chosen_name(const struct wt_narrowing *narrowing, const struct w
     return narrowing->name < 0 || pass->chosen_names[row[narrowing->name]];
 }
 
-bool wt_narrowing_keeps(const struct wt_narrowing *narrowing, struct wt_pass *pass, size_t stream, const uint64_t *row) {
+bool wt_narrowing_keeps(const struct wt_narrowing *narrowing, struct wt_pass *pass, size_t stream,
+                        const uint64_t *row) {
     const uint64_t to_ns = wt_kind_is_work(narrowing->kind) ? pass->work_to_ns : pass->to_ns;
     if (narrowing->timed && (row[0] < pass->from_ns || row[0] >= to_ns)) return false;
     if (pass->chosen_scopes && narrowing->scope >= 0 && !pass->chosen_scopes[row[narrowing->scope]]) return false;

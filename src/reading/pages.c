@@ -28,8 +28,8 @@ static struct wt_error *print_postmortem(FILE *out, struct wt_reader *reader, co
     const struct wt_filter *filter = &reader->filter;
     const char *refused = wt_filter_other_than(filter, "run process rank");
     if (refused)
-        return wt_error_new(WT_ERROR_USAGE, "the filter `%s` cannot apply to a post-mortem; open the recording without it",
-                            refused);
+        return wt_error_new(WT_ERROR_USAGE,
+                            "the filter `%s` cannot apply to a post-mortem; open the recording without it", refused);
     const struct wt_report *chosen = reader->pass.report;
     char run[16] = "";
     if (filter->run && chosen->runs.count) snprintf(run, sizeof run, WT_RUN_FORMAT, chosen->runs.items->id);
@@ -58,7 +58,9 @@ static struct wt_error *make_text(struct wt_reader *reader, const struct wt_text
     if (error) return error;
     const struct wt_page_options page = {
         .width = options.width ? options.width : DEFAULT_WIDTH,
-        .top = options.flags & WT_TEXT_ALL ? SIZE_MAX : options.top ? options.top : DEFAULT_TOP,
+        .top = options.flags & WT_TEXT_ALL ? SIZE_MAX
+               : options.top               ? options.top
+                                           : DEFAULT_TOP,
         .color = options.flags & WT_TEXT_COLOR,
     };
     char *text = NULL;

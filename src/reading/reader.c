@@ -14,7 +14,8 @@ static const char *name_of(const struct wt_argument *flag) { return flag->name +
 
 struct wt_error *wt_check_flags(uint64_t given, uint64_t known, const char *what) {
     if (!(given & ~known)) return NULL;
-    return wt_error_new(WT_ERROR_VERSION, "struct %s has a flag that warptape %s lacks; upgrade warptape", what, wt_version());
+    return wt_error_new(WT_ERROR_VERSION, "struct %s has a flag that warptape %s lacks; upgrade warptape", what,
+                        wt_version());
 }
 
 static bool has_word(const char *list, const char *word) {

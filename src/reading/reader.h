@@ -36,7 +36,8 @@ struct wt_reader {
 struct wt_error *wt_check_flags(uint64_t given, uint64_t known, const char *what);
 struct wt_error *wt_table_options_copy(const struct wt_table_options *given, struct wt_table_options *options);
 
-/* The name of a filter that is set, and whose name is not among the blank-separated `allowed`; NULL if there is none. */
+/* The name of a filter that is set, and whose name is not among the blank-separated `allowed`; NULL if there is none.
+ */
 const char *wt_filter_other_than(const struct wt_filter *filter, const char *allowed);
 
 #endif

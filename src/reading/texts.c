@@ -50,7 +50,8 @@ static void put_stack(struct wt_bytes *out, const struct wt_dictionary *dictiona
     const struct wt_frame *frame;
     for (int depth = 0; depth < MAX_FRAMES && (frame = wt_dictionary_frame(dictionary, id)); depth++) {
         char offset[32] = "";
-        if (frame->offset != WT_ABSENT) snprintf(offset, sizeof offset, python ? ":%" PRIu64 : "+0x%" PRIx64, frame->offset);
+        if (frame->offset != WT_ABSENT)
+            snprintf(offset, sizeof offset, python ? ":%" PRIu64 : "+0x%" PRIx64, frame->offset);
         if (depth) put(out, "\n");
         put_demangled(out, wt_name_text(dictionary, frame->symbol));
         put(out, " (");

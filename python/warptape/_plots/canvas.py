@@ -12,11 +12,19 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from .. import _reading
-from .._status import Status, printable
 from .._report import Report
+from .._status import Status, printable
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#d9c92e"
+BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+    "#d9c92e",
+)
 GREY = "#8b929a"
 
 WIDTH_INCHES = 11

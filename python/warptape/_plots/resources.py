@@ -62,7 +62,9 @@ def _draw_series(axes: Axes, series: _Series, scale: float, label: str | None) -
         axes.plot(series.x, y, color=series.color, linewidth=1.3, marker=marker, markersize=3, label=label)
 
 
-def _draw(canvas: Canvas, title: str, panels: _Panels, unit: Callable[[float], tuple[str, float, float]]) -> dict[int, Axes]:
+def _draw(
+    canvas: Canvas, title: str, panels: _Panels, unit: Callable[[float], tuple[str, float, float]]
+) -> dict[int, Axes]:
     """`unit` gives a name, a divisor and the top of the axis for a panel's greatest value."""
     gpus = sorted(device for device in panels if device != _HOST)
     if len(gpus) > _MAX_GPUS:
@@ -93,7 +95,9 @@ def _add_legends(drawn: dict[int, Axes]) -> None:
 
 
 def _bytes_unit(peak: float) -> tuple[str, float, float]:
-    name, scale = next(unit for unit in ((" GiB", 2**30), (" MiB", 2**20), (" KiB", 2**10), (" B", 1)) if max(peak, 2) >= 2 * unit[1])
+    name, scale = next(
+        unit for unit in ((" GiB", 2**30), (" MiB", 2**20), (" KiB", 2**10), (" B", 1)) if max(peak, 2) >= 2 * unit[1]
+    )
     return name, scale, max(peak, 1) / scale * 1.05
 
 
@@ -145,7 +149,10 @@ def utilization(canvas: Canvas) -> None:
     for lane in canvas.lanes("busy", INTERVALS, "duration_ns", ["device"], slices=_SHARE_SLICES):
         if lane.keys[0] is not None:
             panels[lane.keys[0]].append(_busy(canvas, lane))
-    gauges = {"utilization_percent": ("whole GPU, sampled", BLUE), "memory_utilization_percent": ("its memory bus", ORANGE)}
+    gauges = {
+        "utilization_percent": ("whole GPU, sampled", BLUE),
+        "memory_utilization_percent": ("its memory bus", ORANGE),
+    }
     for column, (label, color) in gauges.items():
         for lane in canvas.lanes("gpu_sample", READINGS, column, ["device"], slices=_SHARE_SLICES):
             if lane.keys[0] is not None:

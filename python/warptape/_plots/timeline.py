@@ -163,4 +163,6 @@ def timeline(canvas: Canvas) -> None:
         legend.append(hatching)
     if legend:
         columns = 7 if sum(len(str(entry.get_label())) for entry in legend) < 110 else 4
-        canvas.figure.legend(handles=legend, loc="outside lower center", ncols=columns, frameon=False, fontsize=9, handlelength=1)
+        canvas.figure.legend(
+            handles=legend, loc="outside lower center", ncols=columns, frameon=False, fontsize=9, handlelength=1
+        )

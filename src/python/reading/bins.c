@@ -81,7 +81,8 @@ static void count_in(struct bin *bin, double value) {
     bin->count++;
 }
 
-static void add_reading(const struct binning *binning, struct lane *lane, int64_t time_ns, const struct wt_datum *datum) {
+static void add_reading(const struct binning *binning, struct lane *lane, int64_t time_ns,
+                        const struct wt_datum *datum) {
     const double value = binning->types[VALUE] == WT_DATUM_REAL ? datum->as.real : (double)datum->as.integer;
     const int64_t index = (time_ns - binning->start_ns) / binning->width_ns;
     if (time_ns < binning->start_ns || index >= binning->count) return;
@@ -98,7 +99,8 @@ static void add_interval(struct binning *binning, struct lane *lane, int64_t sta
     for (int64_t i = from_ns < 0 ? 0 : from_ns / width; i < binning->count && i * width < to_ns; i++) {
         struct bin *bin = &lane->bins[i];
         const int64_t left_ns = i * width, right_ns = left_ns + width;
-        const double covered = (double)((to_ns < right_ns ? to_ns : right_ns) - (from_ns > left_ns ? from_ns : left_ns));
+        const double covered =
+            (double)((to_ns < right_ns ? to_ns : right_ns) - (from_ns > left_ns ? from_ns : left_ns));
         const bool most = !bin->count || covered > bin->max;
         count_in(bin, covered);
         if (!most) continue;
@@ -131,7 +133,8 @@ static void add_row(struct binning *binning, const struct wt_datum *row) {
     if (end_ns > lane->last_ns) lane->last_ns = end_ns;
 }
 
-static struct wt_error *fill(struct binning *binning, struct wt_reader *reader, const char *table, const char **columns) {
+static struct wt_error *fill(struct binning *binning, struct wt_reader *reader, const char *table,
+                             const char **columns) {
     struct wt_rows *rows;
     const struct wt_table_options options = {.size = sizeof options, .columns = columns};
     struct wt_error *error = wt_rows_open(reader, table, &options, &rows);
@@ -153,8 +156,8 @@ static PyObject *describe_lane(const struct binning *binning, const struct lane 
     for (long long i = 0; keys && bins && i < binning->count; i++) {
         const struct bin *bin = &lane->bins[i];
         if (bin->count)
-            wt_py_append(&bins, Py_BuildValue("LKdddLdz", i, (unsigned long long)bin->count, bin->sum, bin->min, bin->max,
-                                              (long long)bin->time_ns, bin->value, bin->label));
+            wt_py_append(&bins, Py_BuildValue("LKdddLdz", i, (unsigned long long)bin->count, bin->sum, bin->min,
+                                              bin->max, (long long)bin->time_ns, bin->value, bin->label));
     }
     PyObject *result =
         keys && bins ? Py_BuildValue("OLLO", keys, (long long)lane->first_ns, (long long)lane->last_ns, bins) : NULL;

@@ -27,7 +27,8 @@ PyObject *wt_py_stream(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O&ypKO&", wt_py_reader, &reader, &table, &categorical, &batch_rows, wt_py_texts,
                           &columns))
         return NULL;
-    const struct wt_table_options options = {sizeof options, columns, categorical ? WT_TABLE_CATEGORICAL : 0, batch_rows};
+    const struct wt_table_options options = {sizeof options, columns, categorical ? WT_TABLE_CATEGORICAL : 0,
+                                             batch_rows};
     struct ArrowArrayStream *stream = calloc(1, sizeof *stream);
     PyThreadState *thread = PyEval_SaveThread();
     struct wt_error *error = stream ? wt_reader_arrow(reader, table, &options, stream) : NULL;
