@@ -9,8 +9,8 @@ import html
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ._report import Report
-from ._status import counted, duration, printable
+from ._report import Load, Report
+from ._status import counted, duration, printable, size
 
 _TOP = 8
 _STYLE = """<style>
@@ -53,11 +53,6 @@ def _share(part: int | None, whole: int | None) -> str:
     if part is None or not whole:
         return "<td>-</td>"
     return f'<td class="wt-share" style="background-size:{min(part / whole, 1):.1%} 70%">{part / whole:.1%}</td>'
-
-
-def _bytes(count: int) -> str:
-    units = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
-    return next((f"{count / size:.4g} {unit}" for unit, size in units if count >= size), f"{count} B")
 
 
 def _grid(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -108,7 +103,7 @@ def _figures(report: Report) -> Iterator[tuple[str, str]]:
         yield duration(steps["typical_ns"]), f"typical of {counted(steps['count'], 'step')}"
     if pools := [pool for pool in report["memory"] if pool["kind"] == "device" and "peak_bytes" in pool]:
         pool = max(pools, key=lambda pool: pool["peak_bytes"])
-        yield "≥ " * pool["lower_bound"] + _bytes(pool["peak_bytes"]), f"peak on GPU {pool.get('device', '?')}"
+        yield "≥ " * pool["lower_bound"] + size(pool["peak_bytes"]), f"peak on GPU {pool.get('device', '?')}"
 
 
 def _kernels(report: Report, short_names: Mapping[str, str]) -> Iterator[str]:
@@ -156,7 +151,8 @@ def _scopes(report: Report) -> str:
 
 def _origins(report: Report) -> Iterator[str]:
     places = [(f"{line.get('file', '?')}:{line.get('line', '?')}", line) for line in report["lines"]]
-    lists = {"operator": [(entry["name"], entry) for entry in report["operators"]], "line": places}
+    operators = [(entry["name"], entry) for entry in report["operators"]]
+    lists: dict[str, Sequence[tuple[str, Load]]] = {"operator": operators, "line": places}
     for noun, entries in lists.items():
         rows = [
             [

@@ -31,10 +31,16 @@ def counted(count: int, noun: str) -> str:
 
 
 def duration(ns: float) -> str:
-    for unit, size in (("h", 3600e9), ("min", 60e9), ("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
-        if ns >= 0.9995 * size:
-            return f"{ns / size:.3g} {unit}" if ns < 999 * size else f"{ns / size:,.0f} {unit}"
+    for unit, scale in (("h", 3600e9), ("min", 60e9), ("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
+        if ns >= 0.9995 * scale:
+            return f"{ns / scale:.3g} {unit}" if ns < 999 * scale else f"{ns / scale:,.0f} {unit}"
     return f"{ns:.0f} ns"
+
+
+def size(count: float) -> str:
+    units = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
+    value, unit = next(((count / scale, unit) for unit, scale in units if count >= scale), (count, "B"))
+    return f"{value:.3g} {unit}" if value < 999 else f"{value:,.0f} {unit}"
 
 
 def printable(text: str, width: int) -> str:

@@ -186,7 +186,7 @@ class Tape:
         return self._plot("utilization")
 
     def _plot(self, name: str) -> Figure:
-        need("matplotlib.pyplot", "plots", f"plot_{name}()")
+        need("matplotlib.pyplot", "plot", f"plot_{name}()")
         from ._plots import PLOTS, Canvas
 
         canvas = Canvas(self._reader, self.report, self._title)
@@ -207,5 +207,7 @@ class Tape:
     def _repr_html_(self) -> str | None:
         if self._open is None:
             return None
-        shapes = Table(self._reader, "shape", ["symbol", "short_name"], False) if "shape" in self.tables else []
+        shapes: Table | list[dict[str, Any]] = []
+        if "shape" in self.tables:
+            shapes = Table(self._reader, "shape", ["symbol", "short_name"], False)
         return _html.report_page(self._title, self.report, {row["symbol"]: row["short_name"] for row in shapes})

@@ -41,7 +41,7 @@ class Bin(NamedTuple):
     sum: float
     min: float
     max: float
-    # The latest reading, or the start, length and label of the interval that covers most.
+    # The latest reading, or the start and length of the interval that covers most, and the label that does.
     time_ns: int
     value: float
     label: str | None
@@ -129,7 +129,8 @@ class Canvas:
     def panels(self, title: str, heights: Sequence[float]) -> list[Axes]:
         """Makes the figure: panels of these heights in inches, one above the other."""
         self._title = title
-        self.figure = pyplot.figure(figsize=(WIDTH_INCHES, sum(heights) + 1.1), layout="constrained")
+        self.figure = pyplot.figure(figsize=(WIDTH_INCHES, sum(heights) + 1.1))
+        self.figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.12)
         grid = self.figure.add_gridspec(len(heights), height_ratios=heights)
         panels: list[Axes] = []
         for i in range(len(heights)):
@@ -165,7 +166,13 @@ class Canvas:
         bars = [(self.x(start), (end - start) / self.unit_ns) for start, end in gaps if end - start > self.slice_ns]
         if not bars:
             return None
-        style = {"facecolor": "none", "edgecolor": GREY + "55", "hatch": "///", "linewidth": 0, "zorder": 0}
+        style: dict[str, Any] = {
+            "facecolor": "none",
+            "edgecolor": GREY + "55",
+            "hatch": "///",
+            "linewidth": 0,
+            "zorder": 0,
+        }
         return axes.broken_barh(bars, (bottom, top - bottom), label="not traced", **style)
 
     def finish(self) -> Figure:

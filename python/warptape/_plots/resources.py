@@ -6,12 +6,12 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .._status import counted, printable
+from .._status import counted, printable, size
 from .canvas import BLUE, GREEN, GREY, INTERVALS, ORANGE, PINK, READINGS, SKY, Canvas, Lane
 
 _MAX_GPUS = 8
@@ -90,7 +90,7 @@ def _draw(
 
 def _add_legends(drawn: dict[int, Axes]) -> None:
     for axes in drawn.values():
-        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+        place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
         axes.legend(ncols=5, frameon=False, fontsize=9, handlelength=1.3, columnspacing=1.3, **place)
 
 
@@ -118,6 +118,7 @@ def memory(canvas: Canvas) -> None:
     for lane in canvas.lanes("memory_level", READINGS, "bytes", ["memory", "device"]):
         kind, device = lane.keys
         label, color = kinds.get(kind, ("other", GREY))
+        label += f" (peak {size(max(bin.max for bin in lane.bins))})"
         panels[_HOST if device is None else device].append(_level(canvas, lane, label, color, "area", canvas.end_ns))
     if any(pool["lower_bound"] for pool in canvas.report["memory"]):
         canvas.remark("some allocations were not seen")
@@ -126,7 +127,7 @@ def memory(canvas: Canvas) -> None:
         if lane.keys[0] is not None:
             panels[lane.keys[0]].append(_samples(canvas, lane, "whole GPU, sampled", GREY, peaks=True))
     for lane in canvas.lanes("host_sample", READINGS, "process_rss_bytes", ["process_index"]):
-        panels[_HOST].append(_samples(canvas, lane, "resident, of each process", GREEN, peaks=True))
+        panels[_HOST].append(_samples(canvas, lane, "resident in each process", GREEN, peaks=True))
     _add_legends(_draw(canvas, "Memory", panels, _bytes_unit))
 
 
@@ -141,7 +142,7 @@ def _cpu(canvas: Canvas, lane: Lane) -> _Series:
     pairs = list(itertools.pairwise(lane.bins))
     shares = [100 * (now.value - before.value) / (now.time_ns - before.time_ns) for before, now in pairs]
     x = [canvas.x(bin.time_ns) for bin in lane.bins]
-    return _Series("of one CPU, by each process", GREEN, x, shares + shares[-1:], "level")
+    return _Series("CPU of each process (100% is one core)", GREEN, x, shares + shares[-1:], "level")
 
 
 def utilization(canvas: Canvas) -> None:

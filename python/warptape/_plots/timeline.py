@@ -1,4 +1,4 @@
-"""Scopes, calls and GPU work against time. Where many share a slice, it has the colour of the one that covers most."""
+"""Scopes, calls and GPU work against time. Where many share a slice, it has the colour of those that cover most."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from .canvas import BLUE, GREEN, GREY, INTERVALS, OPEN_INTERVALS, ORANGE, PINK, 
 _MAX_HOST_ROWS, _MAX_GPU_ROWS = 20, 24
 _ROW_INCHES = 0.3
 _SLICES_PER_LETTER = 7.5
+_LEAST_BAR_SLICES = 6
 _KERNEL_COLORS = (BLUE, ORANGE, GREEN, PINK, SKY)
 _SCOPE_COLOR = "#b9cde3"
 # Each table of GPU work has a column for its label, and but for kernels one entry in the legend.
@@ -39,25 +40,40 @@ class _Row(NamedTuple):
 
 
 class _Bar(NamedTuple):
-    start_ns: float
-    end_ns: float
+    first: int
+    slices: int
     label: str
     cover: float
-    whole: bool = False  # it is one interval, and not a slice
 
 
 def _bars(canvas: Canvas, bins: list[Bin]) -> Iterator[_Bar]:
-    """An interval that dominates several slices keeps its own bounds."""
-    for (start_ns, length_ns, label), group in itertools.groupby(bins, lambda bin: (bin.time_ns, bin.value, bin.label)):
+    """One for an interval that is long enough to be seen as one, and otherwise one for each slice."""
+    for (_, _, label), group in itertools.groupby(bins, lambda bin: (bin.time_ns, bin.value, bin.label)):
         run = list(group)
-        left_ns = canvas.start_ns + run[0].slice * canvas.slice_ns
-        right_ns = canvas.start_ns + (run[-1].slice + 1) * canvas.slice_ns
-        if len(run) > 3:
-            yield _Bar(max(start_ns, left_ns), min(start_ns + int(length_ns), right_ns), label or "", 1, True)
+        if len(run) >= _LEAST_BAR_SLICES:
+            yield _Bar(run[0].slice, len(run), label or "", 1)
+        else:
+            yield from (_Bar(bin.slice, 1, label or "", min(bin.sum / canvas.slice_ns, 1)) for bin in run)
+
+
+def _captions(bars: list[_Bar]) -> Iterator[_Bar]:
+    """A bar that is too short for its name shares it with the like ones that follow closely."""
+    run = None
+    for bar in bars:
+        if run and run.label == bar.label and bar.first - run.first - run.slices < 3 and not _letters(bar):
+            run = run._replace(slices=bar.first + bar.slices - run.first)
             continue
-        for bin in run:
-            left_ns = canvas.start_ns + bin.slice * canvas.slice_ns
-            yield _Bar(left_ns, left_ns + canvas.slice_ns, label or "", min(bin.sum / canvas.slice_ns, 1))
+        if run:
+            yield run
+        run = bar
+    if run:
+        yield run
+
+
+def _letters(bar: _Bar) -> int:
+    """How much of its name fits; 0 if too little."""
+    letters = int(bar.slices / _SLICES_PER_LETTER) - 1
+    return letters if letters >= max(min(len(bar.label), 8), 1) else 0
 
 
 def _fit_period(canvas: Canvas) -> None:
@@ -124,20 +140,21 @@ def _colors(rows: list[_Row]) -> dict[str, str]:
 
 
 def _draw_row(canvas: Canvas, axes: Axes, y: float, row: _Row, colors: dict[str, str]) -> None:
-    boxes, fills = [], []
-    for bar in _bars(canvas, row.bins):
-        color = _SCOPE_COLOR if row.scopes else colors.get(bar.label, _COLORS["other kernels"])
-        slices = (bar.end_ns - bar.start_ns) / canvas.slice_ns
-        # A seam tells neighbours apart.
-        length_ns = bar.end_ns - bar.start_ns - (canvas.slice_ns if bar.whole and slices > 5 else 0)
-        boxes.append((canvas.x(bar.start_ns), length_ns / canvas.unit_ns))
-        fills.append(to_rgba(color, 0.4 + 0.6 * bar.cover))
-        letters = int(slices / _SLICES_PER_LETTER) - 1
-        if row.scopes and letters >= min(len(bar.label), 6):
-            middle = canvas.x((bar.start_ns + bar.end_ns) / 2)
-            text = plain(bar.label, max(letters, 1))
-            axes.text(middle, y, text, ha="center", va="center_baseline", fontsize=8, color="#1b2733", clip_on=True)
+    def x(slices: float) -> float:
+        return canvas.x(canvas.start_ns) + slices * canvas.slice_ns / canvas.unit_ns
+
+    bars = list(_bars(canvas, row.bins))
+    boxes = [(x(bar.first), x(bar.slices) - x(0)) for bar in bars]
+    hues = [_SCOPE_COLOR if row.scopes else colors.get(bar.label, _COLORS["other kernels"]) for bar in bars]
+    fills = [to_rgba(hue, 0.4 + 0.6 * bar.cover) for hue, bar in zip(hues, bars, strict=True)]
     axes.broken_barh(boxes, (y - 0.42, 0.84), facecolors=fills, linewidth=0, antialiased=False)
+    seams = [x(edge) for bar in bars if bar.slices > 1 for edge in (bar.first, bar.first + bar.slices)]
+    seam_color = "#4a6a8a" if row.scopes else axes.get_facecolor()
+    axes.vlines(sorted(set(seams)), y - 0.42, y + 0.42, colors=[to_rgba(seam_color, 0.6)], linewidth=0.4)
+    for bar in _captions(bars) if row.scopes else ():
+        if letters := _letters(bar):
+            middle, text = x(bar.first + bar.slices / 2), plain(bar.label, letters)
+            axes.text(middle, y, text, ha="center", va="center_baseline", fontsize=8, color="#1b2733", clip_on=True)
 
 
 def timeline(canvas: Canvas) -> None:
@@ -162,7 +179,7 @@ def timeline(canvas: Canvas) -> None:
     if gpu and (hatching := canvas.shade_untraced(axes, places[len(host)] - 0.5, places[-1] + 0.5)):
         legend.append(hatching)
     if legend:
-        columns = 7 if sum(len(str(entry.get_label())) for entry in legend) < 110 else 4
+        columns = len(legend) if sum(len(str(entry.get_label())) + 7 for entry in legend) < 150 else 4
         canvas.figure.legend(
             handles=legend, loc="outside lower center", ncols=columns, frameon=False, fontsize=9, handlelength=1
         )

@@ -13,10 +13,12 @@ enum mode { READINGS, INTERVALS, OPEN_INTERVALS };
 struct bin {
     uint64_t count;
     double sum, min, max; /* of readings, or of the nanoseconds that intervals cover here */
-    /* The latest reading, or the start, length and label of the interval that covers most. */
+    /* The latest reading, or the start and length of the interval that covers most. */
     int64_t time_ns;
     double value;
+    /* By a majority vote that is weighted by time: the label that covers over half, if there is one. */
     char *label;
+    double lead;
 };
 
 struct lane {
@@ -93,6 +95,14 @@ static void add_reading(const struct binning *binning, struct lane *lane, int64_
     bin->value = value;
 }
 
+static bool vote(struct bin *bin, const char *label, double weight) {
+    bin->lead += bin->label && strcmp(bin->label, label) == 0 ? weight : -weight;
+    if (bin->label && bin->lead >= 0) return true;
+    bin->lead = -bin->lead;
+    free(bin->label);
+    return (bin->label = strdup(label));
+}
+
 static void add_interval(struct binning *binning, struct lane *lane, int64_t start_ns, int64_t end_ns,
                          const char *label) {
     const int64_t from_ns = start_ns - binning->start_ns, to_ns = end_ns - binning->start_ns, width = binning->width_ns;
@@ -101,14 +111,12 @@ static void add_interval(struct binning *binning, struct lane *lane, int64_t sta
         const int64_t left_ns = i * width, right_ns = left_ns + width;
         const double covered =
             (double)((to_ns < right_ns ? to_ns : right_ns) - (from_ns > left_ns ? from_ns : left_ns));
-        const bool most = !bin->count || covered > bin->max;
+        if (!bin->count || covered > bin->max) {
+            bin->time_ns = start_ns;
+            bin->value = (double)(end_ns - start_ns);
+        }
         count_in(bin, covered);
-        if (!most) continue;
-        bin->time_ns = start_ns;
-        bin->value = (double)(end_ns - start_ns);
-        if (bin->label && strcmp(bin->label, label) == 0) continue;
-        free(bin->label);
-        binning->failed |= !(bin->label = strdup(label));
+        binning->failed |= !vote(bin, label, covered);
     }
 }
 
