@@ -15,7 +15,7 @@ extern "C" {
 /* ---- Starting and stopping ---- */
 
 /* NULL if GPU work can be traced in this process, and otherwise why not. It does not start CUDA, so a driver that has
- * no usable GPU shows only once the program has. */
+ * no usable GPU shows only once the program has, and a profiler inside the process only when tracing is tried. */
 WT_API struct wt_error *wt_gpu_check(void);
 
 struct wt_start_options {

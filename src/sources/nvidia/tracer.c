@@ -93,7 +93,7 @@ static struct wt_error *attach(const char *cupti) {
     CUpti_SubscriberHandle subscriber;
     const CUptiResult result = wt_calls_subscribe(&subscriber);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        return wt_error_new(WT_ERROR_STATE, "another profiler is using CUPTI; run one of them at a time");
+        return wt_error_new(WT_ERROR_STATE, "another profiler is using CUPTI, which torch.profiler keeps once it has run; start recording before it, or run one of them at a time");
     if (result != CUPTI_SUCCESS) return wt_cupti_refused(result);
     error = keeps_wall_time() ? wt_buffers_start()
                               : wt_error_new(WT_ERROR_STATE, "another profiler has changed CUPTI's clock; restart the "
