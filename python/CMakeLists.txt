@@ -48,6 +48,7 @@ endfunction()
 
 warptape_extension(recording warptape_library wt_config)
 warptape_extension(origins warptape_library wt_host)
+target_sources(python_origins PRIVATE ${PROJECT_SOURCE_DIR}/src/recorder/interpose.c)
 warptape_extension(reading warptape_read)
 
 add_executable(python_command ${PROJECT_SOURCE_DIR}/src/python/command.c)

@@ -46,6 +46,25 @@ struct wt_error *wt_injection_preload(const char *library) {
                                                                                               : wt_error_no_memory();
 }
 
+struct wt_error *wt_injection_python(const char *library) {
+    /* From the library's folder: in the build tree, after `make install`, and in a wheel. */
+    static const char *const packages[] = {"python/warptape", "warptape/python/warptape", ".."};
+    char path[PATH_MAX], package[PATH_MAX];
+    for (size_t i = 0; i < WT_COUNT(packages); i++) {
+        if (!wt_path(path, "%.*s%s", (int)(basename(library) - library), library, packages[i]) ||
+            !realpath(path, package) || !wt_path(path, "%s/_origins.abi3.so", package) || access(path, R_OK) != 0)
+            continue;
+        if (strchr(package, ':') || !wt_path(path, "%s/_boot", package))
+            return wt_error_new(WT_ERROR_SYSTEM, "%s cannot be put on PYTHONPATH, as its path has a colon; move it",
+                                package);
+        return prepend("PYTHONPATH", path) ? NULL : wt_error_no_memory();
+    }
+    return wt_error_new(WT_ERROR_SYSTEM,
+                        "--torch and --python need warptape's Python package, which is missing beside %s; install "
+                        "warptape with pip, or build it with Python's headers (python3-dev)",
+                        library);
+}
+
 bool wt_injection_arrange(const char *library, const char *program, bool watching, struct wt_journal *journal) {
     const char *rival = wt_tool_rival(program);
     if (rival && watching) {

@@ -7,6 +7,8 @@
 struct wt_error *wt_injection_find_library(char library[PATH_MAX]);
 /* For `watch`: has the small library beside it preloaded into the job. */
 struct wt_error *wt_injection_preload(const char *library);
+/* For --torch and --python: has each Python of the job load our package as it starts. */
+struct wt_error *wt_injection_python(const char *library);
 /* Sets the variables, or notes which other profiler is in the way. Returns whether CUDA will load the library. */
 bool wt_injection_arrange(const char *library, const char *program, bool watching, struct wt_journal *journal);
 /* After the job: notes it if no process of the journal's run used CUDA. */

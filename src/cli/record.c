@@ -44,6 +44,7 @@ static void add_label(void *journal, const char *key, const char *value) { wt_jo
 static struct wt_error *prepare(const struct wt_options *options, uint32_t run, char library[PATH_MAX]) {
     struct wt_error *error = wt_injection_find_library(library);
     if (error || (options->watching && (error = wt_injection_preload(library)))) return error;
+    if ((options->torch || options->python) && (error = wt_injection_python(library))) return error;
     if ((error = wt_options_make_directories(options))) return error;
     char text[16];
     snprintf(text, sizeof text, WT_RUN_FORMAT, run);

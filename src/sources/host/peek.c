@@ -38,6 +38,7 @@ static bool read_page(uint64_t start, uint8_t *page) {
 void wt_peek_forget(struct wt_peek *peek) { memset(peek->starts, 0, sizeof peek->starts); }
 
 bool wt_peek_bytes(struct wt_peek *peek, uint64_t address, void *data, size_t size) {
+    if (!peek) return address >= WT_PEEK_PAGE_BYTES && memcpy(data, (const void *)address, size);
     for (size_t done = 0; done < size;) {
         const uint64_t offset = (address + done) % WT_PEEK_PAGE_BYTES, start = address + done - offset;
         const size_t slot = wt_hash_integer(start / WT_PEEK_PAGE_BYTES) % WT_PEEK_PAGES;

@@ -6,7 +6,7 @@
 
 enum { WT_PEEK_PAGE_BYTES = 4096, WT_PEEK_PAGES = 64 };
 
-/* A cache of pages. A zeroed one is empty. */
+/* A cache of pages. A zeroed one is empty. NULL in its place reads directly, for memory that is known to be there. */
 struct wt_peek {
     uint64_t starts[WT_PEEK_PAGES];
     uint8_t pages[WT_PEEK_PAGES][WT_PEEK_PAGE_BYTES];

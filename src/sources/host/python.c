@@ -127,6 +127,20 @@ static uint32_t read_line(const struct wt_python *python, uint64_t frame, uint64
     return 0;
 }
 
+enum wt_python_reading wt_python_read_frame(const struct wt_python *python, uint64_t frame,
+                                            struct wt_python_names *names, uint32_t *line) {
+    if (!python->layout.has_frame_objects && narrow_field(python, frame, WT_PY_FRAME_OWNER, 1) >= FIRST_INTERNAL_OWNER)
+        return WT_PYTHON_INTERNAL;
+    const uint64_t code = field(python, frame, WT_PY_FRAME_CODE) & ~(uint64_t)WT_PY_REFERENCE_TAGS;
+    const uint64_t file = field(python, code, WT_PY_CODE_FILE), name = field(python, code, WT_PY_CODE_NAME);
+    if (!has_type(python->peek, code, "code") || !read_string(python, file, names->file, sizeof names->file) ||
+        !read_string(python, name, names->function, sizeof names->function))
+        return WT_PYTHON_UNREADABLE;
+    *line = read_line(python, frame, code);
+    /* From 3.13, a hidden frame in the "file" __init__ checks what a constructor returns. */
+    return *line || file != name ? WT_PYTHON_READ : WT_PYTHON_INTERNAL;
+}
+
 /* Appends to the `count` frames that there are, and returns the new count. */
 static size_t read_frames(struct wt_python *python, uint64_t state, size_t count) {
     const struct wt_python_layout *layout = &python->layout;
@@ -134,18 +148,12 @@ static size_t read_frames(struct wt_python *python, uint64_t state, size_t count
     if (layout->has_c_frame) frame = wt_peek_word(python->peek, frame + layout->c_frame_frame);
     for (unsigned links = 0; frame && links < MAX_LINKS && count < WT_THREAD_MAX_FRAMES;
          links++, frame = field(python, frame, WT_PY_FRAME_CALLER)) {
-        if (!layout->has_frame_objects && narrow_field(python, frame, WT_PY_FRAME_OWNER, 1) >= FIRST_INTERNAL_OWNER)
-            continue;
-        const uint64_t code = field(python, frame, WT_PY_FRAME_CODE) & ~UINT64_C(3); /* 3.14 tags references */
-        const uint64_t file = field(python, code, WT_PY_CODE_FILE), name = field(python, code, WT_PY_CODE_NAME);
-        char *file_text = python->names[count].file, *name_text = python->names[count].function;
-        if (!has_type(python->peek, code, "code") ||
-            !read_string(python, file, file_text, sizeof python->names->file) ||
-            !read_string(python, name, name_text, sizeof python->names->function))
-            break;
-        const uint32_t line = read_line(python, frame, code);
-        /* From 3.13, a hidden frame in the "file" __init__ checks what a constructor returns. */
-        if (line || file != name) python->frames[count++] = (struct wt_python_frame){file_text, name_text, line};
+        struct wt_python_names *names = &python->names[count];
+        uint32_t line;
+        const enum wt_python_reading reading = wt_python_read_frame(python, frame, names, &line);
+        if (reading == WT_PYTHON_UNREADABLE) break;
+        if (reading == WT_PYTHON_READ)
+            python->frames[count++] = (struct wt_python_frame){names->file, names->function, line};
     }
     return count;
 }

@@ -26,17 +26,22 @@ static bool read_published_offsets(struct wt_peek *peek, uint64_t runtime, struc
     return true;
 }
 
+bool wt_python_layout_of(uint64_t minor, uint64_t runtime, struct wt_peek *peek, struct wt_python_layout *layout) {
+    for (size_t i = 0; i < WT_COUNT(layouts); i++) {
+        if (layouts[i].minor != minor) continue;
+        *layout = layouts[i];
+        return !layout->publishes_offsets || read_published_offsets(peek, runtime, layout);
+    }
+    return false;
+}
+
 uint64_t wt_python_layout_find(struct wt_images *images, struct wt_python_layout *layout) {
     for (const struct wt_image *image = images->items; image < images->items + images->count; image++) {
         const uint64_t runtime = wt_images_symbol(images, image, "_PyRuntime");
-        const uint64_t minor = runtime ? minor_version(images, image) : 0;
-        for (size_t i = 0; i < WT_COUNT(layouts); i++) {
-            if (layouts[i].minor != minor) continue;
-            *layout = layouts[i];
-            if (layout->publishes_offsets && !read_published_offsets(&images->peek, runtime, layout)) continue;
-            /* An extension may have brought a second, unused libpython. */
-            if (wt_peek_word(&images->peek, runtime + layout->offsets[WT_PY_RUNTIME_INTERPRETERS])) return runtime;
-        }
+        /* An extension may have brought a second, unused libpython. */
+        if (runtime && wt_python_layout_of(minor_version(images, image), runtime, &images->peek, layout) &&
+            wt_peek_word(&images->peek, runtime + layout->offsets[WT_PY_RUNTIME_INTERPRETERS]))
+            return runtime;
     }
     return 0;
 }

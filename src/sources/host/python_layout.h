@@ -31,7 +31,8 @@ enum {
     WT_PY_OBJECT_LENGTH = 16,
     WT_PY_TYPE_NAME = 24,
     WT_PY_BYTES = 32,
-    WT_PY_STRING_STATE = 32
+    WT_PY_STRING_STATE = 32,
+    WT_PY_REFERENCE_TAGS = 3 /* the bits that 3.14 may set in a frame's pointers to objects */
 };
 
 struct wt_python_layout {
@@ -43,6 +44,8 @@ struct wt_python_layout {
     uint64_t offsets[WT_PY_FIELDS];
 };
 
+/* For Python 3.`minor`, whose _PyRuntime is at `runtime`. False if it is not a known one. */
+bool wt_python_layout_of(uint64_t minor, uint64_t runtime, struct wt_peek *peek, struct wt_python_layout *layout);
 /* The address of _PyRuntime, or 0 if no known version is running. */
 uint64_t wt_python_layout_find(struct wt_images *images, struct wt_python_layout *layout);
 
