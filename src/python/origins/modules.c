@@ -9,8 +9,8 @@
 enum { BUCKET_BITS = 12, MAX_PATH_BYTES = 1024, MAX_DEPTH = 64, MAX_RUNNING = 128 };
 
 /* Never freed, so that readers need no lock: the next module of its bucket takes it over. */
-struct entry {
-    struct entry *next;
+struct known_module {
+    struct known_module *next;
     _Atomic(const void *) module; /* NULL once it has been freed */
     _Atomic(const struct wt_module_name *) name;
     /* With the GIL. */
@@ -21,7 +21,7 @@ struct entry {
 
 _Atomic(const void *) wt_modules_call;
 
-static _Atomic(struct entry *) buckets[1 << BUCKET_BITS];
+static _Atomic(struct known_module *) buckets[1 << BUCKET_BITS];
 static PyObject *base_type, *cell, *wrapped_children;
 
 void wt_modules_init(PyObject *module_type, PyObject *cell_type, PyObject *wrappers) {
@@ -30,19 +30,19 @@ void wt_modules_init(PyObject *module_type, PyObject *cell_type, PyObject *wrapp
     wrapped_children = Py_NewRef(wrappers);
 }
 
-static _Atomic(struct entry *) *bucket_of(const void *module) {
+static _Atomic(struct known_module *) *bucket_of(const void *module) {
     return &buckets[wt_hash_place((uintptr_t)module, BUCKET_BITS)];
 }
 
-static struct entry *search(struct entry *entry, const void *module) {
+static struct known_module *search(struct known_module *entry, const void *module) {
     while (entry && entry->module != module) entry = entry->next;
     return entry;
 }
 
-static struct entry *find(const void *module) { return search(*bucket_of(module), module); }
+static struct known_module *find(const void *module) { return search(*bucket_of(module), module); }
 
 const struct wt_module_name *wt_modules_find(const void *module) {
-    const struct entry *entry = module ? find(module) : NULL;
+    const struct known_module *entry = module ? find(module) : NULL;
     return entry ? entry->name : NULL;
 }
 
@@ -68,16 +68,16 @@ static const struct wt_module_name *keep_name(const char *path, const char *type
 }
 
 static PyObject *on_module_freed(PyObject *capsule, PyObject *reference WT_UNUSED) {
-    struct entry *entry = PyCapsule_GetPointer(capsule, NULL);
+    struct known_module *entry = PyCapsule_GetPointer(capsule, NULL);
     entry->module = NULL;
     Py_CLEAR(entry->weak_reference);
     Py_RETURN_NONE;
 }
 
-static struct entry *add(PyObject *module) {
+static struct known_module *add(PyObject *module) {
     static PyMethodDef freed = {"on_module_freed", on_module_freed, METH_O, NULL};
-    _Atomic(struct entry *) *bucket = bucket_of(module);
-    struct entry *entry = search(*bucket, NULL);
+    _Atomic(struct known_module *) *bucket = bucket_of(module);
+    struct known_module *entry = search(*bucket, NULL);
     if (!entry && (entry = calloc(1, sizeof *entry))) {
         entry->next = *bucket;
         *bucket = entry;
@@ -142,7 +142,7 @@ struct descent {
 /* A path holds, unless its root has been freed or has turned out to be part of this one. `absorbed` is such a root. */
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DEPTH
 static bool descend(struct descent *descent, PyObject *module, const void *absorbed, unsigned depth) {
-    struct entry *entry = find(module);
+    struct known_module *entry = find(module);
     if (!entry && !(entry = add(module))) return false;
     if (entry->visit == descent->visit) return true;
     entry->visit = descent->visit;
@@ -171,7 +171,7 @@ static struct descent *begin_descent(const void *root) {
 
 /* `caller` is the named module that is running around it, or NULL. */
 static bool name_module(PyObject *module, PyObject *caller) {
-    const struct entry *outer = caller ? find(caller) : NULL;
+    const struct known_module *outer = caller ? find(caller) : NULL;
     if (outer && !find(module)) { /* it may have been added since */
         struct descent *descent = begin_descent(outer->root);
         snprintf(descent->path, sizeof descent->path, "%s", outer->name->path);

@@ -7,5 +7,5 @@ SOURCE = 'extern "C" __global__ void advance(float *x) { x[blockIdx.x * blockDim
 advance = cupy.RawKernel(SOURCE, "advance")
 values = cupy.arange(1024, dtype=cupy.float32)
 for _ in range(37):
-    advance((4,), (256,), (values,))
+    advance((4,), (256,), (values,))  # launch
 print("result", (values * 2).get().sum())

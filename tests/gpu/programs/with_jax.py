@@ -19,7 +19,7 @@ values = jax.device_put(np.arange(1024, dtype=np.float32), jax.devices("gpu")[0]
 compiled = advance.lower(values).compile()
 with jax.profiler.trace(sys.argv[1]) if sys.argv[1:] else contextlib.nullcontext():
     for _ in range(37):
-        values = compiled(values)
+        values = compiled(values)  # launch
     values.block_until_ready()
 print("result", np.asarray(values).sum())
 

@@ -15,5 +15,5 @@ def advance(values):
 
 values = cuda.to_device(np.arange(1024, dtype=np.float32))
 for _ in range(37):
-    advance[4, 256](values)
+    advance[4, 256](values)  # launch
 print("result", values.copy_to_host().sum())

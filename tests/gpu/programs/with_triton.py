@@ -13,5 +13,5 @@ def advance(values, BLOCK: tl.constexpr):
 
 values = torch.arange(1024, dtype=torch.float32, device="cuda")
 for _ in range(37):
-    advance[(4,)](values, BLOCK=256)
+    advance[(4,)](values, BLOCK=256)  # launch
 print("result", values.sum().item())
