@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from suite import footprint, machine, overhead, reading, scopes, size, storms, tables, watch
+from suite import attribution, footprint, machine, overhead, reading, scopes, size, storms, tables, watch
 from suite.arms import ARMS
 from suite.comparisons import COMPARISONS
 from suite.context import GIB, Bench, Settings
@@ -25,7 +25,7 @@ GROUPS = {
     "record": ["overhead", "peers", "exactness", "size", "memory"],
     "watch": ["watch-memory", "watch-storm", "watch-gpt"],
 }
-GPU_PARTS = [part for parts in GROUPS.values() for part in parts]
+GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
 HOST_PARTS = ["scopes", "reading"]
 PARTS = [*GPU_PARTS, *HOST_PARTS]
 
@@ -38,6 +38,7 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "watch-storm": (watch.run_storm, {"watch-storm"}),
     "watch-gpt": (watch.run_gpt, {"watch-gpt"}),
     "scopes": (scopes.run, {"scopes"}),
+    "torch": (attribution.run, {"torch"}),
     "reading": (reading.run, {"reading"}),
 }
 
@@ -51,6 +52,7 @@ QUICK = Settings(
     read_kernels=2_000_000,
     gpt_pairs=2,
     storm_pairs=2,
+    torch_pairs=1,
     watch_scale=0.25,
     scope_replicas=2,
     deadline_s=300,

@@ -39,6 +39,7 @@ class Settings:
     watch_scale: float = field(default=1.0, metadata={"help": "watch: factor on how long each pair takes turns"})
     watch_turn_s: float = field(default=0.015, metadata={"help": "watch: least length of the bare program's turn"})
     scope_replicas: int = field(default=5, metadata={"help": "processes that time scopes, for each language"})
+    torch_pairs: int = field(default=4, metadata={"help": "torch: pairs of each arm and a bare GPT process"})
     seed: int = field(default=1, metadata={"help": "for the order of turns"})
     deadline_s: float = field(default=1500.0, metadata={"help": "start nothing new after this long"})
 

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterator
 
-from . import scopes, stats, watch_tables
+from . import attribution, scopes, stats, watch_tables
 from .arms import ARMS
 from .cells import Lines, at_most, captured, estimate, interval_verdict, number, span, verdict
 from .context import MIB, Row
@@ -160,6 +160,7 @@ TABLES: dict[str, Callable[[Row], Lines]] = {
     "Reading": reading,
     **watch_tables.TABLES,
     **scopes.TABLES,
+    **attribution.TABLES,
     "Failures": failures,
 }
 

@@ -100,10 +100,10 @@ def time_steps(step: Step, steps: int) -> list[int]:
     return times
 
 
-def run_turn(step: Step, warm_up: int, steps: int, trace: str | None) -> dict[str, object]:
+def run_turn(step: Step, warm_up: int, steps: int, trace: str | None, with_stack: bool) -> dict[str, object]:
     if not trace or not steps:
         return {"step_ns": time_steps(step, warm_up + steps)[warm_up:]}
-    with torch.profiler.profile() as profile:
+    with torch.profiler.profile(with_stack=with_stack, with_modules=with_stack) as profile:
         times = time_steps(step, warm_up + steps)[warm_up:]
     profile.export_chrome_trace(trace)
     return {"step_ns": times, "trace_bytes": os.path.getsize(trace)}
@@ -112,6 +112,7 @@ def run_turn(step: Step, warm_up: int, steps: int, trace: str | None) -> dict[st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--torch-profiler", metavar="FILE", help="run each turn under torch.profiler; export to FILE")
+    parser.add_argument("--with-stack", action="store_true", help="have it record Python stacks and modules too")
     parser.add_argument("commands", nargs="?", default="/dev/stdin")
     parser.add_argument("replies", nargs="?", default="/dev/stdout")
     args = parser.parse_args()
@@ -126,7 +127,7 @@ def main() -> None:
                 case ["run", name, warm_up, steps] if name in WORKLOADS:
                     if name not in built:
                         built[name] = WORKLOADS[name]()
-                    reply = run_turn(built[name], int(warm_up), int(steps), args.torch_profiler)
+                    reply = run_turn(built[name], int(warm_up), int(steps), args.torch_profiler, args.with_stack)
                 case ["release"]:
                     built.clear()
                     gc.collect()
