@@ -12,7 +12,9 @@ import pytest
 from origin_checks import PROGRAMS, chain_of, chains, counter_values, in_order, innermost, line_of, steps
 
 INTERPRETERS = os.environ.get("WARPTAPE_TEST_TORCH") or (sys.executable if importlib.util.find_spec("torch") else "")
-PRELUDE = "import copy, driver, threading, torch; from torch import nn; from torch_driver import *; x = torch.ones(2, 2)"
+PRELUDE = (
+    "import copy, driver, threading, torch; from torch import nn; from torch_driver import *; x = torch.ones(2, 2)"
+)
 pytestmark = pytest.mark.standin
 
 

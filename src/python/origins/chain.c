@@ -8,7 +8,8 @@
 #include "python/origins/modules.h"
 
 struct wt_open_operator *wt_chain_innermost(struct wt_origin_thread *thread) {
-    while (wt_nest_pop(&thread->operator_nest)) {}
+    while (wt_nest_pop(&thread->operator_nest)) {
+    }
     return thread->operator_nest.depth ? &thread->operators[thread->operator_nest.depth - 1] : NULL;
 }
 

@@ -103,9 +103,7 @@ static const char *text_of(PyObject *string) {
     return text ? text : "?";
 }
 
-static const char *type_name(PyObject *module) {
-    return wt_frames_pointer(Py_TYPE(module), WT_PY_TYPE_NAME);
-}
+static const char *type_name(PyObject *module) { return wt_frames_pointer(Py_TYPE(module), WT_PY_TYPE_NAME); }
 
 /* Borrowed. NULL for a TorchScript module, whose children do not run in Python. */
 static PyObject *children_of(PyObject *module) {

@@ -14,7 +14,8 @@
 /* That of AccumulateGrad, which no forward call makes. */
 #define NO_SEQUENCE UINT64_MAX
 
-/* Only here, outside all operators, does the thread hold no lock of theirs that the GIL's owner could be waiting for. */
+/* Only here, outside all operators, does the thread hold no lock of theirs that the GIL's owner could be waiting for.
+ */
 static void name_modules(struct wt_origin_thread *thread) {
     const void *module_call = wt_modules_call;
     if (!module_call || !wt_threads_enter_python(thread)) return;

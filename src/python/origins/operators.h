@@ -1,4 +1,5 @@
-/* PyTorch's operators and the nodes of its backward pass, as they begin and end. A `record` is an at::RecordFunction. */
+/* PyTorch's operators and the nodes of its backward pass, as they begin and end. A `record` is an at::RecordFunction.
+ */
 #ifndef WT_PYTHON_ORIGINS_OPERATORS_H
 #define WT_PYTHON_ORIGINS_OPERATORS_H
 

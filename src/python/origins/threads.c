@@ -21,7 +21,7 @@ static atomic_bool closed;
 static void release(struct wt_origin_thread *thread) {
     thread->torch_id = 0;
     thread->in_python = false;
-    thread->epoch = 0;
+    thread->epoch = thread->operator_nest.depth = thread->range_nest.depth = 0;
     thread->id = 0;
 }
 
@@ -48,7 +48,8 @@ static struct wt_origin_thread *take(void) {
     while (thread && !atomic_compare_exchange_strong(&thread->id, &(uint32_t){0}, id)) thread = thread->next;
     if (!thread && (thread = calloc(1, sizeof *thread))) {
         thread->id = id;
-        while (!atomic_compare_exchange_weak(&threads, &thread->next, thread)) {}
+        while (!atomic_compare_exchange_weak(&threads, &thread->next, thread)) {
+        }
     }
     pthread_setspecific(key, thread);
     return thread;
@@ -56,7 +57,7 @@ static struct wt_origin_thread *take(void) {
 
 static WT_COLD struct wt_origin_thread *renew(void) {
     if (!own && !(own = take())) return NULL;
-    memset(&own->epoch, 0, offsetof(struct wt_origin_thread, operators) - offsetof(struct wt_origin_thread, epoch));
+    memset(&own->epoch, 0, offsetof(struct wt_origin_thread, operator_nest) - offsetof(struct wt_origin_thread, epoch));
     own->epoch = epoch;
     return own;
 }

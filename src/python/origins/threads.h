@@ -41,14 +41,14 @@ struct wt_origin_thread {
     _Atomic uint64_t torch_id;
     atomic_bool in_python;
 
-    /* From here on it is zeroed when the thread, or what is followed, changes. */
+    /* These start afresh with each recording. */
     unsigned epoch;
     bool wants_names;
     uint32_t last_forward;
     int borrowed_for; /* 1 + the backward pass */
     struct wt_step_choice steps;
-    struct wt_nest operator_nest, range_nest;
 
+    struct wt_nest operator_nest, range_nest;
     struct wt_open_operator operators[WT_MAX_OPEN];
     struct wt_open_range ranges[WT_MAX_OPEN];
 };
@@ -58,7 +58,7 @@ bool wt_threads_init(void);
 struct wt_origin_thread *wt_threads_own(void);
 /* The kernel's id for a living thread, or 0. */
 uint32_t wt_threads_find(uint64_t torch_id);
-/* Every thread forgets what it has open. */
+/* For a new recording. What is open stays, as its end is still reported. */
 void wt_threads_reset(void);
 
 /* Frames may be read, and the GIL taken, only between these two. The first fails once the interpreter is closing. */
