@@ -145,9 +145,11 @@ static bool descend(struct descent *descent, PyObject *module, const void *absor
     if (entry->visit == descent->visit) return true;
     entry->visit = descent->visit;
     if (entry->root == module) absorbed = module;
-    if (!entry->name || entry->root == absorbed || !find(entry->root)) {
+    if (!entry->root || entry->root == absorbed || !find(entry->root)) {
+        const struct wt_module_name *name = keep_name(descent->path, class_of(module));
+        if (!name) return false;
         entry->root = descent->root;
-        if (!(entry->name = keep_name(descent->path, class_of(module)))) return false;
+        entry->name = name;
     }
     PyObject *children = depth < MAX_DEPTH ? children_of(module) : NULL, *wrapped = wrapped_by(module), *key, *child;
     const size_t length = strlen(descent->path);
