@@ -106,7 +106,8 @@ def _init_nodes(torch: Any) -> bool:
     ):
         result = torch.ones(1, dtype=torch.float32, device="cpu", requires_grad=True).neg()
         result.grad_fn._set_sequence_nr(_UNLIKELY_SEQUENCE_NUMBER)
-        return _origins.init_nodes(result.grad_fn, result.detach(), _UNLIKELY_SEQUENCE_NUMBER)
+        with torch.no_grad():
+            return _origins.init_nodes(result.grad_fn, result.detach(), _UNLIKELY_SEQUENCE_NUMBER)
 
 
 def _init_modules(torch: Any) -> bool:

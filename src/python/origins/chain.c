@@ -37,17 +37,17 @@ uint32_t wt_chain_extend(uint32_t outer, unsigned role, const char *name) {
 static uint32_t place_of(struct wt_origin_thread *thread, uint32_t outer, const void *boundary) {
     const void *const top = wt_frames_top(), *const module_call = wt_modules_call;
     if (!top || top == boundary) return outer;
-    const void *frame = top, *innermost = NULL, *outermost = NULL;
+    const void *frame = top, *outermost = NULL;
+    const struct wt_module_name *module = NULL; /* the innermost with a name, which a compiled graph's own lacks */
     uint64_t lines_key = wt_cache_key(wt_frames.generation + 1, outer);
     for (unsigned i = 0; frame && frame != boundary && i < WT_MAX_FRAMES; i++, frame = wt_frames_caller(frame)) {
         const void *code = wt_frames_code(frame);
         lines_key = wt_hash_integer(lines_key + wt_hash_integer((uintptr_t)code) + wt_frames_instruction(frame));
         if (code != module_call || !code) continue;
         outermost = wt_frames_local(frame, 0);
-        if (!innermost) innermost = outermost;
+        if (!module) module = wt_modules_find(outermost);
     }
     if (outermost && !wt_modules_find(outermost)) thread->wants_names = true;
-    const struct wt_module_name *module = wt_modules_find(innermost);
     const uint64_t key = module ? wt_cache_key(lines_key, (uintptr_t)module) : lines_key;
     uint32_t origin;
     if (wt_cache_get(key, &origin)) return origin;

@@ -20,8 +20,8 @@ extern struct wt_libtorch wt_libtorch;
 /* NULL, or why it cannot be used. */
 const char *wt_libtorch_load(void);
 
-/* Between these two, this thread must run one node that has this sequence number and calls an operator. The second
- * returns whether wt_libtorch_node works. */
+/* Between these two, this thread must run one node that has this sequence number and calls an operator, without
+ * gradients. The second returns whether wt_libtorch_node works. */
 void wt_libtorch_begin_probe(uint64_t sequence);
 bool wt_libtorch_end_probe(void);
 /* For the record of a node: the thread that made it, and its sequence number. False if they cannot be read. */
