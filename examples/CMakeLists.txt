@@ -7,3 +7,7 @@ if(WARPTAPE_NVCC)
   endif()
   warptape_cuda_program(example pipeline pipeline.cu ${by_default})
 endif()
+
+add_executable(example_scopes scopes.c)
+set_target_properties(example_scopes PROPERTIES OUTPUT_NAME scopes C_STANDARD 99)
+target_link_libraries(example_scopes PRIVATE warptape_library ${CMAKE_DL_LIBS})

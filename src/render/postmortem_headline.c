@@ -256,6 +256,8 @@ static void advise_on_ending(const struct story *story, uint64_t signal) {
         advise(story, "The crash is in host code: see the job's own output, or a core dump.");
     else if (verdict == WT_VERDICT_FAILED)
         advise(story, "The job's own output should say why it failed.");
+    else if (verdict == WT_VERDICT_UNKNOWN && story->process && story->process->owner.life == WT_LIFE_EXITED)
+        advise(story, "The tape is whole, but does not say how the program ended; `warptape report` reads it.");
     else if (verdict == WT_VERDICT_UNKNOWN)
         advise(story,
                story->process && story->process->owner.life == WT_LIFE_VANISHED

@@ -141,7 +141,7 @@ struct wt_clause wt_say_ending(const struct wt_last_owner *owner) {
     static const char *const plain[] = {
         [WT_LIFE_UNKNOWN] = "stopped recording without an end",
         [WT_LIFE_RUNNING] = "is running",
-        [WT_LIFE_EXITED] = "exited",
+        [WT_LIFE_EXITED] = "closed its recording",
         [WT_LIFE_VANISHED] = "vanished without exiting",
     };
     const uint64_t signal = wt_last_signal(owner);
