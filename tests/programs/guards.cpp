@@ -23,6 +23,7 @@ static void use_control_flow() {
         else
             wt_mark("else");
     }
+    // NOLINTNEXTLINE(bugprone-branch-clone)
     WT_SCOPE("outer") WT_SCOPE(std::string("inner")) wt_counter_set("returned", returned());
     try {
         WT_SCOPE("throw") { throw 1; }

@@ -50,6 +50,8 @@ static void add_nonsense(struct fixture *f, enum wt_kind kind) {
     for (unsigned i = 0; i < schema->width; i++) row[i] = schema->columns[i].refers_to ? random_below(16) : nonsense();
     if (schema->timing != WT_UNTIMED) row[0] = random_below(8) ? T0 + random_below(1000) : random_below(2);
     if (kind == WT_KIND_SUMMARY) row[2] = random_below(3) ? WT_KIND_OPERATION : random_below(WT_KIND_COUNT);
+    if (kind == WT_KIND_MARK && random_below(2)) row[2] = string(f, WT_STEP_DOMAIN);
+    if (kind == WT_KIND_FRAME) row[4] = random_below(WT_ORIGIN_BACKWARD + 2);
     if (schema->timing == WT_INTERVAL && row[1] != WT_ABSENT) row[1] = wt_min(row[1], INT64_MAX - row[0]);
     if (schema->role == WT_ROLE_DICTIONARY)
         wt_dictionary_add(&f->builder.dictionary, kind, row);
@@ -63,6 +65,8 @@ static void add_nonsense_stream(struct fixture *f, uint32_t run, uint64_t pid) {
     (run % 4 < 2 ? begin_stream : begin_watched_stream)(f, run, pid);
     string(f, "\x1b]0;title\a\r\n%s%n");
     string(f, "漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字 \xff\xc2");
+    string(f, WT_STEP_DOMAIN);
+    string(f, "torch.reserved_bytes:1");
     add_label(f, "command", long_name);
     add_label(f, "capture", "all_calls,,\x1b[31m");
     for (int kind = WT_KIND_SHAPE; kind < WT_KIND_COUNT; kind++)
