@@ -81,23 +81,21 @@ class Recording:
         """Waits for the GPU's work and closes the tape. It does nothing a second time, or in a forked child."""
         if not self._running:
             return self
-        self._stopping = True
         try:
-            if self._attached:
-                from . import origins
+            # No Python function is called on the way to the recorder, so no KeyboardInterrupt can keep it running.
+            try:
+                self._stopping = True
+                if self._attached:
+                    from . import origins
 
-                origins.detach()
-        finally:
-            self._stop_recorder()
-        return self
-
-    def _stop_recorder(self) -> None:
-        try:
-            recorder.stop(self._stopped)
+                    origins.detach()
+            finally:
+                recorder.stop(self._stopped)
         except Error as error:
             # The job's work is done, and worth more than its profile.
             self._failure = str(error)
-            warnings.warn(f"the recording may be incomplete: {error}", RuntimeWarning, stacklevel=3)
+            warnings.warn(f"the recording may be incomplete: {error}", RuntimeWarning, stacklevel=2)
+        return self
 
     def __enter__(self) -> Recording:
         return self.start()
