@@ -28,30 +28,36 @@ static void compute(float factor) {
 #endif
 
 // The span ends here, on another thread than it began on.
-static void serve(warptape::span request, int number) {
+static void serve(warptape::Span request, int number) {
     wt_span_switch(request.id());
-    if (number % 2)
-        WT_SCOPE("shrink") compute(0.5f);
-    else
-        WT_SCOPE("grow") compute(2);
+    if (number % 2) {
+        WT_SCOPE("shrink");
+        compute(0.5f);
+    } else {
+        WT_SCOPE("grow");
+        compute(2);
+    }
     wt_span_switch(0);
 }
 
 int main(int argc, char **argv) try {
-    warptape::recording recording(argc > 1 ? argv[1] : "", {"max-size=100M"});
-    WT_SCOPE("warm up") { compute(1); }
+    warptape::Recording recording(argc > 1 ? argv[1] : "", {"max-size=100M"});
     {
-        const warptape::scope serving("serve");
+        WT_SCOPE("warm up");
+        compute(1);
+    }
+    {
+        WT_SCOPE("serve");
         std::vector<std::thread> workers;
         for (int number = 0; number < kRequests; number++) {
-            warptape::span request("request", "number " + std::to_string(number));
+            warptape::Span request("request", "number " + std::to_string(number));
             workers.emplace_back(serve, std::move(request), number);
         }
         for (std::thread &worker : workers) worker.join();
     }
     std::printf("recorded %s\n", recording.stop().path);
     return 0;
-} catch (const warptape::error &error) {
+} catch (const warptape::Error &error) {
     std::fprintf(stderr, "scopes: %s\n", error.what());
     return 1;
 }

@@ -115,10 +115,10 @@ def test_the_guards_follow_control_flow_and_throw_errors(record, compiled):
     assert "much" in caught[0][1]
 
     report = run.report()
-    once = ["then", "outer", "outer/inner", "outer/inner/return", "throw", "caught", "replaced", "moved"]
+    once = ["loop/then", "outer", "outer/inner", "outer/inner/return", "throw", "caught", "replaced", "moved"]
     calls = Counter({path: scope["calls"] for path, scope in by_path(report).items()})
     assert calls == Counter([*once, *["loop"] * 4])
-    assert {mark["name"]: mark["count"] for mark in report["marks"]} == {"then": 1, "else": 1, "caught": 1}
+    assert {mark["name"]: mark["count"] for mark in report["marks"]} == {"else": 1}
     assert sorted(row["tag"] for row in run.rows("range") if row["tag"]) == ["0", "1", "2", "3", "tag"]
     assert all(row["duration_ns"] is not None for row in run.rows("range"))
 

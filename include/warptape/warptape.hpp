@@ -12,55 +12,41 @@
 namespace warptape {
 
 // A scope that lasts as long as the guard. It belongs to its thread, and so cannot be moved.
-class scope {
+class Scope {
   public:
-    explicit scope(const char *name, const char *tag = nullptr) noexcept : id_(wt_scope_begin(name, tag)) {}
-    explicit scope(const std::string &name) noexcept : scope(name.c_str()) {}
-    scope(const std::string &name, const std::string &tag) noexcept : scope(name.c_str(), tag.c_str()) {}
-    scope(const scope &) = delete;
-    scope &operator=(const scope &) = delete;
-    ~scope() { wt_scope_end(id_); }
+    explicit Scope(const char *name, const char *tag = nullptr) noexcept : id_(wt_scope_begin(name, tag)) {}
+    explicit Scope(const std::string &name) noexcept : Scope(name.c_str()) {}
+    Scope(const std::string &name, const std::string &tag) noexcept : Scope(name.c_str(), tag.c_str()) {}
+    Scope(const Scope &) = delete;
+    Scope &operator=(const Scope &) = delete;
+    ~Scope() { wt_scope_end(id_); }
 
   private:
     uint64_t id_;
 };
 
-namespace detail {
-struct block : scope {
-    using scope::scope;
-    explicit operator bool() const noexcept { return false; }
-};
-} // namespace detail
-
-// Puts the statement or block that follows in a scope, with or without a tag:
-//
-//     WT_SCOPE("forward") { ... }
-//
-// An `else`, `break`, `continue` or `return` means what it would without the macro, though -Wall asks for braces
-// around it in an `if` that has no `else`. No semicolon follows it: for the rest of a block, declare a warptape::scope.
-#define WT_SCOPE(...) WT_DETAIL_SCOPE(__COUNTER__, __VA_ARGS__)
-#define WT_DETAIL_SCOPE(number, ...) WT_DETAIL_NUMBERED_SCOPE(number, __VA_ARGS__)
-#define WT_DETAIL_NUMBERED_SCOPE(number, ...)                                                                          \
-    if (const ::warptape::detail::block wt_scope_##number{__VA_ARGS__})                                                \
-        __builtin_unreachable();                                                                                       \
-    else
+// WT_SCOPE("forward"); opens a scope, with or without a tag, for the rest of its block. It is one declaration, so it
+// takes no `else`, `break` or `continue` for its own.
+#define WT_SCOPE(...) const ::warptape::Scope WT_DETAIL_NAME(__COUNTER__)(__VA_ARGS__)
+#define WT_DETAIL_NAME(number) WT_DETAIL_JOIN(wt_scope_, number)
+#define WT_DETAIL_JOIN(first, second) first##second
 
 // A span that lasts until end(), or as long as the guard. It may be moved to another thread.
-class span {
+class Span {
   public:
-    span() noexcept = default;
-    explicit span(const char *name, const char *tag = nullptr) noexcept : id_(wt_span_begin(name, tag)) {}
-    explicit span(const std::string &name) noexcept : span(name.c_str()) {}
-    span(const std::string &name, const std::string &tag) noexcept : span(name.c_str(), tag.c_str()) {}
-    span(span &&other) noexcept : id_(other.id_) { other.id_ = 0; }
-    span &operator=(span &&other) noexcept {
+    Span() noexcept = default;
+    explicit Span(const char *name, const char *tag = nullptr) noexcept : id_(wt_span_begin(name, tag)) {}
+    explicit Span(const std::string &name) noexcept : Span(name.c_str()) {}
+    Span(const std::string &name, const std::string &tag) noexcept : Span(name.c_str(), tag.c_str()) {}
+    Span(Span &&other) noexcept : id_(other.id_) { other.id_ = 0; }
+    Span &operator=(Span &&other) noexcept {
         const uint64_t id = other.id_;
         other.id_ = 0;
         end();
         id_ = id;
         return *this;
     }
-    ~span() { end(); }
+    ~Span() { end(); }
 
     // For wt_span_switch.
     uint64_t id() const noexcept { return id_; }
@@ -75,9 +61,9 @@ class span {
 
 #ifdef __cpp_exceptions
 
-class error : public std::runtime_error {
+class Error : public std::runtime_error {
   public:
-    error(wt_error_code error_code, const char *message) : std::runtime_error(message), code_(error_code) {}
+    Error(wt_error_code error_code, const char *message) : std::runtime_error(message), code_(error_code) {}
     wt_error_code code() const noexcept { return code_; }
 
   private:
@@ -87,13 +73,13 @@ class error : public std::runtime_error {
 // Frees and throws what a function of the C API returned, unless that is null: check(wt_flush()).
 inline void check(wt_error *failure) {
     const std::unique_ptr<wt_error, void (*)(wt_error *)> owner(failure, wt_error_free);
-    if (failure) throw error(failure->code, failure->message);
+    if (failure) throw Error(failure->code, failure->message);
 }
 
 // Records until stop(), or as long as the guard lasts. The arguments are those of wt_start_options.
-class recording {
+class Recording {
   public:
-    explicit recording(const std::string &output = "", const std::vector<std::string> &settings = {},
+    explicit Recording(const std::string &output = "", const std::vector<std::string> &settings = {},
                        uint64_t flags = 0) {
         std::vector<const char *> texts;
         texts.reserve(settings.size() + 1);
@@ -106,15 +92,15 @@ class recording {
         options.flags = flags;
         check(wt_start(&options));
     }
-    recording(const recording &) = delete;
-    recording &operator=(const recording &) = delete;
+    Recording(const Recording &) = delete;
+    Recording &operator=(const Recording &) = delete;
     // It cannot report a failure, as stop() does.
-    ~recording() {
+    ~Recording() {
         if (running_) wt_error_free(wt_stop(nullptr));
     }
 
     wt_recording stop() {
-        if (!running_) throw error(WT_ERROR_STATE, "this recording has been stopped already");
+        if (!running_) throw Error(WT_ERROR_STATE, "this recording has been stopped already");
         running_ = false;
         wt_recording result = {};
         result.size = sizeof result;

@@ -4,38 +4,42 @@
 #include <utility>
 #include <warptape/warptape.hpp>
 
-static_assert(!std::is_move_constructible<warptape::scope>::value, "a scope stays on its thread");
-static_assert(!std::is_copy_constructible<warptape::span>::value, "a span ends once");
-static_assert(std::is_nothrow_move_constructible<warptape::span>::value, "a vector can hold spans");
+static_assert(!std::is_move_constructible<warptape::Scope>::value, "a scope stays on its thread");
+static_assert(!std::is_copy_constructible<warptape::Span>::value, "a span ends once");
+static_assert(std::is_nothrow_move_constructible<warptape::Span>::value, "a vector can hold spans");
 
-static int returned() {
-    WT_SCOPE("return") { return 7; }
+#define TWO_ON_ONE_LINE                                                                                                \
+    WT_SCOPE("outer");                                                                                                 \
+    WT_SCOPE(std::string("inner"))
+
+static void nest() {
+    TWO_ON_ONE_LINE;
+    WT_SCOPE("return");
 }
 
 static void use_control_flow() {
     for (int i = 0; i < 10; i++) {
-        WT_SCOPE("loop", std::to_string(i)) {
-            if (i == 1) continue;
-            if (i == 3) break;
-        }
+        WT_SCOPE("loop", std::to_string(i));
+        if (i == 1) continue;
+        if (i == 3) break;
         if (i == 0)
-            WT_SCOPE("then") wt_mark("then");
+            WT_SCOPE("then");
         else
             wt_mark("else");
     }
-    // NOLINTNEXTLINE(bugprone-branch-clone)
-    WT_SCOPE("outer") WT_SCOPE(std::string("inner")) wt_counter_set("returned", returned());
+    nest();
     try {
-        WT_SCOPE("throw") { throw 1; }
+        WT_SCOPE("throw");
+        throw 1;
     } catch (int) {
-        WT_SCOPE("caught") wt_mark("caught");
+        WT_SCOPE("caught");
     }
 }
 
 static void move_spans() {
-    warptape::span kept("replaced"), moved("moved", "tag");
+    warptape::Span kept("replaced"), moved("moved", "tag");
     kept = std::move(moved);
-    warptape::span last(std::move(kept));
+    warptape::Span last(std::move(kept));
     last.end();
     last.end();
 }
@@ -43,23 +47,23 @@ static void move_spans() {
 template <typename Action> static void attempt(Action action) {
     try {
         action();
-    } catch (const warptape::error &error) {
+    } catch (const warptape::Error &error) {
         std::printf("caught %d %s\n", error.code(), error.what());
     }
 }
 
 int main(int, char **argv) try {
     use_control_flow();
-    attempt([&] { warptape::recording wrong(argv[1], {"max-size=much"}); });
+    attempt([&] { warptape::Recording wrong(argv[1], {"max-size=much"}); });
     {
-        warptape::recording recording(argv[1]);
-        attempt([&] { warptape::recording second(argv[1]); });
+        warptape::Recording recording(argv[1]);
+        attempt([&] { warptape::Recording second(argv[1]); });
         use_control_flow();
         move_spans();
     }
-    warptape::recording first(argv[2]);
+    warptape::Recording first(argv[2]);
     first.stop();
-    warptape::recording second(argv[2]);
+    warptape::Recording second(argv[2]);
     attempt([&] { first.stop(); });
     return wt_is_recording(nullptr) ? 0 : 1;
 } catch (...) {
