@@ -11,3 +11,6 @@ endif()
 add_executable(example_scopes scopes.c)
 set_target_properties(example_scopes PROPERTIES OUTPUT_NAME scopes C_STANDARD 99)
 target_link_libraries(example_scopes PRIVATE warptape_library ${CMAKE_DL_LIBS})
+
+add_executable(read_tape read_tape.c)
+target_link_libraries(read_tape PRIVATE warptape_read)

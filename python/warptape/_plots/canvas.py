@@ -41,7 +41,7 @@ class Bin(NamedTuple):
     sum: float
     min: float
     max: float
-    # The latest reading, or the start and length of the interval that covers most, and the label that does.
+    # The latest reading, or the start and length of the interval that covers most, and the label that does, if any.
     time_ns: int
     value: float
     label: str | None
@@ -70,7 +70,7 @@ class Canvas:
     def show_period(self, start_ns: int, end_ns: int) -> None:
         self.start_ns, self.end_ns = start_ns, max(end_ns, start_ns + 1)
         self.slice_ns = self.slice_length(SLICES)
-        units = (("h", 3600e9, 3), ("min", 60e9, 10), ("s", 1e9, 2), ("ms", 1e6, 0))
+        units = (("hours", 3600e9, 3), ("minutes", 60e9, 10), ("seconds", 1e9, 2), ("milliseconds", 1e6, 0))
         reach_ns = self.end_ns - self._status.origin_ns
         self._unit, self.unit_ns = next((name, ns) for name, ns, least in units if reach_ns >= least * ns)
 

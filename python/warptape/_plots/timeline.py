@@ -17,18 +17,19 @@ from .canvas import BLUE, GREEN, GREY, INTERVALS, OPEN_INTERVALS, ORANGE, PINK, 
 
 _MAX_HOST_ROWS, _MAX_GPU_ROWS = 20, 24
 _ROW_INCHES = 0.3
-_SLICES_PER_LETTER = 7.5
+_SLICES_PER_LETTER = 6.5
 _LEAST_BAR_SLICES = 6
 _KERNEL_COLORS = (BLUE, ORANGE, GREEN, PINK, SKY)
 _SCOPE_COLOR = "#b9cde3"
 # Each table of GPU work has a column for its label, and but for kernels one entry in the legend.
 _WORK = {"kernel": ("short_name", None), "graph": (None, "graph"), "copy": (None, "copy"), "memset": (None, "memset")}
+_OTHERS = "other kernels, or a mix"
 _COLORS = {
-    "other kernels": "#7a6fac",
+    _OTHERS: "#8d85b8",
     "graph": "#8c6d46",
     "copy": RED,
     "memset": YELLOW,
-    "waiting for the GPU": "#c3c7cc",
+    "waiting for the GPU": "#e2d3b3",
     "other CUDA calls": "#5b626a",
 }
 
@@ -44,6 +45,7 @@ class _Bar(NamedTuple):
     slices: int
     label: str
     cover: float
+    repeated: bool = False
 
 
 def _bars(canvas: Canvas, bins: list[Bin]) -> Iterator[_Bar]:
@@ -61,7 +63,7 @@ def _captions(bars: list[_Bar]) -> Iterator[_Bar]:
     run = None
     for bar in bars:
         if run and run.label == bar.label and bar.first - run.first - run.slices < 3 and not _letters(bar):
-            run = run._replace(slices=bar.first + bar.slices - run.first)
+            run = run._replace(slices=bar.first + bar.slices - run.first, repeated=True)
             continue
         if run:
             yield run
@@ -73,7 +75,7 @@ def _captions(bars: list[_Bar]) -> Iterator[_Bar]:
 def _letters(bar: _Bar) -> int:
     """How much of its name fits; 0 if too little."""
     letters = int(bar.slices / _SLICES_PER_LETTER) - 1
-    return letters if letters >= max(min(len(bar.label), 8), 1) else 0
+    return letters if letters >= max(min(len(bar.label), 7), 1) else 0
 
 
 def _fit_period(canvas: Canvas) -> None:
@@ -113,7 +115,11 @@ def _gpu_rows(canvas: Canvas, processes: dict[int, str]) -> list[_Row]:
             slices = streams[tuple(-1 if key is None else key for key in lane.keys)]
             for bin in lane.bins:
                 other = slices.get(bin.slice)
-                most = other if other and other.sum > bin.sum else bin._replace(label=name or f"\0{bin.label}")
+                most = (
+                    other
+                    if other and other.sum > bin.sum
+                    else bin._replace(label=name or (f"\0{bin.label}" if bin.label else _OTHERS))
+                )
                 slices[bin.slice] = most._replace(sum=bin.sum + (other.sum if other else 0))
     rows = []
     for (device, process, stream), slices in sorted(streams.items()):
@@ -135,7 +141,7 @@ def _colors(rows: list[_Row]) -> dict[str, str]:
         totals[bin.label or ""] += bin.sum
     kernels = sorted((label for label in totals if label.startswith("\0")), key=lambda label: -totals[label])
     if len(kernels) > len(_KERNEL_COLORS):
-        totals["other kernels"] = 0
+        totals[_OTHERS] = 0
     return dict(zip(kernels, _KERNEL_COLORS, strict=False)) | {k: v for k, v in _COLORS.items() if k in totals}
 
 
@@ -145,15 +151,17 @@ def _draw_row(canvas: Canvas, axes: Axes, y: float, row: _Row, colors: dict[str,
 
     bars = list(_bars(canvas, row.bins))
     boxes = [(x(bar.first), x(bar.slices) - x(0)) for bar in bars]
-    hues = [_SCOPE_COLOR if row.scopes else colors.get(bar.label, _COLORS["other kernels"]) for bar in bars]
+    hues = [_SCOPE_COLOR if row.scopes else colors.get(bar.label, _COLORS[_OTHERS]) for bar in bars]
     fills = [to_rgba(hue, 0.4 + 0.6 * bar.cover) for hue, bar in zip(hues, bars, strict=True)]
     axes.broken_barh(boxes, (y - 0.42, 0.84), facecolors=fills, linewidth=0, antialiased=False)
     seams = [x(edge) for bar in bars if bar.slices > 1 for edge in (bar.first, bar.first + bar.slices)]
     seam_color = "#4a6a8a" if row.scopes else axes.get_facecolor()
     axes.vlines(sorted(set(seams)), y - 0.42, y + 0.42, colors=[to_rgba(seam_color, 0.6)], linewidth=0.4)
     for bar in _captions(bars) if row.scopes else ():
-        if letters := _letters(bar):
-            middle, text = x(bar.first + bar.slices / 2), plain(bar.label, letters)
+        # Or many short ranges would pass for a long one.
+        suffix = ", repeated" * bar.repeated
+        if bar.label and (letters := _letters(bar) - len(suffix)) >= min(len(bar.label), 7):
+            middle, text = x(bar.first + bar.slices / 2), plain(bar.label, letters) + suffix
             axes.text(middle, y, text, ha="center", va="center_baseline", fontsize=8, color="#1b2733", clip_on=True)
 
 
@@ -169,17 +177,17 @@ def timeline(canvas: Canvas) -> None:
         return
     rows, colors = host + gpu, _colors(host + gpu)
     places = [*range(len(host)), *(len(host) + 0.5 * bool(host) + i for i in range(len(gpu)))]
-    (axes,) = canvas.panels("Timeline", [_ROW_INCHES * (places[-1] + 1) + 0.2 * (len(colors) // 4 + 1)])
+    (axes,) = canvas.panels("Timeline", [_ROW_INCHES * (places[-1] + 1) + 0.2 * (len(colors) // 3 + 1)])
     for y, row in zip(places, rows, strict=True):
         _draw_row(canvas, axes, y, row, colors)
     axes.set_yticks(places, [plain(row.title, 40) for row in rows])
     axes.set_ylim(places[-1] + 0.7, -0.6)
     axes.grid(axis="x", color=GREY, alpha=0.2)
-    legend: list[Artist] = [Patch(color=color, label=plain(name.lstrip("\0"), 36)) for name, color in colors.items()]
+    legend: list[Artist] = [Patch(color=color, label=plain(name.lstrip("\0"), 42)) for name, color in colors.items()]
     if gpu and (hatching := canvas.shade_untraced(axes, places[len(host)] - 0.5, places[-1] + 0.5)):
         legend.append(hatching)
     if legend:
-        columns = len(legend) if sum(len(str(entry.get_label())) + 7 for entry in legend) < 150 else 4
+        columns = len(legend) if sum(len(str(entry.get_label())) + 7 for entry in legend) < 140 else 3
         canvas.figure.legend(
             handles=legend, loc="outside lower center", ncols=columns, frameon=False, fontsize=9, handlelength=1
         )

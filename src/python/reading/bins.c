@@ -155,6 +155,11 @@ static struct wt_error *fill(struct binning *binning, struct wt_reader *reader, 
     return error;
 }
 
+/* Among many with no clear winner, the vote's result is chance. */
+static const char *label_of(const struct bin *bin) {
+    return bin->count > 4 && bin->lead < bin->sum / 4 ? NULL : bin->label;
+}
+
 static PyObject *describe_lane(const struct binning *binning, const struct lane *lane) {
     PyObject *keys = PyList_New(0), *bins = keys ? PyList_New(0) : NULL;
     for (size_t i = 0; keys && bins && i < binning->keys; i++)
@@ -165,7 +170,7 @@ static PyObject *describe_lane(const struct binning *binning, const struct lane 
         const struct bin *bin = &lane->bins[i];
         if (bin->count)
             wt_py_append(&bins, Py_BuildValue("LKdddLdz", i, (unsigned long long)bin->count, bin->sum, bin->min,
-                                              bin->max, (long long)bin->time_ns, bin->value, bin->label));
+                                              bin->max, (long long)bin->time_ns, bin->value, label_of(bin)));
     }
     PyObject *result =
         keys && bins ? Py_BuildValue("OLLO", keys, (long long)lane->first_ns, (long long)lane->last_ns, bins) : NULL;
