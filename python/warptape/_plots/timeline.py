@@ -62,7 +62,8 @@ def _captions(bars: list[_Bar]) -> Iterator[_Bar]:
     """A bar that is too short for its name shares it with the like ones that follow closely."""
     run = None
     for bar in bars:
-        if run and run.label == bar.label and bar.first - run.first - run.slices < 3 and not _letters(bar):
+        short = run is not None and not _letters(bar) and (run.repeated or not _letters(run))
+        if run and short and run.label == bar.label and bar.first - run.first - run.slices < 3:
             run = run._replace(slices=bar.first + bar.slices - run.first, repeated=True)
             continue
         if run:
