@@ -95,6 +95,22 @@ def test_modules_keep_the_paths_that_a_user_would_give(job):
     assert found[6:7] + found[8:] == ["Linear", "Outer.0", "Net.body.0", *(f"Model{index}.0" for index in range(20))]
 
 
+def test_a_distributed_model_has_its_own_paths(job):
+    run = job(
+        """
+        import os
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+        torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+        model = nn.parallel.DistributedDataParallel(nn.Sequential(linear()))
+        for _ in range(2):
+            model(x).sum().backward()
+        x @ x
+        """
+    )
+    assert parts(run, "module") == [("Sequential.0",)] * 4 + [(None,)]
+    assert in_order(run)[-1]["scope"] == ()
+
+
 def test_custom_functions_and_checkpoints(job):
     source = """
         from torch.utils.checkpoint import checkpoint

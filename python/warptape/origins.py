@@ -5,6 +5,7 @@
 
 import _thread
 import atexit
+import importlib
 import os
 import sys
 from types import ModuleType
@@ -108,11 +109,7 @@ def _update() -> None:
 
 def _switch(framework: str, on: bool) -> None:
     try:
-        if framework == "torch":
-            from ._torch import follow
-        else:
-            from ._jax import follow
-        follow(sys.modules[framework], on)
+        importlib.import_module(f"._{framework}", __package__).follow(sys.modules[framework], on)
     except Exception as error:  # A release that we do not know must not fail the job's import.
         if on:
             _origins.note(f"{framework}'s kernels have only their Python lines: {error!r:.300}")

@@ -20,7 +20,7 @@ struct wt_open_operator *wt_chain_push(struct wt_origin_thread *thread, const vo
     struct wt_open_operator *open = &thread->operators[place];
     open->backward = outer ? outer->backward : 0;
     open->boundary = outer ? outer->boundary : NULL;
-    open->evaluates = false;
+    open->evaluates = open->is_step = false;
     /* Copied, because another thread may free the record. */
     const size_t length = strnlen(name, sizeof open->name - 1);
     memcpy(open->name, name, length);

@@ -60,6 +60,12 @@ static inline PyObject *wt_frames_local(const void *frame, unsigned index) {
     return (PyObject *)wt_frames_pointer(frame, wt_frames.locals + index * sizeof(void *));
 }
 
+static inline const char *wt_frames_type_name(const PyTypeObject *type) {
+    const char *name;
+    memcpy(&name, (const char *)type + WT_PY_TYPE_NAME, sizeof name);
+    return name;
+}
+
 /* That variable in the innermost frame that runs `code`, or NULL. */
 PyObject *wt_frames_find_local(const void *code, unsigned index);
 

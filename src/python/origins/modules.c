@@ -103,8 +103,6 @@ static const char *text_of(PyObject *string) {
     return text ? text : "?";
 }
 
-static const char *type_name(PyObject *module) { return wt_frames_pointer(Py_TYPE(module), WT_PY_TYPE_NAME); }
-
 /* Borrowed. NULL for a TorchScript module, whose children do not run in Python. */
 static PyObject *children_of(PyObject *module) {
     PyObject *attributes = PyObject_GenericGetDict(module, NULL);
@@ -117,7 +115,7 @@ static PyObject *children_of(PyObject *module) {
 /* Borrowed. NULL if the module is no wrapper. */
 static PyObject *wrapped_by(PyObject *module) {
     for (PyTypeObject *type = Py_TYPE(module); type; type = PyType_GetSlot(type, Py_tp_base)) {
-        PyObject *key = PyDict_GetItemString(wrapped_children, wt_frames_pointer(type, WT_PY_TYPE_NAME));
+        PyObject *key = PyDict_GetItemString(wrapped_children, wt_frames_type_name(type));
         PyObject *children = key ? children_of(module) : NULL;
         PyObject *child = children ? PyDict_GetItem(children, key) : NULL;
         if (is_module(child)) return child;
@@ -128,7 +126,7 @@ static PyObject *wrapped_by(PyObject *module) {
 static const char *class_of(PyObject *module) {
     PyObject *inner;
     for (unsigned i = 0; i < MAX_DEPTH && (inner = wrapped_by(module)); i++) module = inner;
-    return type_name(module);
+    return wt_frames_type_name(Py_TYPE(module));
 }
 
 struct descent {
@@ -186,14 +184,29 @@ static bool name_module(PyObject *module, PyObject *caller) {
     return descend(descent, module, NULL, 0);
 }
 
+/* Python 3.10 moves an argument that a closure uses into a cell behind the variables. -1 if it has not. */
+static long place_of_moved_argument(PyObject *code) {
+    PyObject *names = PyObject_GetAttrString(code, "co_varnames");
+    PyObject *cells = names ? PyObject_GetAttrString(code, "co_cellvars") : NULL;
+    const long index = cells ? PySequence_Index(cells, PyTuple_GetItem(names, 0)) : -1;
+    const long place = index < 0 ? -1 : PyTuple_Size(names) + index;
+    PyErr_Clear();
+    Py_XDECREF(cells);
+    Py_XDECREF(names);
+    return place;
+}
+
 /* Borrowed. Any method counts, so that a model is the root also when `generate` or `forward` was called directly. */
 static PyObject *module_of(const void *frame) {
     struct wt_python_names names;
     if (wt_python_read_frame(&wt_frames.python, (uintptr_t)frame, &names, &(uint32_t){0}) != WT_PYTHON_READ)
         return NULL;
-    PyObject *count = PyObject_GetAttrString((PyObject *)wt_frames_code(frame), "co_argcount");
-    PyObject *first = count && PyLong_AsLong(count) > 0 ? wt_frames_local(frame, 0) : NULL;
+    PyObject *code = (PyObject *)wt_frames_code(frame), *count = PyObject_GetAttrString(code, "co_argcount");
+    long place = count && PyLong_AsLong(count) > 0 ? 0 : -1;
     Py_XDECREF(count);
+    if (!place && !wt_frames_local(frame, 0) && wt_frames.python.layout.has_frame_objects)
+        place = place_of_moved_argument(code);
+    PyObject *first = place < 0 ? NULL : wt_frames_local(frame, (unsigned)place);
     if (first && (PyObject *)Py_TYPE(first) == cell) {
         first = PyObject_GetAttrString(first, "cell_contents");
         Py_XDECREF(first);

@@ -11,6 +11,8 @@
 
 /* The engine's record around a node, which also holds its hooks and the summing of its results. */
 #define EVALUATION "autograd::engine::evaluate_function: "
+/* Dynamo's record around a frame that it has rewritten. */
+#define COMPILED "Torch-Compiled Region"
 /* That of AccumulateGrad, which no forward call makes. */
 #define NO_SEQUENCE UINT64_MAX
 
@@ -46,15 +48,23 @@ static bool set_boundary(struct wt_origin_thread *thread, struct wt_open_operato
     return open->boundary;
 }
 
-void wt_operators_begin(const void *record) {
-    struct wt_origin_thread *thread = wt_threads_own();
-    struct wt_open_operator *open = thread ? begin(thread, record) : NULL;
-    if (!open || strncmp(open->name, EVALUATION, strlen(EVALUATION)) != 0) return;
-    /* Hooks on a tensor run before the node has said which it is. */
+/* Hooks on a tensor run before the node has said which it is. */
+static void begin_evaluation(struct wt_origin_thread *thread, struct wt_open_operator *open) {
     open->evaluates = true;
     if (!wt_is_tracing()) return;
     set_boundary(thread, open);
     open->backward = wt_chain_extend(0, WT_ORIGIN_BACKWARD, open->name + strlen(EVALUATION));
+}
+
+void wt_operators_begin(const void *record) {
+    struct wt_origin_thread *thread = wt_threads_own();
+    struct wt_open_operator *open = thread ? begin(thread, record) : NULL;
+    if (!open) return;
+    if (memcmp(open->name, EVALUATION, strlen(EVALUATION)) == 0) begin_evaluation(thread, open);
+    if (memcmp(open->name, COMPILED, strlen(COMPILED)) == 0 && open != thread->operators && !open[-1].is_step) {
+        const void *outer = thread->operator_nest.records[open - thread->operators - 1];
+        open[-1].is_step = wt_ranges_begin_compiled_step(thread, outer);
+    }
 }
 
 /* The thread that waits for a backward pass is not told to us. It is taken to be the one that made the first node. */
@@ -98,6 +108,7 @@ void wt_operators_end(const void *record) {
     struct wt_origin_thread *thread = wt_threads_own();
     const int place = thread ? wt_nest_end(thread, &thread->operator_nest, record) : -1;
     if (place < 0) return;
+    if (thread->operators[place].is_step) wt_ranges_end(record);
     const uint64_t end = wt_libtorch.next_sequence();
     if (end != thread->operators[place].first_node && wt_is_tracing())
         remember_nodes(thread, &thread->operators[place], end);

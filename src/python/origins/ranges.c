@@ -10,6 +10,8 @@
 /* As in "Optimizer.step#AdamW.step". */
 #define STEP "Optimizer.step#"
 
+enum { MOST_FRAMES_TO_WRAPPER = 12 };
+
 static const void *wrapper_code;
 static unsigned wrapper_self;
 
@@ -47,9 +49,14 @@ void wt_ranges_tidy(struct wt_origin_thread *thread) {
     }
 }
 
+static bool is_in_step(const struct wt_origin_thread *thread) {
+    for (unsigned i = 0; i < thread->range_nest.depth; i++)
+        if (thread->ranges[i].optimizer) return true;
+    return false;
+}
+
 static void identify_optimizer(struct wt_origin_thread *thread, struct wt_open_range *range, const char *name) {
-    for (const struct wt_open_range *outer = thread->ranges; outer < range; outer++)
-        if (outer->optimizer) return;
+    if (is_in_step(thread)) return;
     snprintf(range->optimizer_name, sizeof range->optimizer_name, "%.*s", (int)strcspn(name, "."), name);
     if (wrapper_code && wt_threads_enter_python(thread)) {
         range->optimizer = wt_frames_find_local(wrapper_code, wrapper_self);
@@ -69,6 +76,37 @@ void wt_ranges_begin(const void *record) {
     range->scope = wt_threads_may_emit ? wt_scope_begin(name, NULL) : 0;
     range->optimizer = NULL;
     if (strncmp(name, STEP, strlen(STEP)) == 0) identify_optimizer(thread, range, name + strlen(STEP));
+}
+
+/* Dynamo's rewriting of the wrapper keeps its file, its name and its first variable, `args`. */
+static PyObject *find_compiled_optimizer(void) {
+    const uint64_t *offsets = wt_frames.python.layout.offsets;
+    const uint64_t file = offsets[WT_PY_CODE_FILE], name = offsets[WT_PY_CODE_NAME];
+    const void *frame = wt_frames_top();
+    for (unsigned i = 0; frame && i < MOST_FRAMES_TO_WRAPPER; i++, frame = wt_frames_caller(frame)) {
+        PyObject *code = (PyObject *)wt_frames_code(frame);
+        if (!code || code == wrapper_code || Py_TYPE(code) != Py_TYPE((PyObject *)wrapper_code) ||
+            wt_frames_pointer(code, file) != wt_frames_pointer(wrapper_code, file) ||
+            wt_frames_pointer(code, name) != wt_frames_pointer(wrapper_code, name))
+            continue;
+        PyObject *arguments = wt_frames_local(frame, 0);
+        const bool has_self = arguments && PyTuple_CheckExact(arguments) && PyTuple_Size(arguments);
+        return has_self ? PyTuple_GetItem(arguments, 0) : NULL;
+    }
+    return NULL;
+}
+
+bool wt_ranges_begin_compiled_step(struct wt_origin_thread *thread, const void *record) {
+    if (!wrapper_code || is_in_step(thread) || !wt_threads_enter_python(thread)) return false;
+    PyObject *optimizer = find_compiled_optimizer();
+    const int place = optimizer ? wt_nest_push(&thread->range_nest, record) : -1;
+    if (place >= 0) {
+        struct wt_open_range *range = &thread->ranges[place];
+        *range = (struct wt_open_range){.optimizer = optimizer};
+        snprintf(range->optimizer_name, sizeof range->optimizer_name, "%s", wt_frames_type_name(Py_TYPE(optimizer)));
+    }
+    wt_threads_leave_python(thread);
+    return place >= 0;
 }
 
 void wt_ranges_end(const void *record) {

@@ -19,6 +19,7 @@ struct wt_open_operator {
     uint64_t first_node;  /* the thread's next sequence number when it began */
     uint32_t backward;    /* the origin of the node that it is part of, or 0 */
     bool evaluates;       /* it is the engine's record around a node */
+    bool is_step;         /* it is a compiled optimizer step, and so a range too */
     const void *boundary; /* with `backward`: the Python frame that was running when the node began */
     char name[WT_NAME_BYTES];
 };
