@@ -6,9 +6,10 @@ import signal
 from pathlib import Path
 
 import pytest
-import tape
 from checks import calls, capture, end_ns, kernels, launches, pick
 from harness import kill, until
+
+import tape
 
 USAGE, VERSION, STATE, UNAVAILABLE = "5", "4", "7", "8"
 
@@ -116,8 +117,10 @@ def test_flush_puts_what_has_finished_on_the_tape(api, record):
     assert names(run) == ["empty"] and run.report()["complete"]
 
 
-def test_an_exit_stops_it(api):
-    run = api("begin out { } launch empty sync")
+@pytest.mark.parametrize("handler", ["", "stop_at_exit"])
+def test_an_exit_stops_it(api, handler):
+    run = api(f"{handler} begin out {{ }} launch empty sync")
+    assert not refusals(run)
     assert names(run) == ["empty"] and run.report()["complete"]
 
 
@@ -266,6 +269,20 @@ def test_a_forked_child_starts_its_own(api):
     run = api("begin out { } scope a { fork { begin out { } scope b { launch empty } stop } join } stop")
     child, parent = recordings(run)
     assert kernels(child) == [("empty", ("b",))] and pick(parent.rows("range"), "scope") == [("a",)]
+
+
+def test_a_child_forked_after_cuda_records_its_scopes(api):
+    run = api("begin out { } launch empty sync fork { begin out { } scope b { } stop _exit 0 } join stop")
+    child, parent = recordings(run)
+    assert pick(child.rows("range"), "scope") == [("b",)] and "forked" in child.rows("note")[0]["message"]
+    assert names(parent) == ["empty"]
+
+
+def test_a_profiler_that_came_first_keeps_cupti(api, build):
+    guest = f"load {build}/tests/programs/libguest_linked.so call guest_start"
+    run = api(f"init {guest} begin out {{ }} scope a {{ launch empty }} stop sync call guest_stop")
+    assert pick(run.notes, "topic") == ["other_profiler"] and not run.rows("kernel") and run.count("range") == 1
+    assert [row["kind"] for row in json.loads(run.printed("guest")[0])["records"]].count("kernel") == 1
 
 
 def test_a_profiler_of_the_program_works_across_recordings(api, build):

@@ -1,9 +1,10 @@
 """Scopes, spans, counters and origins through warptape/record.h."""
 
 import pytest
-import tape
 from checks import calls, kernels, launches, pick
 from harness import kill, until
+
+import tape
 
 LINE, MODULE, OPERATOR, BACKWARD = 1, 2, 3, 4
 
@@ -98,13 +99,19 @@ def test_marks_counters_steps_labels_and_notes(recorded):
     assert pick(run.notes, "topic", "message") == [("mine", "half is missing")] and "half is missing" in run.stderr
 
 
+def test_a_label_that_readers_go_by_is_refused(recorded):
+    run = recorded("label role launcher launch empty")
+    assert run.stream.labels["role"] == "process" and "'role'" in run.stderr
+
+
 def test_scopes_too_deep_are_counted(recorded):
     run = recorded("scope a { " * 130 + "launch empty" + " }" * 130 + " launch empty")
     assert [len(scope) for _, scope in kernels(run)] == [128, 0] and run.losses == {"too_deep": 2}
 
 
 def test_the_scope_option_takes_them(recorded):
-    script = "launch empty scope a { launch empty } launch empty span 1 a - switch 1 launch empty end_span 1 launch empty"
+    span = "span 1 a - switch 1 launch empty end_span 1"
+    script = f"launch empty scope a {{ launch empty }} launch empty {span} launch empty"
     assert paths(recorded(script, options=["--scope", "a"])) == ["a", "a"]
 
 
@@ -121,8 +128,11 @@ def test_origins_reach_work_calls_and_allocations(recorded):
     assert [chain(row) for row in rows] == [whole] * 4
 
 
-def test_origins_that_were_asked_for_and_never_came_are_noted(recorded):
-    assert pick(recorded("launch empty launch empty", options=["--python"]).notes, "topic") == ["origins"]
+def test_origins_that_were_asked_for_and_never_came_are_noted(record, play):
+    path = record.folder / "out"
+    env = record.injection(path) | {"WARPTAPE_PYTHON": 1}
+    run = record.spawn(*play("launch empty launch empty sync"), env=env, path=path).finish()
+    assert pick(run.notes, "topic") == ["origins"]
 
 
 def test_a_graph_node_has_the_origin_of_its_capture(recorded):

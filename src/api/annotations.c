@@ -58,10 +58,22 @@ static const char *cut(const char *text, char copy[WT_MAX_NAME_BYTES + 1]) {
     return length ? memcpy(copy, text, length) : copy;
 }
 
+/* Readers go by these. */
+static bool is_reserved(const char *key) {
+    static const char *const keys[] = {"role", "mode", "capture", "version", "pid", "start_ns", "driver", "cupti"};
+    for (size_t i = 0; i < WT_COUNT(keys); i++)
+        if (strcmp(key, keys[i]) == 0) return true;
+    return false;
+}
+
 void wt_label_set(const char *key, const char *value) {
+    if (!key || !*key || !wt_session_ring_or_start()) return;
     const int saved_errno = errno;
     char texts[2][WT_MAX_NAME_BYTES + 1];
-    if (key && *key && wt_session_ring_or_start()) wt_session_label(cut(key, texts[0]), cut(value, texts[1]));
+    if (is_reserved(key))
+        wt_session_note("label", "the label '%s' is warptape's own, and was not set; choose another key", key);
+    else
+        wt_session_label(cut(key, texts[0]), cut(value, texts[1]));
     errno = saved_errno;
 }
 

@@ -96,13 +96,20 @@ static struct wt_error *read_options(struct wt_options *options, const struct wt
     return error ? error : wt_options_check(options);
 }
 
+/* What rules out even the GPU's telemetry. Other trouble is noted as CUPTI is attached. */
+static struct wt_error *find_obstacle(void) {
+    struct wt_error *error = wt_tracer_check(&(bool){false});
+    if (error && error->code == WT_ERROR_UNAVAILABLE) return error;
+    wt_error_free(error);
+    error = wt_availability_check_tools();
+    return error ? error : wt_availability_check_driver();
+}
+
 static void meet_cuda(void) {
-    struct wt_error *rival = wt_availability_check_tools(), *error = rival ? rival : wt_availability_check_driver();
-    bool attached;
-    if (!error) error = wt_tracer_check(&attached);
-    /* An error of the tracer's is noted again, with the devices, if CUDA works. */
-    if (rival || (error && !wt_availability_cuda_started())) {
-        wt_session_note(rival ? "other_profiler" : "no_gpu", "GPU work is not being recorded: %s", error->message);
+    struct wt_error *error = find_obstacle();
+    if (error) {
+        wt_session_note(error->code == WT_ERROR_STATE ? "other_profiler" : "no_gpu",
+                        "GPU work is not being recorded: %s", error->message);
         wt_capture_forgo();
     } else if (wt_availability_await_cuda()) {
         wt_capture_begin(false);
@@ -147,7 +154,7 @@ static struct wt_error *start(struct wt_options *options, const struct wt_start_
 
 struct wt_error *wt_start(const struct wt_start_options *given) {
     const struct caller caller = enter(&api.lock);
-    struct wt_options *options = malloc(sizeof *options);
+    struct wt_options *options = calloc(1, sizeof *options);
     struct wt_error *error = options ? start(options, given) : wt_error_no_memory();
     free(options);
     return leave(caller, error);
@@ -205,7 +212,8 @@ struct wt_error *wt_trace_begin(uint64_t duration_ns, uint64_t launches) {
     bool opened = false;
     struct wt_error *error = wt_availability_check(wt_session_options()->cupti);
     if (!error) error = wt_window_request(duration_ns, launches, false, &opened);
-    if (!error && !opened) error = wt_error_new(WT_ERROR_STATE, "the GPU is being traced already");
+    if (!error && !opened)
+        error = wt_error_new(WT_ERROR_STATE, "a window is open already, or this recording traces throughout");
     return leave(caller, error);
 }
 

@@ -269,7 +269,8 @@ void wt_window_count_launch(void) {
 
 void wt_window_reset_in_child(void) {
     window.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    window.started = window.open = window.requested = false;
+    window.started = false;
+    window.open = window.requested = false;
     window.entered = 0;
     window.launches_left = 0;
 }

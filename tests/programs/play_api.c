@@ -54,6 +54,9 @@ static void run_stop(struct player *player, const struct step *step) {
     show(error);
 }
 
+static void stop_quietly(void) { show(wt_stop(NULL)); }
+static void run_stop_at_exit(struct player *player, const struct step *step) { atexit(stop_quietly); }
+
 static void run_status(struct player *player, const struct step *step) {
     struct wt_recording recording = {.size = sizeof recording};
     if (wt_is_recording(&recording)) print_recording("recording", &recording);
@@ -135,14 +138,15 @@ static void run_warn(struct player *player, const struct step *step) {
 
 /* A refusal prints `refused CODE MESSAGE`. A text of "-" is NULL. Slots start at 0. */
 const struct command api_commands[] = {
-    {"begin", 1, TAKES_BLOCK, run_begin},       /* OUTPUT: the block holds settings, and perhaps `untraced` */
-    {"begin_sized", 2, PLAIN, run_begin_sized}, /* SIZE VALUE: of the options, and of a field behind them */
-    {"stop", 0, PLAIN, run_stop},               /* prints `stopped JSON` */
-    {"status", 0, PLAIN, run_status},           /* prints `recording JSON` if so, and `status RECORDING TRACING` */
-    {"check", 0, PLAIN, run_check},             /* wt_gpu_check */
-    {"flush", 0, PLAIN, run_flush},             /* wt_flush */
-    {"trace", 2, PLAIN, run_trace},             /* MILLISECONDS LAUNCHES */
-    {"untrace", 0, PLAIN, run_untrace},         /* wt_trace_end */
+    {"begin", 1, TAKES_BLOCK, run_begin},         /* OUTPUT: the block holds settings, and perhaps `untraced` */
+    {"begin_sized", 2, PLAIN, run_begin_sized},   /* SIZE VALUE: of the options, and of a field behind them */
+    {"stop", 0, PLAIN, run_stop},                 /* prints `stopped JSON` */
+    {"stop_at_exit", 0, PLAIN, run_stop_at_exit}, /* as the destructor of a global would */
+    {"status", 0, PLAIN, run_status},             /* prints `recording JSON` if so, and `status RECORDING TRACING` */
+    {"check", 0, PLAIN, run_check},               /* wt_gpu_check */
+    {"flush", 0, PLAIN, run_flush},               /* wt_flush */
+    {"trace", 2, PLAIN, run_trace},               /* MILLISECONDS LAUNCHES */
+    {"untrace", 0, PLAIN, run_untrace},           /* wt_trace_end */
     {"await_untraced", 0, PLAIN, run_await_untraced}, /* until the window has reached its bound */
     {"scope", 1, TAKES_BLOCK, run_scope},             /* NAME */
     {"open", 3, PLAIN, run_open},                     /* SLOT NAME TAG: a scope */

@@ -57,7 +57,8 @@ static void on_driver_ready(void) {
                              : CUPTI_ERROR_NOT_SUPPORTED;
     if (result == CUPTI_SUCCESS)
         result = wt_kinds_switch(WT_CLIENT_RECORDER, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, true);
-    if ((capture.unified_memory = result == CUPTI_SUCCESS))
+    capture.unified_memory = result == CUPTI_SUCCESS;
+    if (capture.unified_memory)
         label_capture();
     else
         wt_session_note("cupti", "unified memory is not being recorded: CUPTI refused: %s", wt_cupti_describe(result));
@@ -120,7 +121,8 @@ struct wt_error *wt_capture_switch(bool on, const char *reason, bool may_wait) {
 static void begin(bool inside_cuinit) {
     const bool untraced = wt_session_options()->untraced;
     capture.early = inside_cuinit && !untraced;
-    capture.memory = capture.unified_memory = capture.profiling = false;
+    capture.memory = false;
+    capture.unified_memory = capture.profiling = false;
     if (!wt_driver_declare()) {
         wt_session_note("cupti", NOT_TRACED "warptape needs a driver for CUDA 12 or later");
         return;
@@ -131,7 +133,7 @@ static void begin(bool inside_cuinit) {
     if (!error && !untraced) complete();
     if (error && capture.prepared == capture.begun) {
         capture.unified_memory_due = false;
-        wt_kinds_switch_all_off(WT_CLIENT_RECORDER);
+        wt_tracer_switch_all_off();
     }
     struct wt_error *later = wt_tracer_start_flushing(true);
     if (error || later)
@@ -175,15 +177,13 @@ static void end(uint64_t patience_ns) {
     if (prepared) {
         capture.profiler_range = capture.unified_memory_due = false;
         const struct wt_driver_visit visit = wt_driver_begin_visit();
-        wt_gate_close(WT_GATE_OWN_PATIENCE_NS);
-        wt_kinds_switch_all_off(WT_CLIENT_RECORDER);
-        wt_gate_open();
+        wt_tracer_switch_all_off();
         wt_driver_end_visit(visit);
     }
     wt_tracer_deliver_within(prepared ? patience_ns : 0);
     wt_tracer_give_up_on_devices();
     wt_tracer_set_max_hold(0);
-    wt_kinds_forget(WT_CLIENT_RECORDER);
+    if (prepared) wt_kinds_forget(WT_CLIENT_RECORDER);
 }
 
 void wt_capture_end(uint64_t patience_ns) {

@@ -78,6 +78,13 @@ struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
     return result == CUPTI_SUCCESS ? NULL : wt_cupti_refused(result);
 }
 
+void wt_tracer_switch_all_off(void) {
+    if (tracer.stopping) return;
+    wt_gate_close(WT_GATE_OWN_PATIENCE_NS);
+    wt_kinds_switch_all_off(WT_CLIENT_RECORDER);
+    wt_gate_open();
+}
+
 /* A profiler that has come and gone may have left CUPTI on a clock of its own, which cannot be taken back. */
 static bool keeps_wall_time(void) {
     const uint64_t before_ns = wt_wall_ns();
@@ -93,7 +100,8 @@ static struct wt_error *attach(const char *cupti) {
     CUpti_SubscriberHandle subscriber;
     const CUptiResult result = wt_calls_subscribe(&subscriber);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        return wt_error_new(WT_ERROR_STATE, "another profiler is using CUPTI, which torch.profiler keeps once it has run; start recording before it, or run one of them at a time");
+        return wt_error_new(WT_ERROR_STATE, "another profiler is using CUPTI, which torch.profiler keeps once it has "
+                                            "run; start recording before it, or run one of them at a time");
     if (result != CUPTI_SUCCESS) return wt_cupti_refused(result);
     error = keeps_wall_time() ? wt_buffers_start()
                               : wt_error_new(WT_ERROR_STATE, "another profiler has changed CUPTI's clock; restart the "

@@ -7,7 +7,8 @@
 
 /* Does nothing the second time. wt_driver must be bound. WT_ERROR_STATE if another profiler has CUPTI. */
 struct wt_error *wt_tracer_attach(const char *cupti);
-/* Why CUPTI cannot be used in this process, if an attempt has shown that. Sets `attached`. */
+/* Why CUPTI cannot be used in this process, if an attempt has shown that; WT_ERROR_UNAVAILABLE after a fork. Sets
+ * `attached`. */
 struct wt_error *wt_tracer_check(bool *attached);
 
 /* A record for each graph launch in place of its nodes, for good. Only inside cuInit: a graph that was instantiated
@@ -17,6 +18,8 @@ bool wt_tracer_takes_whole_graphs(void);
 
 /* A wt_tracing_switch. It can be switched off without having attached. */
 struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait);
+/* Switches off all else that the recorder takes, too. */
+void wt_tracer_switch_all_off(void);
 
 /* Starts the thread that flushes, unless it runs. That also sends the recording its devices, once cuInit has finished
  * and if `devices_due`. */
