@@ -83,7 +83,7 @@ include(cmake/Install.cmake)
 
 add_subdirectory(examples)
 if(WARPTAPE_TESTS)
-  foreach(folder tests/unit tests/reading tests/standins tests/programs tests/stacks tests/nccl tests/gpu bench)
+  foreach(folder tests/unit tests/reading tests/standins tests/programs tests/stacks tests/nccl tests/gpufl tests/gpu bench)
     add_subdirectory(${folder})
   endforeach()
 endif()

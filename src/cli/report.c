@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/report_options.h"
+#include "formats/import.h"
 #include "render/page.h"
 #include "render/report_json.h"
 #include "writer/writer.h"
@@ -53,12 +54,15 @@ static struct wt_error *report_on(const struct wt_report_options *options) {
     /* A job that was killed together with its writer has left its last records in its ring. */
     const char *ring_dir = getenv("WARPTAPE_RING_DIR");
     wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", options->path, NULL, WT_SECOND});
-    struct wt_error *error = wt_tape_open(options->path, &tape);
+    struct wt_import_result imported;
+    struct wt_error *error = wt_import_trace(options->path, &imported);
+    if (!error) error = wt_tape_open(imported.tape, &tape);
     if (!error) error = analyse(tape, &options->filter, &report);
     if (!error) error = print(report, options);
     if (!error) error = wt_terminal_finish();
     wt_report_destroy(report);
     wt_tape_close(tape);
+    wt_import_remove(&imported);
     return error;
 }
 

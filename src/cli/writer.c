@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "cli/commands.h"
+#include "formats/gpufl_mirror.h"
 #include "writer/writer.h"
 
 /* Whoever waits for the end of one of the job's pipes or sockets must not wait for us. */
@@ -30,6 +31,26 @@ static void outlast_signals(void) {
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+struct logs {
+    struct wt_mirror mirror;
+    struct wt_gpufl_mirror *gpufl;
+};
+
+static const char *take_for_logs(void *context, const struct wt_builder *rows, bool last) {
+    struct logs *logs = context;
+    const char *note = wt_gpufl_mirror_take(logs->gpufl, rows, last);
+    logs->mirror.all_gpus = wt_gpufl_mirror_samples(logs->gpufl);
+    return note;
+}
+
+/* Any job may start a gpufl session, at any time. */
+static struct wt_error *run_with_logs(const struct wt_ring *ring) {
+    struct logs logs = {{take_for_logs, &logs, false}, wt_gpufl_mirror_create(atomic_load(&ring->header->writers))};
+    struct wt_error *error = wt_writer_run(ring, WT_SECOND, logs.gpufl ? &logs.mirror : NULL);
+    wt_gpufl_mirror_destroy(logs.gpufl);
+    return error;
+}
+
 int wt_command_writer(int argc, char **argv) {
     if (argc != 2 || *argv[1] != '/')
         return wt_command_fail(
@@ -44,7 +65,7 @@ int wt_command_writer(int argc, char **argv) {
     if (error) return wt_command_fail(error);
     let_go_of_the_job();
     outlast_signals();
-    error = wt_writer_run(&ring, WT_SECOND, NULL);
+    error = run_with_logs(&ring);
     /* The job may have gone before the last message. Its launcher finds that only while the ring's file is there. */
     for (int waited_ms = 0; wt_ring_has_messages(ring.header) && waited_ms < 2000; waited_ms += 10)
         wt_sleep_ns(10 * WT_MS);

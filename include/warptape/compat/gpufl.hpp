@@ -1,0 +1,2 @@
+// gpufl's header goes by two names.
+#include "gpufl/gpufl.hpp"

@@ -1,0 +1,207 @@
+// gpufl's C++ API on top of warptape, for C++11 and later. Link warptape::gpufl; docs/gpufl.md is the guide.
+// As in gpufl, a failure is a false result or a line on stderr, and never an exception.
+#ifndef WARPTAPE_COMPAT_GPUFL_GPUFL_HPP
+#define WARPTAPE_COMPAT_GPUFL_GPUFL_HPP
+
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "../../gpufl.h"
+#include "options.hpp"
+
+namespace gpufl {
+
+namespace detail {
+
+// Frees the error.
+inline bool succeeded(wt_error *error, const char *function) {
+    if (!error) return true;
+    std::fprintf(stderr, "warptape: gpufl::%s: %s\n", function, error->message);
+    wt_error_free(error);
+    return false;
+}
+
+inline std::uint64_t nanoseconds(std::int64_t ms) {
+    const std::int64_t most_ms = INT64_MAX / 1000000;
+    return ms <= 0 ? 0 : static_cast<std::uint64_t>(ms < most_ms ? ms : most_ms) * 1000000;
+}
+
+} // namespace detail
+
+// ---- Sessions ----
+
+// True also without a GPU. False if it is disabled, or an option is wrong.
+inline bool init(const InitOptions &options) {
+    const std::vector<std::string> arguments = detail::arguments_of(options);
+    std::vector<const char *> list;
+    list.reserve(arguments.size() + 1);
+    for (const std::string &argument : arguments) list.push_back(argument.c_str());
+    list.push_back(nullptr);
+    return detail::succeeded(wt_gpufl_init(list.data()), "init") && wt_gpufl_is_running(nullptr);
+}
+
+inline void shutdown() { detail::succeeded(wt_gpufl_shutdown(), "shutdown"); }
+
+inline void systemStart(const std::string &name = "system") { wt_gpufl_system_start(name.c_str()); }
+inline void systemStop(const std::string &name = "system") { wt_gpufl_system_stop(name.c_str()); }
+
+// Reports the latest session, after its shutdown. Without a path it prints.
+inline void generateReport(const std::string &output_path = "") {
+    wt_gpufl_session session = {sizeof(wt_gpufl_session), "", "", ""};
+    if (wt_gpufl_is_running(&session) || !*session.id) {
+        std::fputs("warptape: gpufl::generateReport: no session has ended; call init and shutdown first\n", stderr);
+        return;
+    }
+    char *text = nullptr;
+    if (!detail::succeeded(wt_gpufl_report(session.base, session.id, 10, &text), "generateReport")) return;
+    const std::unique_ptr<char, void (*)(void *)> owner(text, std::free);
+    std::FILE *out = output_path.empty() ? stdout : std::fopen(output_path.c_str(), "w");
+    const bool written = out && std::fputs(text, out) >= 0;
+    if (!out || (out == stdout ? std::fflush(out) : std::fclose(out)) != 0 || !written)
+        std::perror(("warptape: gpufl::generateReport: cannot write " + output_path).c_str());
+}
+
+inline UploadResult uploadLogs(const UploadOptions &options) {
+    UploadResult result;
+    result.warnings.push_back("this release does not upload: the logs stay at " + options.log_path);
+    std::fprintf(stderr, "warptape: gpufl::uploadLogs: %s\n", result.warnings.back().c_str());
+    return result;
+}
+
+struct BackendProbeResult {
+    bool available;
+    std::string reason;
+};
+
+inline BackendProbeResult probeNvml() {
+    const std::unique_ptr<wt_error, void (*)(wt_error *)> obstacle(wt_gpu_check(), wt_error_free);
+    return BackendProbeResult{!obstacle, obstacle ? obstacle->message : ""};
+}
+
+inline BackendProbeResult probeRocm() { return BackendProbeResult{false, "this release has no Amd backend"}; }
+
+// ---- Scopes ----
+
+struct ScopeMeta {
+    std::string tag;
+    std::uint32_t repeat = 0;
+    std::uint32_t warmup = 0;
+
+    ScopeMeta &setTag(std::string value) {
+        tag = std::move(value);
+        return *this;
+    }
+    ScopeMeta &setRepeat(std::uint32_t value) {
+        repeat = value;
+        return *this;
+    }
+    ScopeMeta &setWarmup(std::uint32_t value) {
+        warmup = value;
+        return *this;
+    }
+};
+
+class ScopedMonitor {
+  public:
+    explicit ScopedMonitor(const std::string &name, bool /*deep_profiling*/ = false) : ScopedMonitor(name, "") {}
+    // Without this one, a literal tag would be taken for the bool.
+    ScopedMonitor(const std::string &name, const char *tag, bool /*deep_profiling*/ = false)
+        : scope_(wt_gpufl_scope_begin(name.c_str(), tag, 0, 0)) {}
+    ScopedMonitor(const std::string &name, const std::string &tag, bool /*deep_profiling*/ = false)
+        : ScopedMonitor(name, tag.c_str()) {}
+    ScopedMonitor(const std::string &name, const ScopeMeta &meta)
+        : scope_(wt_gpufl_scope_begin(name.c_str(), meta.tag.c_str(), meta.repeat, meta.warmup)) {}
+    ScopedMonitor(const ScopedMonitor &) = delete;
+    ScopedMonitor &operator=(const ScopedMonitor &) = delete;
+    ~ScopedMonitor() { wt_gpufl_scope_end(scope_); }
+
+    // For GFL_SCOPE's `if`.
+    explicit operator bool() const { return true; }
+
+  private:
+    std::uint64_t scope_;
+};
+
+inline void monitor(const std::string &name, const std::string &tag, const std::function<void()> &body) {
+    const ScopedMonitor scope(name, tag);
+    body();
+}
+
+inline void monitor(const std::string &name, const std::function<void()> &body) { monitor(name, "", body); }
+
+namespace detail {
+
+struct Bench {
+    std::string name;
+    ScopeMeta meta;
+
+    template <typename Body> void operator<<(Body body) const {
+        if (meta.warmup) run(name + "_warmup", ScopeMeta().setTag(meta.tag).setRepeat(meta.warmup), body);
+        run(name, meta, body);
+    }
+
+    template <typename Body> static void run(const std::string &name, const ScopeMeta &meta, Body &body) {
+        const ScopedMonitor scope(name, meta);
+        for (std::uint32_t round = 0; round < meta.repeat; round++) body();
+    }
+};
+
+} // namespace detail
+
+inline void pushExternalCorrelation(std::uint32_t kind, std::uint64_t id) { wt_gpufl_external_push(kind, id); }
+inline void popExternalCorrelation(std::uint32_t kind) { wt_gpufl_external_pop(kind); }
+
+// ---- Deep windows and counters ----
+
+// 0 is no bound.
+struct DeepWindowSpec {
+    std::int64_t max_duration_ms = 0;
+    std::uint64_t max_launches = 0;
+    std::int64_t cooldown_ms = 0;
+};
+
+inline void deepWindow(const DeepWindowSpec &spec) {
+    wt_gpufl_window_open(detail::nanoseconds(spec.max_duration_ms), spec.max_launches,
+                         detail::nanoseconds(spec.cooldown_ms));
+}
+
+inline void deepWindow(std::int64_t max_duration_ms, std::uint64_t max_launches = 0) {
+    wt_gpufl_window_open(detail::nanoseconds(max_duration_ms), max_launches, 0);
+}
+
+inline void deepWindowClose() { wt_gpufl_window_close(); }
+inline bool deepWindowActive() { return wt_gpufl_window_is_open(); }
+
+class Counter {
+  public:
+    Counter() = default;
+    explicit Counter(const std::string &name) : number_(wt_gpufl_counter_find(name.c_str())) {}
+
+    void add(std::int64_t amount = 1) const { wt_gpufl_counter_add(number_, amount); }
+    bool valid() const { return number_ != 0; }
+
+  private:
+    std::uint32_t number_ = 0;
+};
+
+inline Counter counter(const std::string &name) { return Counter(name); }
+inline void tick(const std::string &name, std::int64_t amount = 1) { Counter(name).add(amount); }
+
+} // namespace gpufl
+
+#define WT_GPUFL_JOIN_(first, second) first##second
+#define WT_GPUFL_JOIN(first, second) WT_GPUFL_JOIN_(first, second)
+// An `if` and no loop, so that `break` and `continue` in the block reach the caller's own loop.
+#define WT_GPUFL_BLOCK(...) if (const ::gpufl::ScopedMonitor WT_GPUFL_JOIN(wt_gpufl_scope_, __COUNTER__){__VA_ARGS__})
+
+#define GFL_SCOPE(name) WT_GPUFL_BLOCK(name)
+#define GFL_SCOPE_TAGGED(name, ...) WT_GPUFL_BLOCK(name, __VA_ARGS__)
+// The block that follows ends in a semicolon.
+#define GFL_BENCH(name, ...) ::gpufl::detail::Bench{name, __VA_ARGS__} << [&]()
+#define GFL_SYSTEM_START(name) ::gpufl::systemStart(name)
+#define GFL_SYSTEM_STOP(name) ::gpufl::systemStop(name)
+
+#endif

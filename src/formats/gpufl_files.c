@@ -1,0 +1,173 @@
+#include "formats/gpufl_files.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include "base/sums.h"
+
+enum { BLOCK_BYTES = 1 << 18, MAX_LINE_BYTES = 1 << 28, SNIFF_BYTES = 512 };
+
+static bool cut_suffix(const char *name, size_t *length, const char *suffix) {
+    const size_t size = strlen(suffix);
+    if (*length < size || memcmp(name + *length - size, suffix, size) != 0) return false;
+    *length -= size;
+    return true;
+}
+
+/* [BASE.]CHANNEL[.NUMBER].log[.gz] */
+static bool parse_name(const char *path, struct wt_gpufl_file *file) {
+    size_t length = strlen(path);
+    cut_suffix(path, &length, ".gz");
+    if (!cut_suffix(path, &length, ".log")) return false;
+    size_t digits = length;
+    while (digits && path[digits - 1] >= '0' && path[digits - 1] <= '9') digits--;
+    if (digits < length && cut_suffix(path, &digits, ".")) {
+        file->number = strtoull(path + digits + 1, NULL, 10);
+        length = digits;
+    }
+    for (file->channel = 0; !cut_suffix(path, &length, wt_gpufl_channel_name(file->channel));)
+        if (++file->channel == WT_GPUFL_CHANNELS) return false;
+    file->layout = cut_suffix(path, &length, ".") ? WT_GPUFL_FLAT : WT_GPUFL_BY_SESSION;
+    const bool named = file->layout == WT_GPUFL_FLAT || !length || cut_suffix(path, &length, "/.tmp/") ||
+                       cut_suffix(path, &length, "/");
+    file->set_length = length;
+    return named;
+}
+
+static bool add_file(struct wt_gpufl_files *files, const char *path, struct wt_gpufl_file file) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return true;
+    file.bytes = (uint64_t)status.st_size;
+    if ((file.path = strdup(path)) && WT_PUSH(&files->list, file)) return true;
+    free(file.path);
+    return false;
+}
+
+/* With `base`, only the flat logs of that name. Otherwise it also enters sessions' folders, and their ".tmp". */
+/* NOLINTNEXTLINE(misc-no-recursion): two levels */
+static bool add_folder(struct wt_gpufl_files *files, const char *folder, const char *base, bool top) {
+    DIR *directory = opendir(folder);
+    bool done = true;
+    for (const struct dirent *entry; done && directory && (entry = readdir(directory));) {
+        char path[PATH_MAX];
+        struct wt_gpufl_file file = {0};
+        if (!wt_path(path, "%s/%s", folder, entry->d_name)) continue;
+        if (parse_name(path, &file)) {
+            const bool flat = file.layout == WT_GPUFL_FLAT;
+            const bool wanted = !base ? top || !flat
+                                      : flat && file.set_length == strlen(folder) + 1 + strlen(base) &&
+                                            strncmp(entry->d_name, base, strlen(base)) == 0;
+            if (wanted) done = add_file(files, path, file);
+        } else if (!base && entry->d_type != DT_REG &&
+                   (strcmp(entry->d_name, ".tmp") == 0 || (top && *entry->d_name != '.'))) {
+            done = add_folder(files, path, NULL, false);
+        }
+    }
+    if (directory) closedir(directory);
+    return done;
+}
+
+static uint64_t age_rank(const struct wt_gpufl_file *file) {
+    return !file->number ? WT_ABSENT : file->layout == WT_GPUFL_FLAT ? WT_ABSENT - file->number : file->number;
+}
+
+static int compare_places(const struct wt_gpufl_file *a, const struct wt_gpufl_file *b) {
+    int order = memcmp(a->path, b->path, wt_min(a->set_length, b->set_length));
+    if (!order) order = wt_ascending(a->set_length, b->set_length);
+    if (!order) order = wt_ascending(a->layout, b->layout);
+    if (!order) order = wt_ascending(a->channel, b->channel);
+    return order ? order : wt_ascending(age_rank(a), age_rank(b));
+}
+
+static int compare_files(const void *left, const void *right) {
+    const struct wt_gpufl_file *a = left, *b = right;
+    const int order = compare_places(a, b);
+    return order ? order : strcmp(a->path, b->path);
+}
+
+/* A log that was unpacked beside its archive must not count twice. */
+static void drop_twins(struct wt_gpufl_files *files) {
+    size_t kept = 0;
+    for (size_t i = 0; i < files->list.count; i++) {
+        struct wt_gpufl_file *file = &files->list.items[i];
+        if (kept && compare_places(&files->list.items[kept - 1], file) == 0)
+            free(file->path);
+        else
+            files->list.items[kept++] = *file;
+    }
+    files->list.count = kept;
+}
+
+static bool looks_like_a_log(const char *path) {
+    char text[SNIFF_BYTES];
+    gzFile in = gzopen(path, "rbe");
+    const bool read = in && gzgets(in, text, sizeof text);
+    if (in) gzclose(in);
+    return read && strstr(text, "\"type\"") && strstr(text, "\"session_id\"");
+}
+
+struct wt_error *wt_gpufl_files_find(struct wt_gpufl_files *files, const char *logs) {
+    char base[PATH_MAX], parent[PATH_MAX];
+    if (!wt_path(base, "%s", logs)) return wt_error_system("cannot read %s", logs);
+    struct stat status;
+    if (stat(logs, &status) == 0 && S_ISREG(status.st_mode)) {
+        struct wt_gpufl_file file = {0};
+        if (!parse_name(logs, &file) && !looks_like_a_log(logs)) return NULL;
+        return add_file(files, logs, file) ? NULL : wt_error_no_memory();
+    }
+    size_t length = strlen(base);
+    while (length > 1 && cut_suffix(base, &length, "/")) {
+    }
+    if (stat(logs, &status) != 0) cut_suffix(base, &length, ".log");
+    base[length] = '\0';
+    wt_path(parent, "%s", base);
+    wt_path_parent(parent);
+    const bool done = add_folder(files, base, NULL, true) && add_folder(files, parent, basename(base), false);
+    WT_SORT(&files->list, compare_files);
+    drop_twins(files);
+    return done ? NULL : wt_error_no_memory();
+}
+
+void wt_gpufl_files_deinit(struct wt_gpufl_files *files) {
+    for (size_t i = 0; i < files->list.count; i++) free(files->list.items[i].path);
+    free(files->list.items);
+}
+
+static bool is_blank(const char *line, size_t size) {
+    while (size && (line[size - 1] == ' ' || line[size - 1] == '\r' || line[size - 1] == '\t')) size--;
+    return !size;
+}
+
+struct wt_error *wt_gpufl_read_lines(const char *path, bool (*take)(void *context, const char *line, size_t size),
+                                     void *context) {
+    gzFile in = gzopen(path, "rbe");
+    if (!in) return wt_error_system("cannot read %s", path);
+    struct wt_bytes text = {0};
+    bool wanted = true;
+    int got = 0;
+    for (uint8_t *room; wanted && text.count < MAX_LINE_BYTES && (room = wt_bytes_extend(&text, BLOCK_BYTES));) {
+        got = gzread(in, room, BLOCK_BYTES);
+        text.count -= BLOCK_BYTES - (got > 0 ? (size_t)got : 0);
+        if (got <= 0) break;
+        char *line = (char *)text.items, *const end = line + text.count;
+        for (char *from = (char *)room, *stop; wanted && (stop = memchr(from, '\n', (size_t)(end - from)));
+             line = from = stop + 1)
+            wanted = is_blank(line, (size_t)(stop - line)) || take(context, line, (size_t)(stop - line));
+        text.count = (size_t)(end - line);
+        memmove(text.items, line, text.count);
+    }
+    int code;
+    gzerror(in, &code);
+    const char *problem = text.failed                    ? "there is too little memory for its lines"
+                          : text.count >= MAX_LINE_BYTES ? "it has a line that is too long for a log"
+                          : code == Z_BUF_ERROR          ? "it is cut short"
+                          : code != Z_OK                 ? "it is damaged"
+                                                         : NULL;
+    if (wanted && !problem && !is_blank((char *)text.items, text.count)) take(context, (char *)text.items, text.count);
+    gzclose(in);
+    free(text.items);
+    return wanted && problem ? wt_error_new(WT_ERROR_FORMAT, "%s was read only in part: %s", path, problem) : NULL;
+}

@@ -1,0 +1,234 @@
+#include "formats/gpufl_import.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "formats/gpufl_files.h"
+#include "formats/gpufl_importing.h"
+
+static bool count_engine_record(struct wt_gpufl_run *run, const struct wt_node *record WT_UNUSED) {
+    run->engine_records++;
+    return true;
+}
+
+/* Other types say nothing that a tape holds. */
+static const struct type {
+    const char *name;
+    wt_gpufl_record_reader *read_record;
+    wt_gpufl_row_reader *read_row;
+    const char *columns[WT_GPUFL_MAX_COLUMNS];
+} types[] = {
+    {"kernel_detail", wt_gpufl_read_detail, NULL, {0}},
+    {"memset_event", wt_gpufl_read_memset, NULL, {0}},
+    {"nvtx_marker_event", wt_gpufl_read_marker, NULL, {0}},
+    {"graph_launch_event", wt_gpufl_read_graph, NULL, {0}},
+    {"dictionary_update", wt_gpufl_read_names, NULL, {0}},
+    {"job_start", wt_gpufl_read_job, NULL, {0}},
+    {"shutdown", wt_gpufl_read_shutdown, NULL, {0}},
+    {"profile_sample_batch", count_engine_record, NULL, {0}},
+    {"pm_sample_batch", count_engine_record, NULL, {0}},
+    {"perf_metric_event", count_engine_record, NULL, {0}},
+    {"kernel_perf_metric_event", count_engine_record, NULL, {0}},
+    {"kernel_event_batch",
+     NULL,
+     wt_gpufl_read_kernel,
+     {"dt_ns", "duration_ns", "device_id", "stream_id", "corr_id", "kernel_id", "dyn_shared", "num_regs"}},
+    {"memcpy_event_batch",
+     NULL,
+     wt_gpufl_read_copy,
+     {"dt_ns", "duration_ns", "device_id", "stream_id", "corr_id", "bytes", "copy_kind"}},
+    {"synchronization_event_batch",
+     NULL,
+     wt_gpufl_read_wait,
+     {"dt_ns", "duration_ns", "sync_type", "stream_id", "corr_id"}},
+    {"memory_alloc_event_batch",
+     NULL,
+     wt_gpufl_read_allocation,
+     {"dt_ns", "memory_op", "memory_kind", "address", "bytes", "device_id", "stream_id", "corr_id"}},
+    {"scope_event_batch",
+     NULL,
+     wt_gpufl_read_scope,
+     {"dt_ns", "scope_instance_id", "name_id", "event_type", "depth", "tag_id"}},
+    {"device_metric_batch",
+     NULL,
+     wt_gpufl_read_gpu_sample,
+     {"dt_ns", "device_id", "gpu_util", "mem_util", "used_mib", "power_mw", "temp_c", "clock_sm", "clock_mem"}},
+    {"host_metric_batch", NULL, wt_gpufl_read_host_sample, {"dt_ns", "cpu_pct_x100", "ram_used_mib", "ram_total_mib"}},
+};
+
+struct importer {
+    const char *tape;
+    struct wt_json_tree tree;
+    struct wt_intern ids; /* a run's place is its session's number, less one */
+    WT_ARRAY(struct wt_gpufl_run *) runs;
+    uint64_t bad_lines;
+    const char *path, *first_bad_path;
+    WT_ARRAY(struct wt_error *) problems;
+    struct wt_error *error;
+};
+
+uint32_t wt_gpufl_run_of(const char *session_id) {
+    char digits[9] = "";
+    if (strspn(session_id, "0123456789abcdef") < 8) return (uint32_t)wt_hash_bytes(session_id, strlen(session_id));
+    return (uint32_t)strtoul(memcpy(digits, session_id, 8), NULL, 16);
+}
+
+static struct wt_gpufl_run *find_run(struct importer *importer, const char *id) {
+    const uint32_t number = wt_intern_add(&importer->ids, id, strlen(id));
+    if (!number) return NULL;
+    if (number <= importer->runs.count) return importer->runs.items[number - 1];
+    struct wt_gpufl_run *run = calloc(1, sizeof *run);
+    if (!run || !WT_PUSH(&importer->runs, run)) {
+        free(run);
+        return NULL;
+    }
+    run->stream = (struct wt_import_stream){.tape = importer->tape, .run = wt_gpufl_run_of(id)};
+    wt_import_label(&run->stream, "role", "process");
+    wt_import_label(&run->stream, WT_GPUFL_ID, id);
+    return run;
+}
+
+/* A row's time is an offset, which may be negative. */
+static uint64_t time_of(const struct wt_node *cell, uint64_t base_ns) {
+    const bool before = *cell->text == '-';
+    const uint64_t offset = wt_node_integer(&(struct wt_node){.text = cell->text + before});
+    if (offset > INT64_MAX || (before && offset > base_ns)) return WT_ABSENT;
+    return before ? base_ns - offset : base_ns + offset;
+}
+
+static bool read_batch(struct wt_gpufl_run *run, const struct type *type, const struct wt_node *record) {
+    enum { MAX_WIDTH = 64 };
+    const struct wt_node *names = wt_node_find(record, "columns"), *rows = wt_node_find(record, "rows");
+    const uint64_t base_ns = wt_node_number(record, "base_time_ns");
+    if (!names || !rows || base_ns > INT64_MAX) return false;
+    size_t places[MAX_WIDTH], width = 0;
+    for (const struct wt_node *name = NULL; width < MAX_WIDTH && (name = wt_node_next(names, name));) {
+        size_t place = 0;
+        while (type->columns[place] && strcmp(type->columns[place], name->text) != 0) place++;
+        places[width++] = place;
+    }
+    if (type->read_row == wt_gpufl_read_kernel) wt_gpufl_settle_launches(run);
+    bool whole = true;
+    for (const struct wt_node *row = NULL; (row = wt_node_next(rows, row));) {
+        uint64_t cells[WT_GPUFL_MAX_COLUMNS];
+        memset(cells, 0xff, sizeof cells);
+        size_t i = 0;
+        for (const struct wt_node *cell = NULL; i < width && (cell = wt_node_next(row, cell)); i++)
+            cells[places[i]] = places[i] ? wt_node_integer(cell) : time_of(cell, base_ns);
+        whole &= cells[0] && cells[0] <= INT64_MAX && type->read_row(run, cells);
+    }
+    return whole;
+}
+
+static bool read_record(struct wt_gpufl_run *run, const struct wt_node *record) {
+    const char *name = wt_node_text(record, "type"), *app = wt_node_text(record, "app");
+    /* Not only from job_start, which gpufl's rotation deletes. */
+    if (!run->named && (run->named = *app)) {
+        wt_import_label(&run->stream, WT_GPUFL_APP, app);
+        wt_import_label(&run->stream, "command", app);
+        wt_import_number_label(&run->stream, "pid", wt_node_number(record, "pid"));
+    }
+    for (const struct type *type = types; type < types + WT_COUNT(types); type++)
+        if (strcmp(type->name, name) == 0)
+            return type->read_record ? type->read_record(run, record) : read_batch(run, type, record);
+    return *name;
+}
+
+static bool take_line(void *context, const char *line, size_t size) {
+    struct importer *importer = context;
+    const struct wt_node *record = wt_json_tree_parse(&importer->tree, line, size);
+    const char *id = wt_node_text(record, "session_id");
+    struct wt_gpufl_run *run = *id ? find_run(importer, id) : NULL;
+    if (!run || !read_record(run, record)) {
+        if (!importer->bad_lines++) importer->first_bad_path = importer->path;
+    }
+    if (*id && (!run || run->failed)) importer->error = wt_error_no_memory();
+    if (!run || importer->error) return !importer->error;
+    /* A flat log may hold thousands of sessions, which must not all keep their rows. */
+    const bool over = strcmp(wt_node_text(record, "type"), "shutdown") == 0;
+    if (over) wt_gpufl_settle_launches(run);
+    importer->error = over ? wt_import_store(&run->stream) : wt_import_store_if_loaded(&run->stream);
+    return !importer->error;
+}
+
+static void state_capture(struct wt_gpufl_run *run) {
+    static const struct {
+        enum wt_kind kind;
+        const char *word;
+    } words[] = {{WT_KIND_KERNEL, ",kernels,copies"}, {WT_KIND_GRAPH, ",graph_launches"}, {WT_KIND_MEMORY, ",memory"}};
+    char list[64] = "";
+    for (size_t i = 0; i < WT_COUNT(words); i++)
+        if (run->kinds & WT_KIND_BIT(words[i].kind))
+            snprintf(list + strlen(list), sizeof list - strlen(list), "%s", words[i].word);
+    wt_import_label(&run->stream, "capture", list + (*list != '\0'));
+}
+
+static void state_notes(const struct importer *importer, struct wt_gpufl_run *run) {
+    char message[PATH_MAX + 128];
+    for (size_t i = 0; i < importer->problems.count; i++)
+        wt_import_note(&run->stream, run->start_ns, importer->problems.items[i]->message);
+    if (importer->bad_lines) {
+        snprintf(message, sizeof message, "%s unreadable line%s skipped, the first in %s",
+                 wt_format_count(importer->bad_lines).text, importer->bad_lines == 1 ? " was" : "s were",
+                 importer->first_bad_path);
+        wt_import_note(&run->stream, run->start_ns, message);
+    }
+    if (run->engine_records)
+        wt_import_note(&run->stream, run->start_ns, "the log's samples and counters from inside kernels were not read");
+}
+
+static struct wt_error *finish_run(const struct importer *importer, struct wt_gpufl_run *run) {
+    wt_gpufl_settle_launches(run);
+    struct wt_error *error = wt_gpufl_settle_scopes(run);
+    if (error) return error;
+    state_capture(run);
+    state_notes(importer, run);
+    if (run->end_ns)
+        wt_gpufl_add(run, WT_KIND_END, &(struct wt_end){run->end_ns, WT_ENDING_EXIT, WT_ABSENT, WT_ABSENT});
+    return run->failed ? wt_error_no_memory() : wt_import_store(&run->stream);
+}
+
+static void destroy_run(struct wt_gpufl_run *run) {
+    wt_builder_deinit(&run->stream.builder);
+    wt_map_deinit(&run->kernel_names);
+    wt_map_deinit(&run->scope_names);
+    wt_map_deinit(&run->is_scope_name);
+    wt_map_deinit(&run->open_scopes);
+    free(run->launches.items);
+    free(run->scopes.items);
+    free(run);
+}
+
+bool wt_gpufl_knows(const char *logs) {
+    struct wt_gpufl_files files = {0};
+    wt_error_free(wt_gpufl_files_find(&files, logs));
+    const bool found = files.list.count;
+    wt_gpufl_files_deinit(&files);
+    return found;
+}
+
+struct wt_error *wt_gpufl_import(const char *logs, const char *tape) {
+    struct wt_gpufl_files files = {0};
+    struct importer importer = {.tape = tape, .error = wt_gpufl_files_find(&files, logs)};
+    for (size_t i = 0; i < files.list.count && !importer.error; i++) {
+        importer.path = files.list.items[i].path;
+        struct wt_error *problem = wt_gpufl_read_lines(importer.path, take_line, &importer);
+        if (problem && !WT_PUSH(&importer.problems, problem)) importer.error = problem;
+    }
+    if (!importer.error && !importer.runs.count)
+        importer.error = importer.problems.count
+                             ? importer.problems.items[--importer.problems.count]
+                             : wt_error_new(WT_ERROR_FORMAT, "%s is named like gpufl's logs, but has no record", logs);
+    for (size_t i = 0; i < importer.runs.count; i++) {
+        if (!importer.error) importer.error = finish_run(&importer, importer.runs.items[i]);
+        destroy_run(importer.runs.items[i]);
+    }
+    for (size_t i = 0; i < importer.problems.count; i++) wt_error_free(importer.problems.items[i]);
+    free(importer.problems.items);
+    free(importer.runs.items);
+    wt_intern_deinit(&importer.ids);
+    wt_json_tree_deinit(&importer.tree);
+    wt_gpufl_files_deinit(&files);
+    return importer.error;
+}

@@ -1,0 +1,66 @@
+#include "formats/import_stream.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "tape/layout.h"
+
+enum { MAX_GATHERED_ROWS = 1 << 15 };
+
+void wt_import_label(struct wt_import_stream *stream, const char *key, const char *value) {
+    if (!*value) return;
+    const struct wt_label label = {wt_import_string(stream, key), wt_import_string(stream, value)};
+    wt_builder_add(&stream->builder, WT_KIND_LABEL, &label);
+}
+
+void wt_import_number_label(struct wt_import_stream *stream, const char *key, uint64_t value) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, value);
+    if (value != WT_ABSENT) wt_import_label(stream, key, text);
+}
+
+void wt_import_note(struct wt_import_stream *stream, uint64_t time_ns, const char *message) {
+    const struct wt_note note = {time_ns, wt_import_string(stream, "import"), wt_import_string(stream, message)};
+    wt_builder_add(&stream->builder, WT_KIND_NOTE, &note);
+}
+
+static bool append(struct wt_import_stream *stream, const struct wt_bytes *bytes) {
+    char folder[PATH_MAX], path[PATH_MAX];
+    if (!wt_path(folder, "%s/" WT_STREAM_FORMAT, stream->tape, stream->run, stream->id) ||
+        !wt_make_directories(folder) || !wt_path(path, "%s/" WT_SEGMENT_FORMAT, folder, UINT64_C(1)))
+        return false;
+    const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0) return false;
+    const bool written = wt_write_at(fd, bytes->items, bytes->count, stream->bytes);
+    stream->bytes += bytes->count;
+    return close(fd) == 0 && written;
+}
+
+struct wt_error *wt_import_store(struct wt_import_stream *stream) {
+    struct wt_bytes bytes = {0};
+    if (!stream->bytes) {
+        stream->id = wt_random_id();
+        wt_segment_header_encode(&(struct wt_segment_header){WT_RECORDED_VERSION, stream->run, stream->id, 1, 0},
+                                 &bytes);
+    }
+    wt_builder_encode(&stream->builder, &bytes);
+    struct wt_error *error = NULL;
+    if (bytes.failed || stream->builder.dictionary.failed)
+        error = wt_error_no_memory();
+    else if (!append(stream, &bytes))
+        error = wt_error_new(WT_ERROR_SYSTEM, "cannot write to %s: %m; name another folder in TMPDIR", stream->tape);
+    free(bytes.items);
+    wt_builder_stored(&stream->builder);
+    wt_builder_release(&stream->builder);
+    return error;
+}
+
+struct wt_error *wt_import_store_if_loaded(struct wt_import_stream *stream) {
+    const size_t samples = stream->builder.rows[WT_KIND_GPU_SAMPLE].count / sizeof(struct wt_gpu_sample) +
+                           stream->builder.rows[WT_KIND_HOST_SAMPLE].count / sizeof(struct wt_host_sample);
+    return stream->builder.events + samples < MAX_GATHERED_ROWS ? NULL : wt_import_store(stream);
+}
