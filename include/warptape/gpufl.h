@@ -30,6 +30,7 @@ struct wt_gpufl_session {
     char id[40];
     char base[4096]; /* log_path, absolute and without ".log" */
     char tape[4096];
+    bool samples_in_scopes; /* those of wt_gpufl_scope_begin */
 };
 
 /* Whether a session is running. `session` may be NULL, and otherwise describes that or the last one, or has no id. */
@@ -65,7 +66,7 @@ WT_API bool wt_gpufl_window_is_open(void);
  * `logs` is a base as above, a folder of logs, or one log. The caller passes `*text` to free(). */
 
 /* A JSON array, oldest first, of {"session_id", "app", "start_ns", "files", "path"}. The path is what to open: the
- * session's own tape if that still exists, and otherwise its logs, where `run` then picks the session. */
+ * session's own tape if that still exists, and otherwise its logs, in which a further key "run" picks the session. */
 WT_API struct wt_error *wt_gpufl_sessions(const char *logs, char **text);
 /* gpufl's text report of one session, or with NULL of the latest. */
 WT_API struct wt_error *wt_gpufl_report(const char *logs, const char *session_id, uint32_t top_n, char **text);

@@ -26,12 +26,13 @@ struct wt_gpufl_state wt_gpufl_state;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static struct wt_gpufl_session session;
 static uint64_t sessions;
-static bool started_recording;
+static bool started_recording, forked;
 
 /* Another thread of the parent may have held the locks. */
 static void reset_in_child(void) {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     wt_gpufl_state.serial = 0;
+    forked = true;
     wt_gpufl_calls_reset();
 }
 
@@ -115,6 +116,8 @@ static void announce(const struct wt_gpufl_options *options, const struct wt_gpu
 
 /* Telemetry knows of a GPU only once CUDA has started. The library stays loaded, as it would for the program. */
 static bool start_cuda(void) {
+    /* The parent may have started it, and then this process must not. */
+    if (forked && dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) return false;
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY), *symbol = driver ? dlsym(driver, "cuInit") : NULL;
     int (*init)(unsigned);
     memcpy(&init, &symbol, sizeof init);
@@ -218,8 +221,8 @@ static struct wt_error *start(const struct wt_gpufl_options *options, const char
     if (options->debug)
         fprintf(stderr, "warptape: gpufl session %s has its logs at %s, and its tape at %s\n", session.id, session.base,
                 session.tape);
-    wt_gpufl_state.sample_in_scopes =
-        options->sample_ms && !options->sample_always && (options->sample_in_scopes || newer);
+    session.samples_in_scopes = options->sample_ms && !options->sample_always && (options->sample_in_scopes || newer);
+    wt_gpufl_state.sample_in_scopes = session.samples_in_scopes;
     wt_gpufl_state.external = options->external;
     wt_gpufl_state.cooldown_ns = options->window_cooldown_ms * WT_MS;
     wt_gpufl_state.serial = settings.serial;

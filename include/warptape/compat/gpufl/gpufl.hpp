@@ -50,7 +50,7 @@ inline void systemStop(const std::string &name = "system") { wt_gpufl_system_sto
 
 // Reports the latest session, after its shutdown. Without a path it prints.
 inline void generateReport(const std::string &output_path = "") {
-    wt_gpufl_session session = {sizeof(wt_gpufl_session), "", "", ""};
+    wt_gpufl_session session = {sizeof(wt_gpufl_session), "", "", "", false};
     if (wt_gpufl_is_running(&session) || !*session.id) {
         std::fputs("warptape: gpufl::generateReport: no session has ended; call init and shutdown first\n", stderr);
         return;
