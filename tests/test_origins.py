@@ -122,6 +122,11 @@ def test_attach_is_counted_and_leaves_nothing_behind(python):
     assert run.printed("refused") == ["torch must be True or False, not 'yes'"]
 
 
+def test_a_watched_job_has_lines_in_its_windows(python):
+    source = "import driver, warptape\ndriver.launch()\nwith warptape.trace():\n    driver.launch()\n    driver.sync()"
+    assert users_lines(python(source, mode="watch", options=["--python"])) == [[("<module>", 4)]]
+
+
 def test_a_jobs_own_package_shares_the_launchers_attachment(python):
     source = "import driver\nfrom warptape import origins\norigins.attach(), origins.detach()\ndriver.launch()"
     assert users_lines(python(source, **FLAG)) == [[("<module>", 4)]]
@@ -154,7 +159,9 @@ def test_a_thread_that_launches_through_the_exit_does_no_harm(python):
         threading.Thread(target=work, daemon=True).start()
         started.wait()
         """
-    assert users_lines(python(source, **FLAG))[0] == [("work", 5)]
+    run = python(source, **FLAG)
+    assert users_lines(run)[0] == [("work", 5)]
+    assert "origins" not in [note["topic"] for note in run.notes]
 
 
 SURROUNDINGS = """

@@ -201,8 +201,13 @@ def test_memory_has_every_peak_and_ends_each_step_exactly(job):
         """
     )
     assert counter_values(run, "torch.allocated_bytes:1") == [1000, 1003, 10, 11, 1000, 1002, 10, 11, 12]
-    assert counter_values(run, "torch.reserved_bytes:1") == [6400, 3200]
+    assert counter_values(run, "torch.reserved_bytes:1") == [6400, 6400, 6400, 3200]
     assert not counter_values(run, "torch.allocated_bytes:0")
+
+
+def test_a_process_without_gpu_work_has_no_stream(job):
+    source = "import torch; torch.optim.SGD([torch.ones(1, requires_grad=True)]).step()"
+    assert not job(source, prelude="").streams
 
 
 COMPILED = """

@@ -89,9 +89,12 @@ def _renew_lock() -> None:
 
 
 def _close() -> None:
+    # The recorder goes on asking, or it would note that this process had not been reached.
     with _lock:
-        _attached.clear()
-        _update()
+        for framework in _followed:
+            _switch(framework, False)
+        _followed.clear()
+        _imported.clear()
     _origins.close()
 
 

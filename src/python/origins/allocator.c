@@ -76,6 +76,8 @@ void wt_allocator_set(unsigned device, uint64_t allocated_bytes, uint64_t reserv
 void wt_allocator_end_step(void) {
     for (struct device *device = devices; device < devices + MAX_DEVICES; device++) {
         if (!device->used) continue;
+        /* Also what has not changed, since its last sample may have been evicted. */
+        wt_counter_set(device->reserved_name, (double)device->reserved);
         write_allocated(device, device->allocated);
         put(&device->peak, device->written);
     }
