@@ -11,6 +11,7 @@ int wt_command_watch(int argc, char **argv);
 int wt_command_report(int argc, char **argv);
 int wt_command_last(int argc, char **argv);
 int wt_command_ctl(int argc, char **argv);
+int wt_command_doctor(int argc, char **argv);
 int wt_command_writer(int argc, char **argv);
 
 /* Prints the error, frees it, and returns the exit status that goes with it. */

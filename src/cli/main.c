@@ -13,6 +13,7 @@ static const struct command {
     {"report", wt_command_report, "say where the time went in a recording"},
     {"last", wt_command_last, "say what hung, crashed or ran out of memory in a watched job"},
     {"ctl", wt_command_ctl, "open a trace window in a running job, or pause it"},
+    {"doctor", wt_command_doctor, "check the driver, CUPTI and permissions, and say what to do"},
     {"writer", wt_command_writer, NULL},
 };
 

@@ -128,12 +128,16 @@ CUresult cuInit(unsigned int Flags) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (Flags) return CUDA_ERROR_INVALID_VALUE;
     standin_refuse_forked_child();
+    standin_misbehave("cuInit");
+    CUresult refusal = (CUresult)standin_setting("STANDIN_INIT_ERROR", CUDA_SUCCESS);
+    if (refusal) return refusal;
     pthread_once(&once, initialize);
     return initialized ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
 CUresult cuDriverGetVersion(int *driverVersion) {
-    *driverVersion = standin_setting("STANDIN_NO_NAMES", 0) ? 12020 : 13000;
+    *driverVersion =
+        (int)standin_setting("STANDIN_CUDA_VERSION", standin_setting("STANDIN_NO_NAMES", 0) ? 12020 : 13000);
     return CUDA_SUCCESS;
 }
 

@@ -84,6 +84,7 @@ static void context_start(CUcontext context) {
 }
 
 static CUcontext context_create(CUdevice device) {
+    if (standin_setting("STANDIN_NO_CONTEXTS", 0)) standin_fatal("a context was created");
     CUcontext context = standin_new(sizeof *context);
     context->device = (uint32_t)device;
     pthread_mutex_lock(&driver_lock);

@@ -36,6 +36,7 @@ void profiler_attach(void) {
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *userdata) {
+    standin_misbehave("cuptiSubscribe");
     CUptiResult refusal = (CUptiResult)standin_setting("STANDIN_SUBSCRIBE_ERROR", CUPTI_SUCCESS);
     if (refusal) return refusal;
     if (atomic_exchange(&client.taken, true)) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
@@ -80,7 +81,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
 CUptiResult cuptiFinalize(void) { standin_fatal("cuptiFinalize was reached in a live process"); }
 
 CUptiResult cuptiGetVersion(uint32_t *version) {
-    *version = CUPTI_API_VERSION;
+    *version = (uint32_t)standin_setting("STANDIN_CUPTI_VERSION", CUPTI_API_VERSION);
     return CUPTI_SUCCESS;
 }
 

@@ -45,7 +45,9 @@ static void *idle(void *unused) {
 }
 
 nvmlReturn_t nvmlInit_v2(void) {
-    if (!standin_setting("STANDIN_DEVICES", 1)) return NVML_ERROR_DRIVER_NOT_LOADED;
+    standin_misbehave("nvmlInit");
+    if (!standin_setting("STANDIN_DEVICES", 1) && !standin_setting("STANDIN_MIG", 0))
+        return NVML_ERROR_DRIVER_NOT_LOADED;
     explicit_bzero(state, sizeof state);
     for (size_t i = 0; i < sizeof used_bytes / sizeof *used_bytes; i++) state[used_bytes[i]] = 1;
     pthread_t thread;
@@ -80,6 +82,32 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device) {
         return NVML_SUCCESS;
     }
     return NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length) {
+    snprintf(version, length, "580.1.2");
+    return check(devices);
+}
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *deviceCount) {
+    *deviceCount = (unsigned)standin_setting("STANDIN_MIG", standin_setting("STANDIN_DEVICES", 1));
+    return check(devices);
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *device) {
+    if (index >= STANDIN_MAX_DEVICES) return NVML_ERROR_INVALID_ARGUMENT;
+    devices[index].ordinal = index;
+    return check(*device = &devices[index]);
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *currentMode, unsigned int *pendingMode) {
+    *currentMode = *pendingMode = standin_setting("STANDIN_MIG", 0) ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE;
+    return check(device);
+}
+
+nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t device, unsigned int *isMigDevice) {
+    *isMigDevice = standin_setting("STANDIN_MIG", 0) != 0;
+    return check(device);
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization) {

@@ -5,6 +5,13 @@
  *   STANDIN_DEVICES=N              the number of GPUs, 1 by default
  *   STANDIN_HANG=1                 a spin of a second or more never ends
  *   STANDIN_NO_NAMES=1             the driver is CUDA 12.2, without cuFuncGetName and cuKernelGetName
+ *   STANDIN_CUDA_VERSION=N         what cuDriverGetVersion says
+ *   STANDIN_CUPTI_VERSION=N        what cuptiGetVersion says
+ *   STANDIN_INIT_ERROR=N           cuInit returns this
+ *   STANDIN_STUCK_IN=FUNCTION      cuInit, cuptiSubscribe or nvmlInit never returns
+ *   STANDIN_CRASH_IN=FUNCTION      one of those ends the process with SIGSEGV
+ *   STANDIN_NO_CONTEXTS=1          creating a context is fatal
+ *   STANDIN_MIG=N                  NVML says that N GPUs are partitioned, and that CUDA's devices are instances
  *   STANDIN_NO_WRITES=1            cuStreamWriteValue64 is not supported
  *   STANDIN_FIRST_CORRELATION=N    the first correlation id
  *   STANDIN_SUBSCRIBE_ERROR=N      cuptiSubscribe returns this
@@ -20,11 +27,14 @@
 #ifndef STANDIN_H
 #define STANDIN_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define STANDIN_MAX_DEVICES 8
 /* Every byte of a device's UUID is this plus its ordinal. */
@@ -44,6 +54,15 @@ static inline uint64_t standin_now_ns(void) {
 static inline _Noreturn void standin_fatal(const char *what) {
     fprintf(stderr, "stand-in: fatal: %s\n", what);
     abort();
+}
+
+static inline void standin_misbehave(const char *function) {
+    const char *stuck = getenv("STANDIN_STUCK_IN"), *crash = getenv("STANDIN_CRASH_IN");
+    if (stuck && strcmp(stuck, function) == 0)
+        for (;;) pause();
+    if (!crash || strcmp(crash, function) != 0) return;
+    signal(SIGSEGV, SIG_DFL); /* past a sanitizer's handler */
+    raise(SIGSEGV);
 }
 
 static inline void *standin_new(size_t size) {

@@ -68,12 +68,10 @@ static void *open_under(const char *root, const char *const *places, int major) 
     return library;
 }
 
-static void *open_in_python_environment(int major) {
+static void *open_in_python_environment(const char *program, int major) {
     static const char *const wheels[] = {"lib*/python3*/*-packages/nvidia/cu[0-9]*/lib",
                                          "lib*/python3*/*-packages/nvidia/cuda_cupti/lib", "lib", NULL};
-    /* The path the interpreter was started by: /proc/self/exe would follow a virtual environment's link out of it. */
     char prefix[PATH_MAX];
-    const char *program = (const char *)getauxval(AT_EXECFN);
     if (!program || !wt_path(prefix, "%s", program)) return NULL;
     wt_path_parent(prefix);
     wt_path_parent(prefix);
@@ -91,7 +89,22 @@ static void *open_installed(int major) {
     return library ? library : open_under("/usr/local/cuda", toolkit, major);
 }
 
-static void *search(char runtime[PATH_MAX], int cuda_major) {
+/* Where pip has installed warptape itself, whether or not that environment is active. */
+static void *open_beside_own_package(int major) {
+    static const char *const wheels[] = {"nvidia/cu[0-9]*/lib", "nvidia/cuda_cupti/lib", NULL};
+    Dl_info unused;
+    const struct link_map *own;
+    char path[PATH_MAX];
+    if (!dladdr1(wheels, &unused, (void **)&own, RTLD_DL_LINKMAP) ||
+        !realpath(*own->l_name ? own->l_name : "/proc/self/exe", path))
+        return NULL;
+    char *packages = strstr(path, "-packages/warptape/");
+    if (!packages) return NULL;
+    *strchr(packages, '/') = '\0';
+    return open_under(path, wheels, major);
+}
+
+static void *search(const char *program, char runtime[PATH_MAX], int cuda_major) {
     static const char *const beside[] = {".", "../../cuda_cupti/lib", "../extras/CUPTI/lib64",
                                          "../../../extras/CUPTI/lib64", NULL};
     void *library = NULL;
@@ -102,18 +115,19 @@ static void *search(char runtime[PATH_MAX], int cuda_major) {
     }
     /* A CUPTI newer than the driver refuses to start. */
     for (int major = cuda_major; !library && major >= OLDEST_MAJOR; major--)
-        library = open_in_python_environment(major);
+        library = open_in_python_environment(program, major);
     for (int major = cuda_major; !library && major >= OLDEST_MAJOR; major--) library = open_installed(major);
+    for (int major = cuda_major; !library && major >= OLDEST_MAJOR; major--) library = open_beside_own_package(major);
     return library;
 }
 
-static struct wt_error *load(struct wt_cupti *cupti, const char *chosen, int cuda_major) {
+static struct wt_error *load(struct wt_cupti *cupti, const char *program, const char *chosen, int cuda_major) {
     struct loaded *loaded = calloc(1, sizeof *loaded);
     if (!loaded) return wt_error_no_memory();
     dl_iterate_phdr(note_loaded, loaded);
     const char *path = *loaded->cupti ? loaded->cupti : chosen;
     const bool named = *path;
-    cupti->library = named ? open_library(path) : search(loaded->runtime, cuda_major);
+    cupti->library = named ? open_library(path) : search(program, loaded->runtime, cuda_major);
     free(loaded);
     const char *cause = dlerror();
     if (!cupti->library && named) return wt_error_new(WT_ERROR_SYSTEM, "cannot load CUPTI: %s", cause);
@@ -128,13 +142,20 @@ static struct wt_error *load(struct wt_cupti *cupti, const char *chosen, int cud
     return NULL;
 }
 
+/* The path the interpreter was started by: /proc/self/exe would follow a virtual environment's link out of it. */
+static const char *own_program(void) { return (const char *)getauxval(AT_EXECFN); }
+
 struct wt_error *wt_cupti_load(const char *chosen, int cuda_major) {
-    return load(&wt_cupti, chosen, cuda_major);
+    return load(&wt_cupti, own_program(), chosen, cuda_major);
+}
+
+struct wt_error *wt_cupti_load_for(const char *program, const char *chosen, int cuda_major) {
+    return load(&wt_cupti, program, chosen, cuda_major);
 }
 
 struct wt_error *wt_cupti_probe(const char *chosen, int cuda_major) {
     struct wt_cupti cupti = {0};
-    struct wt_error *error = load(&cupti, chosen, cuda_major);
+    struct wt_error *error = load(&cupti, own_program(), chosen, cuda_major);
     if (cupti.library) dlclose(cupti.library);
     return error;
 }

@@ -34,6 +34,8 @@ extern struct wt_cupti wt_cupti;
 
 /* `chosen` is the user's choice, or "". `cuda_major` is that of the driver. Fills wt_cupti. */
 struct wt_error *wt_cupti_load(const char *chosen, int cuda_major);
+/* The same, as the program at that path would. */
+struct wt_error *wt_cupti_load_for(const char *program, const char *chosen, int cuda_major);
 /* Whether that would find one. It leaves none loaded that was not. */
 struct wt_error *wt_cupti_probe(const char *chosen, int cuda_major);
 
