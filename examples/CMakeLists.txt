@@ -8,6 +8,10 @@ if(WARPTAPE_NVCC)
   warptape_cuda_program(example pipeline pipeline.cu ${by_default})
 endif()
 
+add_library(example_listen MODULE listen.c)
+set_target_properties(example_listen PROPERTIES OUTPUT_NAME listen)
+target_link_libraries(example_listen PRIVATE warptape_library)
+
 add_executable(example_scopes scopes.c)
 set_target_properties(example_scopes PROPERTIES OUTPUT_NAME scopes C_STANDARD 99)
 target_link_libraries(example_scopes PRIVATE warptape_library ${CMAKE_DL_LIBS})

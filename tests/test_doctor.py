@@ -65,11 +65,11 @@ def test_it_names_what_a_recording_then_uses(doctor, record, play):
 
 
 def test_the_page_fits_and_ends_with_the_verdict(record):
-    ready = record.warptape("doctor", env={"COLUMNS": 60})
+    ready = record.warptape("doctor", env={"COLUMNS": 60, "PATH": ""})
     assert (ready.returncode, ready.stdout.splitlines()[-1]) == (0, "Ready to record.")
     assert "compute capability" in " ".join(ready.stdout.split())
     assert max(map(len, ready.stdout.splitlines())) <= 60
-    refused = record.warptape("doctor", env={"CUDA_INJECTION64_PATH": "/opt/other\x1b.so"})
+    refused = record.warptape("doctor", env={"CUDA_INJECTION64_PATH": "/opt/other\x1b.so", "PATH": ""})
     assert (refused.returncode, refused.stdout.splitlines()[-1]) == (1, "GPU work cannot be recorded.")
     assert "Remedy: run one profiler" in refused.stdout
     assert "\x1b" not in refused.stdout

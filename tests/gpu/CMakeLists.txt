@@ -4,6 +4,9 @@ if(WARPTAPE_NVCC)
   set(common ALL DEPENDS programs/common.cuh)
   warptape_cuda_program(gpu_shapes_static shapes_static programs/shapes.cu ${common})
   warptape_cuda_program(gpu_shapes_shared shapes_shared programs/shapes.cu ${common} FLAGS --cudart=shared)
+  warptape_cuda_program(gpu_listened listened programs/listened.cu ${common} warptape_library
+                        FLAGS -I${PROJECT_SOURCE_DIR}/include -L${PROJECT_BINARY_DIR} -lwarptape
+                              -Xlinker=-rpath,${PROJECT_BINARY_DIR})
   warptape_cuda_program(gpu_planted planted programs/planted.cu ${common})
   warptape_cuda_program(gpu_busy_threads busy_threads programs/busy_threads.cu ${common})
   warptape_cuda_program(gpu_calls calls programs/calls.cu ${common})

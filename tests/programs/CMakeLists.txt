@@ -25,9 +25,9 @@ player(play_unlinked)
 target_compile_definitions(play_unlinked PRIVATE PLAY_UNLINKED)
 
 # These use warptape's API. The second runs with no driver at all.
-add_executable(play_api play_api.c)
+add_executable(play_api play_api.c play_listen.c)
 player(play_api standin_cuda warptape_library)
-add_executable(play_api_unlinked play_api.c)
+add_executable(play_api_unlinked play_api.c play_listen.c)
 player(play_api_unlinked warptape_library)
 target_compile_definitions(play_api_unlinked PRIVATE PLAY_UNLINKED)
 foreach(name play_api play_api_unlinked)

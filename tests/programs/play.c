@@ -47,8 +47,9 @@ int play_choice(const char *word, const char *const *choices) {
 }
 
 static const struct command *find_command(const char *name) {
-    static const struct command *const tables[] = {kernel_commands, cuda_commands,    nvtx_commands,   memory_commands,
-                                                   graph_commands,  process_commands, driver_commands, api_commands};
+    static const struct command *const tables[] = {kernel_commands, cuda_commands,  nvtx_commands,
+                                                   memory_commands, graph_commands, process_commands,
+                                                   driver_commands, api_commands,   listen_commands};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct command *command = tables[i]; command && command->name; command++)
             if (command->name[0] == name[0] && strcmp(command->name, name) == 0) return command;

@@ -56,7 +56,7 @@ struct command {
 extern const struct command cuda_commands[], driver_commands[], graph_commands[], kernel_commands[], memory_commands[],
     nvtx_commands[], process_commands[];
 /* NULL in the programs that are not linked with warptape. */
-extern const struct command api_commands[] __attribute__((weak));
+extern const struct command api_commands[] __attribute__((weak)), listen_commands[] __attribute__((weak));
 /* While set, a failed call of this thread is printed and the script goes on. */
 extern _Thread_local bool play_tolerant;
 

@@ -8,6 +8,7 @@
 
 pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;
 _Thread_local const struct variant *next_variant;
+_Thread_local const char *next_symbol;
 
 static const struct standin_tool *_Atomic attached;
 static atomic_uint next_correlation;
@@ -37,6 +38,27 @@ void tool_resource(CUpti_CallbackId id, void *descriptor) {
     tool_callback(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 
+void tool_stream(CUpti_CallbackId id, CUstream stream) {
+    tool_callback(CUPTI_CB_DOMAIN_RESOURCE, id, &(CUpti_ResourceData){stream->context, {stream}, NULL});
+}
+
+void tool_synchronized(CUpti_ActivitySynchronizationType type, CUcontext context, CUstream stream, uint32_t event) {
+    CUpti_SynchronizeData data = {context, stream};
+    if (type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE)
+        tool_callback(CUPTI_CB_DOMAIN_SYNCHRONIZE, CUPTI_CBID_SYNCHRONIZE_STREAM_SYNCHRONIZED, &data);
+    if (type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE)
+        tool_callback(CUPTI_CB_DOMAIN_SYNCHRONIZE, CUPTI_CBID_SYNCHRONIZE_CONTEXT_SYNCHRONIZED, &data);
+    standin_record record = {.sync = {.kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+                                      .type = type,
+                                      .start = innermost->start_ns,
+                                      .end = standin_now_ns(),
+                                      .correlationId = correlation,
+                                      .contextId = context->id,
+                                      .streamId = stream ? stream->id : UINT32_MAX,
+                                      .cudaEventId = event ? event : UINT32_MAX}};
+    tool_activity(&record, 0);
+}
+
 bool tool_wants(CUpti_ActivityKind kind) {
     const struct standin_tool *tool = attached;
     return tool && tool->enabled(kind);
@@ -64,10 +86,12 @@ void call_enter(struct call *call, CUpti_CallbackDomain domain, CUpti_CallbackId
     call->data = (CUpti_CallbackData){.callbackSite = CUPTI_API_ENTER,
                                       .functionName = name,
                                       .functionParams = params,
+                                      .symbolName = next_symbol,
                                       .context = current_context,
                                       .contextUid = current_context ? current_context->id : 0,
                                       .correlationData = &call->tool_data,
                                       .correlationId = correlation};
+    next_symbol = NULL;
     tool_callback(domain, id, &call->data);
 }
 

@@ -197,15 +197,21 @@ CUresult cuCtxGetDevice(CUdevice *device) {
     return LEAVE(CUDA_SUCCESS);
 }
 
+static CUresult synchronize(CUcontext context) {
+    CUresult result = context_wait(context);
+    if (!result) tool_synchronized(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE, context, NULL, 0);
+    return result;
+}
+
 CUresult cuCtxSynchronize(void) {
     ENTER_WITH(cuCtxSynchronize, NULL);
     REQUIRE(context_health(current_context));
-    return LEAVE(context_wait(current_context));
+    return LEAVE(synchronize(current_context));
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext ctx) {
     ENTER_ANYWAY(cuCtxSynchronize_v2, ctx);
     CUcontext context = ctx ? ctx : current_context;
     REQUIRE(context_health(context));
-    return LEAVE(context_wait(context));
+    return LEAVE(synchronize(context));
 }

@@ -7,6 +7,7 @@ struct CUevent_st {
     CUcontext context;
     uint64_t reached_ns;
     uint32_t capture_id; /* 0 if it was last recorded outside a capture */
+    uint32_t id;
     CUevent next;
 };
 
@@ -104,6 +105,7 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned int Flags) {
     pthread_mutex_lock(&driver_lock);
     *phStream = stream_create(current_context, 0);
     pthread_mutex_unlock(&driver_lock);
+    tool_stream(CUPTI_CBID_RESOURCE_STREAM_CREATED, *phStream);
     return LEAVE(CUDA_SUCCESS);
 }
 
@@ -112,6 +114,7 @@ CUresult cuStreamDestroy(CUstream hStream) {
     ENTER_ANYWAY(cuStreamDestroy_v2, hStream);
     if (is_default(hStream)) return LEAVE(CUDA_ERROR_INVALID_HANDLE);
     REQUIRE(stream_health(hStream));
+    tool_stream(CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING, hStream);
     hStream->destroyed = true;
     return LEAVE(CUDA_SUCCESS);
 }
@@ -144,14 +147,17 @@ CUresult cuStreamQuery(CUstream hStream) {
 
 CUresult cuStreamSynchronize(CUstream hStream) {
     ENTER(cuStreamSynchronize, hStream);
-    return LEAVE(stream_wait(stream_resolve(hStream)));
+    CUstream stream = stream_resolve(hStream);
+    REQUIRE(stream_wait(stream));
+    tool_synchronized(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE, stream->context, stream, 0);
+    return LEAVE(CUDA_SUCCESS);
 }
 
 CUresult cuEventCreate(CUevent *phEvent, unsigned int Flags) {
     ENTER(cuEventCreate, phEvent, Flags);
     CUevent event = standin_new(sizeof *event);
     pthread_mutex_lock(&driver_lock);
-    *event = (struct CUevent_st){.context = current_context, .next = events};
+    *event = (struct CUevent_st){.context = current_context, .id = events ? events->id + 1 : 1, .next = events};
     *phEvent = events = event;
     pthread_mutex_unlock(&driver_lock);
     return LEAVE(CUDA_SUCCESS);
@@ -173,7 +179,9 @@ CUresult cuEventQuery(CUevent hEvent) {
 
 CUresult cuEventSynchronize(CUevent hEvent) {
     ENTER(cuEventSynchronize, hEvent);
-    return LEAVE(wait_until(hEvent->context, hEvent->reached_ns));
+    REQUIRE(wait_until(hEvent->context, hEvent->reached_ns));
+    tool_synchronized(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE, hEvent->context, NULL, hEvent->id);
+    return LEAVE(CUDA_SUCCESS);
 }
 
 /* A stream that waits for a captured event joins that capture. */
@@ -185,5 +193,7 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
     if (capture) stream->capture = capture;
     if (stream->idle_ns < hEvent->reached_ns) stream->idle_ns = hEvent->reached_ns;
     pthread_mutex_unlock(&driver_lock);
+    if (!capture)
+        tool_synchronized(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT, stream->context, stream, hEvent->id);
     return LEAVE(CUDA_SUCCESS);
 }

@@ -76,11 +76,10 @@ struct CUgraphNode_st kernel_work(const CUlaunchConfig *config, CUfunction funct
     return (struct CUgraphNode_st){.duration_ns = duration_ns, .record = work, .function = function};
 }
 
-static CUresult launch(struct call *call, const CUlaunchConfig *config, CUfunction function, void **arguments) {
+static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **arguments) {
     if (!function) return CUDA_ERROR_INVALID_HANDLE;
     if (config->blockDimX * config->blockDimY * config->blockDimZ > MAX_THREADS) return CUDA_ERROR_INVALID_VALUE;
     struct CUgraphNode_st work = kernel_work(config, function, arguments);
-    call->data.symbolName = function->name;
     if (strcmp(function->name, "touch") == 0) memory_touch(*(CUdeviceptr *)arguments[0]);
     work_submit(config->hStream, &work);
     return CUDA_SUCCESS;
@@ -89,24 +88,27 @@ static CUresult launch(struct call *call, const CUlaunchConfig *config, CUfuncti
 CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ,
                         unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ,
                         unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra) {
+    next_symbol = f ? f->name : NULL;
     ENTER(cuLaunchKernel, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream,
           kernelParams, extra);
     CUlaunchConfig config = {gridDimX,  gridDimY,       gridDimZ, blockDimX, blockDimY,
                              blockDimZ, sharedMemBytes, hStream,  NULL,      0};
-    return LEAVE(launch(&call, &config, f, kernelParams));
+    return LEAVE(launch(&config, f, kernelParams));
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra) {
+    next_symbol = f ? f->name : NULL;
     ENTER(cuLaunchKernelEx, config, f, kernelParams, extra);
-    return LEAVE(launch(&call, config, f, kernelParams));
+    return LEAVE(launch(config, f, kernelParams));
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ,
                                    unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ,
                                    unsigned int sharedMemBytes, CUstream hStream, void **kernelParams) {
+    next_symbol = f ? f->name : NULL;
     ENTER(cuLaunchCooperativeKernel, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes,
           hStream, kernelParams);
     CUlaunchConfig config = {gridDimX,  gridDimY,       gridDimZ, blockDimX, blockDimY,
                              blockDimZ, sharedMemBytes, hStream,  NULL,      0};
-    return LEAVE(launch(&call, &config, f, kernelParams));
+    return LEAVE(launch(&config, f, kernelParams));
 }

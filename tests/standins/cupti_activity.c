@@ -16,6 +16,8 @@ static const struct {
     [CUPTI_ACTIVITY_KIND_MEMORY2] = {sizeof(CUpti_ActivityMemory4), 0},
     [CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER] = {sizeof(CUpti_ActivityUnifiedMemoryCounter3),
                                                     offsetof(CUpti_ActivityUnifiedMemoryCounter3, start)},
+    [CUPTI_ACTIVITY_KIND_SYNCHRONIZATION] = {sizeof(CUpti_ActivitySynchronization2),
+                                             offsetof(CUpti_ActivitySynchronization2, start)},
     [CUPTI_ACTIVITY_KIND_DRIVER] = {sizeof(CUpti_ActivityAPI), offsetof(CUpti_ActivityAPI, start)},
     [CUPTI_ACTIVITY_KIND_RUNTIME] = {sizeof(CUpti_ActivityAPI), offsetof(CUpti_ActivityAPI, start)},
 };

@@ -130,6 +130,7 @@ static struct buffer *request_buffer(void) {
     request(&buffer->data, &buffer->size, &max_records);
     callback_depth--;
     if (!buffer->data || buffer->size < sizeof(standin_record)) standin_fatal("the client gave no buffer");
+    if (standin_setting("STANDIN_PRINT_BUFFERS", 0)) printf("buffer %zu\n", buffer->size);
     if ((uintptr_t)buffer->data % 8) standin_fatal("the client's buffer is not aligned");
     if (!promised_zeroed)
         memset(buffer->data, 0, buffer->size);

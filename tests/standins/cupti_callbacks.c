@@ -59,7 +59,9 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
                                 CUpti_CallbackId cbid) {
     if (subscriber != &client || !domain || domain >= CUPTI_CB_DOMAIN_SIZE || cbid >= CALLBACK_IDS)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    client.enabled[domain][cbid] = enable;
+    if (atomic_exchange(&client.enabled[domain][cbid], enable) && !enable &&
+        standin_setting("STANDIN_KEEP_CALLBACKS", 0))
+        standin_fatal("a callback was disabled");
     return CUPTI_SUCCESS;
 }
 
@@ -114,5 +116,11 @@ CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t perTh
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *deviceId) {
     if (!context) return CUPTI_ERROR_INVALID_CONTEXT;
     *deviceId = context->device;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t *contextId) {
+    if (!context) return CUPTI_ERROR_INVALID_CONTEXT;
+    *contextId = context->id;
     return CUPTI_SUCCESS;
 }

@@ -59,6 +59,8 @@ extern pthread_mutex_t driver_lock;
 extern _Thread_local CUcontext current_context;
 /* What the thread's next call was entered as, if that is not its plain form. */
 extern _Thread_local const struct variant *next_variant;
+/* The kernel that it launches, if any. */
+extern _Thread_local const char *next_symbol;
 
 void call_enter(struct call *call, CUpti_CallbackDomain domain, CUpti_CallbackId id, const char *name,
                 const void *params);
@@ -68,6 +70,9 @@ uint32_t call_correlation(void);
 bool call_is_per_thread(void);
 
 void tool_resource(CUpti_CallbackId id, void *descriptor);
+void tool_stream(CUpti_CallbackId id, CUstream stream);
+/* As the call that this thread is in ends its wait. `stream` may be NULL, and `event` 0. */
+void tool_synchronized(CUpti_ActivitySynchronizationType type, CUcontext context, CUstream stream, uint32_t event);
 void tool_activity(const standin_record *record, uint64_t ready_ns);
 bool tool_wants(CUpti_ActivityKind kind);
 

@@ -16,6 +16,8 @@
  *   STANDIN_FIRST_CORRELATION=N    the first correlation id
  *   STANDIN_SUBSCRIBE_ERROR=N      cuptiSubscribe returns this
  *   STANDIN_ENABLE_ERROR=N         cuptiActivityEnable returns this
+ *   STANDIN_PRINT_BUFFERS=1        CUPTI prints "buffer BYTES" for each that it is lent
+ *   STANDIN_KEEP_CALLBACKS=1       disabling a callback is fatal
  *   STANDIN_DROP_EVERY=N           every Nth kernel record is dropped and counted
  *   STANDIN_ZERO_TIME_EVERY=N      every Nth has zero times
  *   STANDIN_REVERSE_TIME_EVERY=N   every Nth ends before it starts

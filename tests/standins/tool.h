@@ -34,6 +34,7 @@ typedef union {
     CUpti_ActivityGraphTrace2 graph;
     CUpti_ActivityMemory4 memory;
     CUpti_ActivityUnifiedMemoryCounter3 unified;
+    CUpti_ActivitySynchronization2 sync;
     CUpti_ActivityAPI api;
 } standin_record;
 

@@ -40,21 +40,8 @@ static void on_profiler_switched(bool on) {
 
 /* These counters can be configured only after cuInit and before the first context. */
 static void on_driver_ready(void) {
-    static const CUpti_ActivityUnifiedMemoryCounterKind counters[] = {
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
-    };
     if (!atomic_exchange(&capture.unified_memory_due, false)) return;
-    CUpti_ActivityUnifiedMemoryCounterConfig configs[WT_COUNT(counters)];
-    for (size_t i = 0; i < WT_COUNT(counters); i++)
-        configs[i] = (CUpti_ActivityUnifiedMemoryCounterConfig){
-            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, counters[i], 0, 1};
-    CUptiResult result = wt_cupti.configure_unified_memory
-                             ? wt_cupti.configure_unified_memory(configs, WT_COUNT(configs))
-                             : CUPTI_ERROR_NOT_SUPPORTED;
+    CUptiResult result = wt_kinds_configure_unified_memory();
     if (result == CUPTI_SUCCESS)
         result = wt_kinds_switch(WT_CLIENT_RECORDER, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, true);
     capture.unified_memory = result == CUPTI_SUCCESS;

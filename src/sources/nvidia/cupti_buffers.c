@@ -8,24 +8,24 @@
 #include "sources/nvidia/cupti_records.h"
 #include "sources/nvidia/cupti_stalls.h"
 #include "sources/nvidia/guest.h"
+#include "sources/nvidia/listen/listeners.h"
 
 enum {
-    BUFFER_BYTES = 512 << 10,
-    SPARE_BUFFERS = 16,
-    /* With this many waiting to be read, records are dropped instead of waiting for the writer. */
-    BACKLOG_BUFFERS = 64,
-    /* With this many lent out, a kernel that does not end is costing the job too much memory. */
-    CROWDED_BUFFERS = 64,
+    SPARE_BYTES = 8 << 20,
+    /* With this much waiting to be read, records are dropped instead of waiting for the writer. */
+    BACKLOG_BYTES = 32 << 20,
+    /* With this much lent out, a kernel that does not end is costing the job too much memory. */
+    CROWDED_BYTES = 32 << 20,
 };
 #define WRITER_PATIENCE_AT_EXIT_NS (100 * WT_MS)
 
 struct buffer {
     struct buffer *next, *previous;
     uintptr_t thread; /* that asked for it, and whose records it gets */
-    size_t used;
+    size_t size, used;
     bool read_early;
-    uint8_t already_read[BUFFER_BYTES / 64]; /* a bit for each 8 bytes, set where such a record starts */
-    alignas(64) uint8_t records[BUFFER_BYTES];
+    uint8_t *already_read; /* after the records: a bit for each 8 bytes, set where such a record starts */
+    alignas(64) uint8_t records[];
 };
 
 static struct {
@@ -33,35 +33,56 @@ static struct {
     pthread_mutex_t flush_lock;
     struct wt_bell bell;
     atomic_bool ever_lent, unfinished, stopping, stopped;
-    _Atomic size_t lent_count, backlog;
+    _Atomic size_t buffer_bytes, lent_count, lent_bytes, backlog_bytes;
     _Atomic uint64_t held_back_ns, collections_wanted, collections_done;
 
-    /* Guards the three lists, for a few instructions at a time. Only our thread frees or reuses a buffer. */
+    /* Guards the three lists, for a few instructions at a time. Only our thread makes a buffer spare. */
     pthread_mutex_t lock;
     struct buffer *spare, *lent, *delivered, *last_delivered;
-    size_t spare_count;
+    size_t spare_bytes;
 
     /* Our thread's own. */
     struct wt_parcel parcel;
     struct wt_stalls stalls;
+    WT_ARRAY(uint64_t) snapshot;
     bool writer_stalled, saw_unfinished;
-} pool = {.flush_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
+} pool = {.buffer_bytes = WT_BUFFER_BYTES, .flush_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void CUPTIAPI lend(uint8_t **records, size_t *size, size_t *max_records) {
-    const int saved_errno = errno;
+void wt_buffers_set_size(size_t bytes) { pool.buffer_bytes = bytes / 64 * 64; }
+
+static size_t mapped_bytes(size_t size) { return sizeof(struct buffer) + size + size / 64; }
+
+static struct buffer *take_spare(void) {
     pthread_mutex_lock(&pool.lock);
     struct buffer *buffer = pool.spare;
     if (buffer) {
         pool.spare = buffer->next;
-        pool.spare_count--;
+        pool.spare_bytes -= buffer->size;
     }
     pthread_mutex_unlock(&pool.lock);
-    if (!buffer) buffer = mmap(NULL, sizeof *buffer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return buffer;
+}
+
+/* NULL when out of memory. */
+static struct buffer *obtain(size_t size) {
+    struct buffer *buffer;
+    while ((buffer = take_spare()) && buffer->size != size) munmap(buffer, mapped_bytes(buffer->size));
+    if (buffer) return buffer;
+    buffer = mmap(NULL, mapped_bytes(size), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (buffer == MAP_FAILED) return NULL;
+    buffer->size = size;
+    buffer->already_read = buffer->records + size;
+    return buffer;
+}
+
+static void CUPTIAPI lend(uint8_t **records, size_t *size, size_t *max_records) {
+    const int saved_errno = errno;
+    struct buffer *buffer = obtain(wt_min(pool.buffer_bytes, wt_session_ring() ? WT_BUFFER_BYTES : SIZE_MAX));
     errno = saved_errno;
     *max_records = 0;
-    *records = buffer == MAP_FAILED ? NULL : buffer->records;
-    *size = buffer == MAP_FAILED ? 0 : BUFFER_BYTES;
-    if (buffer == MAP_FAILED) return;
+    *records = buffer ? buffer->records : NULL;
+    *size = buffer ? buffer->size : 0;
+    if (!buffer) return;
     /* Here, so that it lands in the cache of the core that will fill it. */
     memset(buffer->records, 0, buffer->used);
     pthread_mutex_lock(&pool.lock);
@@ -71,6 +92,7 @@ static void CUPTIAPI lend(uint8_t **records, size_t *size, size_t *max_records) 
     if (pool.lent) pool.lent->previous = buffer;
     pool.lent = buffer;
     pool.lent_count++;
+    pool.lent_bytes += buffer->size;
     pool.ever_lent = true;
     pthread_mutex_unlock(&pool.lock);
 }
@@ -91,7 +113,8 @@ static void CUPTIAPI take_back(CUcontext context WT_UNUSED, uint32_t stream WT_U
     *(pool.delivered ? &pool.last_delivered->next : &pool.delivered) = buffer;
     pool.last_delivered = buffer;
     pool.lent_count--;
-    pool.backlog++;
+    pool.lent_bytes -= buffer->size;
+    pool.backlog_bytes += buffer->size;
     pthread_mutex_unlock(&pool.lock);
     wt_bell_ring(&pool.bell);
 }
@@ -109,7 +132,7 @@ static void send_parcel(void) {
     const struct wt_ring *ring = wt_session_ring();
     while (ring && ring == wt_session_ring() && !wt_parcel_send(&pool.parcel, &ring->events, WT_PRIORITY_BULK)) {
         pool.writer_stalled |= waited_at_exit_ns >= WRITER_PATIENCE_AT_EXIT_NS;
-        if (pool.writer_stalled || pool.backlog >= BACKLOG_BUFFERS) {
+        if (pool.writer_stalled || pool.backlog_bytes >= BACKLOG_BYTES) {
             count_lost_work(WT_LOSS_RING_FULL, pool.parcel.rows);
             break;
         }
@@ -127,22 +150,23 @@ static void read_once(struct buffer *buffer, const uint8_t *records, const CUpti
         buffer->already_read[word / 8] |= 1U << word % 8;
         buffer->read_early = true;
     }
+    wt_routing_record(record);
     wt_record_pack(record, &pool.parcel);
     if (wt_parcel_is_full(&pool.parcel)) send_parcel();
 }
 
 static void recycle(struct buffer *buffer) {
-    if (buffer->read_early) memset(buffer->already_read, 0, sizeof buffer->already_read);
+    if (buffer->read_early) memset(buffer->already_read, 0, buffer->size / 64);
     buffer->read_early = false;
     pthread_mutex_lock(&pool.lock);
-    const bool keep = pool.spare_count < SPARE_BUFFERS;
+    const bool keep = pool.spare_bytes < SPARE_BYTES;
     if (keep) {
         buffer->next = pool.spare;
         pool.spare = buffer;
-        pool.spare_count++;
+        pool.spare_bytes += buffer->size;
     }
     pthread_mutex_unlock(&pool.lock);
-    if (!keep) munmap(buffer, sizeof *buffer);
+    if (!keep) munmap(buffer, mapped_bytes(buffer->size));
 }
 
 static bool read_delivered(void) {
@@ -154,8 +178,8 @@ static bool read_delivered(void) {
     size_t offset = 0;
     for (const CUpti_Activity *record; (record = wt_record_next(buffer->records, buffer->used, &offset));)
         read_once(buffer, buffer->records, record, false);
+    pool.backlog_bytes -= buffer->size;
     recycle(buffer);
-    pool.backlog--;
     return true;
 }
 
@@ -163,17 +187,17 @@ static bool read_delivered(void) {
 __attribute__((no_sanitize("thread"))) static size_t take_snapshot(const struct buffer *buffer, uint64_t *snapshot) {
     const volatile uint64_t *words = (const volatile uint64_t *)buffer->records;
     size_t same = 0;
-    for (size_t i = 0; i < BUFFER_BYTES / 8; i++) snapshot[i] = words[i];
+    for (size_t i = 0; i < buffer->size / 8; i++) snapshot[i] = words[i];
     atomic_signal_fence(memory_order_seq_cst);
-    while (same < BUFFER_BYTES / 8 && snapshot[same] == words[same]) same++;
+    while (same < buffer->size / 8 && snapshot[same] == words[same]) same++;
     return same * 8;
 }
 
 /* CUPTI fills records in where they lie, with their final values. */
 static void read_finished(struct buffer *buffer) {
-    static uint64_t snapshot[BUFFER_BYTES / 8];
-    const uint8_t *records = (const uint8_t *)snapshot;
-    const size_t size = take_snapshot(buffer, snapshot);
+    if (!WT_RESERVE(&pool.snapshot, buffer->size / 8)) return;
+    const uint8_t *records = (const uint8_t *)pool.snapshot.items;
+    const size_t size = take_snapshot(buffer, pool.snapshot.items);
     const uint64_t latest_ns = wt_wall_ns() + WT_SECOND;
     size_t offset = 0;
     for (const CUpti_Activity *record; (record = wt_record_next(records, size, &offset));)
@@ -194,7 +218,7 @@ static void read_lent(void) {
         pthread_mutex_unlock(&pool.lock);
         if (buffer) read_finished(buffer);
     }
-    pool.held_back_ns = wt_stalls_conclude(&pool.stalls, pool.lent_count >= CROWDED_BUFFERS);
+    pool.held_back_ns = wt_stalls_conclude(&pool.stalls, pool.lent_bytes >= CROWDED_BYTES);
     pool.unfinished = pool.saw_unfinished;
     pool.saw_unfinished = false;
 }
@@ -207,6 +231,7 @@ static void *read_buffers(void *unused WT_UNUSED) {
         const bool collects = collection != pool.collections_done && !last;
         while (read_delivered()) continue;
         if (collects) read_lent();
+        if (collects) wt_routing_tick();
         send_parcel();
         pool.collections_done = collection;
         if (collects) wt_bell_ring(&pool.bell);
@@ -247,6 +272,7 @@ static void count_dropped(void) {
     if (wt_cupti.get_dropped(NULL, 0, &dropped) == CUPTI_SUCCESS && dropped) {
         count_lost_work(WT_LOSS_CUPTI_DROPPED, dropped);
         wt_guest_count_dropped(dropped);
+        wt_routing_count_lost(dropped);
     }
 }
 

@@ -1,4 +1,5 @@
-/* Lends CUPTI its activity buffers, and moves their records into the ring from a thread of our own.
+/* Lends CUPTI its activity buffers, and moves their records into the ring and to the listeners from a thread of our
+ * own.
  *
  * CUPTI keeps a buffer until its last record has finished, so one long kernel would hide everything around it. A
  * forced flush would cost that kernel its times. Instead, the finished records are read where they lie.
@@ -7,6 +8,11 @@
 #define WT_SOURCES_NVIDIA_CUPTI_BUFFERS_H
 
 #include "sources/nvidia/cupti_library.h"
+
+enum { WT_BUFFER_BYTES = 512 << 10 };
+
+/* For the buffers that are lent from now on. A recording keeps it at WT_BUFFER_BYTES or less. */
+void wt_buffers_set_size(size_t bytes);
 
 /* Starts the thread and registers with CUPTI. */
 struct wt_error *wt_buffers_start(void);

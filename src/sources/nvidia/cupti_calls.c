@@ -13,6 +13,9 @@
 #include "sources/nvidia/cupti_stalls.h"
 #include "sources/nvidia/functions.h"
 #include "sources/nvidia/guest.h"
+#include "sources/nvidia/listen/activity.h"
+#include "sources/nvidia/listen/listeners.h"
+#include "sources/nvidia/listen/subscribers.h"
 
 _Static_assert(2 * WT_CALLBACK_IDS <= WT_FIRST_WRAPPED_FUNCTION, "driver and runtime calls all have a function number");
 
@@ -112,6 +115,8 @@ static void on_call(uint16_t number, const CUpti_CallbackData *call) {
     if (call->callbackSite == CUPTI_API_ENTER) {
         wt_guest_keep_buffer_open();
         if (function->causes_work) wt_gate_enter();
+        if (function->category == WT_CATEGORY_SYNC || function->category == WT_CATEGORY_STREAM_WAIT)
+            wt_activity_note_context(call);
         /* Work that waits at the gate has an earlier id, and must still fall inside the window that is opening. */
         const uint64_t correlation = function->causes_work || !wt_gate_is_closed()
                                          ? wt_correlation_note(call->correlationId)
@@ -147,6 +152,8 @@ static void on_node(enum wt_event_type event, const CUpti_GraphData *graph) {
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource) {
     uint32_t device;
     if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED && driver_ready) driver_ready();
+    if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) wt_listeners_driver_ready();
+    wt_routing_resource(id, resource);
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED &&
         wt_cupti.get_device_id(resource->context, &device) == CUPTI_SUCCESS)
         wt_emit_device_used(device);
@@ -157,10 +164,16 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 static void CUPTIAPI on_callback(void *unused WT_UNUSED, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                  const void *data) {
     const int saved_errno = errno;
+    /* What subscribers do is not part of the call's time, and holds up no switch at the gate. */
+    const bool subscribed = wt_subscribers_exist();
+    const bool before =
+        subscribed && is_api(domain, id) && ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_ENTER;
+    if (before) wt_dispatch_cupti(domain, id, data);
     if (is_api(domain, id) && functions[number_of(domain, id)].enabled)
         on_call(number_of(domain, id), data);
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         on_resource(id, data);
+    if (subscribed && !before) wt_dispatch_cupti(domain, id, data);
     wt_guest_callback(domain, id, data);
     errno = saved_errno;
 }
@@ -171,6 +184,10 @@ CUptiResult wt_calls_subscribe(CUpti_SubscriberHandle *subscriber) {
 
 static CUpti_CallbackDomain domain_of(size_t number) {
     return number < WT_CALLBACK_IDS ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
+}
+
+bool wt_calls_returns_status(const char *name) {
+    return strncmp(name, "cudaGetError", 12) != 0 && strncmp(name, "cudaCreateChannelDesc", 21) != 0;
 }
 
 static void describe(size_t number) {
@@ -187,7 +204,7 @@ static void describe(size_t number) {
     function->launches = rule.category == WT_CATEGORY_LAUNCH || rule.category == WT_CATEGORY_GRAPH_LAUNCH;
     function->causes_work =
         function->launches || rule.category == WT_CATEGORY_COPY || rule.category == WT_CATEGORY_MEMSET;
-    function->returns_status = fnmatch("cudaGetError[NS]*", name, 0) && fnmatch("cudaCreateChannelDesc*", name, 0);
+    function->returns_status = wt_calls_returns_status(name);
 }
 
 static void enable(size_t number) {
@@ -230,8 +247,9 @@ void wt_calls_serve(const struct wt_options *options, struct wt_call_handlers ha
 
 void wt_calls_record(bool on) { atomic_store(&recording, on); }
 
-bool wt_calls_need(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-    for (size_t i = 0; domain == CUPTI_CB_DOMAIN_RESOURCE && i < WT_COUNT(resources); i++)
-        if (resources[i].id == id) return true;
-    return is_api(domain, id) && functions[number_of(domain, id)].enabled;
+void wt_calls_want(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    static atomic_bool wanted[WT_CALLBACK_DOMAINS][WT_CALLBACK_IDS];
+    if (wanted[domain][id] || (is_api(domain, id) && !functions[number_of(domain, id)].name)) return;
+    wt_cupti.enable_callback(1, own_subscriber, domain, id);
+    wanted[domain][id] = true;
 }

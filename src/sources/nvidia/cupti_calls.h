@@ -26,6 +26,9 @@ void wt_calls_enable(CUpti_SubscriberHandle subscriber);
 void wt_calls_serve(const struct wt_options *options, struct wt_call_handlers handlers);
 /* Whether calls are recorded; they are not at first. */
 void wt_calls_record(bool on);
-bool wt_calls_need(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+/* For subscribers and listeners: enables that callback for good, if CUPTI has it. */
+void wt_calls_want(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+/* Whether that function's result is a CUresult or a cudaError_t. */
+bool wt_calls_returns_status(const char *name);
 
 #endif

@@ -3,12 +3,17 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
 
 enum { WINDOWS = 256 };
 
-/* The calls with after < correlation <= until. */
+enum measure { BY_CORRELATION, BY_TIME, MEASURES };
+
+/* The calls with after < value <= until. */
 struct window {
-    uint64_t after, until;
+    uint64_t after[MEASURES], until[MEASURES];
 };
 
 struct interest {
@@ -48,11 +53,10 @@ static bool set_interest(enum wt_client client, CUpti_ActivityKind kind, bool on
     if (!interests[client][kind]) interests[client][kind] = calloc(1, sizeof(struct interest));
     struct interest *interest = interests[client][kind];
     if (interest) {
-        const uint64_t now = atomic_load(&latest_correlation);
-        if (on)
-            interest->windows[interest->opened++ % WINDOWS] = (struct window){now, UINT64_MAX};
-        else
-            interest->windows[(interest->opened - 1) % WINDOWS].until = now;
+        const uint64_t now[MEASURES] = {atomic_load(&latest_correlation), wt_wall_ns()};
+        if (on) interest->windows[interest->opened++ % WINDOWS] = (struct window){.until = {UINT64_MAX, UINT64_MAX}};
+        struct window *window = &interest->windows[(interest->opened - 1) % WINDOWS];
+        memcpy(on ? window->after : window->until, now, sizeof now);
         interest->on = on;
     }
     pthread_mutex_unlock(&interest_lock);
@@ -60,7 +64,8 @@ static bool set_interest(enum wt_client client, CUpti_ActivityKind kind, bool on
 }
 
 static CUptiResult switch_locked(enum wt_client client, CUpti_ActivityKind kind, bool on) {
-    const bool shared = is_on(client == WT_CLIENT_GUEST ? WT_CLIENT_RECORDER : WT_CLIENT_GUEST, kind);
+    bool shared = false;
+    for (enum wt_client other = 0; other < WT_CLIENT_COUNT; other++) shared |= other != client && is_on(other, kind);
     if (!on) {
         if (is_on(client, kind)) set_interest(client, kind, false);
         return shared ? CUPTI_SUCCESS : wt_cupti.disable(kind);
@@ -103,7 +108,20 @@ void wt_kinds_forget(enum wt_client client) {
     pthread_mutex_unlock(&switch_lock);
 }
 
-bool wt_kinds_shared(void) { return wt_kinds_any_on(WT_CLIENT_GUEST); }
+bool wt_kinds_shared(void) {
+    for (enum wt_client client = WT_CLIENT_GUEST; client < WT_CLIENT_COUNT; client++)
+        if (wt_kinds_any_on(client)) return true;
+    return false;
+}
+
+bool wt_kinds_ever_on(enum wt_client client) {
+    bool ever = false;
+    pthread_mutex_lock(&interest_lock);
+    for (int kind = 0; kind < WT_ACTIVITY_KINDS; kind++)
+        ever |= interests[client][kind] && interests[client][kind]->opened;
+    pthread_mutex_unlock(&interest_lock);
+    return ever;
+}
 
 bool wt_kinds_any_on(enum wt_client client) {
     bool any = false;
@@ -113,22 +131,49 @@ bool wt_kinds_any_on(enum wt_client client) {
     return any;
 }
 
-static bool covers(const struct interest *interest, uint64_t correlation) {
-    if (correlation == WT_ABSENT) return interest->opened;
+static bool covers(const struct interest *interest, enum measure measure, uint64_t value) {
+    if (value == WT_ABSENT) return interest->opened;
     for (uint64_t age = 1; age <= wt_min(interest->opened, WINDOWS); age++) {
         const struct window *window = &interest->windows[(interest->opened - age) % WINDOWS];
-        if (correlation > window->after) return correlation <= window->until;
+        if (value > window->after[measure]) return value <= window->until[measure];
     }
     return interest->opened > WINDOWS;
 }
 
-bool wt_kinds_wanted(enum wt_client client, CUpti_ActivityKind kind, uint64_t correlation) {
+static bool was_ever_ours(CUpti_ActivityKind kind) {
+    for (enum wt_client client = 0; client < WT_CLIENT_COUNT; client++)
+        if (client != WT_CLIENT_GUEST && interests[client][kind]) return true;
+    return false;
+}
+
+bool wt_kinds_wanted(enum wt_client client, CUpti_ActivityKind kind, uint64_t correlation, uint64_t time_ns) {
     if ((unsigned)kind >= WT_ACTIVITY_KINDS) return client == WT_CLIENT_GUEST;
     pthread_mutex_lock(&interest_lock);
     const struct interest *own = interests[client][kind];
     /* What we never asked for is the guest's, however it was switched on. */
     const bool wanted =
-        (client == WT_CLIENT_GUEST && !interests[WT_CLIENT_RECORDER][kind]) || (own && covers(own, correlation));
+        (client == WT_CLIENT_GUEST && !was_ever_ours(kind)) ||
+        (own && (correlation == WT_ABSENT ? covers(own, BY_TIME, time_ns) : covers(own, BY_CORRELATION, correlation)));
     pthread_mutex_unlock(&interest_lock);
     return wanted;
+}
+
+CUptiResult wt_kinds_configure_unified_memory(void) {
+    static const CUpti_ActivityUnifiedMemoryCounterKind counters[] = {
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD,
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
+        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
+    };
+    static atomic_bool configured;
+    if (configured) return CUPTI_SUCCESS;
+    if (!wt_cupti.configure_unified_memory) return CUPTI_ERROR_NOT_SUPPORTED;
+    CUpti_ActivityUnifiedMemoryCounterConfig configs[WT_COUNT(counters)];
+    for (size_t i = 0; i < WT_COUNT(counters); i++)
+        configs[i] = (CUpti_ActivityUnifiedMemoryCounterConfig){
+            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, counters[i], 0, 1};
+    const CUptiResult result = wt_cupti.configure_unified_memory(configs, WT_COUNT(configs));
+    configured = result == CUPTI_SUCCESS;
+    return result;
 }

@@ -1,14 +1,20 @@
 /* Which activity kinds are on, and for whom.
  *
- * CUPTI has one switch for each kind, and we share it with a guest profiler: it is on while either wants it. Each
- * gets only the records of calls made while it did, which the correlation ids tell.
+ * CUPTI has one switch for each kind, and the recorder shares it with a guest profiler and with listeners: it is on
+ * while any wants it. Each gets only the records of calls made while it did, which correlation ids or times tell.
  */
 #ifndef WT_SOURCES_NVIDIA_CUPTI_KINDS_H
 #define WT_SOURCES_NVIDIA_CUPTI_KINDS_H
 
 #include "sources/nvidia/cupti_library.h"
 
-enum wt_client { WT_CLIENT_RECORDER, WT_CLIENT_GUEST, WT_CLIENT_COUNT };
+enum { WT_LISTENERS = 16 };
+enum wt_client {
+    WT_CLIENT_RECORDER,
+    WT_CLIENT_GUEST,
+    WT_CLIENT_FIRST_LISTENER,
+    WT_CLIENT_COUNT = WT_CLIENT_FIRST_LISTENER + WT_LISTENERS
+};
 
 enum { WT_ACTIVITY_KINDS = 128 };
 
@@ -24,9 +30,14 @@ void wt_kinds_switch_all_off(enum wt_client client);
 /* Once all are off: records that are still to come are no longer the client's. */
 void wt_kinds_forget(enum wt_client client);
 bool wt_kinds_any_on(enum wt_client client);
+/* Since it was last forgotten. */
+bool wt_kinds_ever_on(enum wt_client client);
 /* Whether a client other than the recorder has any on. */
 bool wt_kinds_shared(void);
-/* Whether a record is the client's. `correlation` is WT_ABSENT for a kind that has none. */
-bool wt_kinds_wanted(enum wt_client client, CUpti_ActivityKind kind, uint64_t correlation);
+/* Whether a record is the client's. That goes by `correlation`, or if it is absent by `time_ns`, which may be too. */
+bool wt_kinds_wanted(enum wt_client client, CUpti_ActivityKind kind, uint64_t correlation, uint64_t time_ns);
+
+/* Before that kind is first switched on, which must be after cuInit. */
+CUptiResult wt_kinds_configure_unified_memory(void);
 
 #endif

@@ -21,6 +21,7 @@ static const struct wt_import imports[] = {
     IMPORT(get_result_string, cuptiGetResultString),
     IMPORT(get_timestamp, cuptiGetTimestamp),
     IMPORT(get_device_id, cuptiGetDeviceId),
+    IMPORT(get_context_id, cuptiGetContextId),
     IMPORT(get_stream_id, cuptiGetStreamIdEx),
     IMPORT(get_graph_node_id, cuptiGetGraphNodeId),
     IMPORT(subscribe, cuptiSubscribe),

@@ -13,6 +13,7 @@ struct wt_cupti {
     __typeof__(cuptiGetResultString) *get_result_string;
     __typeof__(cuptiGetTimestamp) *get_timestamp;
     __typeof__(cuptiGetDeviceId) *get_device_id;
+    __typeof__(cuptiGetContextId) *get_context_id;
     __typeof__(cuptiGetStreamIdEx) *get_stream_id;
     __typeof__(cuptiGetGraphNodeId) *get_graph_node_id;
     __typeof__(cuptiSubscribe) *subscribe;

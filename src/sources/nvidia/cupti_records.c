@@ -11,6 +11,7 @@ typedef CUpti_ActivityMemcpyPtoP4 PeerCopy;
 typedef CUpti_ActivityMemset4 Fill;
 typedef CUpti_ActivityGraphTrace Graph;
 typedef CUpti_ActivityMemory3 Memory;
+typedef CUpti_ActivitySynchronization Sync;
 typedef CUpti_ActivityUnifiedMemoryCounter2 Unified;
 
 /* CUPTI 13.0 sets this bit of a record's kind until it has its times. */
@@ -90,10 +91,10 @@ static enum wt_direction direction(unsigned kind) {
     return kind < WT_COUNT(directions) ? directions[kind] : WT_DIRECTION_UNKNOWN;
 }
 
-static void pack_kernel(const void *record, struct wt_parcel *parcel) {
+static enum wt_kind decode_kernel(const void *record, struct wt_decoded *decoded) {
     const Kernel *kernel = record;
-    const struct wt_shape shape = {
-        .name = kernel->name ? wt_parcel_string(parcel, kernel->name) : 0,
+    decoded->name = kernel->name;
+    decoded->shape = (struct wt_shape){
         .grid_x = (uint32_t)kernel->gridX,
         .grid_y = (uint32_t)kernel->gridY,
         .grid_z = (uint32_t)kernel->gridZ,
@@ -111,48 +112,49 @@ static void pack_kernel(const void *record, struct wt_parcel *parcel) {
                            : wt_functions_local_bytes(kernel->name, kernel->registersPerThread),
         .carveout_bytes = kernel->isSharedMemoryCarveoutRequested ? kernel->sharedMemoryExecuted : WT_ABSENT,
     };
-    const struct wt_kernel row = {WORK(kernel, kernel->graphNodeId), wt_parcel_shape(parcel, &shape), 0};
-    wt_parcel_add(parcel, WT_KIND_KERNEL, &row);
+    decoded->row.kernel = (struct wt_kernel){WORK(kernel, kernel->graphNodeId), 0, 0};
+    return WT_KIND_KERNEL;
 }
 
-static void pack_copy(const void *record, struct wt_parcel *parcel) {
+static enum wt_kind decode_copy(const void *record, struct wt_decoded *decoded) {
     const Copy *copy = record;
-    const struct wt_copy row = {WORK(copy, copy->graphNodeId),
-                                copy->bytes,
-                                direction(copy->copyKind),
-                                memory_kind(copy->srcKind),
-                                memory_kind(copy->dstKind),
-                                WT_ABSENT,
-                                WT_ABSENT,
-                                0};
-    wt_parcel_add(parcel, WT_KIND_COPY, &row);
+    decoded->row.copy = (struct wt_copy){WORK(copy, copy->graphNodeId),
+                                         copy->bytes,
+                                         direction(copy->copyKind),
+                                         memory_kind(copy->srcKind),
+                                         memory_kind(copy->dstKind),
+                                         WT_ABSENT,
+                                         WT_ABSENT,
+                                         0};
+    return WT_KIND_COPY;
 }
 
-static void pack_peer_copy(const void *record, struct wt_parcel *parcel) {
+static enum wt_kind decode_peer_copy(const void *record, struct wt_decoded *decoded) {
     const PeerCopy *copy = record;
-    const struct wt_copy row = {
+    decoded->row.copy = (struct wt_copy){
         WORK(copy, copy->graphNodeId), copy->bytes,       WT_DIRECTION_PEER, memory_kind(copy->srcKind),
         memory_kind(copy->dstKind),    copy->srcDeviceId, copy->dstDeviceId, 0};
-    wt_parcel_add(parcel, WT_KIND_COPY, &row);
+    return WT_KIND_COPY;
 }
 
-static void pack_fill(const void *record, struct wt_parcel *parcel) {
+static enum wt_kind decode_fill(const void *record, struct wt_decoded *decoded) {
     const Fill *fill = record;
-    const struct wt_memset row = {WORK(fill, fill->graphNodeId), fill->bytes, fill->value,
-                                  memory_kind(fill->memoryKind), 0};
-    wt_parcel_add(parcel, WT_KIND_MEMSET, &row);
+    decoded->row.fill =
+        (struct wt_memset){WORK(fill, fill->graphNodeId), fill->bytes, fill->value, memory_kind(fill->memoryKind), 0};
+    return WT_KIND_MEMSET;
 }
 
-static void pack_graph(const void *record, struct wt_parcel *parcel) {
+static enum wt_kind decode_graph(const void *record, struct wt_decoded *decoded) {
     const Graph *graph = record;
-    wt_parcel_add(parcel, WT_KIND_GRAPH, &(struct wt_graph){WORK(graph, 0), 0});
+    decoded->row.graph = (struct wt_graph){WORK(graph, 0), 0};
+    return WT_KIND_GRAPH;
 }
 
 static uint64_t id_or_absent(uint32_t id) { return id == UINT32_MAX ? WT_ABSENT : id; }
 
-static void pack_memory(const void *record, struct wt_parcel *parcel) {
+static enum wt_kind decode_memory(const void *record, struct wt_decoded *decoded) {
     const Memory *memory = record;
-    const struct wt_memory row = {
+    decoded->row.memory = (struct wt_memory){
         .time_ns = memory->timestamp,
         .freed = memory->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE,
         .bytes = memory->bytes,
@@ -164,10 +166,10 @@ static void pack_memory(const void *record, struct wt_parcel *parcel) {
         .variable = memory->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC ||
                     memory->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC,
     };
-    wt_parcel_add(parcel, WT_KIND_MEMORY, &row);
+    return WT_KIND_MEMORY;
 }
 
-static void pack_unified(const void *record, struct wt_parcel *parcel) {
+static enum wt_kind decode_unified(const void *record, struct wt_decoded *decoded) {
     static const uint8_t events[] = {
         [CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD] = WT_UNIFIED_TO_DEVICE,
         [CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH] = WT_UNIFIED_TO_HOST,
@@ -177,10 +179,10 @@ static void pack_unified(const void *record, struct wt_parcel *parcel) {
     };
     const Unified *unified = record;
     const unsigned event = (unsigned)unified->counterKind < WT_COUNT(events) ? events[unified->counterKind] : 0;
-    if (!event) return;
+    if (!event) return WT_KIND_NONE;
     /* A CPU fault has no end and no GPU, and a fault's value is not a size. */
     const bool on_cpu = event == WT_UNIFIED_CPU_FAULT, is_fault = on_cpu || event == WT_UNIFIED_GPU_FAULT;
-    const struct wt_unified row = {
+    decoded->row.unified = (struct wt_unified){
         .start_ns = unified->start,
         .duration_ns = on_cpu || unified->end < unified->start ? WT_ABSENT : unified->end - unified->start,
         .event = event,
@@ -188,27 +190,28 @@ static void pack_unified(const void *record, struct wt_parcel *parcel) {
         .address = unified->address,
         .device = on_cpu ? WT_ABSENT : id_or_absent(event == WT_UNIFIED_TO_HOST ? unified->srcId : unified->dstId),
     };
-    wt_parcel_add(parcel, WT_KIND_UNIFIED, &row);
+    return WT_KIND_UNIFIED;
 }
 
 #define TIMED(type) offsetof(type, start), offsetof(type, end), offsetof(type, correlationId), offsetof(type, streamId)
 static const struct decoder {
-    void (*pack)(const void *record, struct wt_parcel *parcel);
-    size_t start, end, correlation, stream; /* offsets; 0 for none */
+    enum wt_kind (*decode)(const void *record, struct wt_decoded *decoded); /* NULL if a tape has no row for it */
+    size_t start, end, correlation, stream;                                 /* offsets; 0 for none */
 } decoders[] = {
-    [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = {pack_kernel, TIMED(Kernel)},
-    [CUPTI_ACTIVITY_KIND_MEMCPY] = {pack_copy, TIMED(Copy)},
-    [CUPTI_ACTIVITY_KIND_MEMCPY2] = {pack_peer_copy, TIMED(PeerCopy)},
-    [CUPTI_ACTIVITY_KIND_MEMSET] = {pack_fill, TIMED(Fill)},
-    [CUPTI_ACTIVITY_KIND_GRAPH_TRACE] = {pack_graph, TIMED(Graph)},
-    [CUPTI_ACTIVITY_KIND_MEMORY2] = {pack_memory, offsetof(Memory, timestamp), offsetof(Memory, timestamp), 0, 0},
-    [CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER] = {pack_unified, offsetof(Unified, start), offsetof(Unified, start), 0,
-                                                    0},
+    [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = {decode_kernel, TIMED(Kernel)},
+    [CUPTI_ACTIVITY_KIND_MEMCPY] = {decode_copy, TIMED(Copy)},
+    [CUPTI_ACTIVITY_KIND_MEMCPY2] = {decode_peer_copy, TIMED(PeerCopy)},
+    [CUPTI_ACTIVITY_KIND_MEMSET] = {decode_fill, TIMED(Fill)},
+    [CUPTI_ACTIVITY_KIND_GRAPH_TRACE] = {decode_graph, TIMED(Graph)},
+    [CUPTI_ACTIVITY_KIND_MEMORY2] = {decode_memory, offsetof(Memory, timestamp), offsetof(Memory, timestamp), 0, 0},
+    [CUPTI_ACTIVITY_KIND_SYNCHRONIZATION] = {NULL, offsetof(Sync, start), offsetof(Sync, end), 0, 0},
+    [CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER] = {decode_unified, offsetof(Unified, start), offsetof(Unified, start),
+                                                    0, 0},
 };
 
 static const struct decoder *decoder_of(const CUpti_Activity *record) {
     const unsigned kind = kind_of(record);
-    return kind < WT_COUNT(decoders) && decoders[kind].pack ? &decoders[kind] : NULL;
+    return kind < WT_COUNT(decoders) && decoders[kind].start ? &decoders[kind] : NULL;
 }
 
 uint64_t wt_record_correlation(const CUpti_Activity *record) {
@@ -233,10 +236,31 @@ bool wt_record_lies_within(const CUpti_Activity *record, uint64_t from_ns, uint6
     return from_ns <= start_ns && start_ns <= end_ns && end_ns <= to_ns;
 }
 
+bool wt_record_is_wanted(enum wt_client client, const CUpti_Activity *record) {
+    const struct decoder *decoder = decoder_of(record);
+    uint64_t start_ns = 0;
+    /* The recorder has the kinds without a correlation for as long as it lasts. */
+    if (decoder && client != WT_CLIENT_RECORDER)
+        memcpy(&start_ns, (const char *)record + decoder->start, sizeof start_ns);
+    return wt_kinds_wanted(client, kind_of(record), wt_record_correlation(record), start_ns ? start_ns : WT_ABSENT);
+}
+
 bool wt_record_is_recorded(const CUpti_Activity *record) {
-    return decoder_of(record) && wt_kinds_wanted(WT_CLIENT_RECORDER, kind_of(record), wt_record_correlation(record));
+    return decoder_of(record) && wt_record_is_wanted(WT_CLIENT_RECORDER, record);
+}
+
+enum wt_kind wt_record_decode(const CUpti_Activity *record, struct wt_decoded *decoded) {
+    const struct decoder *decoder = decoder_of(record);
+    return decoder && decoder->decode && !wt_record_is_unfinished(record) ? decoder->decode(record, decoded)
+                                                                          : WT_KIND_NONE;
 }
 
 void wt_record_pack(const CUpti_Activity *record, struct wt_parcel *parcel) {
-    if (!wt_record_is_unfinished(record) && wt_record_is_recorded(record)) decoder_of(record)->pack(record, parcel);
+    struct wt_decoded decoded;
+    const enum wt_kind kind = wt_record_is_recorded(record) ? wt_record_decode(record, &decoded) : WT_KIND_NONE;
+    if (kind == WT_KIND_KERNEL) {
+        decoded.shape.name = decoded.name ? wt_parcel_string(parcel, decoded.name) : 0;
+        decoded.row.kernel.shape = wt_parcel_shape(parcel, &decoded.shape);
+    }
+    if (kind != WT_KIND_NONE) wt_parcel_add(parcel, kind, &decoded.row);
 }

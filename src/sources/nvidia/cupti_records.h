@@ -3,7 +3,7 @@
 #define WT_SOURCES_NVIDIA_CUPTI_RECORDS_H
 
 #include "ring/parcel.h"
-#include "sources/nvidia/cupti_library.h"
+#include "sources/nvidia/cupti_kinds.h"
 
 /* In the CUPTI that is loaded, which may differ from our headers. 0 for a kind that it does not know. */
 size_t wt_record_size(CUpti_ActivityKind kind);
@@ -17,9 +17,27 @@ uint64_t wt_record_correlation(const CUpti_Activity *record);
 uint64_t wt_record_stream(const CUpti_Activity *record);
 /* Only in a buffer that CUPTI still holds. */
 bool wt_record_is_unfinished(const CUpti_Activity *record);
-/* Whether it is of a kind that we record, and its times are set, in order and between these two. */
+/* Whether it is of a kind that we read, and its times are set, in order and between these two. */
 bool wt_record_lies_within(const CUpti_Activity *record, uint64_t from_ns, uint64_t to_ns);
 
+/* A record's row. A kernel's shape and name stand beside it, as they have no number yet. */
+struct wt_decoded {
+    union {
+        struct wt_kernel kernel;
+        struct wt_copy copy;
+        struct wt_memset fill;
+        struct wt_graph graph;
+        struct wt_memory memory;
+        struct wt_unified unified;
+    } row;
+    struct wt_shape shape;
+    const char *name; /* CUPTI's, or NULL */
+};
+
+/* WT_KIND_NONE if it has none. */
+enum wt_kind wt_record_decode(const CUpti_Activity *record, struct wt_decoded *decoded);
+
+bool wt_record_is_wanted(enum wt_client client, const CUpti_Activity *record);
 /* Whether the recorder asked for it. */
 bool wt_record_is_recorded(const CUpti_Activity *record);
 /* Adds the record's row, if we asked for it. Work with a zero or reversed time has a start of 0. */

@@ -10,7 +10,7 @@
 #include "sources/nvidia/tracer.h"
 #include "sources/nvidia/watcher.h"
 
-static _Atomic(void (*)(void)) waiting;
+static _Atomic(void (*)(bool)) waiting;
 
 static struct wt_error *with_chosen_cupti(struct wt_error *(*use)(const char *cupti)) {
     struct wt_options *options = malloc(sizeof *options);
@@ -27,12 +27,12 @@ static struct wt_error *attach(const char *cupti) {
 }
 
 static struct wt_error *serve(bool inside_cuinit) {
-    void (*const attached)(void) = atomic_exchange(&waiting, NULL);
+    void (*const attached)(bool inside_cuinit) = atomic_exchange(&waiting, NULL);
     if (!attached) return NULL;
     (wt_watcher_is_on() ? wt_watcher_bind : wt_driver_bind_loaded)();
     const struct wt_driver_visit visit = inside_cuinit ? (struct wt_driver_visit){0} : wt_driver_begin_visit();
     struct wt_error *error = with_chosen_cupti(attach);
-    if (!error) attached();
+    if (!error) attached(inside_cuinit);
     if (!inside_cuinit) wt_driver_end_visit(visit);
     return error;
 }
@@ -41,7 +41,7 @@ struct wt_error *wt_demand_check(void) {
     return with_chosen_cupti(wt_availability_check);
 }
 
-struct wt_error *wt_tracer_demand(void (*attached)(void)) {
+struct wt_error *wt_tracer_demand(void (*attached)(bool inside_cuinit)) {
     struct wt_error *error = wt_demand_check();
     if (error) return error;
     waiting = attached;

@@ -1,9 +1,8 @@
 #include "sources/nvidia/devices.h"
 
-#include <stdio.h>
-
 #include "recorder/session.h"
 #include "sources/nvidia/driver.h"
+#include "sources/nvidia/uuid.h"
 
 #define ATTRIBUTE(field, name)                                                                                         \
     { offsetof(struct wt_device, field), CU_DEVICE_ATTRIBUTE_##name }
@@ -26,13 +25,22 @@ static const struct {
     ATTRIBUTE(memory_bus_bits, GLOBAL_MEMORY_BUS_WIDTH),
 };
 
-/* As NVML and nvidia-smi write it. */
-static uint64_t pack_uuid(struct wt_parcel *parcel, const CUuuid *uuid) {
-    char text[48] = "GPU", *end = text + 3;
-    for (int i = 0; i < 16; i++)
-        end +=
-            snprintf(end, 4, "%s%02x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "", (uint8_t)uuid->bytes[i]);
-    return wt_parcel_string(parcel, text);
+static void read_numbers(CUdevice device, struct wt_device *row) {
+    size_t bytes;
+    row->memory_bytes = wt_driver.get_memory(&bytes, device) == CUDA_SUCCESS ? bytes : WT_ABSENT;
+    for (size_t i = 0; i < WT_COUNT(attributes); i++) {
+        int value;
+        const bool known = wt_driver.get_attribute(&value, attributes[i].attribute, device) == CUDA_SUCCESS;
+        *(uint64_t *)((char *)row + attributes[i].offset) = known ? (uint64_t)value : WT_ABSENT;
+    }
+}
+
+bool wt_devices_read(int ordinal, struct wt_device *row) {
+    CUdevice device;
+    if (!wt_driver.get || wt_driver.get(&device, ordinal) != CUDA_SUCCESS) return false;
+    *row = (struct wt_device){.device = (uint64_t)ordinal};
+    read_numbers(device, row);
+    return true;
 }
 
 static void pack_device(struct wt_parcel *parcel, int ordinal) {
@@ -41,15 +49,10 @@ static void pack_device(struct wt_parcel *parcel, int ordinal) {
     struct wt_device row = {.device = (uint64_t)ordinal};
     char name[256] = "";
     CUuuid uuid;
-    size_t bytes;
     if (wt_driver.get_name(name, sizeof name - 1, device) == CUDA_SUCCESS) row.name = wt_parcel_string(parcel, name);
-    if (wt_driver.get_uuid(&uuid, device) == CUDA_SUCCESS) row.uuid = pack_uuid(parcel, &uuid);
-    row.memory_bytes = wt_driver.get_memory(&bytes, device) == CUDA_SUCCESS ? bytes : WT_ABSENT;
-    for (size_t i = 0; i < WT_COUNT(attributes); i++) {
-        int value;
-        const bool known = wt_driver.get_attribute(&value, attributes[i].attribute, device) == CUDA_SUCCESS;
-        *(uint64_t *)((char *)&row + attributes[i].offset) = known ? (uint64_t)value : WT_ABSENT;
-    }
+    if (wt_driver.get_uuid(&uuid, device) == CUDA_SUCCESS)
+        row.uuid = wt_parcel_string(parcel, wt_uuid_format(&uuid).text);
+    read_numbers(device, &row);
     wt_parcel_add(parcel, WT_KIND_DEVICE, &row);
 }
 

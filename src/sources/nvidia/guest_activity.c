@@ -68,8 +68,7 @@ void wt_guest_forward(const uint8_t *records, size_t size) {
         wt_guest_clock_update(&guest.clock);
         size_t offset = 0;
         for (const CUpti_Activity *record; (record = wt_record_next(records, size, &offset));)
-            if (wt_kinds_wanted(WT_CLIENT_GUEST, record->kind, wt_record_correlation(record)))
-                copy_record(record, wt_record_size(record->kind));
+            if (wt_record_is_wanted(WT_CLIENT_GUEST, record)) copy_record(record, wt_record_size(record->kind));
     }
     pthread_mutex_unlock(&guest.lock);
 }

@@ -39,8 +39,8 @@ static CUptiResult CUPTIAPI subscribe_v2(CUpti_SubscriberHandle *subscriber, CUp
 static CUptiResult CUPTIAPI enable_callback(uint32_t on, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
                                             CUpti_CallbackId id) {
     if (!is_valid(subscriber, domain, id)) return CUPTI_ERROR_INVALID_PARAMETER;
-    const CUptiResult result =
-        wt_calls_need(domain, id) ? CUPTI_SUCCESS : wt_cupti.enable_callback(on, subscriber, domain, id);
+    /* Off is only ever a filter: see wt_calls_enable. */
+    const CUptiResult result = on ? wt_cupti.enable_callback(on, subscriber, domain, id) : CUPTI_SUCCESS;
     guest.enabled[domain][id] = on && result == CUPTI_SUCCESS;
     return result;
 }
@@ -48,9 +48,8 @@ static CUptiResult CUPTIAPI enable_callback(uint32_t on, CUpti_SubscriberHandle 
 static CUptiResult CUPTIAPI enable_domain(uint32_t on, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain) {
     if (!is_valid(subscriber, domain, 0)) return CUPTI_ERROR_INVALID_PARAMETER;
     const CUptiResult result = on ? wt_cupti.enable_domain(on, subscriber, domain) : CUPTI_SUCCESS;
-    /* Off goes one by one, so that ours are never off, even briefly. */
     for (CUpti_CallbackId id = 1; result == CUPTI_SUCCESS && id < WT_CALLBACK_IDS; id++)
-        if (atomic_exchange(&guest.enabled[domain][id], on != 0) && !on) enable_callback(0, subscriber, domain, id);
+        guest.enabled[domain][id] = on != 0;
     return result;
 }
 

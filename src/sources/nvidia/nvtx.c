@@ -15,6 +15,7 @@
 #include "config/tools.h"
 #include "recorder/emit.h"
 #include "recorder/ranges.h"
+#include "sources/nvidia/listen/subscribers.h"
 
 struct text {
     char bytes[1024];
@@ -77,49 +78,160 @@ static void *keep(const char *text) {
     return result;
 }
 
+/* ---- What the calls do, between their subscribers' entry and exit ---- */
+
+/* CUPTI's struct of a function's parameters holds them in their order. */
+#define CALL(function, parameters, domain, name)                                                                       \
+    (&(struct wt_nvtx_call){CUPTI_CBID_NVTX_nvtx##function, parameters, (const char *)(domain), name})
+#define TWO(first, second) ((const void *[]){first, second})
+
+static void enter(const struct wt_nvtx_call *call) {
+    if (wt_subscribers_exist()) wt_dispatch_nvtx(call, WT_CALLBACK_ENTRY, NULL);
+}
+
+static void leave(const struct wt_nvtx_call *call, const void *returned) {
+    if (wt_subscribers_exist()) wt_dispatch_nvtx(call, WT_CALLBACK_EXIT, returned);
+}
+
+static void serve_mark(const struct wt_nvtx_call *call, const nvtxEventAttributes_t *event) {
+    enter(call);
+    wt_emit_mark(call->domain, call->name, payload_of(event, &(double){0}));
+    leave(call, NULL);
+}
+
+static nvtxRangeId_t serve_start(const struct wt_nvtx_call *call) {
+    enter(call);
+    const nvtxRangeId_t range = wt_emit_range_start(call->domain, call->name);
+    leave(call, &range);
+    return range;
+}
+
+static void serve_end(const struct wt_nvtx_call *call, nvtxRangeId_t range) {
+    enter(call);
+    wt_emit_range_end(range);
+    leave(call, NULL);
+}
+
+static int serve_push(const struct wt_nvtx_call *call) {
+    enter(call);
+    const int level = wt_emit_push(call->domain, call->name);
+    leave(call, &level);
+    return level;
+}
+
+static int serve_pop(const struct wt_nvtx_call *call) {
+    enter(call);
+    const int level = wt_emit_pop(call->domain);
+    leave(call, &level);
+    return level;
+}
+
+static void *serve_text(const struct wt_nvtx_call *call) {
+    enter(call);
+    void *handle = keep(call->name);
+    leave(call, &handle);
+    return handle;
+}
+
+struct naming {
+    uint32_t thread;
+    const void *name;
+};
+
+static void serve_naming(const struct wt_nvtx_call *call) {
+    enter(call);
+    wt_emit_thread_name(((const struct naming *)call->parameters)->thread, call->name ? call->name : "");
+    leave(call, NULL);
+}
+
+/* ---- The functions ---- */
+
+static void NVTX_API mark(const char *name) { serve_mark(CALL(MarkA, &name, NULL, name), NULL); }
+static nvtxRangeId_t NVTX_API start(const char *name) { return serve_start(CALL(RangeStartA, &name, NULL, name)); }
+static void NVTX_API end(nvtxRangeId_t range) { serve_end(CALL(RangeEnd, &range, NULL, NULL), range); }
+static int NVTX_API push(const char *name) { return serve_push(CALL(RangePushA, &name, NULL, name)); }
+static int NVTX_API pop(void) { return serve_pop(CALL(RangePop, NULL, NULL, NULL)); }
+
+static void NVTX_API mark_wide(const wchar_t *name) {
+    struct text text;
+    serve_mark(CALL(MarkW, &name, NULL, narrow(name, &text)), NULL);
+}
+
+static nvtxRangeId_t NVTX_API start_wide(const wchar_t *name) {
+    struct text text;
+    return serve_start(CALL(RangeStartW, &name, NULL, narrow(name, &text)));
+}
+
+static int NVTX_API push_wide(const wchar_t *name) {
+    struct text text;
+    return serve_push(CALL(RangePushW, &name, NULL, narrow(name, &text)));
+}
+
+static void NVTX_API mark_event(const nvtxEventAttributes_t *event) {
+    struct text text;
+    serve_mark(CALL(MarkEx, &event, NULL, message_of(event, &text)), event);
+}
+
+static nvtxRangeId_t NVTX_API start_event(const nvtxEventAttributes_t *event) {
+    struct text text;
+    return serve_start(CALL(RangeStartEx, &event, NULL, message_of(event, &text)));
+}
+
+static int NVTX_API push_event(const nvtxEventAttributes_t *event) {
+    struct text text;
+    return serve_push(CALL(RangePushEx, &event, NULL, message_of(event, &text)));
+}
+
 static void NVTX_API domain_mark(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event) {
     struct text text;
-    wt_emit_mark((const char *)domain, message_of(event, &text), payload_of(event, &(double){0}));
+    serve_mark(CALL(DomainMarkEx, TWO(domain, event), domain, message_of(event, &text)), event);
 }
 
 static nvtxRangeId_t NVTX_API domain_start(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event) {
     struct text text;
-    return wt_emit_range_start((const char *)domain, message_of(event, &text));
+    return serve_start(CALL(DomainRangeStartEx, TWO(domain, event), domain, message_of(event, &text)));
+}
+
+static void NVTX_API domain_end(nvtxDomainHandle_t domain, nvtxRangeId_t range) {
+    serve_end(CALL(DomainRangeEnd, TWO(domain, (void *)range), domain, NULL), range);
 }
 
 static int NVTX_API domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event) {
     struct text text;
-    return wt_emit_push((const char *)domain, message_of(event, &text));
+    return serve_push(CALL(DomainRangePushEx, TWO(domain, event), domain, message_of(event, &text)));
 }
 
-static void NVTX_API domain_end(nvtxDomainHandle_t domain WT_UNUSED, nvtxRangeId_t range) { wt_emit_range_end(range); }
-static int NVTX_API domain_pop(nvtxDomainHandle_t domain) { return wt_emit_pop((const char *)domain); }
-static nvtxDomainHandle_t NVTX_API create_domain(const char *name) { return keep(name); }
+static int NVTX_API domain_pop(nvtxDomainHandle_t domain) {
+    return serve_pop(CALL(DomainRangePop, &domain, domain, NULL));
+}
+
+static nvtxDomainHandle_t NVTX_API create_domain(const char *name) {
+    return serve_text(CALL(DomainCreateA, &name, NULL, name));
+}
+
 static nvtxDomainHandle_t NVTX_API create_domain_wide(const wchar_t *name) {
-    return keep(narrow(name, &(struct text){0}));
+    struct text text;
+    return serve_text(CALL(DomainCreateW, &name, NULL, narrow(name, &text)));
 }
 
-static nvtxStringHandle_t NVTX_API register_string(nvtxDomainHandle_t domain WT_UNUSED, const char *text) {
-    return keep(text);
+static nvtxStringHandle_t NVTX_API register_string(nvtxDomainHandle_t domain, const char *name) {
+    return serve_text(CALL(DomainRegisterStringA, TWO(domain, name), domain, name));
 }
 
-static nvtxStringHandle_t NVTX_API register_wide(nvtxDomainHandle_t domain WT_UNUSED, const wchar_t *text) {
-    return keep(narrow(text, &(struct text){0}));
+static nvtxStringHandle_t NVTX_API register_wide(nvtxDomainHandle_t domain, const wchar_t *name) {
+    struct text text;
+    return serve_text(CALL(DomainRegisterStringW, TWO(domain, name), domain, narrow(name, &text)));
 }
 
-static void NVTX_API mark_event(const nvtxEventAttributes_t *event) { domain_mark(NULL, event); }
-static void NVTX_API mark(const char *name) { wt_emit_mark(NULL, name, NULL); }
-static void NVTX_API mark_wide(const wchar_t *name) { mark(narrow(name, &(struct text){0})); }
-static nvtxRangeId_t NVTX_API start_event(const nvtxEventAttributes_t *event) { return domain_start(NULL, event); }
-static nvtxRangeId_t NVTX_API start(const char *name) { return wt_emit_range_start(NULL, name); }
-static nvtxRangeId_t NVTX_API start_wide(const wchar_t *name) { return start(narrow(name, &(struct text){0})); }
-static int NVTX_API push_event(const nvtxEventAttributes_t *event) { return domain_push(NULL, event); }
-static int NVTX_API push(const char *name) { return wt_emit_push(NULL, name); }
-static int NVTX_API push_wide(const wchar_t *name) { return push(narrow(name, &(struct text){0})); }
-static int NVTX_API pop(void) { return wt_emit_pop(NULL); }
-static void NVTX_API name_thread(uint32_t thread, const char *name) { wt_emit_thread_name(thread, name ? name : ""); }
+static void NVTX_API name_thread(uint32_t thread, const char *name) {
+    const struct naming naming = {thread, name};
+    serve_naming(CALL(NameOsThreadA, &naming, NULL, name));
+}
+
 static void NVTX_API name_thread_wide(uint32_t thread, const wchar_t *name) {
-    name_thread(thread, narrow(name, &(struct text){0}));
+    struct text text;
+    const struct naming naming = {thread, name};
+    serve_naming(CALL(NameOsThreadW, &naming, NULL, narrow(name, &text)));
 }
 
 #define CORE(name, function)                                                                                           \
@@ -138,7 +250,7 @@ static const struct {
     CORE(RangeStartEx, start_event),
     CORE(RangeStartA, start),
     CORE(RangeStartW, start_wide),
-    CORE(RangeEnd, wt_emit_range_end),
+    CORE(RangeEnd, end),
     CORE(RangePushEx, push_event),
     CORE(RangePushA, push),
     CORE(RangePushW, push_wide),
@@ -185,12 +297,15 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table) {
 
 #define UNREAD const nvtxPayloadData_t *payloads WT_UNUSED, size_t count WT_UNUSED
 
-static int NVTX_API payload_push(nvtxDomainHandle_t domain, UNREAD) {
-    return wt_emit_push((const char *)domain, "(payload)");
-}
+static const nvtxEventAttributes_t unnamed = {.version = NVTX_VERSION,
+                                              .size = sizeof unnamed,
+                                              .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                              .message.ascii = "(payload)"};
+
+static int NVTX_API payload_push(nvtxDomainHandle_t domain, UNREAD) { return domain_push(domain, &unnamed); }
 
 static nvtxRangeId_t NVTX_API payload_start(nvtxDomainHandle_t domain, UNREAD) {
-    return wt_emit_range_start((const char *)domain, "(payload)");
+    return domain_start(domain, &unnamed);
 }
 
 static int NVTX_API payload_pop(nvtxDomainHandle_t domain, UNREAD) { return domain_pop(domain); }

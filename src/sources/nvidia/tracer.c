@@ -227,16 +227,18 @@ static void *flush_periodically(void *unused WT_UNUSED) {
     return NULL;
 }
 
-void wt_tracer_deliver_within(uint64_t patience_ns) {
-    if (!tracer.flushing || is_forked()) return;
+bool wt_tracer_deliver_within(uint64_t patience_ns) {
+    if (!tracer.flushing || is_forked()) return true;
     for (uint64_t before = tracer.patience_ns; before < patience_ns;)
         if (atomic_compare_exchange_weak(&tracer.patience_ns, &before, patience_ns)) break;
     const uint64_t delivery = ++tracer.deliveries_wanted;
     wt_bell_ring(&tracer.bell);
-    wt_bell_await_count(&tracer.bell, &tracer.deliveries_done, delivery, patience_ns + DELIVERY_LIMIT_NS);
+    return wt_bell_await_count(&tracer.bell, &tracer.deliveries_done, delivery, patience_ns + DELIVERY_LIMIT_NS);
 }
 
 void wt_tracer_deliver(void) { wt_tracer_deliver_within(LAST_WORK_NS); }
+
+bool wt_tracer_is_stopping(void) { return tracer.stopping; }
 
 void wt_tracer_set_max_hold(uint64_t max_hold_ns) { tracer.max_hold_ns = max_hold_ns; }
 

@@ -26,12 +26,15 @@ void wt_tracer_switch_all_off(void);
 struct wt_error *wt_tracer_start_flushing(bool devices_due);
 /* Notes it if those are still due. */
 void wt_tracer_give_up_on_devices(void);
+/* The process is exiting, and CUPTI may be gone. */
+bool wt_tracer_is_stopping(void);
 /* As --max-hold. */
 void wt_tracer_set_max_hold(uint64_t max_hold_ns);
 /* For listeners, which also get flushes without a recording. 0 for none. A recording keeps it at 0.3 s or less. */
 void wt_tracer_set_flush_period(uint64_t period_ns);
-/* Gives work that is still running that long to finish, and moves the records so far into the ring. */
-void wt_tracer_deliver_within(uint64_t patience_ns);
+/* Gives work that is still running that long to finish, and moves the records so far into the ring. False if the
+ * flush is stuck. */
+bool wt_tracer_deliver_within(uint64_t patience_ns);
 /* Likewise, after a moment. */
 void wt_tracer_deliver(void);
 
