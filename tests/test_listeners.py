@@ -194,6 +194,11 @@ def test_exit_delivers_the_rest(listen, before):
     assert names(listen(f"{before} listen 0 kernel 0 {HOUR_US} launch empty sync")) == ["empty"]
 
 
+def test_exit_delivers_the_rest_after_the_programs_own_profiler(listen, build):
+    script = f"init listen 0 kernel 0 {HOUR_US} load {build}/tests/programs/libguest_linked.so "
+    assert names(listen(script + "call guest_start call guest_stop launch empty sync")) == ["empty"]
+
+
 def test_receive_may_destroy_its_listener_or_exit(listen):
     script = "listen 0 kernel 0 1000 once 0 { kinds 0 kernel,copy deliver 0 destroy 0 } launch empty sync await 0 1 "
     script += "listen 1 kernel 0 1000 once 1 { exit 0 } launch other sync sleep 20000 exit 1"
@@ -203,9 +208,7 @@ def test_receive_may_destroy_its_listener_or_exit(listen):
 
 
 def test_destroy_waits_for_receive(listen):
-    script = (
-        "listen 0 kernel 0 1000 once 0 { sleep 100 print returning } launch empty sync await 0 1 "
-    )
+    script = "listen 0 kernel 0 1000 once 0 { sleep 100 print returning } launch empty sync await 0 1 "
     assert listen(script + "destroy 0 print gone").stdout.split()[-2:] == ["returning", "gone"]
 
 

@@ -63,9 +63,7 @@ def test_each_gets_its_own_selection_while_it_is_enabled(listen):
 
 
 def test_a_whole_domain_has_the_programs_calls_and_none_of_ours(listen):
-    script = (
-        f"init {subscribed(0, '1:0', '-cuCtxSynchronize')} listen 1 kernel 0 1000 query launch empty sync"
-    )
+    script = f"init {subscribed(0, '1:0', '-cuCtxSynchronize')} listen 1 kernel 0 1000 query launch empty sync"
     run = listen(script + " await 1 1 destroy 1 destroy 0", "record")
     assert functions(run) == ["cuMemGetInfo_v2", "cuLaunchKernel"]
     assert "cuMemGetInfo_v2" not in pick(run.rows("call"), "function")

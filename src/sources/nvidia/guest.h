@@ -24,6 +24,8 @@ void wt_guest_forward(const uint8_t *records, size_t size);
 void wt_guest_count_dropped(size_t count);
 /* True once the process is exiting and the guest may be gone. A flush of ours would then take records from it. */
 bool wt_guest_is_leaving(void);
+/* For a flush that cannot wait for the last one: a guest that has stopped tracing no longer counts as leaving. */
+void wt_guest_dismiss_if_idle(void);
 
 /* guest_clock.c */
 

@@ -10,7 +10,7 @@
 #include "sources/nvidia/tracer.h"
 
 static struct {
-    atomic_bool present, leaving, needs_buffer, wants_serial_kind;
+    atomic_bool present, leaving, dismissed, needs_buffer, wants_serial_kind;
     atomic_int flushing;
     _Atomic size_t dropped;
 
@@ -77,7 +77,11 @@ void wt_guest_count_dropped(size_t count) {
     if (wt_kinds_any_on(WT_CLIENT_GUEST)) guest.dropped += count;
 }
 
-bool wt_guest_is_leaving(void) { return guest.leaving; }
+bool wt_guest_is_leaving(void) { return guest.leaving && !guest.dismissed; }
+
+void wt_guest_dismiss_if_idle(void) {
+    if (guest.leaving && !wt_kinds_any_on(WT_CLIENT_GUEST)) guest.dismissed = true;
+}
 
 /* Runs before the destructors of what the guest built earlier, its buffers among them. From here on it is called only
  * from within its own flush. */

@@ -15,6 +15,9 @@ static void on_attached(bool inside_cuinit) {
     made = true;
     wt_listeners_attach(inside_cuinit);
     wt_subscribers_attach();
+    /* Again, since a handler from before main, as in a preloaded tool, runs only after that tool's destructors. */
+    wt_subscribers_guard_exit();
+    wt_listeners_guard_exit();
 }
 
 static void reset_in_child(void) {

@@ -9,6 +9,7 @@
 #include "sources/nvidia/cupti_buffers.h"
 #include "sources/nvidia/cupti_gate.h"
 #include "sources/nvidia/driver.h"
+#include "sources/nvidia/guest.h"
 #include "sources/nvidia/listen/attachment.h"
 #include "sources/nvidia/listen/caller.h"
 #include "sources/nvidia/listen/subscribers.h"
@@ -253,10 +254,18 @@ static void finish_at_exit(int status WT_UNUSED, void *argument) {
     struct wt_listener *listener = argument;
     if (listener->inherited || wt_feed_is_silenced(&listener->feed)) return;
     if (wt_feed_current() != &listener->feed) {
+        wt_guest_dismiss_if_idle();
         wt_tracer_deliver();
         wt_feed_flush(&listener->feed, EXIT_PATIENCE_NS);
     }
     wt_feed_silence(&listener->feed, EXIT_PATIENCE_NS);
+}
+
+void wt_listeners_guard_exit(void) {
+    pthread_mutex_lock(&all.lock);
+    for (struct wt_listener *listener = all.slots; listener < all.slots + WT_LISTENERS; listener++)
+        if (is_live(listener)) on_exit(finish_at_exit, listener);
+    pthread_mutex_unlock(&all.lock);
 }
 
 static void reset_in_child(void) {

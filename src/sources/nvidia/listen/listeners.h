@@ -16,6 +16,8 @@ struct wt_listener {
 
 /* Once CUPTI is attached. */
 void wt_listeners_attach(bool inside_cuinit);
+/* Has exit finish them ahead of all handlers so far. */
+void wt_listeners_guard_exit(void);
 /* As cuInit finishes. */
 void wt_listeners_driver_ready(void);
 

@@ -175,6 +175,11 @@ static void silence(struct wt_subscriber *subscriber, uint64_t patience_ns) {
 /* CUDA makes calls as it shuts down, by when what the callback needs may have been destroyed. */
 static void silence_at_exit(int status WT_UNUSED, void *subscriber) { silence(subscriber, EXIT_PATIENCE_NS); }
 
+void wt_subscribers_guard_exit(void) {
+    for (size_t i = 0; i < WT_SUBSCRIBERS; i++)
+        if (wt_subscribers.slots[i].taken) on_exit(silence_at_exit, &wt_subscribers.slots[i]);
+}
+
 static void reset_in_child(void) {
     wt_subscribers.enabled = 0;
     for (size_t i = 0; i < WT_SUBSCRIBERS; i++) {

@@ -39,6 +39,8 @@ static inline bool wt_subscribers_exist(void) {
 
 /* Once CUPTI is attached. */
 void wt_subscribers_attach(void);
+/* Has exit silence them ahead of all handlers so far. */
+void wt_subscribers_guard_exit(void);
 
 /* ---- dispatch.c ---- */
 
