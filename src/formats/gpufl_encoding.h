@@ -117,7 +117,7 @@ const char *wt_gpufl_scope_path(struct wt_gpufl_encoder *encoder, uint64_t scope
 const char *wt_gpufl_stack(struct wt_gpufl_encoder *encoder, uint64_t frame);
 /* The members of kernel_detail that follow from the launch's shape. */
 const char *wt_gpufl_shape_members(struct wt_gpufl_encoder *encoder, uint64_t shape, uint64_t device);
-uint64_t wt_gpufl_scope_depth(const struct wt_gpufl_encoder *encoder, uint64_t scope);
+uint64_t wt_gpufl_scope_depth(const struct wt_gpufl_encoder *encoder, uint64_t id);
 
 /* ---- gpufl_causes.c ---- */
 

@@ -87,6 +87,7 @@ const struct wt_node *wt_json_tree_parse(struct wt_json_tree *tree, const char *
     }
     /* gpufl cuts names in the middle of a character. */
     yajl_config(yajl, yajl_dont_validate_strings, 1);
+    yajl_config(yajl, yajl_allow_comments, 1);
     yajl_status status = yajl_parse(yajl, (const unsigned char *)text, size);
     const size_t reached = status == yajl_status_ok ? size : wt_min(size, yajl_get_bytes_consumed(yajl));
     if (status == yajl_status_ok) status = yajl_complete_parse(yajl);

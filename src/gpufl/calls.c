@@ -126,7 +126,8 @@ uint32_t wt_gpufl_counter_find(const char *name) {
 void wt_gpufl_counter_add(uint32_t number, int64_t amount) {
     if (!wt_gpufl_state.serial || !number || number > counter_count || amount < 1 || amount > MAX_AMOUNT) return;
     struct counter *counter = &counters[number - 1];
-    wt_counter_set(counter->name, (double)(counter->total += (uint64_t)amount));
+    const uint64_t before = atomic_fetch_add(&counter->total, (uint64_t)amount);
+    wt_counter_set(counter->name, (double)(before + (uint64_t)amount));
 }
 
 /* ---- Deep windows ---- */

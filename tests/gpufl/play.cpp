@@ -33,24 +33,26 @@ template <typename Function, typename... Arguments> void call(const char *name, 
 #define CALL(name, ...) call<decltype(name)>(#name, __VA_ARGS__)
 
 struct Gpu {
-    CUcontext context = nullptr;
-    CUfunction kernel = nullptr;
-    CUdeviceptr memory = 0;
-
-    Gpu() {
-        CUmodule module = nullptr;
-        CALL(cuInit, 0U);
-        CALL(cuDevicePrimaryCtxRetain, &context, 0);
-        CALL(cuCtxSetCurrent, context);
-        CALL(cuModuleLoadData, &module,
-             ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry _Z4blurPfi(.param .u64 a) { ret; }\n");
-        CALL(cuModuleGetFunction, &kernel, module, "_Z4blurPfi");
-        CALL(cuMemAlloc_v2, &memory, size_t{4096});
-    }
+    CUcontext context;
+    CUfunction kernel;
+    CUdeviceptr memory;
 };
 
+Gpu start_gpu() {
+    Gpu gpu = {};
+    CUmodule module = nullptr;
+    CALL(cuInit, 0U);
+    CALL(cuDevicePrimaryCtxRetain, &gpu.context, 0);
+    CALL(cuCtxSetCurrent, gpu.context);
+    CALL(cuModuleLoadData, &module,
+         ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry _Z4blurPfi(.param .u64 a) { ret; }\n");
+    CALL(cuModuleGetFunction, &gpu.kernel, module, "_Z4blurPfi");
+    CALL(cuMemAlloc_v2, &gpu.memory, size_t{4096});
+    return gpu;
+}
+
 const Gpu &gpu() {
-    static const Gpu started;
+    static const Gpu started = start_gpu();
     CALL(cuCtxSetCurrent, started.context);
     return started;
 }

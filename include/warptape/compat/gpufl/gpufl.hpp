@@ -86,9 +86,11 @@ inline BackendProbeResult probeRocm() { return BackendProbeResult{false, "this r
 // ---- Scopes ----
 
 struct ScopeMeta {
+    // NOLINTBEGIN(misc-non-private-member-variables-in-classes): programs set them either way
     std::string tag;
     std::uint32_t repeat = 0;
     std::uint32_t warmup = 0;
+    // NOLINTEND(misc-non-private-member-variables-in-classes)
 
     ScopeMeta &setTag(std::string value) {
         tag = std::move(value);
