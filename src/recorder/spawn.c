@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,10 +16,16 @@
 
 enum { STACK_BYTES = 64 << 10, CLOSE_RANGE = 436 /* on every architecture; older headers lack it */ };
 
+/* Under a prefix, lib/warptape is a folder. */
+static bool is_program(const char *path) {
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
+}
+
 static bool find_program(char program[PATH_MAX]) {
     static const char *const places[] = {"warptape", "../bin/warptape", "../../bin/warptape"};
     for (size_t i = 0; i < WT_COUNT(places); i++)
-        if (wt_path(program, "%s/%s", wt_home_directory(), places[i]) && access(program, X_OK) == 0) return true;
+        if (wt_path(program, "%s/%s", wt_home_directory(), places[i]) && is_program(program)) return true;
     return false;
 }
 
