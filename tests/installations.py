@@ -28,7 +28,7 @@ class Installation:
 
 def environment(**changes):
     env = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "CUDA", "LD_", "MAKE", "WARPTAPE_"))}
-    env["PATH"] = ":".join(folder for folder in env["PATH"].split(":") if not Path(folder, "nvcc").exists())
+    env["PATH"] = ":".join(folder for folder in env["PATH"].split(":") if "cuda" not in folder)
     return env | {"CUDA_HOME": "/nonexistent"} | {key: str(value) for key, value in changes.items()}
 
 
@@ -128,4 +128,6 @@ def wheel(folder, build):
 def target(folder):
     """The given wheel, for a Python that has other packages, which it leaves alone."""
     run(sys.executable, "-m", "pip", "install", "--no-index", "--target", folder, given_wheel())
-    return Installation(folder / "bin/warptape", folder / "warptape/lib", Path(sys.executable), folder, {"PYTHONPATH": folder})
+    return Installation(
+        folder / "bin/warptape", folder / "warptape/lib", Path(sys.executable), folder, {"PYTHONPATH": folder}
+    )
