@@ -70,7 +70,7 @@ def test_the_real_log_s_summaries(gpufl, real, real_logs, capsys):
     printed = capsys.readouterr().out
     totals = real.kernels.groupby("name").duration_ns.agg(["sum", "count"]).nlargest(1, "sum")
     top = rf"1\. .*\n +Calls: +{totals['count'].iloc[0]}\n"
-    for line in (f"Kernels: +{KERNELS}", "Kernel Time: +1.82 s", "Duration: +18.76 s", "SMs: +132", top):
+    for line in (f"Kernels: +{KERNELS}", "Kernel Time: +1.82 s", "Duration: +18.76 s", "Graph Launches: +405", top):
         assert re.search(line, printed), printed
 
     text = gpufl.report.TextReport(real, top_n=3).generate()
@@ -125,7 +125,7 @@ def session_lines(number, app, kernel):
             batch(
                 "host_metric",
                 "dt_ns cpu_pct_x100 ram_used_mib ram_total_mib",
-                *([i * 100 * ms, 1250, 8000, 64000] for i in range(10)),
+                *([i * 100 * ms, 1250, 8000, 64000 + number] for i in range(10)),
             ),
         ],
     }
@@ -154,6 +154,8 @@ def test_rotated_files_are_read_runs_stay_apart_and_overlap_counts_once(gpufl, o
     session = gpufl.analyzer.GpuFlightSession(old_logs)
     assert session.kernels.name.tolist() == ["new\x1b[2J"] * 2 and not session.kernels.has_details.any()
     assert session.kernels.start_ns.tolist() == [START_NS + ms * 10**6 for ms in (60_100, 60_300)]
+    first = gpufl.analyzer.GpuFlightSession(old_logs, "00000001-0000-4000-8000-000000000000")
+    assert [set(each.host_metrics.ram_total_mib) for each in (first, session)] == [{64000}, {64001}]
     session.print_summary()
     session.inspect_hotspots()
     path = old_logs / "reports/latest.txt"
@@ -164,7 +166,7 @@ def test_rotated_files_are_read_runs_stay_apart_and_overlap_counts_once(gpufl, o
         assert "\x1b" not in shown and r"new\x1b[2J" in shown and "Occupancy" not in shown
     for line in ("1 +1024.0 MB +10.74 GB/s +HtoD", "Utilization: +avg 46%, peak 91%", "GPU Energy: +90.0 J"):
         assert re.search(line, text), text
-    earlier = gpufl.report.generate_report(old_logs, session_id="00000001-0000-4000-8000-000000000000")
+    earlier = gpufl.report.generate_report(old_logs, session_id=first.session_id)
     assert re.search("Application: +before", earlier) and re.search(r"2 +800\.00 ms .* old\n", earlier)
 
 

@@ -181,6 +181,31 @@ def test_only_given_arguments_override_variables_and_sessions_stay_apart(script,
         gpufl.analyzer.GpuFlightSession(tmp_path / "logs", log_prefix="other")
 
 
+def test_scopes_follow_tasks_also_under_a_launcher(script, gpufl, tmp_path):
+    script(
+        """
+        import asyncio
+
+        async def serve(name, launches):
+            with gpufl.Scope(name):
+                for _ in range(launches):
+                    await asyncio.sleep(0)
+                    driver.launch()
+
+        async def main():
+            await asyncio.gather(serve("a", 2), serve("b", 3))
+
+        driver.launch("other")
+        with gpufl.session("tasks"):
+            asyncio.run(main())
+        driver.launch("other")
+        """,
+        mode="record",
+    )
+    kernels = gpufl.analyzer.GpuFlightSession(tmp_path).kernels
+    assert sorted(kernels.user_scope) == ["a|empty"] * 2 + ["b|empty"] * 3
+
+
 @pytest.mark.standin
 def test_without_a_gpu_scopes_and_the_host_are_recorded(script, gpufl, tmp_path):
     run = script(

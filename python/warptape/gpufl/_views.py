@@ -39,12 +39,13 @@ def _device(device: Mapping[str, Any]) -> list[str]:
 def summary(tape: "Tape", session: Session, among: int) -> list[str]:
     report, totals = tape.report, tape.report["totals"]
     wall_ns = report["end_ns"] - report["start_ns"] if "start_ns" in report and "end_ns" in report else None
-    busy_ns = report["time"].get("busy_ns")
+    busy_ns, graphs = report["time"].get("busy_ns"), sum(graph["calls"] for graph in report["graphs"])
     figures = [
         ("Session ID", session.id + (f" (one of {among} in these logs)" if among > 1 else "")),
         ("Duration", duration(wall_ns)),
         ("Kernels", totals.get("kernels")),
         ("Kernel Time", duration(totals.get("kernel_time_ns") if totals.get("kernels") else None)),
+        ("Graph Launches", f"{graphs}, whose kernels are not counted" if graphs else None),
         ("GPU Busy", percent(busy_ns / wall_ns if busy_ns is not None and wall_ns else None)),
         ("Scopes", sum(scope.get("calls", 0) for scope in report["scopes"])),
     ]
@@ -119,7 +120,7 @@ def scopes(tape: "Tape") -> list[str]:
     for scope in report["scopes"]:
         path, wall_ns = "/".join(scope["path"]), scope.get("cpu_ns")
         times = (wall_ns, wall_ns / ended[path] if wall_ns is not None and ended[path] else None, longest.get(path))
-        work = [number(scope.get("kernels")), duration(scope.get("gpu_ns"))] * traced
+        work = [number(scope.get("kernels") or None), duration(scope.get("gpu_ns") or None)] * traced
         name = "  " * min(scope["depth"], 16) + clean(scope["name"], 60)
         rows.append([number(scope.get("calls")), *map(duration, times), *work, name])
     if outside_ns := report["totals"].get("unscoped_gpu_ns"):

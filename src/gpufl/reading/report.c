@@ -62,7 +62,7 @@ static void capabilities(struct wt_sheet *sheet, const struct session *session) 
     };
     const struct wt_report *report = session->report;
     wt_gpufl_page_field(sheet, "Requested Engine:", label_of(session, "gpufl.engine"));
-    wt_gpufl_page_field(sheet, "Shown Here:", session->figures.rows[WT_KIND_KERNEL] ? "Trace" : "Monitor");
+    wt_gpufl_page_field(sheet, "Engine Shown:", session->figures.rows[WT_KIND_KERNEL] ? "Trace" : "Monitor");
     for (size_t i = 0; i < WT_COUNT(features); i++) {
         const char *lack = wt_report_captured(report, features[i].capture) ? "enabled_no_data" : "skipped";
         wt_gpufl_page_field(sheet, features[i].name, session->figures.rows[features[i].kind] ? "collected" : lack);
@@ -87,6 +87,9 @@ static void kernel_summary(struct wt_sheet *sheet, const struct session *session
                  {"Max Duration:", 100}};
     const struct wt_report *report = session->report;
     const struct wt_histogram *durations = &session->figures.kernel_durations;
+    if (session->figures.rows[WT_KIND_GRAPH])
+        wt_sheet_say(sheet, WT_PLAIN, NULL, "Without the kernels of %s, recorded whole.",
+                     wt_format_counted(session->figures.rows[WT_KIND_GRAPH], "graph run").text);
     if (!report->kernels.count) {
         wt_gpufl_page_none(sheet, "No kernel data");
         return;

@@ -22,7 +22,7 @@ __all__ = [
 ]
 
 GPU, HOST = "device_metric_sample", "host_metric_sample"
-_SCOPE_NAMES = 6
+_LANE = 0.055  # of a panel's height
 _SCOPE_COLORS = ("tab:purple", "tab:olive", "tab:cyan", "tab:pink", "tab:brown", "tab:gray")
 
 
@@ -76,6 +76,7 @@ class _Timeline:
         if self.events.empty:
             raise errors.NotFoundError("df has no event with a time, so there is nothing to plot")
         self.origin_ns = int(self.events["ts_ns"].min())
+        self._lanes = 0
         self.figure, self.axes = new_figure(panels, _arguments.text("title", title))
 
     def lines(self, axes: "Axes", kind: str, column: str, name: str, divisor: float = 1) -> bool:
@@ -89,12 +90,6 @@ class _Timeline:
             marker = "." if len(part) < 30 else None
             axes.plot(seconds(part["ts_ns"], self.origin_ns), values, marker=marker, label=label(", ".join(parts)))
         return not rows.empty
-
-    def kernels(self, axes: "Axes") -> None:
-        times = seconds(rows_of(self.events, "kernel_event")["ts_ns"], self.origin_ns)
-        if len(times):
-            style: dict[str, Any] = {"color": "0.25", "markeredgewidth": 0.5, "rasterized": True}
-            axes.plot(times, [0.98] * len(times), "|", transform=axes.get_xaxis_transform(), label="kernels", **style)
 
     def _scope_spans(self) -> "DataFrame":
         rows = rows_of(self.events, "scope_event", "scope_instance_id", "event_type", "name")
@@ -110,24 +105,32 @@ class _Timeline:
         end = spans["time_ended"].fillna(spans["session_id"].map(times.max()))
         return spans.assign(start=start, length=end - start)
 
-    def scopes(self) -> None:
-        """The names with the most time, each as a band of bars along the top of every panel."""
+    def lanes(self) -> None:
+        """Marks the kernels, and the scopes with the most time, in lanes above the first panel's lines."""
+        axes = self.axes[0]
+        along_the_top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "rasterized": True}
+        times = seconds(rows_of(self.events, "kernel_event")["ts_ns"], self.origin_ns)
+        if len(times):
+            heights = [1 - _LANE * 0.6] * len(times)
+            axes.plot(times, heights, "|", color="0.25", markeredgewidth=0.5, label="kernels", **along_the_top)
+            self._lanes += 1
         spans = self._scope_spans()
-        if spans.empty:
-            return
-        names = spans.groupby("name")["length"].sum().nlargest(_SCOPE_NAMES).index
-        for place, name in enumerate(names):
+        names = spans.groupby("name")["length"].sum().nlargest(len(_SCOPE_COLORS)).index if len(spans) else ()
+        for name, color in zip(names, _SCOPE_COLORS, strict=False):
+            self._lanes += 1
             bars = spans.loc[spans["name"] == name, ["start", "length"]].to_numpy().tolist()
-            for axes in self.axes:
-                axes.broken_barh(
-                    bars,
-                    (0.88 - 0.05 * place, 0.045),
-                    transform=axes.get_xaxis_transform(),
-                    color=_SCOPE_COLORS[place],
-                    alpha=0.45,
-                    linewidth=0.3,
-                    label=label(name) if axes is self.axes[0] else None,
-                )
+            band = (1 - _LANE * self._lanes, _LANE * 0.7)
+            axes.broken_barh(bars, band, color=color, linewidth=0.5, label=label(name), **along_the_top)
+
+    def finish(self, *panels: tuple[str, str, str | None]) -> "Figure":
+        """Takes each panel's title, unit, and what to say if it is empty."""
+        self.lanes()
+        for axes, panel in zip(self.axes, panels, strict=True):
+            finish(axes, *panel)
+        first, top = self.axes[0], self.axes[0].get_ylim()[1]
+        first.set_yticks([tick for tick in first.get_yticks() if 0 <= tick <= top])
+        first.set_ylim(0, top / (1 - _LANE * self._lanes))
+        return self.figure
 
     def copies(self, axes: "Axes") -> bool:
         rows = rows_of(self.events, "memcpy_event", "bytes", "duration_ns", "copy_kind")
@@ -148,12 +151,11 @@ def plot_combined_timeline(df: "DataFrame", title: str = "GPU Flight Timeline") 
     sampled = timeline.lines(gpu, GPU, "gpu_util", "GPU") | timeline.lines(gpu, GPU, "mem_util", "memory busy")
     moved = timeline.lines(pcie, GPU, "pcie_bw_bps", "sampled", 1e9) | timeline.copies(pcie)
     hosted = timeline.lines(host, HOST, "cpu_pct", "CPU")
-    timeline.kernels(gpu)
-    timeline.scopes()
-    finish(gpu, "GPU", "%", None if sampled else "no GPU samples")
-    finish(pcie, "PCIe", "GB/s", None if moved else "no copies between host and GPU")
-    finish(host, "Host", "%", None if hosted else "no host samples")
-    return timeline.figure
+    return timeline.finish(
+        ("GPU", "%", None if sampled else "no GPU samples"),
+        ("PCIe", "GB/s", None if moved else "no copies to or from the host were recorded"),
+        ("Host", "%", None if hosted else "no host samples"),
+    )
 
 
 plot_kernel_timeline = plot_scope_timeline = plot_host_timeline = plot_combined_timeline
@@ -164,10 +166,9 @@ def plot_memory_timeline(df: "DataFrame", title: str = "Memory") -> "Figure":
     timeline = _Timeline(df, title, 2)
     gpu, host = timeline.axes
     sampled, hosted = timeline.lines(gpu, GPU, "used_mib", "used"), timeline.lines(host, HOST, "ram_used_mib", "used")
-    timeline.scopes()
-    finish(gpu, "GPU", "MiB", None if sampled else "no GPU samples")
-    finish(host, "Host", "MiB", None if hosted else "no host samples")
-    return timeline.figure
+    return timeline.finish(
+        ("GPU", "MiB", None if sampled else "no GPU samples"), ("Host", "MiB", None if hosted else "no host samples")
+    )
 
 
 def plot_utilization_timeline(df: "DataFrame", title: str = "Utilization") -> "Figure":
@@ -175,7 +176,4 @@ def plot_utilization_timeline(df: "DataFrame", title: str = "Utilization") -> "F
     timeline = _Timeline(df, title, 1)
     (axes,) = timeline.axes
     sampled = timeline.lines(axes, GPU, "gpu_util", "GPU") | timeline.lines(axes, HOST, "cpu_pct", "CPU")
-    timeline.kernels(axes)
-    timeline.scopes()
-    finish(axes, "", "%", None if sampled else "no samples")
-    return timeline.figure
+    return timeline.finish(("", "%", None if sampled else "no samples"))
