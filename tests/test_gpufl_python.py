@@ -63,7 +63,7 @@ def test_a_script_for_0_1_runs_and_reads_its_own_logs(script, gpufl, tmp_path):
     assert kernels.start_ns.between(session.session_start_ns, session.session_end_ns).all()
     assert set(kernels.grid) == {"(1,1,1)"} and kernels.has_details.all() and kernels.const_bytes.isna().all()
     assert kernels.filter(like="_occupancy").min(axis=1).equals(kernels.occupancy)
-    assert kernels.stack_trace.str.contains("ffi_call").all()
+    assert kernels.stack_trace.str.contains("|ffi_call|", regex=False).all() and "(unknown)" not in run.stdout
     assert session.memcpy[["bytes", "copy_kind", "user_scope"]].values.tolist() == [[1 << 20, 1, "epoch"]]
     assert events[["name", "event_type", "depth", "tag"]].values.tolist() == [
         ["epoch", 0, 0, "first"],

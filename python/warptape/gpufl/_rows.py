@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -65,12 +66,18 @@ def _work(tape: "Tape", kind: str) -> Iterator[tuple[Row, Row]]:
         yield row, work
 
 
+def _frame_name(frame: str) -> str:
+    """Of "function (module+0xoffset)": the function, or without a symbol its place."""
+    function, _, place = frame.rpartition(" (")
+    return os.path.basename(place.removesuffix(")")) if function == "(unknown)" else function or frame
+
+
 def _stacks(tape: "Tape") -> dict[int, str]:
     """By correlation: the functions, outermost first."""
 
     @functools.cache
     def joined(stack: str) -> str:
-        return "|".join(frame.rpartition(" (")[0] or frame for frame in reversed(stack.splitlines()))
+        return "|".join(map(_frame_name, reversed(stack.splitlines())))
 
     calls = tape.table("call", columns=["correlation", "stack"])
     return {call["correlation"]: joined(call["stack"]) for call in calls if call["stack"]}

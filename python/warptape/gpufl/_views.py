@@ -43,7 +43,7 @@ def summary(tape: "Tape", session: Session, among: int) -> list[str]:
     figures = [
         ("Session ID", session.id + (f" (one of {among} in these logs)" if among > 1 else "")),
         ("Duration", duration(wall_ns)),
-        ("Kernels", totals.get("kernels")),
+        ("Kernels", totals.get("kernels") or "none recorded"),
         ("Kernel Time", duration(totals.get("kernel_time_ns") if totals.get("kernels") else None)),
         ("Graph Launches", f"{graphs}, whose kernels are not counted" if graphs else None),
         ("GPU Busy", percent(busy_ns / wall_ns if busy_ns is not None and wall_ns else None)),
