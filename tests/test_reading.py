@@ -123,6 +123,20 @@ def test_a_watched_job_and_its_postmortem(warptape, record, play):
     assert pick(named, "category", "captured") == [("launch", True)] + [("graph_launch", False)] * 5
 
 
+def test_origins_steps_and_counters(warptape, record, play):
+    step = "from 1 main train.py 7 { from 2 net.0 Linear 0 { from 3 aten::mm - 0 { launch empty } } } launch other sync"
+    job = f"repeat 4 {{ {step} set loss 0.5 set torch.reserved_bytes:0 4096 step AdamW }}"
+    run = record(*play(job, "play_api"), env={"LD_LIBRARY_PATH": libraries(record)})
+    opened = warptape.open(run.path)
+    assert opened.report["steps"] and opened.report["counters"] and opened.report["framework_memory"]
+    assert_typed(opened.report, warptape.tape.Report)
+    columns = ("name", "operator", "module", "module_class", "source_file", "source_line", "source_function")
+    attributed = ("empty", "aten::mm", "net.0", "Linear", "train.py", 7, "main")
+    assert Counter(pick(opened["kernel"], *columns)) == {attributed: 4, ("other", *[None] * 6): 4}
+    assert pick(warptape.open(run.path, line="train.py:7")["kernel"], *columns) == [attributed] * 4
+    assert "train.py:7" in opened._repr_html_()
+
+
 def test_a_dead_jobs_ring_is_recovered(warptape, record, play, monkeypatch):
     run = record.start(*play("launch empty print ready wait mark last pid wait"), mode="watch")
     run.expect("ready")

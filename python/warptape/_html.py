@@ -92,7 +92,7 @@ def _missing(report: Report) -> Iterator[str]:
 def _figures(report: Report) -> Iterator[tuple[str, str]]:
     totals, time = report["totals"], report["time"]
     where = " in windows" if report.get("watch", {}).get("processes") else ""
-    if "launches" in totals:
+    if totals.get("launches"):
         yield f"{totals['launches']:,}", "launches"
     if totals.get("kernels"):
         yield f"{totals['kernels']:,}", f"kernels{where}"

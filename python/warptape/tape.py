@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _html, _reading
 from ._report import Report
-from ._status import Status, counted, duration
+from ._status import Status, counted, duration, printable
 from ._tables import LossWarning, Table, encoded, need
 from .errors import StateError, UsageError
 
@@ -202,7 +202,10 @@ class Tape:
             return f"<warptape.Tape {self._title}: closed>"
         status = Status.of(self._reader)
         facts = [counted(status.processes, "process"), duration(status.end_ns - status.start_ns)]
-        return f"<warptape.Tape {self._title}: {', '.join(facts + (status.flaws or ['complete']))}>"
+        facts += status.flaws or ["complete"]
+        if topics := sorted({row["topic"] or "?" for row in self["note"]}):
+            facts.append(f"notes on {printable(' and '.join(topics), 60)}")
+        return f"<warptape.Tape {self._title}: {', '.join(facts)}>"
 
     def _repr_html_(self) -> str | None:
         if self._open is None:

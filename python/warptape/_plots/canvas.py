@@ -63,7 +63,7 @@ class Canvas:
     def __init__(self, reader: _reading.Reader, report: Report, title: str) -> None:
         self._reader, self.report, self._source = reader, report, title
         self._status, self._tables = Status.of(reader), _reading.tables(reader)
-        self._remarks = self._status.flaws
+        self._remarks = [f"recording: {', '.join(self._status.flaws)}"] if self._status.flaws else []
         self.figure: Figure
         self.show_period(self._status.start_ns, self._status.end_ns)
 
@@ -117,7 +117,7 @@ class Canvas:
         return rows
 
     def process_names(self) -> dict[int, str]:
-        """By process_index. The name is empty if there is only one."""
+        """By process_index, in the order of runs and ranks. The name is empty if there is only one."""
         rows = [row for row in self.rows("process") if row["role"] != "launcher"]
         ranks = [row["rank"] for row in rows]
         by_rank = None not in ranks and len(set(ranks)) == len(ranks)
@@ -129,7 +129,7 @@ class Canvas:
     def panels(self, title: str, heights: Sequence[float]) -> list[Axes]:
         """Makes the figure: panels of these heights in inches, one above the other."""
         self._title = title
-        self.figure = pyplot.figure(figsize=(WIDTH_INCHES, sum(heights) + 1.1))
+        self.figure = pyplot.figure(figsize=(WIDTH_INCHES, sum(heights) + 1.2 + 0.25 * bool(self._remarks)))
         self.figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.12)
         grid = self.figure.add_gridspec(len(heights), height_ratios=heights)
         panels: list[Axes] = []

@@ -73,9 +73,11 @@ def _draw(
     if not shown:
         canvas.nothing(title, "Nothing was measured")
         return {}
+    if not gpus:
+        canvas.remark("no GPU was measured")
     drawn = dict(zip(shown, canvas.panels(title, [_PANEL_INCHES] * len(shown)), strict=True))
     for device, axes in drawn.items():
-        name, scale, top = unit(max(max(series.y) for series in panels[device]))
+        name, scale, top = unit(max(max(series.y, default=0) for series in panels[device]))
         labels = set()
         for series in panels[device]:
             _draw_series(axes, series, scale, None if series.label in labels else series.label)
@@ -112,6 +114,14 @@ def _add_torch(canvas: Canvas, panels: _Panels) -> None:
             panels[gpus.get((process, int(match[2])), int(match[2]))].append(series)
 
 
+def _add_whole_gpu(canvas: Canvas, lane: Lane, panel: list[_Series]) -> None:
+    series = _samples(canvas, lane, "whole GPU, sampled", GREY, peaks=True)
+    # On a GPU that is shared, it would flatten the job's own curves.
+    if panel and max(series.y) > 4 * max(max(own.y) for own in panel):
+        series = _Series(f"whole GPU: {size(max(series.y))}, off scale", "none", [], [], "line")
+    panel.append(series)
+
+
 def memory(canvas: Canvas) -> None:
     panels: _Panels = defaultdict(list)
     kinds = {"device": ("taken from the driver", SKY), "pinned": ("pinned", SKY), "managed": ("managed", PINK)}
@@ -120,12 +130,14 @@ def memory(canvas: Canvas) -> None:
         label, color = kinds.get(kind, ("other", GREY))
         label += f" (peak {size(max(bin.max for bin in lane.bins))})"
         panels[_HOST if device is None else device].append(_level(canvas, lane, label, color, "area", canvas.end_ns))
-    if any(pool["lower_bound"] for pool in canvas.report["memory"]):
+    if panels and canvas.report.get("watch", {}).get("processes"):
+        canvas.remark("allocations from the driver are those made in windows")
+    elif any(pool["lower_bound"] for pool in canvas.report["memory"]):
         canvas.remark("some allocations were not seen")
     _add_torch(canvas, panels)
     for lane in canvas.lanes("gpu_sample", READINGS, "memory_used_bytes", ["device"]):
         if lane.keys[0] is not None:
-            panels[lane.keys[0]].append(_samples(canvas, lane, "whole GPU, sampled", GREY, peaks=True))
+            _add_whole_gpu(canvas, lane, panels[lane.keys[0]])
     for lane in canvas.lanes("host_sample", READINGS, "process_rss_bytes", ["process_index"]):
         panels[_HOST].append(_samples(canvas, lane, "resident in each process", GREEN, peaks=True))
     _add_legends(_draw(canvas, "Memory", panels, _bytes_unit))

@@ -23,14 +23,14 @@ _KERNEL_COLORS = (BLUE, ORANGE, GREEN, PINK, SKY)
 _SCOPE_COLOR = "#b9cde3"
 # Each table of GPU work has a column for its label, and but for kernels one entry in the legend.
 _WORK = {"kernel": ("short_name", None), "graph": (None, "graph"), "copy": (None, "copy"), "memset": (None, "memset")}
-_OTHERS = "other kernels, or a mix"
+_OTHERS, _WAITING, _CALLS = "other kernels, or a mix", "waiting for the GPU", "other CUDA calls"
 _COLORS = {
     _OTHERS: "#8d85b8",
     "graph": "#8c6d46",
     "copy": RED,
     "memset": YELLOW,
-    "waiting for the GPU": "#e2d3b3",
-    "other CUDA calls": "#5b626a",
+    _WAITING: "#e2d3b3",
+    _CALLS: "#5b626a",
 }
 
 
@@ -88,28 +88,29 @@ def _fit_period(canvas: Canvas) -> None:
         canvas.show_period(min(lane.first_ns for lane in lanes), last_ns)
 
 
-def _host_rows(canvas: Canvas, processes: dict[int, str]) -> list[_Row]:
+def _host_rows(canvas: Canvas, processes: dict[int, str]) -> list[list[_Row]]:
+    """Those of each thread."""
     threads: defaultdict[tuple[int, int], list[_Row]] = defaultdict(list)
     thread = ["process_index", "thread"]
     for lane in canvas.lanes("range", OPEN_INTERVALS, "duration_ns", [*thread, "depth"], label="name"):
         threads[lane.keys[0], lane.keys[1] or 0].append(_Row("", lane.bins, scopes=True))
-    for table in ("call", "operation"):
-        for lane in canvas.lanes(table, OPEN_INTERVALS, "duration_ns", thread, label="category"):
-            named = {"sync": "waiting for the GPU"}
-            bins = [bin._replace(label=named.get(bin.label or "", "other CUDA calls")) for bin in lane.bins]
-            threads[lane.keys[0], lane.keys[1] or 0].append(_Row("traced calls" if table == "call" else "calls", bins))
+    # In a window both tables have a thread's calls. The later one, which has them throughout, holds.
+    tables = ("call", "operation")
+    lanes = [lane for table in tables for lane in canvas.lanes(table, OPEN_INTERVALS, "duration_ns", thread, label="category")]
+    for key, lane in {(lane.keys[0], lane.keys[1] or 0): lane for lane in lanes}.items():
+        bins = [bin._replace(label=_WAITING if bin.label == "sync" else _CALLS) for bin in lane.bins]
+        threads[key].append(_Row("calls", bins))
+    places = {process: place for place, process in enumerate(processes)}
     names = {(row["process_index"], row["thread"]): row["name"] for row in canvas.rows("thread")}
     rows = []
-    for (process, number), own in sorted(threads.items()):
+    for (process, number), own in sorted(threads.items(), key=lambda item: (places.get(item[0][0], 0), item[0])):
         who = ", ".join(filter(None, [processes.get(process), names.get((process, number)) or f"thread {number}"]))
-        watched = any(row.title == "calls" for row in own)
-        titles = [row.title if watched or not row.title else "calls" for row in own]
-        titles[0] = f"{who}: {titles[0] or 'scopes'}"
-        rows += [row._replace(title=title) for row, title in zip(own, titles, strict=True)]
+        rows.append([own[0]._replace(title=f"{who}: {own[0].title or 'scopes'}"), *own[1:]])
     return rows
 
 
-def _gpu_rows(canvas: Canvas, processes: dict[int, str]) -> list[_Row]:
+def _gpu_rows(canvas: Canvas, processes: dict[int, str]) -> list[list[_Row]]:
+    """One for each stream."""
     streams: defaultdict[tuple[int, ...], dict[int, Bin]] = defaultdict(dict)
     for table, (label, name) in _WORK.items():
         for lane in canvas.lanes(table, INTERVALS, "duration_ns", ["device", "process_index", "stream"], label=label):
@@ -123,15 +124,26 @@ def _gpu_rows(canvas: Canvas, processes: dict[int, str]) -> list[_Row]:
                 )
                 slices[bin.slice] = most._replace(sum=bin.sum + (other.sum if other else 0))
     rows = []
-    for (device, process, stream), slices in sorted(streams.items()):
+    places = {process: place for place, process in enumerate(processes)}
+    for device, process, stream in sorted(streams, key=lambda key: (key[0], places.get(key[1], 0), key[2])):
+        slices = streams[device, process, stream]
         words = [f"GPU {device}" if device >= 0 else "GPU", processes.get(process), stream >= 0 and f"stream {stream}"]
-        rows.append(_Row(", ".join(word for word in words if word), sorted(slices.values())))
+        rows.append([_Row(", ".join(word for word in words if word), sorted(slices.values()))])
     return rows
 
 
-def _limited(canvas: Canvas, rows: list[_Row], limit: int, noun: str) -> list[_Row]:
+def _busiest(canvas: Canvas, groups: list[list[_Row]], limit: int, noun: str) -> list[_Row]:
+    """The rows of as many groups as fit, in their order."""
+    times = [max(sum(bin.sum for bin in row.bins) for row in group) for group in groups]
+    shown: list[int] = []
+    for index in sorted(range(len(groups)), key=lambda index: -times[index]):
+        if not shown or sum(len(groups[i]) for i in (*shown, index)) <= limit:
+            shown.append(index)
+    rows = [row for index in sorted(shown) for row in groups[index]]
+    if len(shown) < len(groups):
+        canvas.remark(f"{counted(len(groups) - len(shown), noun)} not shown")
     if len(rows) > limit:
-        canvas.remark(f"{counted(len(rows) - limit, noun)} not shown")
+        canvas.remark("deeper scopes not shown")
     return rows[:limit]
 
 
@@ -169,13 +181,15 @@ def _draw_row(canvas: Canvas, axes: Axes, y: float, row: _Row, colors: dict[str,
 def timeline(canvas: Canvas) -> None:
     _fit_period(canvas)
     processes = canvas.process_names()
-    host = _limited(canvas, _host_rows(canvas, processes), _MAX_HOST_ROWS, "more row")
-    gpu = _limited(canvas, _gpu_rows(canvas, processes), _MAX_GPU_ROWS, "more stream")
+    host = _busiest(canvas, _host_rows(canvas, processes), _MAX_HOST_ROWS, "more thread")
+    gpu = _busiest(canvas, _gpu_rows(canvas, processes), _MAX_GPU_ROWS, "more stream")
     if canvas.report.get("watch", {}).get("aged"):
         canvas.remark("older events have aged into summaries")
     if not host and not gpu:
         canvas.nothing("Timeline", "No scopes, calls or GPU work were recorded")
         return
+    if not gpu:
+        canvas.remark("no GPU work was traced")
     rows, colors = host + gpu, _colors(host + gpu)
     places = [*range(len(host)), *(len(host) + 0.5 * bool(host) + i for i in range(len(gpu)))]
     (axes,) = canvas.panels("Timeline", [_ROW_INCHES * (places[-1] + 1) + 0.2 * (len(colors) // 3 + 1)])
