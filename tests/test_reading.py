@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from checks import pick
-from harness import kill
+from harness import kill, until
 
 import tape
 
@@ -124,9 +124,10 @@ def test_a_watched_job_and_its_postmortem(warptape, record, play):
 
 
 def test_origins_steps_and_counters(warptape, record, play):
-    step = "from 1 main train.py 7 { from 2 net.0 Linear 0 { from 3 aten::mm - 0 { launch empty } } } launch other sync"
+    operator = "from operator aten::mm - 0 { launch empty }"
+    step = f"from line main train.py 7 {{ from module net.0 Linear 0 {{ {operator} }} }} launch other sync"
     job = f"repeat 4 {{ {step} set loss 0.5 set torch.reserved_bytes:0 4096 step AdamW }}"
-    run = record(*play(job, "play_api"), env={"LD_LIBRARY_PATH": libraries(record)})
+    run = record(*play(job, "play_api"))
     opened = warptape.open(run.path)
     assert opened.report["steps"] and opened.report["counters"] and opened.report["framework_memory"]
     assert_typed(opened.report, warptape.tape.Report)
@@ -215,6 +216,23 @@ def test_a_table_outlives_its_tape_and_its_directory_on_any_thread(warptape, mon
         assert set(pool.map(lambda _: len(list(table)), range(6))) == {2800}
     with pytest.raises(warptape.errors.StateError, match="closed"):
         opened["kernel"]
+
+
+def test_a_gpufl_log_is_converted_for_as_long_as_it_is_used(warptape, monkeypatch, tmp_path):
+    columns = ["dt_ns", "kernel_id", "stream_id", "duration_ns", "corr_id"]
+    lines = [
+        {"type": "dictionary_update", "kernel_dict": {"1": "blur"}},
+        {"type": "kernel_event_batch", "base_time_ns": 10**18, "columns": columns, "rows": [[0, 1, 7, 410, 12]]},
+    ]
+    log, temporary = tmp_path / "app.device.log", tmp_path / "temporary"
+    log.write_text("".join(json.dumps({"version": 1, "session_id": "S"} | line) + "\n" for line in lines))
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    with warptape.open(log) as opened:
+        table = opened["kernel"]
+    assert pick(table, "name", "duration_ns", "registers") == [("blur", 410, None)]
+    del table
+    assert not list(temporary.iterdir())
 
 
 def test_damage_is_announced(warptape, tmp_path):
@@ -315,10 +333,11 @@ def test_plots_of_the_example(warptape, example, library):
 def test_the_memory_plot_keeps_the_peaks_of_pytorchs_counters(warptape, record, play, library):
     pyplot = library("matplotlib.pyplot")
     allocated = " ".join(f"counter torch.allocated_bytes:0 {mib << 20}" for mib in (4, 48, 8))
-    run = record.watch(*play(f"launch empty counter torch.reserved_bytes:0 {64 << 20} {allocated} sleep 50"))
-    opened = warptape.open(run.path)
+    run = record.start(*play(f"launch empty counter torch.reserved_bytes:0 {64 << 20} {allocated} wait"), mode="watch")
+    until(lambda: run.rows("gpu_sample"), "a sample of the GPU")
+    opened = warptape.open(run.finish().path)
     axes = opened.plot_memory().axes[0]
-    peaks = {line.get_label(): max(line.get_ydata()) for line in axes.lines}
+    peaks = {line.get_label(): max(line.get_ydata(), default=0) for line in axes.lines}
     assert peaks["PyTorch allocated"] / peaks["PyTorch reserved"] == 48 / 64
     assert "not traced" in legend_of(opened.plot_utilization())
     pyplot.close("all")

@@ -96,7 +96,11 @@ def _host_rows(canvas: Canvas, processes: dict[int, str]) -> list[list[_Row]]:
         threads[lane.keys[0], lane.keys[1] or 0].append(_Row("", lane.bins, scopes=True))
     # In a window both tables have a thread's calls. The later one, which has them throughout, holds.
     tables = ("call", "operation")
-    lanes = [lane for table in tables for lane in canvas.lanes(table, OPEN_INTERVALS, "duration_ns", thread, label="category")]
+    lanes = [
+        lane
+        for table in tables
+        for lane in canvas.lanes(table, OPEN_INTERVALS, "duration_ns", thread, label="category")
+    ]
     for key, lane in {(lane.keys[0], lane.keys[1] or 0): lane for lane in lanes}.items():
         bins = [bin._replace(label=_WAITING if bin.label == "sync" else _CALLS) for bin in lane.bins]
         threads[key].append(_Row("calls", bins))

@@ -12,7 +12,7 @@
 /* Converters for "O&". The second takes a tuple of bytes, or None, and fills a `const char **` that ends with NULL. It
  * points into the tuple, and is for PyMem_Free. It must come last, as nothing frees it if a later argument fails. */
 int wt_py_reader(PyObject *capsule, void *reader);
-int wt_py_texts(PyObject *tuple, void *texts);
+int wt_py_texts(PyObject *tuple, void *result);
 
 /* Appends `item`, which may be NULL, and takes it over. On failure it drops the list, and sets it to NULL. */
 void wt_py_append(PyObject **list, PyObject *item);
