@@ -93,7 +93,11 @@ def _draw(
 def _add_legends(drawn: dict[int, Axes]) -> None:
     for axes in drawn.values():
         place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
-        axes.legend(ncols=5, frameon=False, fontsize=9, handlelength=1.3, columnspacing=1.3, **place)
+        # It shares a line with the panel's title.
+        letters = len(axes.get_title("left")) + sum(len(label) + 5 for label in axes.get_legend_handles_labels()[1])
+        axes.legend(
+            ncols=5 if letters < 125 else 2, frameon=False, fontsize=9, handlelength=1.3, columnspacing=1.3, **place
+        )
 
 
 def _bytes_unit(peak: float) -> tuple[str, float, float]:

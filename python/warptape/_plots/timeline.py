@@ -108,7 +108,12 @@ def _host_rows(canvas: Canvas, processes: dict[int, str]) -> list[list[_Row]]:
     names = {(row["process_index"], row["thread"]): row["name"] for row in canvas.rows("thread")}
     rows = []
     for (process, number), own in sorted(threads.items(), key=lambda item: (places.get(item[0][0], 0), item[0])):
-        who = ", ".join(filter(None, [processes.get(process), names.get((process, number)) or f"thread {number}"]))
+        who = ", ".join(
+            filter(
+                None,
+                [processes.get(process), names.get((process, number)) or (f"thread {number}" if number else "host")],
+            )
+        )
         rows.append([own[0]._replace(title=f"{who}: {own[0].title or 'scopes'}"), *own[1:]])
     return rows
 
