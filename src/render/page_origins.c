@@ -158,8 +158,8 @@ static void add_text(struct wt_sheet *sheet, const char *text) {
 
 void wt_section_kernel_origins(struct wt_sheet *sheet, const struct wt_report *report) {
     static const struct wt_heading headings[] = {{"#", WT_NUMBERS, 0},  {"share", WT_NUMBERS, 1},
-                                                 {"pass", WT_WORDS, 2}, {"operator", WT_WORDS, 0},
-                                                 {"line", WT_WORDS, 0}, {"module", WT_WORDS, 1}};
+                                                 {"pass", WT_WORDS, 2}, {"operator", WT_NAMES, 0},
+                                                 {"line", WT_NAMES, 0}, {"module", WT_WORDS, 1}};
     const size_t per_kernel = sheet->top == SIZE_MAX || report->filter.name ? sheet->top : 1;
     /* The last column is always shown. */
     const bool modules = report->origins.modules.count;

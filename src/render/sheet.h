@@ -19,6 +19,7 @@ enum wt_style { WT_PLAIN, WT_BOLD, WT_DIM, WT_ACCENT, WT_WARNING };
 enum wt_content {
     WT_NUMBERS, /* aligned right */
     WT_WORDS,   /* aligned left */
+    WT_NAMES,   /* likewise, and a wide sheet gives them more room */
     WT_SYMBOLS, /* of the last column: C++ names, which are shortened as such */
 };
 
