@@ -15,11 +15,12 @@ from .comparisons import BARE, Comparison, Side
 from .context import Bench, Failure, Row
 from .turns import Match, Player, reserved_cpu
 from .watch import Wave
-from .worker import Worker, base_environment, started
+from .worker import Worker, alive, ask_all, base_environment, started
 
 MOST_SHARE = 0.5
 SECONDS = {"decode": 1.5, "train": 1.2}
-OURS, THEIRS = "record-torch", "torch.profiler"
+OURS = "record-torch"
+LEAST_STEPS_IN_A_SMALL_TURN = 12
 REPORT_S = 60
 
 
@@ -30,21 +31,24 @@ def collect_attributed(bench: Bench, home: Path) -> Row:
     return {"kernels": sum(row["kernels"] for row in report["operators"]), "lost": report["totals"]["lost"]}
 
 
-def launch_with_stack(bench: Bench, home: Path) -> Launch:
-    launch = launch_torch_profiler(bench, home)
-    return replace(launch, worker_flags=[*launch.worker_flags, "--with-stack"])
+def under_profiler(*flags: str) -> Callable[[Bench, Path], Launch]:
+    def launch(bench: Bench, home: Path) -> Launch:
+        plain = launch_torch_profiler(bench, home)
+        return replace(plain, worker_flags=[*plain.worker_flags, "--no-export", *flags])
+
+    return launch
 
 
 COMPARED = {
     "warptape record": Arm("record", under_warptape("record"), collect_tape, counts_kernels=True),
     "warptape record --torch": Arm(OURS, under_warptape("record", "--torch"), collect_attributed, counts_kernels=True),
-    "torch.profiler": ARMS[THEIRS],
-    "torch.profiler with stacks and modules": Arm("with-stack", launch_with_stack, peer=True),
+    "torch.profiler": Arm("torch.profiler", under_profiler(), peer=True),
+    "torch.profiler with stacks and modules": Arm("with-stack", under_profiler("--with-stack"), peer=True),
 }
 
 
 class WarmMatch(Match):
-    """The profiler starts anew for each turn. Its first steps are not timed, and nor are its stopping and export."""
+    """The profiler starts anew for each turn. Its first steps are not timed, and nor is its stopping."""
 
     def turn(self, worker: Worker, untimed: int) -> int:
         return super().turn(worker, max(untimed, self.steps // 4, 1))
@@ -59,8 +63,11 @@ def run(bench: Bench) -> None:
     with reserved_cpu(bench) as cpu, started(bench, program, [ARMS["bare"], *COMPARED.values()] * pairs) as workers:
         rows = {each: bench.add("torch_processes", {"name": each.home.name, "arm": each.arm.name}) for each in workers}
         wave = Wave(bench, program, [Player(worker) for worker in workers], rows, cpu)
+        # The profiler's first start takes seconds, so all of them make it at once.
+        ask_all(bench, [(worker, ["run decode 1 1"]) for worker in workers], overhead.PREPARE_S)
         for workload in chosen:
-            steps = wave.prepare([worker for worker in workers if not worker.failed], workload)
+            steps = wave.prepare(alive(workers), workload)
+            steps = steps if workload.turn_gpu_bytes else max(steps, LEAST_STEPS_IN_A_SMALL_TURN)
             for title, arm in COMPARED.items():
                 comparison = Comparison(f"torch {arm.name}", title, Side(arm.name), BARE, SECONDS)
                 with bench.step(f"torch: {title} on {workload.name}, in turns of {steps} steps"):

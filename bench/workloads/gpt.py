@@ -100,19 +100,22 @@ def time_steps(step: Step, steps: int) -> list[int]:
     return times
 
 
-def run_turn(step: Step, warm_up: int, steps: int, trace: str | None, with_stack: bool) -> dict[str, object]:
-    if not trace or not steps:
+def run_turn(step: Step, warm_up: int, steps: int, args: argparse.Namespace) -> dict[str, object]:
+    if not args.torch_profiler or not steps:
         return {"step_ns": time_steps(step, warm_up + steps)[warm_up:]}
-    with torch.profiler.profile(with_stack=with_stack, with_modules=with_stack) as profile:
+    with torch.profiler.profile(with_stack=args.with_stack, with_modules=args.with_stack) as profile:
         times = time_steps(step, warm_up + steps)[warm_up:]
-    profile.export_chrome_trace(trace)
-    return {"step_ns": times, "trace_bytes": os.path.getsize(trace)}
+    if args.no_export:
+        return {"step_ns": times}
+    profile.export_chrome_trace(args.torch_profiler)
+    return {"step_ns": times, "trace_bytes": os.path.getsize(args.torch_profiler)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--torch-profiler", metavar="FILE", help="run each turn under torch.profiler; export to FILE")
     parser.add_argument("--with-stack", action="store_true", help="have it record Python stacks and modules too")
+    parser.add_argument("--no-export", action="store_true", help="drop what it recorded, in place of writing FILE")
     parser.add_argument("commands", nargs="?", default="/dev/stdin")
     parser.add_argument("replies", nargs="?", default="/dev/stdout")
     args = parser.parse_args()
@@ -127,7 +130,7 @@ def main() -> None:
                 case ["run", name, warm_up, steps] if name in WORKLOADS:
                     if name not in built:
                         built[name] = WORKLOADS[name]()
-                    reply = run_turn(built[name], int(warm_up), int(steps), args.torch_profiler, args.with_stack)
+                    reply = run_turn(built[name], int(warm_up), int(steps), args)
                 case ["release"]:
                     built.clear()
                     gc.collect()
