@@ -283,6 +283,10 @@ uint64_t wt_buffers_collect(uint64_t wait_ns) {
     return wt_bell_await_count(&pool.bell, &pool.collections_done, collection, wait_ns) ? pool.held_back_ns : 0;
 }
 
+bool wt_buffers_await_collected(uint64_t wait_ns) {
+    return pool.stopped || wt_bell_await_count(&pool.bell, &pool.collections_done, pool.collections_wanted, wait_ns);
+}
+
 bool wt_buffers_unfinished(void) { return pool.unfinished || pool.collections_done != pool.collections_wanted; }
 
 size_t wt_buffers_lent(void) { return pool.lent_count; }

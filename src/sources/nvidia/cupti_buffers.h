@@ -22,7 +22,9 @@ CUptiResult wt_buffers_flush(uint32_t flags);
 /* Has finished records read out of the buffers that CUPTI still holds, and counts what it dropped. It waits that
  * long for them to be in the ring. Returns how long one kernel has been holding back others: see cupti_stalls.h. */
 uint64_t wt_buffers_collect(uint64_t wait_ns);
-/* Whether that came across work of the recorder's that had not finished. */
+/* False if those so far have not ended within that time. */
+bool wt_buffers_await_collected(uint64_t wait_ns);
+/* Whether one came across work of the recorder's that had not finished. */
 bool wt_buffers_unfinished(void);
 /* How many buffers CUPTI holds. */
 size_t wt_buffers_lent(void);

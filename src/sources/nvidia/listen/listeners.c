@@ -66,7 +66,7 @@ static struct wt_error *switch_kinds(struct wt_listener *listener, uint64_t kind
 /* All or nothing, with the control lock. */
 static struct wt_error *apply(struct wt_listener *listener, uint64_t kinds) {
     if (all.starting) kinds &= ~(uint64_t)WT_ACTIVITY_UNIFIED;
-    if (!all.attached || wt_tracer_is_stopping() || kinds == listener->applied) return NULL;
+    if (kinds == listener->applied) return NULL;
     const uint64_t added = kinds & ~listener->applied;
     if (added & (WT_ACTIVITY_STREAM | WT_ACTIVITY_CONTEXT))
         for (CUpti_CallbackId id = CUPTI_CBID_RESOURCE_CONTEXT_CREATED;
@@ -80,12 +80,12 @@ static struct wt_error *apply(struct wt_listener *listener, uint64_t kinds) {
     return error;
 }
 
-/* From a thread that is not inside CUDA. */
+/* From a thread that is not inside CUDA. While another is in cuInit, CUPTI may wait for it, so that one catches up. */
 static struct wt_error *change_kinds(struct wt_listener *listener, uint64_t kinds) {
     pthread_mutex_lock(&all.lock);
     const bool visits = all.attached && !all.starting && !wt_tracer_is_stopping() && kinds != listener->applied;
     const struct wt_driver_visit visit = visits ? wt_driver_begin_visit() : (struct wt_driver_visit){0};
-    struct wt_error *error = apply(listener, kinds);
+    struct wt_error *error = visits ? apply(listener, kinds) : NULL;
     if (visits) wt_driver_end_visit(visit);
     if (!error) listener->kinds = kinds;
     pthread_mutex_unlock(&all.lock);
@@ -109,7 +109,7 @@ static void combine_buffering(void) {
 /* What was asked for before CUDA started. There is nobody to return an error to, so the kinds say what came of it. */
 static void catch_up(void) {
     for (struct wt_listener *listener = all.slots; listener < all.slots + WT_LISTENERS; listener++) {
-        struct wt_error *error = is_live(listener) ? apply(listener, listener->kinds) : NULL;
+        struct wt_error *error = listener->inherited ? NULL : apply(listener, listener->kinds);
         if (!error) continue;
         listener->kinds = listener->applied;
         if (!wt_session_ring()) wt_message_init();
@@ -190,14 +190,16 @@ struct wt_error *wt_listener_flush(struct wt_listener *listener) {
         return wt_error_new(WT_ERROR_STATE, "%s cannot be called from `receive`, which it would wait for", __func__);
     /* Fails again if it did as CUDA started. */
     if (listener->kinds && !wt_tracer_is_stopping() && (error = wt_attachment_demand())) return error;
-    const bool whole = wt_tracer_deliver_within(0);
+    const bool whole =
+        wt_tracer_deliver_within(0) && (!wt_attachment_is_made() || wt_buffers_await_collected(WT_SECOND));
     wt_feed_flush(&listener->feed, UINT64_MAX);
     pthread_mutex_lock(&all.lock);
     error = listener->refusal;
     listener->refusal = NULL;
     pthread_mutex_unlock(&all.lock);
     if (error || whole) return error;
-    return wt_error_new(WT_ERROR_SYSTEM, "CUPTI's flush is stuck behind a call to CUDA; try again once that returns");
+    return wt_error_new(WT_ERROR_SYSTEM,
+                        "the flush is stuck behind a call to CUDA, or a recording's writer; try again");
 }
 
 struct wt_error *wt_listener_get_status(struct wt_listener *listener, struct wt_listener_status *given) {
@@ -218,7 +220,7 @@ static void release(struct wt_feed *feed) {
     wt_error_free(change_kinds(listener, 0));
     pthread_mutex_lock(&all.lock);
     wt_routing_set(slot_of(listener), NULL);
-    wt_kinds_forget(client_of(listener));
+    if (all.attached) wt_kinds_forget(client_of(listener));
     wt_error_free(listener->refusal);
     listener->refusal = NULL;
     listener->taken = false;
@@ -270,10 +272,13 @@ void wt_listeners_guard_exit(void) {
 
 static void reset_in_child(void) {
     all.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    all.attached = all.starting = false;
+    all.attached = false;
+    all.starting = false;
     wt_routing_reset_in_child();
     for (struct wt_listener *listener = all.slots; listener < all.slots + WT_LISTENERS; listener++) {
         listener->inherited = listener->taken;
+        listener->kinds = 0;
+        listener->applied = 0;
         wt_feed_reset_in_child(&listener->feed);
     }
 }
@@ -292,7 +297,7 @@ static struct wt_error *occupy(const struct wt_listener_options *options, struct
     if (!wt_feed_start(&listener->feed, options->receive, options->user))
         return wt_error_system("cannot start a thread");
     listener->taken = true;
-    listener->kinds = listener->applied = 0;
+    listener->kinds = 0;
     tune(listener, options->buffer_bytes, options->flush_period_ns);
     wt_routing_set(slot_of(listener), listener);
     *result = listener;

@@ -204,7 +204,8 @@ struct wt_error *wt_subscriber_create(const struct wt_subscriber_options *given,
     for (size_t i = 0; i < WT_SUBSCRIBERS; i++) {
         struct wt_subscriber *subscriber = &wt_subscribers.slots[i];
         if (atomic_exchange(&subscriber->taken, true)) continue;
-        subscriber->inherited = subscriber->silenced = false;
+        subscriber->inherited = false;
+        subscriber->silenced = false;
         subscriber->callback = options.callback;
         subscriber->user = options.user;
         subscriber->birth = ++wt_subscribers.births;
