@@ -58,7 +58,7 @@ def _files(folder):
 
 def _pip(folder, what, *options, **variables):
     """Installs into a new virtual environment. Gives that, and pip's output."""
-    venv = folder / "env[1]"  # not a pattern, though it looks like one
+    venv = folder / "env"
     run(sys.executable, "-m", "venv", venv)
     log = run(venv / "bin/pip", "install", "--verbose", *options, what, cwd=folder, **variables)
     (site,) = venv.glob("lib/python3*/site-packages")

@@ -73,6 +73,13 @@ def test_a_copy_of_the_command_says_what_it_lacks(record, installed, tmp_path):
     assert re.search("link to this command|install it beside warptape", done.stderr)
 
 
+def test_the_path_to_the_command_is_no_pattern(installed, tmp_path):
+    root = tmp_path / "a [b] *"
+    (root / "bin").mkdir(parents=True)
+    (root / "lib").symlink_to(installed.command.parent.parent / "lib")
+    assert run(shutil.copy(installed.command, root / "bin"), "--version").startswith("warptape ")
+
+
 def test_each_python_records_and_reads(record, installed, each_python, tmp_path):
     script = """if True:
         import warptape, driver
