@@ -139,8 +139,8 @@ def test_trouble_is_named_with_its_remedy(doctor, env, name, state, found, remed
 
 @standin
 def test_a_driver_that_hangs_costs_only_its_own_answers(doctor):
-    result = doctor("--timeout", "1s", env={"STANDIN_STUCK_IN": "cuInit"})
-    says(result, "driver", "failed", "cuInit did not return within 1.00 s")
+    result = doctor("--timeout", "2s", env={"STANDIN_STUCK_IN": "cuInit"})
+    says(result, "driver", "failed", "cuInit did not return within 2.00 s")
     assert result["driver"]["cuda"] == "13.0"
     says(result, "cupti", "skipped", "libcupti.so.13")
 

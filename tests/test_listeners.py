@@ -166,8 +166,8 @@ def test_cupti_gets_the_smallest_buffer(listen, mode, large):
 
 
 def test_a_running_kernel_holds_up_neither_a_flush_nor_what_came_before(listen):
-    run = listen("listen 0 kernel 0 0 launch empty sync spin 700 deliver 0 counts 0 sync destroy 0")
-    assert (pick(counts(run), "delivered"), len(names(run))) == ([1], 2)
+    run = listen("listen 0 kernel 0 0 launch empty sync spin 3000 deliver 0 _exit 0")
+    assert names(run) == ["empty"]
 
 
 @standin

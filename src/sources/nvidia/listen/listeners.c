@@ -321,8 +321,8 @@ struct wt_error *wt_listener_create(const struct wt_listener_options *given, str
     pthread_mutex_lock(&all.lock);
     error = occupy(&options, result);
     pthread_mutex_unlock(&all.lock);
-    if (!error) error = change_kinds(*result, options.kinds);
-    if (error) {
+    if (!*result) return error;
+    if ((error = change_kinds(*result, options.kinds))) {
         wt_listener_destroy(*result);
         *result = NULL;
         return error;
