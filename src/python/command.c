@@ -13,8 +13,12 @@
 /* Several Pythons can share one bin/, each with another release. */
 #define THIS_RELEASE "warptape-" WT_VERSION ".dist-info"
 
-/* Where packages are, from the folder above ours: in an environment or under --user or --prefix; under --target. */
-static const char *const places[] = {"lib*/python3*/*-packages/" THIS_RELEASE, THIS_RELEASE};
+/* Where packages are, from the folder above ours. */
+static const char *const places[] = {
+    "lib*/python3*/*-packages/" THIS_RELEASE, /* in an environment, or under --user or --prefix */
+    THIS_RELEASE,                             /* under --target */
+    "../" THIS_RELEASE,                       /* in an unpacked wheel, which is what uv can link to */
+};
 
 static void cut_last_name(char *path) {
     char *slash = strrchr(path, '/');
