@@ -55,7 +55,9 @@ step(model, "warm")
 if sys.argv[1] == "profiled":
     with torch.profiler.profile() as profile:
         step(model, "step")
-    kernels = [[kernel.name, event.name] for event in profile.events() for kernel in event.kernels]
+    # Its events for CUPTI's own overhead, such as "Activity Buffer Request", repeat the kernels of their operator.
+    operators = [event for event in profile.events() if "::" in event.name]
+    kernels = [[kernel.name, event.name] for event in operators for kernel in event.kernels]
     print("result", json.dumps([pair for pair in kernels if not pair[0].startswith(("Memcpy", "Memset"))]))
     sys.exit()
 
