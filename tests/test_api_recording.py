@@ -271,11 +271,12 @@ def test_a_forked_child_starts_its_own(api):
     assert kernels(child) == [("empty", ("b",))] and pick(parent.rows("range"), "scope") == [("a",)]
 
 
-def test_a_child_forked_after_cuda_records_its_scopes(api):
-    run = api("begin out { } launch empty sync fork { begin out { } scope b { } stop _exit 0 } join stop")
-    child, parent = recordings(run)
-    assert pick(child.rows("range"), "scope") == [("b",)] and "forked" in child.rows("note")[0]["message"]
-    assert names(parent) == ["empty"]
+@pytest.mark.parametrize(("before", "cause"), [("begin out { }", "forked"), ("", "did not start CUDA")])
+def test_a_child_forked_after_cuda_records_its_scopes(api, before, cause):
+    run = api(f"{before} launch empty sync fork {{ check begin out {{ }} scope b {{ }} stop _exit 0 }} join sync")
+    (child,) = recordings(run)
+    assert pick(child.rows("range"), "scope") == [("b",)] and cause in child.rows("note")[0]["message"]
+    assert names(run) == ["empty"] * bool(before)
 
 
 def test_a_profiler_that_came_first_keeps_cupti(api, build):

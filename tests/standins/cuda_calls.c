@@ -166,6 +166,8 @@ CUresult cuDriverGetVersion(int *driverVersion) {
 }
 
 CUresult cuDeviceGetCount(int *count) {
+    /* As driver 580 does. It is how a child learns that it cannot use CUDA. */
+    if (forked) return CUDA_ERROR_NOT_INITIALIZED;
     ENTER_ANYWAY(cuDeviceGetCount, count);
     if (!initialized) return LEAVE(CUDA_ERROR_NOT_INITIALIZED);
     *count = device_count;

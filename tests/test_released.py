@@ -1,0 +1,27 @@
+"""Tapes that an earlier release recorded on a real GPU, and the JSON that it printed for them. Both must last."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+TAPES = {"pipeline": ROOT / "examples/pipeline-tape", "watched": ROOT / "tests/released/watched-tape"}
+
+
+def changes(old, new, place=""):
+    """Where the new JSON lacks something of the old, or differs. It may have more keys."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [change for key in old for change in changes(old[key], new.get(key, "(gone)"), f"{place}.{key}")]
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return [change for i, pair in enumerate(zip(old, new, strict=True)) for change in changes(*pair, f"{place}[{i}]")]
+    return [] if old == new else [f"{place}: {old!r} became {new!r}"]
+
+
+@pytest.mark.parametrize("command", ["report", "last"])
+@pytest.mark.parametrize("name", TAPES)
+def test_it_reads_as_it_did(record, name, command):
+    done = record.warptape(command, "--json", TAPES[name])
+    assert not done.stderr
+    released = json.loads((ROOT / f"tests/released/{name}-{command}.json").read_text())
+    assert changes(released, json.loads(done.stdout)) == []
