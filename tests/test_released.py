@@ -14,7 +14,9 @@ def changes(old, new, place=""):
     if isinstance(old, dict) and isinstance(new, dict):
         return [change for key in old for change in changes(old[key], new.get(key, "(gone)"), f"{place}.{key}")]
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return [change for i, pair in enumerate(zip(old, new, strict=True)) for change in changes(*pair, f"{place}[{i}]")]
+        return [
+            change for i, pair in enumerate(zip(old, new, strict=True)) for change in changes(*pair, f"{place}[{i}]")
+        ]
     return [] if old == new else [f"{place}: {old!r} became {new!r}"]
 
 

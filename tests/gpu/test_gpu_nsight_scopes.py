@@ -16,6 +16,6 @@ def test_each_scope_is_one_nvtx_range(record, play, how):
     output = run.finish().stdout + run.stderr
     if "ERR_NVGPUCTRPERM" in output or "LibraryNotLoaded" in output:
         pytest.skip("Nsight Compute cannot profile here")
-    assert re.findall(r"\w+_scope|plain_range", run.stdout) == ["outer_scope", "plain_range", "inner_scope"], output
+    assert re.findall(r"<\d+,(\w+)>", run.stdout) == ["outer_scope", "plain_range", "inner_scope"], output
     if how == "recording":
         assert run.count("range") == 2 and [note["topic"] for note in run.notes] == ["other_profiler"]

@@ -68,6 +68,14 @@ def profiler_first():
     counter = torch.zeros(1, device="cuda")
     profile(counter, 3)
     record(counter, 4)
+    profile(counter, 5)
+
+
+def profiler_later():
+    counter = torch.zeros(1, device="cuda")
+    record(counter, 2)
+    profile(counter, 3)
+    record(counter, 4)
     with warptape.record() as recording, warptape.scope("work"):
         profile(counter, 5)
         add(counter, 1)
