@@ -167,8 +167,7 @@ static void reserve(struct buffer *buffer, const struct slot *slot) {
     fill(slot->place, &unfinished, UINT32_C(1) << 31);
 }
 
-void buffers_append(const standin_record *record, uint64_t ready_ns) {
-    if (!request) return;
+static void append(const standin_record *record, uint64_t ready_ns) {
     size_t size = record_size(record->any.kind);
     pthread_mutex_lock(&lock);
     struct buffer *buffer = own_buffer(size);
@@ -179,6 +178,38 @@ void buffers_append(const standin_record *record, uint64_t ready_ns) {
     else
         fill(place, record, 0);
     pthread_mutex_unlock(&lock);
+}
+
+/* Unified memory's records stay with the driver until a flush. */
+static struct held {
+    standin_record record;
+    struct held *next;
+} * held;
+
+void buffers_append(const standin_record *record, uint64_t ready_ns) {
+    if (!request) return;
+    if (record->any.kind != CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) {
+        append(record, ready_ns);
+        return;
+    }
+    struct held *one = standin_new(sizeof *one), **link = &held;
+    one->record = *record;
+    pthread_mutex_lock(&lock);
+    while (*link) link = &(*link)->next;
+    *link = one;
+    pthread_mutex_unlock(&lock);
+}
+
+static void append_held(void) {
+    pthread_mutex_lock(&lock);
+    struct held *one = held;
+    held = NULL;
+    pthread_mutex_unlock(&lock);
+    for (struct held *next; one; one = next) {
+        next = one->next;
+        append(&one->record, 0);
+        free(one);
+    }
 }
 
 /* Like the real one, this replaces an earlier client's callbacks without a word. */
@@ -196,6 +227,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag) {
     standin_refuse_forked_child();
     if (callback_depth) standin_fatal("cuptiActivityFlushAll was called from a callback");
     if (!request) return CUPTI_ERROR_INVALID_OPERATION;
+    append_held();
     sweep(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ? SWEEP_FORCED : SWEEP_ALL);
     return CUPTI_SUCCESS;
 }

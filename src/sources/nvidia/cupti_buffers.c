@@ -32,7 +32,7 @@ static struct {
     uint64_t started_ns;
     pthread_mutex_t flush_lock;
     struct wt_bell bell;
-    atomic_bool ever_lent, unfinished, stopping, stopped;
+    atomic_bool ever_lent, has_unified_memory, has_context, unfinished, stopping, stopped;
     _Atomic size_t buffer_bytes, lent_count, lent_bytes, backlog_bytes;
     _Atomic uint64_t held_back_ns, collections_wanted, collections_done;
 
@@ -257,12 +257,16 @@ struct wt_error *wt_buffers_start(void) {
     return wt_error_new(WT_ERROR_SYSTEM, "CUPTI refused its buffers: %s", wt_cupti_describe(result));
 }
 
+void wt_buffers_note_unified_memory(void) { pool.has_unified_memory = true; }
+void wt_buffers_note_context(void) { pool.has_context = true; }
+
 CUptiResult wt_buffers_flush(uint32_t flags) {
     /* The other flush may be waiting for a lock that our caller holds, so the wait has an end. */
     const struct timespec deadline = wt_timespec(wt_wall_ns() + WT_SECOND);
     const bool locked = pthread_mutex_timedlock(&pool.flush_lock, &deadline) == 0;
     /* A flush before the first buffer can crash CUPTI. */
-    const CUptiResult result = pool.ever_lent ? wt_cupti.flush_all(flags) : CUPTI_SUCCESS;
+    const bool safe = pool.ever_lent || (pool.has_unified_memory && pool.has_context);
+    const CUptiResult result = safe ? wt_cupti.flush_all(flags) : CUPTI_SUCCESS;
     if (locked) pthread_mutex_unlock(&pool.flush_lock);
     return result;
 }

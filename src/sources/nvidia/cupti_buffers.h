@@ -19,6 +19,10 @@ struct wt_error *wt_buffers_start(void);
 
 /* cuptiActivityFlushAll, after any other flush has delivered. Never from a callback. */
 CUptiResult wt_buffers_flush(uint32_t flags);
+/* CUPTI 13.0 asks for unified memory's buffers only within a flush. So once both of these have been called, there are
+ * flushes even if no buffer was ever lent. */
+void wt_buffers_note_unified_memory(void);
+void wt_buffers_note_context(void);
 /* Has finished records read out of the buffers that CUPTI still holds, and counts what it dropped. It waits that
  * long for them to be in the ring. Returns how long one kernel has been holding back others: see cupti_stalls.h. */
 uint64_t wt_buffers_collect(uint64_t wait_ns);

@@ -8,6 +8,7 @@
 
 #include "recorder/emit.h"
 #include "recorder/window.h"
+#include "sources/nvidia/cupti_buffers.h"
 #include "sources/nvidia/cupti_gate.h"
 #include "sources/nvidia/cupti_kinds.h"
 #include "sources/nvidia/cupti_stalls.h"
@@ -153,6 +154,7 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
     uint32_t device;
     if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED && driver_ready) driver_ready();
     if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) wt_listeners_driver_ready();
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) wt_buffers_note_context();
     wt_routing_resource(id, resource);
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED &&
         wt_cupti.get_device_id(resource->context, &device) == CUPTI_SUCCESS)

@@ -3,7 +3,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "sources/nvidia/cupti_buffers.h"
 #include "sources/nvidia/demand.h"
+#include "sources/nvidia/devices.h"
+#include "sources/nvidia/driver.h"
 #include "sources/nvidia/listen/listeners.h"
 #include "sources/nvidia/listen/subscribers.h"
 
@@ -11,7 +14,16 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool made;
 
+/* They were never announced. */
+static void note_older_contexts(void) {
+    int count = 0;
+    if (wt_driver.get_count(&count) != CUDA_SUCCESS) return;
+    for (int device = 0; device < count; device++)
+        if (wt_devices_is_active(device)) wt_buffers_note_context();
+}
+
 static void on_attached(bool inside_cuinit) {
+    if (!inside_cuinit) note_older_contexts();
     made = true;
     wt_listeners_attach(inside_cuinit);
     wt_subscribers_attach();

@@ -77,6 +77,7 @@ static struct wt_error *apply(struct wt_listener *listener, uint64_t kinds) {
     switch_kinds(listener, error ? added : listener->applied & ~kinds, false);
     wt_gate_open();
     if (!error) listener->applied = kinds;
+    if (!error && added & WT_ACTIVITY_UNIFIED) wt_buffers_note_unified_memory();
     return error;
 }
 
