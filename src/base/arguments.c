@@ -45,18 +45,21 @@ struct wt_error *wt_argument_set(const struct wt_argument *flag, const char *nam
     return wt_error_new(WT_ERROR_USAGE, "%s needs %s, not '%s'", name, flag->value->expected, text);
 }
 
-struct wt_error *wt_arguments_parse(int argc, char **argv, const struct wt_argument *flags, size_t count, void *options,
-                                    const char **recording) {
+struct wt_error *wt_arguments_parse_several(int argc, char **argv, const struct wt_argument *flags, size_t count,
+                                            void *options, const char **recordings, size_t most) {
     bool flags_ended = false;
-    *recording = NULL;
+    size_t given = 0;
+    memset(recordings, 0, most * sizeof *recordings);
     for (int i = 1; i < argc; i++) {
         if (!flags_ended && strcmp(argv[i], "--") == 0) {
             flags_ended = true;
         } else if (flags_ended || argv[i][0] != '-') {
-            if (*recording)
-                return wt_error_new(WT_ERROR_USAGE, "%s reads one recording, but was given '%s' and '%s'", argv[0],
-                                    *recording, argv[i]);
-            *recording = argv[i];
+            if (given == most)
+                return wt_error_new(WT_ERROR_USAGE, "%s reads %s '%s' and '%s'", argv[0],
+                                    most == 1 ? "one recording, but was given"
+                                              : "two recordings, but was given a first,",
+                                    recordings[most - 1], argv[i]);
+            recordings[given++] = argv[i];
         } else {
             const char *argument = strcmp(argv[i], "-h") == 0 ? "--help" : argv[i], *equals = strchr(argument, '=');
             const struct wt_argument *flag = find_flag(argument, flags, count);
@@ -67,6 +70,12 @@ struct wt_error *wt_arguments_parse(int argc, char **argv, const struct wt_argum
             if (error || strcmp(flag->name, "--help") == 0) return error;
         }
     }
-    if (!*recording) *recording = "warptape-out";
     return NULL;
+}
+
+struct wt_error *wt_arguments_parse(int argc, char **argv, const struct wt_argument *flags, size_t count, void *options,
+                                    const char **recording) {
+    struct wt_error *error = wt_arguments_parse_several(argc, argv, flags, count, options, recording, 1);
+    if (!*recording) *recording = "warptape-out";
+    return error;
 }

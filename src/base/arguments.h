@@ -1,4 +1,4 @@
-/* The command line of a command that reads a recording: flags from a table, and one operand. */
+/* The command line of a command that reads a recording: flags from a table, and its operands. */
 #ifndef WT_BASE_ARGUMENTS_H
 #define WT_BASE_ARGUMENTS_H
 
@@ -28,6 +28,9 @@ struct wt_error *wt_argument_set(const struct wt_argument *flag, const char *nam
  * into `argv`, which starts with the command's own name. */
 struct wt_error *wt_arguments_parse(int argc, char **argv, const struct wt_argument *flags, size_t count, void *options,
                                     const char **recording);
+/* Likewise for a command that reads one recording or two. Those that were not given are NULL. */
+struct wt_error *wt_arguments_parse_several(int argc, char **argv, const struct wt_argument *flags, size_t count,
+                                            void *options, const char **recordings, size_t most);
 void wt_arguments_help(FILE *out, const struct wt_argument *flags, size_t count);
 
 #endif

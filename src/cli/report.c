@@ -4,11 +4,10 @@
 
 #include "base/clock.h"
 #include "cli/commands.h"
+#include "cli/input.h"
 #include "cli/report_options.h"
-#include "formats/import.h"
 #include "render/page.h"
 #include "render/report_json.h"
-#include "writer/writer.h"
 
 #define PROGRESS_DELAY_NS (400 * WT_MS)
 #define PROGRESS_PERIOD_NS (100 * WT_MS)
@@ -49,20 +48,14 @@ static struct wt_error *print(const struct wt_report *report, const struct wt_re
 }
 
 static struct wt_error *report_on(const struct wt_report_options *options) {
-    struct wt_tape *tape = NULL;
+    struct wt_input input;
     struct wt_report *report = NULL;
-    /* A job that was killed together with its writer has left its last records in its ring. */
-    const char *ring_dir = getenv("WARPTAPE_RING_DIR");
-    wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", options->path, NULL, WT_SECOND});
-    struct wt_import_result imported;
-    struct wt_error *error = wt_import_trace(options->path, &imported);
-    if (!error) error = wt_tape_open(imported.tape, &tape);
-    if (!error) error = analyse(tape, &options->filter, &report);
+    struct wt_error *error = wt_input_open(&input, options->path);
+    if (!error) error = analyse(input.tape, &options->filter, &report);
     if (!error) error = print(report, options);
     if (!error) error = wt_terminal_finish();
     wt_report_destroy(report);
-    wt_tape_close(tape);
-    wt_import_remove(&imported);
+    wt_input_close(&input);
     return error;
 }
 
