@@ -136,7 +136,7 @@ def test_logs_read_back_as_their_tape(gpufl, report, layout):
     gpufl(f"init log_path=x,log_layout={layout},{SMALL},enable_memory_tracking=true {WORK} shutdown")
     own, imported = report("x.tape"), report("x")
     assert imported["complete"] and imported["notes"] == []
-    assert imported["time"] == own["time"]
+    assert imported["time"] == own["time"] and imported["totals"]["launches"] == own["totals"]["launches"]
 
     def pick(result, table, *keys):
         return [[row[key] for key in keys] for row in result[table]]

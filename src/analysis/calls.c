@@ -5,10 +5,14 @@
 
 /* A real tape has one or two for each thread. */
 enum { MAX_UNFINISHED = 4096 };
+/* Far more than can start between two kernels of one graph. */
+enum { REMEMBERED_LAUNCHES = 1 << 16 };
 
 struct calls {
     struct wt_map places; /* function * WT_CATEGORY_COUNT + category, to an index in the report */
     uint64_t launches;
+    struct wt_map recent, earlier; /* launches that are known from their work, by stream and correlation */
+    bool uncountable;
 };
 
 static struct wt_report_function *function_of(struct wt_pass *pass, struct calls *calls, uint64_t name,
@@ -50,9 +54,29 @@ static bool take_summaries(struct wt_pass *pass, struct calls *calls, const stru
     return true;
 }
 
+/* Without the calls, a launch shows as the kernels, or the graph, that share a correlation. */
+static bool take_work(struct calls *calls, const struct wt_batch *batch) {
+    const size_t width = wt_schema_of(batch->kind)->width;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct wt_work *work = (const struct wt_work *)((const uint64_t *)batch->rows + i * width);
+        const uint64_t key = wt_pair_key(batch->stream, work->correlation);
+        calls->uncountable |= !wt_or_zero(work->correlation);
+        calls->launches +=
+            wt_map_get(&calls->recent, key) == WT_ABSENT && wt_map_get(&calls->earlier, key) == WT_ABSENT;
+        if (!wt_map_put(&calls->recent, key, true)) return false;
+        if (calls->recent.count < REMEMBERED_LAUNCHES) continue;
+        wt_map_deinit(&calls->earlier);
+        calls->earlier = calls->recent;
+        calls->recent = (struct wt_map){0};
+    }
+    return true;
+}
+
 static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch) {
     struct calls *calls = state;
     if (batch->kind == WT_KIND_SUMMARY) return take_summaries(pass, calls, batch);
+    const struct wt_report_process *process = pass->sources[batch->stream].process;
+    if (batch->kind != WT_KIND_CALL) return !process || !process->work_alone || take_work(calls, batch);
     /* In a window, each call is an operation too. */
     if (wt_source_is_watched(&pass->sources[batch->stream])) return true;
     for (const struct wt_call *row = batch->rows, *end = row + batch->count; row < end; row++) {
@@ -85,9 +109,11 @@ static bool finish(struct wt_pass *pass, void *state) {
     if (!(wt_selection_kinds(pass) & WT_KIND_BIT(WT_KIND_CALL))) return true;
     if (!report->functions.count && wt_report_never_traced(report)) return true;
     /* A watched process's launches have no origins. */
-    if (!report->watch.present || wt_selection_has_launches(pass)) report->totals.launches = calls->launches;
+    if (!calls->uncountable && (!report->watch.present || wt_selection_has_launches(pass)))
+        report->totals.launches = calls->launches;
     /* Where there are calls, a category without any took no time; without calls, nothing is known. */
-    if (report->functions.count) memset(report->host_ns, 0, sizeof report->host_ns);
+    if (report->functions.count && !wt_report_has_work_alone(report))
+        memset(report->host_ns, 0, sizeof report->host_ns);
     /* A watched process need not time every kind of call. */
     for (size_t i = 0; report->watch.present && i < report->functions.count; i++)
         report->host_ns[report->functions.items[i].category] = WT_ABSENT;
@@ -97,8 +123,18 @@ static bool finish(struct wt_pass *pass, void *state) {
     return true;
 }
 
-static void deinit(void *state) { wt_map_deinit(&((struct calls *)state)->places); }
+static void deinit(void *state) {
+    struct calls *calls = state;
+    wt_map_deinit(&calls->places);
+    wt_map_deinit(&calls->recent);
+    wt_map_deinit(&calls->earlier);
+}
 
 const struct wt_part wt_part_calls = {
-    WT_KIND_BIT(WT_KIND_CALL) | WT_KIND_BIT(WT_KIND_SUMMARY), false, sizeof(struct calls), NULL, take, finish, deinit,
+    .kinds = WT_KIND_BIT(WT_KIND_CALL) | WT_KIND_BIT(WT_KIND_SUMMARY) | WT_KIND_BIT(WT_KIND_KERNEL) |
+             WT_KIND_BIT(WT_KIND_GRAPH),
+    .state_bytes = sizeof(struct calls),
+    .take = take,
+    .finish = finish,
+    .deinit = deinit,
 };

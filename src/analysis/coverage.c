@@ -58,6 +58,12 @@ bool wt_report_never_traced(const struct wt_report *report) {
     return report->processes.count > 0;
 }
 
+bool wt_report_has_work_alone(const struct wt_report *report) {
+    for (size_t i = 0; i < report->processes.count; i++)
+        if (report->processes.items[i].work_alone) return true;
+    return false;
+}
+
 size_t wt_report_interruptions(const struct wt_report *report) {
     size_t count = 0;
     for (size_t i = 0; i < report->untraced.count; i++) count += report->untraced.items[i].kind <= WT_UNTRACED_PAUSED;

@@ -62,6 +62,8 @@ struct wt_report_process {
     bool damaged, complete, watched;
     bool late;         /* its recording began after CUDA did */
     bool never_traced; /* by its own choice */
+    bool with_kernels; /* they were looked for */
+    bool work_alone;   /* and the calls that launched them were not, as in some imported traces */
     uint64_t launches; /* of a watched one */
     uint64_t kernels, kernel_time_ns;
     /* From telemetry. 100 percent is one CPU for the process, and all of them for the host. */
@@ -288,6 +290,8 @@ void wt_report_destroy(struct wt_report *report);
 bool wt_report_captured(const struct wt_report *report, const char *what);
 /* Whether every process chose never to trace its GPU work. */
 bool wt_report_never_traced(const struct wt_report *report);
+/* Whether some process has GPU work without the calls that launched it. */
+bool wt_report_has_work_alone(const struct wt_report *report);
 /* The untraced periods that nobody planned. */
 size_t wt_report_interruptions(const struct wt_report *report);
 

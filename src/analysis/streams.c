@@ -97,6 +97,7 @@ static bool was_never_traced(const struct wt_source *source) {
 }
 
 static struct wt_report_process describe_process(const struct wt_tape *tape, const struct wt_source *source) {
+    const char *capture = wt_tape_label(tape, source->stream, "capture");
     return (struct wt_report_process){
         .run = source->stream->run,
         .pid = source->pid,
@@ -107,8 +108,10 @@ static struct wt_report_process describe_process(const struct wt_tape *tape, con
         .end_ns = source->stream->end.ending ? source->end_ns : WT_ABSENT,
         .ending = source->stream->end.ending,
         .watched = wt_source_is_watched(source),
-        .late = list_has(wt_tape_label(tape, source->stream, "capture"), "late"),
+        .late = list_has(capture, "late"),
         .never_traced = was_never_traced(source),
+        .with_kernels = list_has(capture, "kernels"),
+        .work_alone = list_has(capture, "kernels") && !list_has(capture, "calls"),
         .launches = WT_ABSENT,
         .cpu_percent = WT_ABSENT,
         .peak_rss_bytes = WT_ABSENT,

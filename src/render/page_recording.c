@@ -99,8 +99,10 @@ static void say_captured(struct wt_sheet *sheet, const struct wt_report *report)
         wt_sheet_item(sheet, "%s", label);
     }
     wt_sheet_say_list(sheet, WT_PLAIN, "Captured");
+    /* No flag of ours adds anything to another tool's trace. */
+    const bool imported = wt_report_has_work_alone(report);
     for (size_t i = 0; i < WT_COUNT(captures); i++)
-        if (captures[i].flag && !wt_report_captured(report, captures[i].key))
+        if (captures[i].flag && !(imported && *captures[i].flag) && !wt_report_captured(report, captures[i].key))
             wt_sheet_item(sheet, "%s%s", captures[i].label, captures[i].flag);
     wt_sheet_say_list(sheet, WT_DIM, "Not captured");
 }
@@ -253,7 +255,7 @@ void wt_section_processes(struct wt_sheet *sheet, const struct wt_report *report
         wt_add_run_cell(sheet, report, process);
         wt_sheet_cell(sheet, process->complete ? WT_PLAIN : WT_WARNING, "%s", wt_show_id(process->pid).text);
         wt_sheet_figure(sheet, wt_show_id(process->rank));
-        const bool traced = !(process->watched || process->never_traced) || process->kernels;
+        const bool traced = (process->with_kernels && !process->watched) || process->kernels;
         wt_sheet_figure(sheet, wt_show_count(process->launches));
         wt_sheet_figure(sheet, wt_show_count(traced ? process->kernels : WT_ABSENT));
         wt_sheet_figure(sheet, wt_show_duration(traced ? process->kernel_time_ns : WT_ABSENT));

@@ -98,6 +98,8 @@ void wt_section_scopes(struct wt_sheet *sheet, const struct wt_report *report) {
     }
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
     wt_sheet_more(sheet, report->scopes.count - rows, "scope");
+    if (wt_report_has_work_alone(report))
+        wt_sheet_say(sheet, WT_DIM, NULL, "Without launch calls, a scope has only the work that the log puts in it.");
 }
 
 void wt_section_marks(struct wt_sheet *sheet, const struct wt_report *report) {

@@ -210,6 +210,41 @@ static void without_a_window_no_kernel_count_is_known(void **state) {
     assert_lacks(f->text, "What is missing");
 }
 
+static void without_launch_calls_the_work_tells_the_launches(void **state) {
+    struct fixture *f = *state;
+    for (uint64_t pid = 10; pid <= 11; pid++) {
+        begin_stream(f, 1, pid);
+        add_label(f, "capture", "kernels,copies");
+        const uint64_t step = scope(f, 0, "step"), correlations[] = {1, 2, 3, 2, 2};
+        for (size_t i = 0; i < WT_COUNT(correlations); i++)
+            ADD(f, KERNEL, wt_kernel, {AT(i), WT_MS, .correlation = correlations[i], .scope = step},
+                .shape = shape(f, "gemm"));
+        ADD(f, GRAPH, wt_graph, .work = {AT(6), WT_MS, .correlation = 4});
+        ADD(f, CALL, wt_call, AT(7), 5, string(f, "cuCtxSynchronize"), WT_CATEGORY_SYNC, .correlation = 5);
+        flush(f);
+    }
+    assert_int_equal(report_of(f, NULL)->totals.launches, 8);
+    assert_contains(json_of(f), "\"sync_ns\": 10");
+    assert_lacks(f->text, "\"launch_ns\"");
+    assert_contains(page_of(f, narrow), "  Not captured  allocations, driver calls\n");
+    assert_contains(f->text, "Without launch calls");
+    ADD(f, KERNEL, wt_kernel, {AT(8), WT_MS, .correlation = WT_ABSENT}, .shape = shape(f, "gemm"));
+    flush(f);
+    assert_int_equal(report_of(f, NULL)->totals.launches, WT_ABSENT);
+}
+
+static void a_process_whose_gpu_work_was_not_captured_shows_no_kernel_count(void **state) {
+    struct fixture *f = *state;
+    for (uint64_t pid = 10; pid <= 11; pid++) {
+        begin_stream(f, 1, pid);
+        if (pid == 10) add_label(f, "capture", "kernels,calls");
+        end_stream(f, AT(10), WT_ENDING_EXIT);
+    }
+    report_of(f, NULL);
+    assert_contains(page_of(f, narrow), "10        0         0 ns  node1");
+    assert_contains(f->text, "11        -            -  node1");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TAPE_TEST(work_belongs_to_the_step_that_launched_it),
@@ -221,6 +256,8 @@ int main(void) {
         TAPE_TEST(torch_memory_is_beside_the_drivers_which_a_late_start_bounds),
         TAPE_TEST(runs_of_one_process_without_a_gpu_are_told_apart),
         TAPE_TEST(without_a_window_no_kernel_count_is_known),
+        TAPE_TEST(without_launch_calls_the_work_tells_the_launches),
+        TAPE_TEST(a_process_whose_gpu_work_was_not_captured_shows_no_kernel_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
