@@ -96,7 +96,7 @@ def test_the_example_reads_as_the_commands_and_the_format_page_say(warptape, exa
     (shape,) = example.report["kernels"][1]["shapes"]
     row = next(row for row in example["kernel"] if row["name"] == example.report["kernels"][1]["name"])
     assert pick([row], "theoretical_occupancy", "limiter") == pick([shape], "theoretical_occupancy", "limiter")
-    assert repr(example) == f"<warptape.Tape {EXAMPLE}: 1 process, 1.23 s, complete>"
+    assert repr(example) == f"<warptape.tape.Tape {EXAMPLE}: 1 process, 1.23 s, complete>"
 
 
 def test_a_recorded_job(warptape, record, play):
@@ -248,6 +248,18 @@ def test_damage_is_announced(warptape, tmp_path):
     assert "damaged" in repr(opened) and f"{chunk.rows:,} records lost" in opened._repr_html_()
 
 
+@pytest.mark.parametrize("read", [list, lambda table: table.to_arrow(), lambda table: table.to_polars()])
+def test_rows_that_go_after_the_table_was_opened_are_announced(warptape, tmp_path, library, read):
+    library("pyarrow"), library("polars")
+    opened = warptape.open(shutil.copytree(EXAMPLE, tmp_path / "copy"))
+    table = opened["kernel"]
+    for segment in tmp_path.glob("copy/*/*.wts"):
+        segment.write_bytes(b"")
+    with pytest.warns(warptape.tape.LossWarning, match="2,800 records lost") as caught:
+        assert len(read(table)) == 0
+    assert caught[0].filename == __file__
+
+
 @pytest.mark.parametrize("categorical", [False, True])
 def test_pyarrow_takes_every_table(example, library, categorical):
     pyarrow = library("pyarrow")
@@ -311,6 +323,32 @@ def test_html_and_plots_take_any_name(warptape, record, play, library):
     pyplot.close(figure)
 
 
+def shown_rows(opened):
+    """The cells of each row that a notebook shows."""
+    rows = re.findall(r"<tr>(.*?)</tr>", opened._repr_html_())
+    return [[cell.strip() for cell in re.findall(r"<t[dh][^>]*>([^<]*)", row)] for row in rows]
+
+
+def test_a_notebook_names_lines_and_what_was_left_out(warptape, record, play):
+    lines = "from line train_step - 0 { launch empty } from line main train.py 7 { launch other }"
+    job = f"init begin out {{ untraced }} trace 0 0 {lines} from line main train.py 9 {{ sync }} untrace sleep 2 stop"
+    opened = warptape.open(record.spawn(*play(job, "play_api"), path=record.folder / "out").finish().path)
+    rows = shown_rows(opened)
+    assert {row[-1] for row in rows[rows.index(["share", "GPU", "kernels", "line"]) + 1 :]} == {
+        "train_step",
+        "train.py:7 in main",
+    }
+    assert len(re.findall("Not traced for [^<]*outside the program&#x27;s trace windows", opened._repr_html_())) == 1
+
+
+def test_a_notebook_has_no_gpu_figures_for_a_scope_outside_the_windows(warptape, record, play):
+    job = "push early launch empty sync pop trace 0 0 push late launch empty sync pop untrace"
+    opened = warptape.open(record.watch(*play(job, "play_api")).path)
+    rows = {row[-1]: row[:3] for row in shown_rows(opened)}
+    assert rows["early"] == ["-"] * 3 and rows["late"][::2] == ["100.0%", "1"]
+    assert "Kernels in windows" in opened._repr_html_()
+
+
 def legend_of(figure):
     legends = figure.legends + [axes.get_legend() for axes in figure.axes]
     return [text.get_text() for legend in legends if legend for text in legend.get_texts()]
@@ -326,6 +364,7 @@ def test_plots_of_the_example(warptape, example, library):
     x, y = example.plot_utilization().axes[0].collections[0].get_paths()[0].vertices.T
     area = abs((x[:-1] * y[1:] - x[1:] * y[:-1]).sum()) / 2
     assert area * 1e4 == pytest.approx(example.report["time"]["busy_ns"], rel=1e-6)
+    assert "busy with the matching work" in legend_of(warptape.open(EXAMPLE, scope="measure").plot_utilization())
     assert "filters" in warptape.open(EXAMPLE, name="diffuse").plot_memory()._suptitle.get_text()
     pyplot.close("all")
 
@@ -333,6 +372,7 @@ def test_plots_of_the_example(warptape, example, library):
 def test_the_memory_plot_keeps_the_peaks_of_pytorchs_counters(warptape, record, play, library):
     pyplot = library("matplotlib.pyplot")
     allocated = " ".join(f"counter torch.allocated_bytes:0 {mib << 20}" for mib in (4, 48, 8))
+    allocated += " counter torch.allocated_bytes:0 1.0e999"
     run = record.start(*play(f"launch empty counter torch.reserved_bytes:0 {64 << 20} {allocated} wait"), mode="watch")
     until(lambda: run.rows("gpu_sample"), "a sample of the GPU")
     opened = warptape.open(run.finish().path)
@@ -340,6 +380,22 @@ def test_the_memory_plot_keeps_the_peaks_of_pytorchs_counters(warptape, record, 
     peaks = {line.get_label(): max(line.get_ydata(), default=0) for line in axes.lines}
     assert peaks["PyTorch allocated"] / peaks["PyTorch reserved"] == 48 / 64
     assert "not traced" in legend_of(opened.plot_utilization())
+    pyplot.close("all")
+
+
+def test_plots_tell_one_processs_recordings_apart(warptape, record, play, library):
+    pyplot = library("matplotlib.pyplot")
+    job = "init repeat 2 { begin out { } launch empty sync stop sleep 50 }"
+    opened = warptape.open(record.spawn(*play(job, "play_api"), path=record.folder / "out").finish().path)
+    first, second = opened.report["runs"]
+    axes = opened.plot_timeline().axes[0]
+    streams = [label.get_text() for label in axes.get_yticklabels() if "GPU" in label.get_text()]
+    assert [stream.split(", ")[1] for stream in streams] == [f"run {first['id']}", f"run {second['id']}"]
+    (hatching,) = (drawn for drawn in axes.collections if drawn.get_label() == "not traced")
+    (gap,) = (path.get_extents() for path in hatching.get_paths())
+    assert gap.x1 / gap.x0 == pytest.approx(
+        (second["start_ns"] - first["start_ns"]) / (first["end_ns"] - first["start_ns"])
+    )
     pyplot.close("all")
 
 

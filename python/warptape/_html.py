@@ -6,13 +6,15 @@ Text takes the notebook's colour, and all other colours are translucent, so it s
 from __future__ import annotations
 
 import html
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ._report import Load, Report
+from ._report import Line, Load, Report, Scope
 from ._status import counted, duration, printable, size
 
 _TOP = 8
+_LOAD_HEADS = ["share", "GPU", "kernels"]
 _STYLE = """<style>
 .warptape{font:13px/1.45 system-ui,sans-serif;max-width:62em}
 .warptape .wt-dim,.warptape th{opacity:.7;font-weight:400}
@@ -78,8 +80,12 @@ def _missing(report: Report) -> Iterator[str]:
     yield from _few([f"{counted(loss['count'], 'record')} lost: {loss['reason']}" for loss in report["losses"]])
     yield from _few([f"{call['name']} never returned" for call in report["unfinished_calls"]])
     yield from _few(report["problems"])
-    gaps = [gap for gap in report["untraced"] if gap["reason"] != "watch"]
-    yield from _few([f"Not traced for {duration(gap['duration_ns'])}: {gap['reason']}" for gap in gaps])
+    gaps: Counter[str] = Counter()
+    for gap in report["untraced"]:
+        if gap["reason"] != "watch":
+            gaps[gap["reason"]] += gap["duration_ns"]
+    reasons = {"api": "outside the program's trace windows"}
+    yield from _few([f"Not traced for {duration(ns)}: {reasons.get(reason, reason)}" for reason, ns in gaps.items()])
     yield from _few([note["message"] for note in report["notes"]])
     incidents = [
         incident for incident in report.get("watch", {}).get("incidents", []) if incident["cause"] != "snapshot"
@@ -89,16 +95,21 @@ def _missing(report: Report) -> Iterator[str]:
     )
 
 
+def _where(report: Report) -> str:
+    """Of a watched job, the GPU's own figures cover no more."""
+    return " in windows" if report.get("watch", {}).get("processes") else ""
+
+
 def _figures(report: Report) -> Iterator[tuple[str, str]]:
     totals, time = report["totals"], report["time"]
-    where = " in windows" if report.get("watch", {}).get("processes") else ""
+    where = _where(report)
     if totals.get("launches"):
         yield f"{totals['launches']:,}", "launches"
     if totals.get("kernels"):
         yield f"{totals['kernels']:,}", f"kernels{where}"
-        yield duration(totals["kernel_time_ns"]), "kernel time"
+        yield duration(totals["kernel_time_ns"]), f"kernel time{where}"
     if "idle_ns" in time and (traced_ns := time["busy_ns"] + time["idle_ns"]):
-        yield f"{time['busy_ns'] / traced_ns:.1%}", f"GPU busy{where}"
+        yield f"{time['busy_ns'] / traced_ns:.1%}", f"{'any ' * (len(report['devices']) > 1)}GPU busy{where}"
     if len(report["steps"]) == 1 and "typical_ns" in (steps := report["steps"][0]):
         yield duration(steps["typical_ns"]), f"typical of {counted(steps['count'], 'step')}"
     if pools := [pool for pool in report["memory"] if pool["kind"] == "device" and "peak_bytes" in pool]:
@@ -116,7 +127,8 @@ def _kernels(report: Report, short_names: Mapping[str, str]) -> Iterator[str]:
         ]
         for kernel in report["kernels"][:_TOP]
     ]
-    yield _section("Kernels", ["share", "total", "calls", "p50", "p99", "kernel:"], rows, len(report["kernels"]))
+    heads = ["share", "total", "calls", "p50", "p99", "kernel:"]
+    yield _section(f"Kernels{_where(report)}", heads, rows, len(report["kernels"]))
     watch = report.get("watch", {})
     launched = watch.get("kernels", [])
     rows = [
@@ -129,39 +141,41 @@ def _kernels(report: Report, short_names: Mapping[str, str]) -> Iterator[str]:
     yield _section("Launched in the whole job", ["share", "calls", "kernel:"], rows, len(launched))
 
 
+def _load(report: Report, load: Load | Scope) -> list[str]:
+    """As on the page, none is a dash: the work may have run while nothing was traced."""
+    gpu_ns = load.get("gpu_ns") or None
+    return [_share(gpu_ns, report["totals"].get("gpu_ns")), _time(gpu_ns), _count(load.get("kernels") or None)]
+
+
 def _scopes(report: Report) -> str:
-    scopes, whole_ns = report["scopes"], report["totals"].get("gpu_ns")
+    scopes, first = report["scopes"], 0 if report["totals"].get("gpu_ns") else len(_LOAD_HEADS)
     # A scope has at least the GPU time of those inside it, so the costliest ones form a tree.
     costliest = sorted(range(len(scopes)), key=lambda i: (-scopes[i].get("gpu_ns", 0), scopes[i]["depth"]))[: 2 * _TOP]
     rows = [
         [
-            *(_share(scope.get("gpu_ns"), whole_ns), _time(scope.get("gpu_ns") if whole_ns else None)),
-            *(
-                _count(scope.get("kernels") if whole_ns else None),
-                _count(scope.get("calls")),
-                _time(scope.get("cpu_ns")),
-            ),
+            *_load(report, scope),
+            *(_count(scope.get("calls")), _time(scope.get("cpu_ns"))),
             _text(scope["name"], "/".join(scope["path"]), scope["depth"]),
-        ][0 if whole_ns else 3 :]
+        ][first:]
         for scope in (scopes[i] for i in sorted(costliest))
     ]
-    heads = ["share", "GPU", "kernels", "calls", "host", "scope:"][0 if whole_ns else 3 :]
-    return _section("Scopes", heads, rows, len(scopes))
+    heads = ["share", f"GPU{_where(report)}", "kernels", "calls", "host", "scope:"]
+    return _section("Scopes", heads[first:], rows, len(scopes))
+
+
+def _place(line: Line) -> str:
+    """A jitted function has no file."""
+    file = ":".join(str(part) for part in (line.get("file"), line.get("line")) if part)
+    return _text(" in ".join(filter(None, [file.rpartition("/")[2], line.get("function")])), file)
 
 
 def _origins(report: Report) -> Iterator[str]:
-    places = [(f"{line.get('file', '?')}:{line.get('line', '?')}", line) for line in report["lines"]]
-    operators = [(entry["name"], entry) for entry in report["operators"]]
-    lists: dict[str, Sequence[tuple[str, Load]]] = {"operator": operators, "line": places}
-    for noun, entries in lists.items():
-        rows = [
-            [
-                *(_share(load.get("gpu_ns"), report["totals"].get("gpu_ns")), _time(load.get("gpu_ns"))),
-                *(_count(load.get("kernels")), _text(name.rpartition("/")[2] if noun == "line" else name, name)),
-            ]
-            for name, load in entries[:_TOP]
-        ]
-        yield _section(f"{noun.capitalize()}s", ["share", "GPU", "kernels", f"{noun}:"], rows, len(entries))
+    operators = report["operators"]
+    rows = [[*_load(report, entry), _text(entry["name"])] for entry in operators[:_TOP]]
+    yield _section(f"Operators{_where(report)}", [*_LOAD_HEADS, "operator:"], rows, len(operators))
+    lines = [line for line in report["lines"] if line["kernels"] or line["gpu_ns"]]
+    rows = [[*_load(report, line), _place(line)] for line in lines[:_TOP]]
+    yield _section(f"Lines{_where(report)}", [*_LOAD_HEADS, "line:"], rows, len(lines))
 
 
 def report_page(title: str, report: Report, short_names: Mapping[str, str]) -> str:

@@ -45,13 +45,23 @@ def encoded(argument: str, text: object) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
+def rows_of(reader: _reading.Reader, name: str, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
+    """Without a warning, for a display that itself says what is missing."""
+    chosen = None if columns is None else tuple(column.encode() for column in columns)
+    stream = _reading.stream(reader, name.encode(), True, _DICTS_AT_ONCE, chosen)
+    while rows := _reading.next_rows(stream):
+        yield from rows
+
+
 class Table:
     """The rows of one kind, in no particular order. Each use reads them anew from the disk, a batch at a time.
 
     pandas, Polars, PyArrow and DuckDB take it as it is, and iterating gives dicts. It outlives its `Tape`.
     """
 
-    def __init__(self, reader: _reading.Reader, name: str, columns: Sequence[str] | None, categorical: bool) -> None:
+    def __init__(
+        self, reader: _reading.Reader, path: str, name: str, columns: Sequence[str] | None, categorical: bool
+    ) -> None:
         if columns is not None and (isinstance(columns, str | bytes) or not hasattr(columns, "__iter__")):
             raise TypeError(f"columns must be a list of names, not {type(columns).__name__}")
         if not isinstance(categorical, bool):
@@ -59,6 +69,7 @@ class Table:
         self._reader, self._name, self._categorical = reader, encoded("name", name), categorical
         self._chosen = None if columns is None else tuple(encoded("each of columns", column) for column in columns)
         self._columns = tuple(_reading.columns(reader, self._name, self._chosen))
+        self._path, self._announced = path, (0, 0)
 
     @property
     def name(self) -> str:
@@ -68,36 +79,39 @@ class Table:
     def columns(self) -> list[str]:
         return list(self._columns)
 
-    def _warn_of_losses(self, path: str) -> None:
+    def _warn_of_losses(self, stacklevel: int = 3) -> None:
+        """Also after each read, as a running job deletes its oldest files, and anybody may delete them all."""
         # These are how one learns more.
         if self.name in ("loss", "note", "process"):
             return
         status = Status.of(self._reader)
         causes = [f"{counted(status.lost, 'record')} lost"] * bool(status.lost) + status.problems[:1]
-        if causes:
-            warnings.warn(f"tables of {path} may lack rows: {'; '.join(causes)}", LossWarning, stacklevel=4)
+        if (found := (status.lost, len(status.problems))) != self._announced:
+            self._announced = found
+            warnings.warn(f"tables of {self._path} may lack rows: {'; '.join(causes)}", LossWarning, stacklevel)
 
-    def _stream(self, categorical: bool, batch_rows: int = 0) -> _reading.Stream:
-        return _reading.stream(self._reader, self._name, categorical, batch_rows, self._chosen)
+    def _stream(self) -> _reading.Stream:
+        return _reading.stream(self._reader, self._name, self._categorical, 0, self._chosen)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         # The interface lets a producer pass over the request, and the consumer then casts.
-        return self._stream(self._categorical)
+        return self._stream()
 
     def __arrow_c_schema__(self) -> object:
-        return _reading.schema(self._stream(self._categorical))
+        return _reading.schema(self._stream())
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        stream = self._stream(True, _DICTS_AT_ONCE)
-        while rows := _reading.next_rows(stream):
-            yield from rows
+        yield from rows_of(self._reader, self.name, self._columns)
+        self._warn_of_losses()
 
     def to_arrow(self) -> pyarrow.Table:
         table = need("pyarrow", "arrow", "to_arrow()").RecordBatchReader.from_stream(self).read_all()
+        self._warn_of_losses()
         return table.unify_dictionaries()
 
     def to_polars(self) -> polars.DataFrame:
         frame: polars.DataFrame = need("polars", "polars", "to_polars()").DataFrame(self)
+        self._warn_of_losses()
         return frame
 
     def to_pandas(self) -> pandas.DataFrame:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from . import _html, _reading
 from ._report import Report
 from ._status import Status, counted, duration, printable
-from ._tables import LossWarning, Table, encoded, need
+from ._tables import LossWarning, Table, encoded, need, rows_of
 from .errors import StateError, UsageError
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ _SPELLINGS = {"from_": _time, "to": _time, "process": _digits, "rank": _digits, 
 
 
 def open(
-    path: str | os.PathLike[str] = "warptape-out",
+    path: str | os.PathLike[str],
     *,
     from_: _Time | None = None,
     to: _Time | None = None,
@@ -163,8 +163,8 @@ class Tape:
         return self._table(name, None, False)
 
     def _table(self, name: str, columns: Sequence[str] | None, categorical: bool) -> Table:
-        table = Table(self._reader, name, columns, categorical)
-        table._warn_of_losses(self._path)
+        table = Table(self._reader, self._path, name, columns, categorical)
+        table._warn_of_losses(stacklevel=4)
         return table
 
     def __iter__(self) -> Iterator[str]:
@@ -199,18 +199,16 @@ class Tape:
 
     def __repr__(self) -> str:
         if self._open is None:
-            return f"<warptape.Tape {self._title}: closed>"
+            return f"<warptape.tape.Tape {self._title}: closed>"
         status = Status.of(self._reader)
         facts = [counted(status.processes, "process"), duration(status.end_ns - status.start_ns)]
         facts += status.flaws or ["complete"]
         if topics := sorted({row["topic"] or "?" for row in self["note"]}):
             facts.append(f"notes on {printable(' and '.join(topics), 60)}")
-        return f"<warptape.Tape {self._title}: {', '.join(facts)}>"
+        return f"<warptape.tape.Tape {self._title}: {', '.join(facts)}>"
 
     def _repr_html_(self) -> str | None:
         if self._open is None:
             return None
-        shapes: Table | list[dict[str, Any]] = []
-        if "shape" in self.tables:
-            shapes = Table(self._reader, "shape", ["symbol", "short_name"], False)
+        shapes = rows_of(self._reader, "shape", ["symbol", "short_name"]) if "shape" in self.tables else []
         return _html.report_page(self._title, self.report, {row["symbol"]: row["short_name"] for row in shapes})

@@ -8,6 +8,8 @@
 #include "tape/layout.h"
 
 enum { MAX_FRAMES = 256, SHORT_NAME_WIDTH = 60 };
+/* A path or a stack takes no further name once it has this, so that one row cannot overflow Arrow's offsets. */
+#define MAX_JOINED_BYTES (4 * WT_MIB)
 
 struct text {
     size_t length;
@@ -35,20 +37,23 @@ static void put_short_name(struct wt_bytes *out, const char *symbol) {
 
 /* As in the report, a longer path loses its outer end. */
 static void put_path(struct wt_bytes *out, const struct wt_dictionary *dictionary, uint64_t scope) {
-    uint64_t names[WT_MAX_SCOPE_PATH];
-    size_t count = 0;
-    for (const struct wt_scope *node; count < WT_COUNT(names) && (node = wt_dictionary_scope(dictionary, scope));
-         scope = node->parent)
-        names[count++] = node->name;
+    const char *names[WT_MAX_SCOPE_PATH];
+    size_t count = 0, bytes = 0;
+    for (const struct wt_scope *node = wt_dictionary_scope(dictionary, scope);
+         node && count < WT_COUNT(names) && bytes < MAX_JOINED_BYTES;
+         node = wt_dictionary_scope(dictionary, node->parent))
+        bytes += strlen(names[count++] = wt_name_text(dictionary, node->name));
     while (count--) {
-        put(out, wt_name_text(dictionary, names[count]));
+        put(out, names[count]);
         if (count) put(out, "/");
     }
 }
 
 static void put_stack(struct wt_bytes *out, const struct wt_dictionary *dictionary, uint64_t id, bool python) {
     const struct wt_frame *frame;
-    for (int depth = 0; depth < MAX_FRAMES && (frame = wt_dictionary_frame(dictionary, id)); depth++) {
+    for (int depth = 0;
+         depth < MAX_FRAMES && out->count < MAX_JOINED_BYTES && (frame = wt_dictionary_frame(dictionary, id));
+         depth++) {
         char offset[32] = "";
         if (frame->offset != WT_ABSENT)
             snprintf(offset, sizeof offset, python ? ":%" PRIu64 : "+0x%" PRIx64, frame->offset);

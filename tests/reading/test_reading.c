@@ -247,6 +247,23 @@ static void long_names_make_short_batches(void **state) {
     wt_reader_close(reader);
 }
 
+static void a_path_of_huge_names_is_cut_so_that_arrows_offsets_hold(void **state) {
+    struct fixture *f = *state;
+    begin_stream(f, 1, 7);
+    char *name = memset(test_calloc(WT_MIB, 1), 's', WT_MIB - 1);
+    uint64_t inner = scope(f, 0, name);
+    const uint64_t text = string(f, name);
+    for (int i = 0; i < 20; i++)
+        inner = wt_dictionary_add(&f->builder.dictionary, WT_KIND_SCOPE, &(struct wt_scope){inner, text, 0});
+    test_free(name);
+    add_launch(f, "k", scope(f, inner, "last"), T0, 1);
+    struct wt_reader *reader = OPEN(f);
+    const char *path = table_of(f, reader, "kernel", LIST("scope"));
+    assert_in_range(strlen(path), 4 * WT_MIB, 5 * WT_MIB);
+    assert_string_equal(strrchr(path, '/'), "/last;");
+    wt_reader_close(reader);
+}
+
 static void *drain_on_thread(void *stream) { return (void *)(intptr_t)drain(stream); }
 
 static void streams_outlive_their_reader_and_run_on_any_thread(void **state) {
@@ -353,6 +370,7 @@ int main(void) {
         TAPE_TEST(absolute_bounds_cut_a_slice),
         TAPE_TEST(aged_events_are_summaries_and_rows_while_they_are_kept),
         TAPE_TEST(long_names_make_short_batches),
+        TAPE_TEST(a_path_of_huge_names_is_cut_so_that_arrows_offsets_hold),
         TAPE_TEST(streams_outlive_their_reader_and_run_on_any_thread),
         TAPE_TEST(damage_is_known_as_soon_as_the_table_is_open),
         TAPE_TEST(mistakes_are_named),

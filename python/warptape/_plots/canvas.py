@@ -12,8 +12,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from .. import _reading
-from .._report import Report
+from .._report import Period, Report
 from .._status import Status, printable
+from .._tables import rows_of
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW = (
@@ -57,6 +58,10 @@ class Lane(NamedTuple):
 def plain(text: str, width: int) -> str:
     """matplotlib takes what is between dollars for mathematics, and hides a label that starts with an underscore."""
     return " " * text.startswith("_") + printable(text, width).replace("$", r"\$")
+
+
+def _ends(period: Period) -> tuple[int, int]:
+    return period["start_ns"], period["start_ns"] + period["duration_ns"]
 
 
 class Canvas:
@@ -111,20 +116,14 @@ class Canvas:
 
     def rows(self, table: str) -> list[dict[str, Any]]:
         """All of a small table of facts."""
-        stream, rows = _reading.stream(self._reader, table.encode(), True, 0, None), []
-        while batch := _reading.next_rows(stream):
-            rows += batch
-        return rows
+        return list(rows_of(self._reader, table))
 
     def process_names(self) -> dict[int, str]:
         """By process_index, in the order of runs and ranks. The name is empty if there is only one."""
         rows = [row for row in self.rows("process") if row["role"] != "launcher"]
-        ranks = [row["rank"] for row in rows]
-        by_rank = None not in ranks and len(set(ranks)) == len(ranks)
-        return {
-            row["process_index"]: "" if len(rows) == 1 else f"rank {row['rank']}" if by_rank else f"pid {row['pid']}"
-            for row in rows
-        }
+        telling = (key for key in ("rank", "pid", "run") if len({row[key] for row in rows} - {None}) == len(rows))
+        key = next(telling, "pid")
+        return {row["process_index"]: "" if len(rows) == 1 else f"{key} {row[key]}" for row in rows}
 
     def panels(self, title: str, heights: Sequence[float]) -> list[Axes]:
         """Makes the figure: panels of these heights in inches, one above the other."""
@@ -152,12 +151,16 @@ class Canvas:
 
     def _untraced(self) -> list[tuple[int, int]]:
         watch = self.report.get("watch")
-        if not watch or not watch["processes"]:
-            return [(gap["start_ns"], gap["start_ns"] + gap["duration_ns"]) for gap in self.report["untraced"]]
+        if watch and watch["processes"]:
+            return self._outside([_ends(window) for window in watch["windows"]])
+        runs = [(run["start_ns"], run["end_ns"]) for run in self.report["runs"] if "start_ns" in run]
+        return self._outside(runs) + [_ends(gap) for gap in self.report["untraced"]]
+
+    def _outside(self, periods: list[tuple[int, int]]) -> list[tuple[int, int]]:
         gaps, reach_ns = [], self.start_ns
-        for window in sorted(watch["windows"], key=lambda window: window["start_ns"]):
-            gaps.append((reach_ns, window["start_ns"]))
-            reach_ns = max(reach_ns, window["start_ns"] + window["duration_ns"])
+        for start_ns, end_ns in sorted(periods):
+            gaps.append((reach_ns, start_ns))
+            reach_ns = max(reach_ns, end_ns)
         return [*gaps, (reach_ns, self.end_ns)]
 
     def shade_untraced(self, axes: Axes, bottom: float, top: float) -> PolyCollection | None:

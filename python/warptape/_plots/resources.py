@@ -151,7 +151,9 @@ def _busy(canvas: Canvas, lane: Lane) -> _Series:
     slice_ns, covered = canvas.slice_length(_SHARE_SLICES), {bin.slice: bin.sum for bin in lane.bins}
     slices = range(lane.bins[0].slice, lane.bins[-1].slice + 2)
     x = [canvas.x(canvas.start_ns + i * slice_ns) for i in slices]
-    return _Series("busy with this job's work", SKY, x, [100 * covered.get(i, 0) / slice_ns for i in slices], "area")
+    picked = canvas.report["filter"].keys() & {"scope", "name", "module", "operator", "line"}
+    label = "busy with the matching work" if picked else "busy with this job's work"
+    return _Series(label, SKY, x, [100 * covered.get(i, 0) / slice_ns for i in slices], "area")
 
 
 def _cpu(canvas: Canvas, lane: Lane) -> _Series:

@@ -1,6 +1,7 @@
 /* Reduces a table to what a picture can show: a few lanes, each of a fixed number of slices of time. */
 #include "python/reading/module.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,7 +88,7 @@ static void add_reading(const struct binning *binning, struct lane *lane, int64_
                         const struct wt_datum *datum) {
     const double value = binning->types[VALUE] == WT_DATUM_REAL ? datum->as.real : (double)datum->as.integer;
     const int64_t index = (time_ns - binning->start_ns) / binning->width_ns;
-    if (time_ns < binning->start_ns || index >= binning->count) return;
+    if (time_ns < binning->start_ns || index >= binning->count || !isfinite(value)) return;
     struct bin *bin = &lane->bins[index];
     count_in(bin, value);
     if (time_ns < bin->time_ns) return;
