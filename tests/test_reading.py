@@ -399,6 +399,16 @@ def test_plots_tell_one_processs_recordings_apart(warptape, record, play, librar
     pyplot.close("all")
 
 
+def test_the_cpu_is_plotted_over_many_of_its_ticks(warptape, record, play, library):
+    pyplot = library("matplotlib.pyplot")
+    run = record.start(*play("launch empty wait"), options=["--telemetry=10ms"])
+    until(lambda: run.count("host_sample") > 25, "samples of the host")
+    opened = warptape.open(run.finish().path)
+    (line,) = opened.plot_utilization().axes[-1].lines
+    assert 1 < len(line.get_xdata()) <= (opened.report["end_ns"] - opened.report["start_ns"]) / 90e6 + 1
+    pyplot.close("all")
+
+
 def test_the_c_example(build, record):
     done = record.spawn(build / "examples/read_tape", EXAMPLE, "scope=measure").finish()
     assert done.returncode == 0, done.stderr

@@ -1,5 +1,9 @@
 /* Samples of the GPUs and of the host. */
 #include "analysis/pass.h"
+#include "base/clock.h"
+
+/* The system counts CPU time in ticks of 10 ms, so a share of less than this would be chance. */
+#define MIN_CPU_PERIOD_NS (100 * WT_MS)
 
 struct gauge {
     uint64_t count, sum, min, max;
@@ -105,8 +109,9 @@ static bool finish(struct wt_pass *pass, void *state) {
         const struct wt_host_sample *first = &telemetry->streams.items[i].first,
                                     *last = &telemetry->streams.items[i].last;
         struct wt_report_process *process = pass->sources[i].process;
-        process->cpu_percent =
-            wt_ratio(growth(first->process_cpu_ns, last->process_cpu_ns), growth(first->time_ns, last->time_ns), 100);
+        const uint64_t period_ns = growth(first->time_ns, last->time_ns);
+        if (period_ns < MIN_CPU_PERIOD_NS) continue;
+        process->cpu_percent = wt_ratio(growth(first->process_cpu_ns, last->process_cpu_ns), period_ns, 100);
         process->host_cpu_percent = wt_ratio(growth(first->host_busy_ns, last->host_busy_ns),
                                              growth(first->host_total_ns, last->host_total_ns), 100);
     }

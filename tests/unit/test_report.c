@@ -226,9 +226,9 @@ static void telemetry_leaves_out_what_was_not_measured(void **state) {
     for (uint64_t i = 0; i < 4; i++) {
         ADD(f, GPU_SAMPLE, wt_gpu_sample, T0 + i, 0, i ? 30 * i : WT_ABSENT, .power_mw = WT_ABSENT,
             .throttle = i ? 0 : WT_THROTTLE_THERMAL);
-        ADD(f, HOST_SAMPLE, wt_host_sample, T0 + 100 * i, 150 * i, 1000 - i, i, 4 * i, WT_ABSENT);
+        ADD(f, HOST_SAMPLE, wt_host_sample, T0 + 100 * i * WT_MS, 150 * i * WT_MS, 1000 - i, i, 4 * i, WT_ABSENT);
     }
-    end_stream(f, T0 + 500, WT_ENDING_EXIT);
+    end_stream(f, T0 + 500 * WT_MS, WT_ENDING_EXIT);
     report_of(f, NULL);
     assert_contains(json_of(f), "\"utilization_percent\": {\"min\": 30, \"mean\": 60, \"max\": 90}");
     assert_contains(f->text, "\"cpu_percent\": 150, \"peak_rss_bytes\": 1000, \"host_cpu_percent\": 25}");

@@ -245,6 +245,18 @@ static void a_process_whose_gpu_work_was_not_captured_shows_no_kernel_count(void
     assert_contains(f->text, "11        -            -  node1");
 }
 
+static void a_recording_of_a_few_ticks_has_no_share_of_the_cpu(void **state) {
+    struct fixture *f = *state;
+    begin_stream(f, 1, 10);
+    for (uint64_t ms = 0; ms <= 120; ms += 8)
+        ADD(f, HOST_SAMPLE, wt_host_sample, AT(ms), .process_cpu_ns = ms / 10 * 10 * WT_MS);
+    flush(f);
+    assert_int_equal(report_of(f, NULL)->processes.items->cpu_percent, 100);
+    struct wt_filter filter = WT_NO_FILTER;
+    filter.to_ns = 9 * WT_MS;
+    assert_int_equal(report_of(f, &filter)->processes.items->cpu_percent, WT_ABSENT);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TAPE_TEST(work_belongs_to_the_step_that_launched_it),
@@ -258,6 +270,7 @@ int main(void) {
         TAPE_TEST(without_a_window_no_kernel_count_is_known),
         TAPE_TEST(without_launch_calls_the_work_tells_the_launches),
         TAPE_TEST(a_process_whose_gpu_work_was_not_captured_shows_no_kernel_count),
+        TAPE_TEST(a_recording_of_a_few_ticks_has_no_share_of_the_cpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,12 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .._status import counted, printable, size
-from .canvas import BLUE, GREEN, GREY, INTERVALS, ORANGE, PINK, READINGS, SKY, Canvas, Lane
+from .canvas import BLUE, GREEN, GREY, INTERVALS, ORANGE, PINK, READINGS, SKY, Bin, Canvas, Lane
 
 _MAX_GPUS = 8
 _PANEL_INCHES = 1.9
 # A share needs wider slices than a peak does, or it shows each kernel and not the trend.
 _SHARE_SLICES = 200
+_MIN_CPU_PERIOD_NS = 90_000_000
 _HOST = -1
 _TORCH_COUNTER = re.compile(r"torch\.(allocated|reserved)_bytes:(\d+)")
 
@@ -156,10 +157,19 @@ def _busy(canvas: Canvas, lane: Lane) -> _Series:
     return _Series(label, SKY, x, [100 * covered.get(i, 0) / slice_ns for i in slices], "area")
 
 
-def _cpu(canvas: Canvas, lane: Lane) -> _Series:
-    pairs = list(itertools.pairwise(lane.bins))
+def _spaced(bins: list[Bin]) -> list[Bin]:
+    """The system counts CPU time in ticks of 10 ms, so samples that are close would give a share by chance."""
+    kept = bins[:1]
+    for bin in bins:
+        if bin.time_ns - kept[-1].time_ns >= _MIN_CPU_PERIOD_NS:
+            kept.append(bin)
+    return kept
+
+
+def _cpu(canvas: Canvas, bins: list[Bin]) -> _Series:
+    pairs = list(itertools.pairwise(bins))
     shares = [100 * (now.value - before.value) / (now.time_ns - before.time_ns) for before, now in pairs]
-    x = [canvas.x(bin.time_ns) for bin in lane.bins]
+    x = [canvas.x(bin.time_ns) for bin in bins]
     return _Series("CPU of each process (100% is one core)", GREEN, x, shares + shares[-1:], "level")
 
 
@@ -177,8 +187,8 @@ def utilization(canvas: Canvas) -> None:
             if lane.keys[0] is not None:
                 panels[lane.keys[0]].append(_samples(canvas, lane, label, color, peaks=False))
     for lane in canvas.lanes("host_sample", READINGS, "process_cpu_ns", ["process_index"], slices=_SHARE_SLICES):
-        if len(lane.bins) > 1:
-            panels[_HOST].append(_cpu(canvas, lane))
+        if len(bins := _spaced(lane.bins)) > 1:
+            panels[_HOST].append(_cpu(canvas, bins))
     drawn = _draw(canvas, "Utilization", panels, lambda peak: ("%", 1, max(peak, 100)))
     for device, axes in drawn.items():
         if device != _HOST:
