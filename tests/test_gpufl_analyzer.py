@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -42,9 +43,10 @@ def real(gpufl, real_logs):
     return gpufl.analyzer.GpuFlightSession(real_logs)
 
 
-def records(path, kind):
-    with gzip.open(path, "rt") as file:
-        return [json.loads(line) for line in file if f'"type":"{kind}"' in line[:50]]
+def records(path, kind, step=1):
+    mark = f'"type":"{kind}"'.encode()
+    with gzip.open(path) as file:
+        return [json.loads(line) for line in islice((line for line in file if mark in line[:50]), 0, None, step)]
 
 
 def test_the_real_log_s_kernels_are_all_there_with_gpufl_s_details(real, real_logs):
@@ -52,10 +54,12 @@ def test_the_real_log_s_kernels_are_all_there_with_gpufl_s_details(real, real_lo
     assert (len(kernels), kernels.duration_ns.sum()) == (KERNELS, KERNEL_TIME_NS)
     assert (real.app_name, real.session_start_ns) == ("python", 1798167320940477723)
     assert real.session_end_ns == 1798167339701054844 and real.static_devices[0]["name"] == "NVIDIA H200"
+    # A copy of its name in each row would take a hundred megabytes.
+    assert len(set(map(id, kernels.user_scope))) < 1000
     assert len(real.memset) == 13_021 and real.scopes.empty and real.perf.empty
 
     (last_file,) = real_logs.glob("*/device.3.log.gz")
-    details = records(last_file, "kernel_detail")[::50]
+    details = records(last_file, "kernel_detail", step=50)
     ours = kernels.set_index("corr_id").loc[[row["corr_id"] for row in details]]
     for column in ("grid", "block", "limiting_resource"):
         assert ours[column].tolist() == [row[column] for row in details], column
@@ -154,6 +158,7 @@ def test_rotated_files_are_read_runs_stay_apart_and_overlap_counts_once(gpufl, o
     session = gpufl.analyzer.GpuFlightSession(old_logs)
     assert session.kernels.name.tolist() == ["new\x1b[2J"] * 2 and not session.kernels.has_details.any()
     assert session.kernels.start_ns.tolist() == [START_NS + ms * 10**6 for ms in (60_100, 60_300)]
+    assert session.memcpy[["duration_ms", "throughput_gbps"]].values.tolist() == [[100, 2**30 / 10**8]]
     first = gpufl.analyzer.GpuFlightSession(old_logs, "00000001-0000-4000-8000-000000000000")
     assert [set(each.host_metrics.ram_total_mib) for each in (first, session)] == [{64000}, {64001}]
     session.print_summary()
@@ -202,6 +207,25 @@ def test_raw_events_are_decoded_within_their_own_session(gpufl, old_logs):
         assert gpufl.viz.read_events(old_logs / "cut.gz")
 
 
+def test_raw_events_survive_a_cut_name_and_an_unpacked_twin(gpufl, tmp_path):
+    text = "".join(session_lines(0, "app", "CUT")["device"]).encode().replace(b"CUT", "aé".encode()[:2])
+    text = text.replace(b",0,16,0]", b",%d,16,0]" % (2**64 - 2), 1)
+    (tmp_path / "x.device.1.log").write_bytes(text)
+    (tmp_path / "x.device.1.log.gz").write_bytes(gzip.compress(text))
+    kernels = gpufl.viz.read_df(tmp_path).query("type == 'kernel_event'")
+    assert kernels[["name", "dyn_shared"]].values.tolist() == [["a\ufffd", 2**64 - 2], ["a\ufffd", 0]]
+
+
+def test_what_a_log_does_not_say_is_absent(gpufl, tmp_path):
+    gpus = {"type": "job_start", "ts_ns": START_NS, "gpu_static_devices": [{"id": 2**40}, {"id": 0, "name": "GPU"}]}
+    for name, record in {"timeless": {"type": "dictionary_update"}, "gpus": gpus}.items():
+        (tmp_path / f"{name}.system.log").write_text(json.dumps(record | {"session_id": name}))
+    timeless = gpufl.analyzer.GpuFlightSession(tmp_path, "timeless")
+    assert timeless.session_start_ns is timeless.session_end_ns is None
+    assert timeless.system.empty and {"gpu_util", "cpu_pct"} < set(timeless.system.columns)
+    assert [device["id"] for device in gpufl.analyzer.GpuFlightSession(tmp_path, "gpus").static_devices] == [0]
+
+
 def drawn(axes):
     return {line.get_label(): list(line.get_ydata()) for line in axes.lines}
 
@@ -216,7 +240,7 @@ def test_plots_draw_the_samples(gpufl, old_logs):
         assert drawn(gpu)["GPU"] == ramp and len(drawn(gpu)["kernels"]) == 2 and set(drawn(host)["CPU"]) == {12.5}
         assert drawn(pcie) == {"copies to GPU": [2**30 / 10**8]}
         assert [path.get_extents().width for path in gpu.collections[0].get_paths()] == pytest.approx([0.8])
-    figure.savefig(old_logs / "timeline.png")
+    figure.savefig(old_logs / "timeline.png", dpi=30)
     assert drawn(viz.compare().axes[0]) == {"after": ramp, "before": [value - 1 for value in ramp]}
     assert set(drawn(viz.compare("session_id", "cpu", app="after").axes[0]).popitem()[1]) == {12.5}
     assert drawn(viz.plot_memory_timeline(raw).axes[0])["used, 00000002"] == list(range(100, 110))

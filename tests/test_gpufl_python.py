@@ -96,6 +96,8 @@ def test_a_script_with_the_newer_names_runs(script, gpufl, tmp_path):
             assert rounds == [-2, -1, 0, 1, 2]
             for i in gpufl.Scope("left", repeat=5):
                 break
+            with gpufl.Scope("counted", repeat=7):
+                pass
             again = gpufl.Scope("again")
             with again, again:
                 driver.launch()
@@ -110,12 +112,14 @@ def test_a_script_with_the_newer_names_runs(script, gpufl, tmp_path):
         "bench_warmup": (1, 2),
         "bench": (1, 3),
         "left": (1, 0),
+        "counted": (1, 0),
         "again": (1, 1),
         "again/again": (1, 1),
     }
     assert [row["value"] for row in session.tape["counter"] if row["name"] == "tokens"][-1] == 6
     begun = [row for row in gpufl.viz.read_events(tmp_path / "logs") if row.get("phase") == 0]
     assert [(row["repeat"], row["warmup"], row["tag"]) for row in begun if row["name"] == "bench"] == [(3, 2, "math")]
+    assert [row["repeat"] for row in begun if row["name"] == "counted"] == [7]
 
 
 def test_targeting_ends_the_loop_unless_it_is_disabled(script, gpufl, tmp_path):
@@ -232,22 +236,23 @@ def test_without_a_gpu_scopes_and_the_host_are_recorded(script, gpufl, tmp_path)
     assert [text.get_text() for text in figure.axes[0].texts] == ["no GPU samples"]
 
 
-@pytest.mark.parametrize("framework", ["triton", "numba", "cupy", "jax", "torch"])
-def test_a_framework_s_submodule_attributes_kernels_while_it_is_attached(script, gpufl, tmp_path, framework):
+def test_each_framework_s_submodule_attributes_kernels_while_it_is_attached(script, gpufl, tmp_path):
+    frameworks = ["triton", "numba", "cupy", "jax", "torch"]
     script(f"""
-        from warptape.gpufl.{framework} import attach, detach, profile
         gpufl.init("lines")
-        detach()
-        attach()
-        with profile("inside"):
+        for name in {frameworks}:
+            exec(f"from warptape.gpufl.{{name}} import attach, detach, profile")
+            detach()
+            attach()
+            with profile(name):
+                driver.launch()
             driver.launch()
-        driver.launch()
-        detach()
-        driver.launch()
+            detach()
+            driver.launch()
     """)
     kernels = gpufl.analyzer.GpuFlightSession(tmp_path).kernels
-    assert kernels.user_scope.tolist() == ["inside|empty", "global|empty", "global|empty"]
-    assert kernels.source_file.notna().tolist() == [True, True, False]
+    assert kernels.user_scope.tolist() == [f"{at}|empty" for name in frameworks for at in (name, "global", "global")]
+    assert kernels.source_file.notna().tolist() == [True, True, False] * len(frameworks)
 
 
 def test_the_example_runs(python, tmp_path):
@@ -294,7 +299,7 @@ WRONG = {
     "gpufl.report.TextReport('logs')": (TypeError, "session"),
     "gpufl.viz.read_events('absent*')": (LookupError, "pattern"),
     "gpufl.viz.show()": (RuntimeError, "viz.init"),
-    "sys.modules['pandas'] = None; gpufl.viz.read_df('logs')": (ImportError, "pip install pandas"),
+    "sys.modules['pandas'] = None; gpufl.viz.read_df('logs')": (ImportError, "warptape[gpufl]"),
 }
 
 

@@ -1,6 +1,5 @@
-"""Checks of arguments, whose errors name them, and of optional packages."""
+"""Checks of arguments, whose errors name them."""
 
-import importlib
 import math
 import numbers
 import os
@@ -60,12 +59,3 @@ def nanoseconds(name: str, seconds: object) -> int:
     if not 0 <= float(seconds) <= MAX_COUNT:
         raise UsageError(f"{name} must be from 0 to {MAX_COUNT}, not {seconds}")
     return math.ceil(float(seconds) * 1e9)
-
-
-def require(package: str, user: str) -> None:
-    try:
-        importlib.import_module(package)
-    except ModuleNotFoundError as error:
-        if error.name != package:
-            raise
-        raise ImportError(f"{user} needs {package}: pip install {package}, or warptape[gpufl]", name=package) from error

@@ -4,7 +4,7 @@ from . import _arguments, _native
 
 
 class Counter:
-    """What `counter` returns. It lasts across sessions."""
+    """What `counter` returns. It can be kept across sessions, and counts from 0 in each."""
 
     __slots__ = ("_number",)
 

@@ -2,14 +2,17 @@
 
 import functools
 import itertools
+import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..tape import Tape
 
 Row = dict[str, Any]
+# A piece of GPU work: its start, duration and correlation, and the rest, which is one object for all that are alike.
+Work = tuple[int, int | None, int | None, Row]
 MIB = 1 << 20
 
 _WORK = ("start_ns", "end_ns", "duration_ns", "duration_ms", "stream_id", "corr_id", "device_id", "user_scope")
@@ -37,6 +40,8 @@ _OCCUPANCIES = {
     "block_occupancy": "blocks",
 }
 _SHAPE = ("registers", "static_shared_bytes", "dynamic_shared_bytes", "carveout_bytes", "blocks_per_sm")
+_GRID, _BLOCK = ("grid_x", "grid_y", "grid_z"), ("block_x", "block_y", "block_z")
+_KEPT = ("name", "short_name", "static_shared_bytes", "local_bytes", "operator", "module", "source_file", "source_line")
 
 
 def labels(tape: "Tape") -> dict[str, str]:
@@ -47,23 +52,21 @@ def _mib(size: int | None) -> int | None:
     return None if size is None else size // MIB
 
 
-def _work(tape: "Tape", kind: str) -> Iterator[tuple[Row, Row]]:
-    """Each row of the table, and what all GPU work has in gpufl."""
+def _work(
+    tape: "Tape", kind: str, columns: Sequence[str], describe: Callable[[Row, str], Row], stacks: Mapping[int, str]
+) -> Iterator[Work]:
+    """`describe` takes a row with those columns, and its scope. A job repeats itself, so it is seldom called."""
     # A name may hold the slash that the table's paths are joined by.
     paths = {"/".join(scope["path"]): "|".join(scope["path"]) for scope in tape.report["scopes"]}
-    for row in tape[kind]:
-        start, duration, scope = row["start_ns"], row["duration_ns"], row["scope"]
-        work = {
-            "start_ns": start,
-            "end_ns": None if duration is None else start + duration,
-            "duration_ns": duration,
-            "duration_ms": None if duration is None else duration / 1e6,
-            "stream_id": row["stream"],
-            "corr_id": row["correlation"],
-            "device_id": row["device"],
-            "user_scope": paths.get(scope, scope or "global"),
-        }
-        yield row, work
+    shared = tuple(dict.fromkeys(("stream", "device", "scope", *columns)))
+    pick = operator.itemgetter(*shared)
+    known: dict[object, Row] = {}
+    for row in tape.table(kind, columns=["start_ns", "duration_ns", "correlation", *shared]):
+        stack = stacks.get(row["correlation"], "")
+        if (rest := known.get(key := (pick(row), stack))) is None:
+            rest = known[key] = describe(row, paths.get(row["scope"], row["scope"] or "global"))
+            rest |= {"stream_id": row["stream"], "device_id": row["device"], "stack_trace": stack}
+        yield row["start_ns"], row["duration_ns"], row["correlation"], rest
 
 
 def _frame_name(frame: str) -> str:
@@ -83,7 +86,6 @@ def _stacks(tape: "Tape") -> dict[int, str]:
     return {call["correlation"]: joined(call["stack"]) for call in calls if call["stack"]}
 
 
-@functools.lru_cache(maxsize=4096)
 def _dimensions(x: int | None = None, y: int | None = None, z: int | None = None) -> str | None:
     return None if x is None else f"({x},{y},{z})"
 
@@ -100,41 +102,38 @@ def _occupancies(tape: "Tape") -> dict[tuple[object, ...], Row]:
     }
 
 
-def kernels(tape: "Tape") -> Iterator[Row]:
-    stacks, occupancies = _stacks(tape), _occupancies(tape)
-    # So that equal texts are one object.
-    user_scope = functools.cache("{}|{}".format)
-    for row, work in _work(tape, "kernel"):
-        block = _dimensions(row["block_x"], row["block_y"], row["block_z"])
-        yield {
-            **work,
+def kernels(tape: "Tape") -> Iterator[Work]:
+    occupancies = _occupancies(tape)
+
+    def describe(row: Row, scope: str) -> Row:
+        block = _dimensions(*map(row.get, _BLOCK))
+        return {
             **occupancies.get((block, *map(row.get, _SHAPE)), {}),
-            **{key: row[key] for key in ("name", "operator", "module", "source_file", "source_line", "local_bytes")},
-            "short_name": row["short_name"],
+            **{key: row[key] for key in _KEPT},
             "dyn_shared_bytes": row["dynamic_shared_bytes"],
-            "static_shared_bytes": row["static_shared_bytes"],
             "local_mem_per_thread_bytes": row["local_bytes"],
             "num_regs": row["registers"],
             "has_details": block is not None,
-            "grid": _dimensions(row["grid_x"], row["grid_y"], row["grid_z"]),
+            "grid": _dimensions(*map(row.get, _GRID)),
             "block": block,
             "occupancy": row["theoretical_occupancy"],
             "limiting_resource": "shared_mem" if row["limiter"] == "shared_memory" else row["limiter"],
-            "user_scope": user_scope(work["user_scope"], row["name"]),
-            "stack_trace": stacks.get(row["correlation"], ""),
+            "user_scope": f"{scope}|{row['name']}",
         }
 
-
-def memcpy(tape: "Tape") -> Iterator[Row]:
-    for row, work in _work(tape, "copy"):
-        size, duration = row["bytes"], row["duration_ns"]
-        throughput = size / duration if size is not None and duration else None
-        yield work | {"bytes": size, "copy_kind": COPY_KINDS.get(row["direction"], 0), "throughput_gbps": throughput}
+    columns = (*_KEPT, *_SHAPE, *_GRID, *_BLOCK, "theoretical_occupancy", "limiter")
+    return _work(tape, "kernel", columns, describe, _stacks(tape))
 
 
-def memset(tape: "Tape") -> Iterator[Row]:
-    for row, work in _work(tape, "memset"):
-        yield work | {"bytes": row["bytes"]}
+def memcpy(tape: "Tape") -> Iterator[Work]:
+    def describe(row: Row, scope: str) -> Row:
+        return {"user_scope": scope, "bytes": row["bytes"], "copy_kind": COPY_KINDS.get(row["direction"], 0)}
+
+    return _work(tape, "copy", ("bytes", "direction"), describe, {})
+
+
+def memset(tape: "Tape") -> Iterator[Work]:
+    return _work(tape, "memset", ("bytes",), lambda row, scope: {"user_scope": scope, "bytes": row["bytes"]}, {})
 
 
 def scope_events(tape: "Tape") -> Iterator[Row]:
@@ -195,5 +194,6 @@ def static_devices(tape: "Tape") -> list[Row]:
             "multi_processor_count": row["sm_count"],
         }
         for row in tape["device"]
+        if row["device"] is not None
     }
     return [{key: value for key, value in devices[number].items() if value is not None} for number in sorted(devices)]

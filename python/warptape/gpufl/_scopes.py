@@ -34,8 +34,8 @@ class Scope:
         return number
 
     def __enter__(self) -> "Scope":
-        if _lifecycle.follows_scopes:
-            self._logged.setdefault(get_ident(), []).append(self._begin(self._name))
+        if _lifecycle.follows_scopes or self._repeat:
+            self._logged.setdefault(get_ident(), []).append(self._begin(self._name, self._repeat or 0, self._warmup))
         else:
             self._plain.__enter__()
         return self

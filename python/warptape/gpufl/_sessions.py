@@ -17,7 +17,7 @@ class Session:
     logs: str  # in which it was found
     id: str
     app: str | None
-    start_ns: int
+    start_ns: int | None
     path: str  # its tape, or else its logs
     run: str | None
     files: tuple[str, ...]
@@ -32,7 +32,7 @@ def _listed(logs: str) -> list[Session]:
     except errors.NotFoundError:
         return []
     return [
-        Session(logs, r["session_id"], r.get("app"), r.get("start_ns", 0), r["path"], r.get("run"), tuple(r["files"]))
+        Session(logs, r["session_id"], r.get("app"), r.get("start_ns"), r["path"], r.get("run"), tuple(r["files"]))
         for r in rows
     ]
 
@@ -43,13 +43,13 @@ def listed(logs: str) -> list[Session]:
     if not running or logs.removesuffix(".log") not in (running.base, os.path.dirname(running.base)):
         return _listed(logs)
     # A session's logs open a moment after it starts, and until then its predecessor would pass for the latest.
-    flush()
     deadline = time.monotonic() + _OPENING_PATIENCE_S
     while True:
+        flush()
         found = _listed(logs)
         if any(each.id == running.id for each in found) or time.monotonic() > deadline:
             return found
-        time.sleep(0.05)
+        time.sleep(0.02)
 
 
 def _has_own_folder(session: Session) -> bool:

@@ -56,6 +56,7 @@ def summary(tape: "Tape", session: Session, among: int) -> list[str]:
 @dataclasses.dataclass
 class _Hotspot:
     longest: _rows.Row
+    longest_ns: int = 0
     calls: int = 0
     total_ns: int = 0
 
@@ -84,16 +85,17 @@ def _describe(kernel: _rows.Row, frames: tuple[str, ...]) -> list[str]:
 def hotspots(tape: "Tape", top_n: int, depth: int) -> list[str]:
     found: dict[tuple[str, tuple[str, ...]], _Hotspot] = {}
     frames: dict[str, tuple[str, ...]] = {"": ()}
-    for kernel in _rows.kernels(tape):
-        stack, ns = kernel["stack_trace"], kernel["duration_ns"] or 0
+    for _, duration_ns, _, kernel in _rows.kernels(tape):
+        stack, ns = kernel["stack_trace"], duration_ns or 0
         if stack not in frames:
             frames[stack] = tuple(stack.split("|")[::-1][:depth][::-1])
         # Stacks that differ only beyond what is shown would look like one entry, twice.
-        spot = found.setdefault((kernel["name"], frames[stack]), _Hotspot(kernel))
+        if (spot := found.get(key := (kernel["name"], frames[stack]))) is None:
+            spot = found[key] = _Hotspot(kernel)
         spot.calls += 1
         spot.total_ns += ns
-        if ns > (spot.longest["duration_ns"] or 0):
-            spot.longest = kernel
+        if ns > spot.longest_ns:
+            spot.longest, spot.longest_ns = kernel, ns
     if not found:
         return ["No kernels were recorded.", *_missing(tape)]
     ranked = sorted(found.items(), key=lambda item: -item[1].total_ns)[:top_n]

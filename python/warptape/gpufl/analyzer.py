@@ -1,6 +1,5 @@
 """One session's tables and printed summaries. The tables need pandas, and nothing else here does."""
 
-from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,7 +59,7 @@ class GpuFlightSession:
         return _rows.static_devices(self.tape)
 
     @cached_property
-    def session_start_ns(self) -> int:
+    def session_start_ns(self) -> int | None:
         return self._found.start_ns
 
     @cached_property
@@ -68,45 +67,40 @@ class GpuFlightSession:
         """None if the session is still running, or was cut short."""
         return self.tape.report.get("end_ns") if self.tape.report["complete"] else None
 
-    def _table(self, rows: Callable[["Tape"], Iterator[_rows.Row]], columns: Sequence[str]) -> "DataFrame":
-        table = _frames.frame(rows(self.tape), columns, order=columns[0])
+    def _table(self, name: str) -> "DataFrame":
+        table = _frames.table(self.tape, name)
         table.insert(0, "session_id", self.session_id)
         return table
 
     @cached_property
     def kernels(self) -> "DataFrame":
-        return self._table(_rows.kernels, _rows.KERNELS)
+        return self._table("kernels")
 
     @cached_property
     def memcpy(self) -> "DataFrame":
-        return self._table(_rows.memcpy, _rows.MEMCPY)
+        return self._table("memcpy")
 
     @cached_property
     def memset(self) -> "DataFrame":
-        return self._table(_rows.memset, _rows.MEMSET)
+        return self._table("memset")
 
     @cached_property
     def scope_events(self) -> "DataFrame":
         """A row with `event_type` 0 where a scope or an NVTX range begins, and one with 1 where it ends."""
-        return self._table(_rows.scope_events, _rows.SCOPE_EVENTS)
+        return self._table("scope_events")
 
     @cached_property
     def device_metrics(self) -> "DataFrame":
-        return self._table(_rows.device_metrics, _rows.DEVICE_METRICS)
+        return self._table("device_metrics")
 
     @cached_property
     def host_metrics(self) -> "DataFrame":
-        return self._table(_rows.host_metrics, _rows.HOST_METRICS)
+        return self._table("host_metrics")
 
     @cached_property
     def system(self) -> "DataFrame":
         """The rows of `device_metrics` and `host_metrics` together."""
-
-        def both(tape: "Tape") -> Iterator[_rows.Row]:
-            yield from _rows.device_metrics(tape)
-            yield from _rows.host_metrics(tape)
-
-        return self._table(both, (*_rows.DEVICE_METRICS, *_rows.HOST_METRICS[1:]))
+        return _frames.together([self.device_metrics, self.host_metrics])
 
     @cached_property
     def scopes(self) -> "DataFrame":

@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ... import errors
-from .. import _arguments, _rows, _sessions
+from .. import _arguments, _frames, _sessions
 from . import reader, timeline
 from .reader import read_df, read_events
 from .timeline import (
@@ -37,12 +37,12 @@ __all__ = [
 ]
 
 _TYPES = {
-    "kernel_event": _rows.kernels,
-    "memcpy_event": _rows.memcpy,
-    "memset_event": _rows.memset,
-    "scope_event": _rows.scope_events,
-    timeline.GPU: _rows.device_metrics,
-    timeline.HOST: _rows.host_metrics,
+    "kernel_event": "kernels",
+    "memcpy_event": "memcpy",
+    "memset_event": "memset",
+    "scope_event": "scope_events",
+    timeline.GPU: "device_metrics",
+    timeline.HOST: "host_metrics",
 }
 _METRICS = {"gpu": (timeline.GPU, "gpu_util"), "cpu": (timeline.HOST, "cpu_pct")}
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -51,19 +51,21 @@ _data: "DataFrame | None" = None
 
 def init(log_pattern: _arguments.Path) -> None:
     """Loads, whole, each session that has a log in a file, a glob or a folder."""
-    _arguments.require("pandas", "gpufl.viz")
+    _frames.pandas()
     files = set(map(os.path.abspath, reader.matching_files("log_pattern", log_pattern)))
     found = (each for logs in sorted(set(map(reader.whole_logs, files))) for each in _sessions.listed(logs))
     sessions = {each.id: each for each in found if not files.isdisjoint(each.files)}
     if not sessions:
         raise errors.NotFoundError(f"log_pattern {os.fspath(log_pattern)!r} matches files, but no session of gpufl's")
-    events: list[_rows.Row] = []
+    tables = []
     for session in sessions.values():
         with session.open() as tape:
-            for kind, rows in _TYPES.items():
-                events += (row | {"type": kind, "session_id": session.id, "app": session.app} for row in rows(tape))
+            for kind, name in _TYPES.items():
+                table = _frames.table(tape, name)
+                facts = {"type": kind, "ts_ns": table.iloc[:, 0], "session_id": session.id, "app": session.app}
+                tables.append(table.assign(**facts))
     global _data
-    _data = reader.as_frame(events)
+    _data = reader.as_frame(tables)
 
 
 def get_data() -> "DataFrame":

@@ -2,9 +2,11 @@
 
 import glob
 import gzip
+import itertools
 import json
 import os
 import re
+import sys
 import warnings
 import zlib
 from collections import defaultdict
@@ -46,9 +48,10 @@ def matching_files(name: str, pattern: object) -> list[str]:
             files += [path for path in inside if _LOG.fullmatch(os.path.basename(path))]
         else:
             files.append(match)
-    if not (files := sorted(set(filter(os.path.isfile, files)))):
+    if not (found := set(filter(os.path.isfile, files))):
         raise errors.NotFoundError(f"{name} {text!r} matches no log; give a file, a folder of logs or a glob")
-    return files
+    # A log that was unpacked beside its archive must not count twice.
+    return sorted(found - {f"{path}.gz" for path in found})
 
 
 def whole_logs(path: str) -> str:
@@ -63,10 +66,11 @@ def _glob_in(folder: str, pattern: str) -> list[str]:
     return glob.glob(os.path.join(glob.escape(folder), pattern))
 
 
-def _lines(path: str) -> Iterator[bytes]:
+def _lines(path: str) -> Iterator[str]:
     try:
         with (gzip.open if path.endswith(".gz") else open)(path, "rb") as file:
-            yield from file
+            # gpufl cuts names in the middle of a character.
+            yield from (line.decode(errors="replace").removeprefix("\ufeff") for line in file)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         warnings.warn(f"{path} is damaged, and its rest was skipped: {error}", RuntimeWarning, stacklevel=1)
 
@@ -78,20 +82,30 @@ def _records(files: list[str]) -> Iterator[Row]:
             record = json.loads(line)
         except (ValueError, RecursionError):
             continue
-        if not isinstance(record, dict) or not isinstance(record.get("type"), str) or line in seen:
+        if not isinstance(record, dict) or not isinstance(record.get("type"), str):
             continue
         if record["type"] in _REPEATED:
+            if line in seen:
+                continue
             seen.add(line)
+        # These are most of a log, and repeat.
+        for key in ("user_scope", "stack_trace"):
+            if isinstance(text := record.get(key), str):
+                record[key] = sys.intern(text)
         yield record
 
 
 def _batch_rows(batch: Row, facts: Row) -> Iterator[Row]:
     common = {key: value for key, value in batch.items() if key not in ("columns", "rows", "base_time_ns")}
     common["type"] = _ROW_TYPES.get(batch["type"], batch["type"].removesuffix("_batch"))
+    common = {"app": facts.get("app"), **common}
+    names = [(column, facts.get(table, {}), key) for column, table, key in _NAMES if column in batch["columns"]]
     for values in batch["rows"]:
-        row = {"app": facts.get("app"), **common, **dict(zip(batch["columns"], values, strict=True))}
+        row = common.copy()
+        row.update(zip(batch["columns"], values, strict=True))
         row["ts_ns"] = batch["base_time_ns"] + row["dt_ns"]
-        row |= {key: facts.get(table, {}).get(str(row[column])) for column, table, key in _NAMES if column in row}
+        for column, texts, key in names:
+            row[key] = texts.get(str(row[column]))
         if "event_type" in row:
             row["phase"] = row["event_type"]
         if row.get("cpu_pct_x100") is not None:
@@ -123,17 +137,17 @@ def read_events(pattern: _arguments.Path) -> list[dict[str, Any]]:
     return events
 
 
-def as_frame(events: list[Row]) -> "DataFrame":
-    for event in events:
-        time = event.get("ts_ns", event.get("start_ns"))
-        event["ts_ns"] = time if isinstance(time, int) else None
-    columns = dict.fromkeys(("type", "ts_ns", "session_id", "app"))
-    for event in events:
-        columns.update(event)
-    return _frames.frame(events, list(columns), order="ts_ns")
+def as_frame(tables: list["DataFrame"]) -> "DataFrame":
+    return _frames.together([_frames.frame((), ("type", "ts_ns", "session_id", "app")), *tables])
 
 
 def read_df(pattern: _arguments.Path) -> "DataFrame":
     """`read_events` as a table, sorted by `ts_ns`, which an interval takes from its start."""
-    _arguments.require("pandas", "gpufl.viz")
-    return as_frame(read_events(pattern))
+    _frames.pandas()
+    # Each type has only a few of the columns.
+    by_type = defaultdict(list)
+    for event in read_events(pattern):
+        time = event.get("ts_ns", event.get("start_ns"))
+        event["ts_ns"] = time if type(time) is int else None
+        by_type[event["type"]].append(event)
+    return as_frame([_frames.frame(rows, dict.fromkeys(itertools.chain(*rows))) for rows in by_type.values()])

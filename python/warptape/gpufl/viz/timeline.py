@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from ... import errors
+from ..._tables import need
 from .. import _arguments
 from .._console import clean
 from .._rows import COPY_KINDS
@@ -45,9 +46,7 @@ def seconds(times: Any, origin_ns: int) -> Any:
 
 
 def new_figure(panels: int, title: str) -> tuple["Figure", list["Axes"]]:
-    _arguments.require("matplotlib", "gpufl.viz")
-    from matplotlib import pyplot
-
+    pyplot = need("matplotlib.pyplot", "gpufl", "gpufl.viz")
     size = (12, 1.5 + 2.4 * panels)
     figure, grid = pyplot.subplots(panels, 1, sharex=True, squeeze=False, figsize=size, layout="constrained")
     figure.suptitle(title)
