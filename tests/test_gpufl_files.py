@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import shutil
+import subprocess
 import zlib
 from pathlib import Path
 
@@ -82,6 +83,18 @@ def test_the_oldest_files_go_beyond_the_limit(gpufl, tmp_path, layout):
     assert len(list(tmp_path.glob("x/*/.gpufl-transport-loss.*.json"))) == (layout == "session")
 
 
+@pytest.mark.standin
+def test_a_log_that_cannot_be_deleted_is_emptied_when_it_rotates(record, build, tmp_path, without_sanitizers):
+    (tmp_path / "x.device.log").touch()
+    as_in_a_container = ["unshare", "-rm", "sh", "-c", 'mount --bind x.device.log x.device.log && exec "$@"', "sh"]
+    if subprocess.run([*as_in_a_container, "true"], cwd=tmp_path, capture_output=True).returncode:
+        pytest.skip("a file cannot be mounted here")
+    command = gpufl_logs.command(build, f"init log_path=x,{SMALL} {WORK} shutdown")
+    assert record.spawn(*as_in_a_container, *command).finish().stderr == ""
+    kernels = flat(tmp_path / "x", "device").rows("kernel_event")
+    assert len(kernels) == KERNELS and in_order(kernels)
+
+
 def test_processes_share_a_flat_log(gpufl, tmp_path, report):
     (tmp_path / "x.system.log").write_text('{"type":"job_sta')
     runs = [gpufl(f"init log_path=x,{SMALL} wait {WORK} shutdown", wait=False) for _ in range(3)]
@@ -145,6 +158,11 @@ def test_logs_read_back_as_their_tape(gpufl, report, layout):
     assert pick(imported, "scopes", "path", "cpu_ns", "kernels") == pick(own, "scopes", "path", "cpu_ns", "kernels")
 
 
+def test_a_scope_counts_once_in_a_channel_that_is_read_alone(gpufl, report):
+    gpufl("init log_path=x scope a '' { launch 1 sync } shutdown")
+    assert [(row["name"], row["calls"]) for row in report("x.scope.log")["scopes"]] == [("a", 1)]
+
+
 def test_sessions_are_listed_and_reported_with_or_without_their_tape(gpufl, tmp_path):
     gpufl("init app_name=a,log_path=x launch 1 init app_name=b,log_path=x launch 7 shutdown report own.txt")
     assert "Total Kernels:        7\n" in (tmp_path / "own.txt").read_text()
@@ -180,6 +198,13 @@ def test_old_logs_are_read_in_order_and_despite_their_faults(report, tmp_path):
     assert [(row["name"], row["gpu_ns"]) for row in result["scopes"]] == [("a", 7), ("b", 7)]
     assert result["time"]["span_ns"] == 141 and not result["complete"]
     assert result["notes"][0]["message"].startswith("3 unreadable lines were skipped")
+
+
+def test_a_name_full_of_bars_makes_no_endless_tree(report, tmp_path):
+    detail = {"type": "kernel_detail", "corr_id": 1, "user_scope": "a|" * 2000}
+    (tmp_path / "x.device.log").write_bytes(lines(kernel_batch([1, 0, 5, 1]), detail))
+    scopes = report("x")["scopes"]
+    assert len(scopes) == 256 and scopes[-1]["gpu_ns"] == 5
 
 
 def test_a_cut_archive_gives_what_it_holds(report, tmp_path):

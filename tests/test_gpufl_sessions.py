@@ -87,6 +87,15 @@ def test_an_exit_ends_the_session(gpufl, log):
     assert len(log("device").rows("kernel_event")) == 5 and log("device").types[-1] == "shutdown"
 
 
+def test_each_of_many_short_sessions_is_logged(gpufl, log):
+    """A writer that ends clears up, and must not take the next session's ring from that one's own writer."""
+    run = gpufl("repeat 20 { init log_path=x shutdown } init log_path=x wait", wait=False)
+    run.expect("waiting")
+    assert ["gpufl.session_id" in stream.labels for stream in tape.read(run.path)] == [True] * 21
+    run.finish()
+    assert len(log("device").of("shutdown")) == 21
+
+
 def test_logs_are_live_and_a_killed_job_has_no_shutdown(gpufl, log):
     run = gpufl("init log_path=x scope open '' { launch 5 sync wait }", wait=False)
     until(lambda: len(log("device", live=True).rows("kernel_event")) == 5, "the kernels")
@@ -221,17 +230,29 @@ def test_windows_end_by_time_and_cool_down(gpufl, log):
     ]
 
 
-def test_counters_add_up_on_the_tape(gpufl):
-    run = gpufl("init log_path=x tick tokens 2 tick tokens 0 tick tokens -1 tick 'no good' 1 tick tokens 3 shutdown")
+def test_a_window_traces_no_backend_that_was_not_chosen(gpufl, log):
+    run = gpufl("init log_path=x,backend=None launch 1 window 0 0 active launch 2 sync shutdown")
+    assert run.printed("active") == ["1"] and not run.count("kernel") and log("scope").of("deep_window_event")
+
+
+def test_variables_schedule_a_window(gpufl, log):
+    env = {"GPUFL_DEEP_ARM": "window", "GPUFL_DEEP_AFTER_MS": 0, "GPUFL_DEEP_WINDOW_MAX_LAUNCHES": 3}
+    gpufl("init log_path=x launch 8 sync shutdown", env=env)
+    assert len(log("device").rows("kernel_event")) == 3
+
+
+def test_counters_add_up_on_the_tape_within_a_session(gpufl):
+    ticks = "tick tokens 2 tick tokens 0 tick tokens -1 tick 'no good' 1 tick tokens 3"
+    run = gpufl(f"init log_path=earlier tick tokens 100 init log_path=x {ticks} shutdown")
     assert [(row["name"], row["last"], row["count"]) for row in run.report()["counters"]] == [("tokens", 5, 2)]
 
 
-def test_benchmarks_repeat_and_break_leaves_the_callers_loop(gpufl, tmp_path):
+def test_benchmarks_repeat_and_a_scope_leaves_the_callers_flow_alone(gpufl, tmp_path):
     run = gpufl("init log_path=x,log_layout=session bench b 3 2 { launch 1 } bench b 1 0 { } break sync shutdown")
     assert run.printed("rounds") == ["2"]
     (folder,) = (tmp_path / "x").iterdir()
     begins = [row for row in published(folder, "scope").rows("scope_event") if row["event_type"] == 0]
-    expected = [("b_warmup", 2, 0), ("b", 3, 2), ("b", 1, 0)] + [("round", 0, 0)] * 3
+    expected = [("b_warmup", 2, 0), ("b", 3, 2), ("b", 1, 0)] + [("round", 0, 0)] * 4
     assert [(row["name"], row["repeat"], row["warmup"]) for row in begins] == expected
     assert all(row["original_start_ns"] == row["time_ns"] for row in begins)
     scopes = [detail["user_scope"].split("|")[0] for detail in published(folder, "device").of("kernel_detail")]

@@ -52,7 +52,7 @@ WT_API void wt_gpufl_external_pop(uint32_t kind);
 /* The same number for the same name, in and across sessions. 0 unless the name is 1 to 96 of A-Z a-z 0-9 . _ - and one
  * of the first 1,024. */
 WT_API uint32_t wt_gpufl_counter_find(const char *name);
-/* The tape gets the total. An amount outside 1 to 2^40 is ignored. */
+/* The tape gets the session's total. An amount outside 1 to 2^40 is ignored. */
 WT_API void wt_gpufl_counter_add(uint32_t counter, int64_t amount);
 
 /* Traces until either bound, where the session does not trace all the time; 0 is no bound. False if a window is open,

@@ -105,7 +105,11 @@ static void write_ranges(struct wt_gpufl_encoder *encoder) {
         if (!scope || !wt_gpufl_is_within(encoder, range->start_ns)) continue;
         const bool is_scope = !scope->domain && range->style != WT_RANGE_START_END;
         encoder->range_id++;
-        if (is_scope) add_edges(encoder, &edges, range, take_counts(encoder, range, &next_mark));
+        if (is_scope) {
+            /* Its name is stated before its marker, so that a reader can tell that the two are one. */
+            name_id(encoder, scope->name);
+            add_edges(encoder, &edges, range, take_counts(encoder, range, &next_mark));
+        }
         if (range->duration_ns != WT_ABSENT && (!is_scope || encoder->portion->facts.traced))
             write_marker(encoder, range, scope);
     }

@@ -218,7 +218,9 @@ void wt_gpufl_encode_system(struct wt_gpufl_encoder *encoder) {
         const char *scopes = wt_gpufl_mark_arguments(encoder, &marks[i], WT_GPUFL_SCOPES_OPEN);
         if (start || stop || scopes) write_samples(encoder, &next, marks[i].time_ns);
         if (start || stop) write_switch(encoder, start, start ? start : stop, marks[i].time_ns);
-        if (scopes) encoder->in_scopes = *scopes == '1' ? encoder->in_scopes + 1 : encoder->in_scopes - 1;
+        if (scopes)
+            encoder->in_scopes =
+                *scopes == '1' ? encoder->in_scopes + 1 : encoder->in_scopes - (encoder->in_scopes > 0);
     }
     write_samples(encoder, &next, WT_ABSENT);
     if (portion->last && portion->orderly && settings->sample_always)

@@ -7,6 +7,8 @@
 
 /* Of scopes that are open at once, only so many of the latest are considered as a parent. */
 enum { MAX_CANDIDATES = 512 };
+/* A path with more bars than this has the rest as its last name. */
+enum { MAX_DEPTH = 256 };
 
 static void read_dictionary(struct wt_gpufl_run *run, const struct wt_node *entries, struct wt_map *names) {
     for (const struct wt_node *entry = NULL; (entry = wt_node_next(entries, entry));) {
@@ -37,9 +39,9 @@ static uint64_t child_of(struct wt_gpufl_run *run, uint64_t parent, uint64_t nam
 uint64_t wt_gpufl_node_of(struct wt_gpufl_run *run, const char *path, size_t length) {
     static const char outside[] = "global";
     if (length == strlen(outside) && memcmp(path, outside, length) == 0) return 0;
-    uint64_t node = 0;
+    uint64_t node = 0, depth = 0;
     for (const char *const end = path + length; path < end;) {
-        const size_t part = wt_min(strcspn(path, "|"), (size_t)(end - path));
+        const size_t part = wt_min(++depth < MAX_DEPTH ? strcspn(path, "|") : length, (size_t)(end - path));
         node = child_of(run, node, wt_dictionary_add_text(&run->stream.builder.dictionary, path, part), 0);
         path += part + 1;
     }

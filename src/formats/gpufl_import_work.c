@@ -7,6 +7,8 @@
 
 /* gpufl 0.1.x cuts these texts. */
 enum { CUT_NAME_BYTES = 127, CUT_PATH_BYTES = 255 };
+/* And it ends a batch here, so no detail lies further from the one before. */
+enum { MAX_BATCH_ROWS = 2048 };
 
 enum { TIME, DURATION, DEVICE, STREAM, CORRELATION, WORK_COLUMNS };
 
@@ -53,9 +55,11 @@ void wt_gpufl_settle_launches(struct wt_gpufl_run *run) {
 
 /* Details come in the order of their batch's rows, and the nodes of a graph share an id. */
 static struct wt_gpufl_launch *find_launch(struct wt_gpufl_run *run, uint64_t correlation) {
-    for (size_t tried = 0; tried < run->launches.count; tried++) {
-        struct wt_gpufl_launch *launch = &run->launches.items[run->next_launch++ % run->launches.count];
-        if (launch->row.work.correlation == correlation && !launch->detailed) return launch;
+    for (size_t ahead = 0; ahead < wt_min(run->launches.count, MAX_BATCH_ROWS); ahead++) {
+        struct wt_gpufl_launch *launch = &run->launches.items[(run->next_launch + ahead) % run->launches.count];
+        if (launch->row.work.correlation != correlation || launch->detailed) continue;
+        run->next_launch += ahead + 1;
+        return launch;
     }
     return NULL;
 }

@@ -40,9 +40,12 @@ static bool compress_active(const struct wt_gpufl_active *active, char packed[PA
     return false;
 }
 
-/* `packed` is NULL if gzip failed. */
+/* `packed` is NULL if gzip failed. A file that cannot be deleted, such as a container's mount, is emptied: to leave it
+ * would archive it again at each write, until its copies had pushed out every older file. */
 static struct wt_error *move_into_place(const struct wt_gpufl_active *active, const char *packed, const char *path) {
-    if (rename(packed ? packed : active->path, path) == 0 && (!packed || unlink(active->path) == 0)) return NULL;
+    if (rename(packed ? packed : active->path, path) == 0 &&
+        (!packed || unlink(active->path) == 0 || ftruncate(active->fd, 0) == 0))
+        return NULL;
     struct wt_error *error = wt_error_system("cannot rotate %s", active->path);
     if (packed) unlink(packed);
     return error;

@@ -123,6 +123,10 @@ uint32_t wt_gpufl_counter_find(const char *name) {
     return number;
 }
 
+void wt_gpufl_counters_reset(void) {
+    for (uint32_t i = 0, count = counter_count; i < count; i++) counters[i].total = 0;
+}
+
 void wt_gpufl_counter_add(uint32_t number, int64_t amount) {
     if (!wt_gpufl_state.serial || !number || number > counter_count || amount < 1 || amount > MAX_AMOUNT) return;
     struct counter *counter = &counters[number - 1];
@@ -158,15 +162,16 @@ bool wt_gpufl_window_open(uint64_t duration_ns, uint64_t launches, uint64_t cool
                                                                   wt_max(cooldown_ns, wt_gpufl_state.cooldown_ns);
     if (opens) {
         /* It fails where all is traced anyway, or nothing can be. The window is then only a period in the log. */
-        struct wt_error *error = wt_trace_begin(duration_ns, launches);
+        const bool may_trace = wt_gpufl_state.may_trace;
+        struct wt_error *error = may_trace ? wt_trace_begin(duration_ns, launches) : NULL;
+        window.began_trace = may_trace && !error;
         wt_error_free(error);
         mark(WT_GPUFL_WINDOW_OPEN " %" PRIu64 " %" PRIu64, duration_ns, launches);
         window.serial = serial;
         window.open = true;
-        window.traces = !error && wt_is_tracing();
+        window.traces = window.began_trace && wt_is_tracing();
         window.uncounted = !window.traces && launches;
         window.deadline_ns = duration_ns ? wt_monotonic_ns() + duration_ns : UINT64_MAX;
-        window.began_trace = !error;
     }
     pthread_mutex_unlock(&lock);
     return opens;

@@ -218,13 +218,18 @@ static struct wt_error *start(const struct wt_gpufl_options *options, const char
     settings.expects_gpu = expects_gpu(options);
     announce(options, &settings);
     say_what_is_missing(options);
+    /* Only the job's own writer makes logs. Until that has the ring, whoever clears up after dead jobs could finish a
+     * short session in its place. If it is stuck, shutdown says so. */
+    wt_error_free(wt_flush());
     if (options->debug)
         fprintf(stderr, "warptape: gpufl session %s has its logs at %s, and its tape at %s\n", session.id, session.base,
                 session.tape);
     session.samples_in_scopes = options->sample_ms && !options->sample_always && (options->sample_in_scopes || newer);
     wt_gpufl_state.sample_in_scopes = session.samples_in_scopes;
+    wt_gpufl_state.may_trace = uses_nvidia(options);
     wt_gpufl_state.external = options->external;
     wt_gpufl_state.cooldown_ns = options->window_cooldown_ms * WT_MS;
+    wt_gpufl_counters_reset();
     wt_gpufl_state.serial = settings.serial;
     return NULL;
 }

@@ -99,14 +99,22 @@ void print_sessions(const char *logs) {
     std::free(text);
 }
 
+// The compiler must not miss a result after the block.
+int return_from_a_scope() {
+    GFL_SCOPE("round") { return 0; }
+}
+
 void break_out_of_a_scope() {
-    int rounds = 0;
+    int rounds = return_from_a_scope();
     for (; rounds < 5; rounds++) {
         GFL_SCOPE("round") {
             if (rounds == 2) break;
         }
     }
-    std::printf("rounds %d\n", rounds);
+    if (rounds < 0) GFL_SCOPE("never") {
+        }
+    else
+        std::printf("rounds %d\n", rounds);
 }
 
 void in_child(const std::function<void()> &block) {

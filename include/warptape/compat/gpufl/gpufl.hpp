@@ -120,9 +120,6 @@ class ScopedMonitor {
     ScopedMonitor &operator=(const ScopedMonitor &) = delete;
     ~ScopedMonitor() { wt_gpufl_scope_end(scope_); }
 
-    // For GFL_SCOPE's `if`.
-    explicit operator bool() const { return true; }
-
   private:
     std::uint64_t scope_;
 };
@@ -135,6 +132,12 @@ inline void monitor(const std::string &name, const std::string &tag, const std::
 inline void monitor(const std::string &name, const std::function<void()> &body) { monitor(name, "", body); }
 
 namespace detail {
+
+// For GFL_SCOPE's `if`.
+struct Block : ScopedMonitor {
+    using ScopedMonitor::ScopedMonitor;
+    explicit operator bool() const { return false; }
+};
 
 struct Bench {
     std::string name;
@@ -196,8 +199,12 @@ inline void tick(const std::string &name, std::int64_t amount = 1) { Counter(nam
 
 #define WT_GPUFL_JOIN_(first, second) first##second
 #define WT_GPUFL_JOIN(first, second) WT_GPUFL_JOIN_(first, second)
-// An `if` and no loop, so that `break` and `continue` in the block reach the caller's own loop.
-#define WT_GPUFL_BLOCK(...) if (const ::gpufl::ScopedMonitor WT_GPUFL_JOIN(wt_gpufl_scope_, __COUNTER__){__VA_ARGS__})
+// No loop, so that `break` and `continue` reach the caller's own. The block is the `else`, so that an `else` after it
+// is the caller's too, and the compiler sees that a `return` inside it is always reached.
+#define WT_GPUFL_BLOCK(...)                                                                                            \
+    if (const ::gpufl::detail::Block WT_GPUFL_JOIN(wt_gpufl_scope_, __COUNTER__){__VA_ARGS__})                         \
+        __builtin_unreachable();                                                                                       \
+    else
 
 #define GFL_SCOPE(name) WT_GPUFL_BLOCK(name)
 #define GFL_SCOPE_TAGGED(name, ...) WT_GPUFL_BLOCK(name, __VA_ARGS__)
