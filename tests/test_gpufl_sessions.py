@@ -1,6 +1,8 @@
 """gpufl's C++ API, its options, and what its logs say."""
 
 import json
+import shlex
+import shutil
 import uuid
 
 import gpufl_logs
@@ -87,13 +89,18 @@ def test_an_exit_ends_the_session(gpufl, log):
     assert len(log("device").rows("kernel_event")) == 5 and log("device").types[-1] == "shutdown"
 
 
-def test_each_of_many_short_sessions_is_logged(gpufl, log):
-    """A writer that ends clears up, and must not take the next session's ring from that one's own writer."""
-    run = gpufl("repeat 20 { init log_path=x shutdown } init log_path=x wait", wait=False)
-    run.expect("waiting")
-    assert ["gpufl.session_id" in stream.labels for stream in tape.read(run.path)] == [True] * 21
-    run.finish()
-    assert len(log("device").of("shutdown")) == 21
+def test_a_short_session_is_logged_though_another_process_clears_up_first(gpufl, log, record, tmp_path):
+    """A library starts the writer that lies beside it. This one is late, and a report comes before it."""
+    home = tmp_path / "home"
+    home.mkdir()
+    shutil.copy(record.library, home)
+    program = shlex.quote(str(record.program))
+    script = f'#!/bin/sh\nsleep 0.2\n{program} report x.tape >reported 2>&1\nexec {program} "$@"\n'
+    (home / "warptape").write_text(script)
+    (home / "warptape").chmod(0o755)
+    libraries = f"{home}:{record.environment().get('LD_LIBRARY_PATH', '')}"
+    gpufl("init log_path=x scope a '' { } shutdown", env={"LD_LIBRARY_PATH": libraries})
+    assert (tmp_path / "reported").exists() and log("scope").types[-1] == "shutdown"
 
 
 def test_logs_are_live_and_a_killed_job_has_no_shutdown(gpufl, log):
