@@ -1,6 +1,8 @@
 """gpufl's C++ API, its options, and what its logs say."""
 
 import json
+import shlex
+import shutil
 import uuid
 
 import gpufl_logs
@@ -85,6 +87,20 @@ def test_names_are_whole_and_any_bytes_make_valid_json(gpufl, log):
 def test_an_exit_ends_the_session(gpufl, log):
     gpufl("init log_path=x launch 5 sync")
     assert len(log("device").rows("kernel_event")) == 5 and log("device").types[-1] == "shutdown"
+
+
+def test_a_short_session_is_logged_though_another_process_clears_up_first(gpufl, log, record, tmp_path):
+    """A library starts the writer that lies beside it. This one is late, and a report comes before it."""
+    home = tmp_path / "home"
+    home.mkdir()
+    shutil.copy(record.library, home)
+    program = shlex.quote(str(record.program))
+    script = f'#!/bin/sh\nsleep 0.2\n{program} report x.tape >reported 2>&1\nexec {program} "$@"\n'
+    (home / "warptape").write_text(script)
+    (home / "warptape").chmod(0o755)
+    libraries = f"{home}:{record.environment().get('LD_LIBRARY_PATH', '')}"
+    gpufl("init log_path=x scope a '' { } shutdown", env={"LD_LIBRARY_PATH": libraries})
+    assert (tmp_path / "reported").exists() and log("scope").types[-1] == "shutdown"
 
 
 def test_logs_are_live_and_a_killed_job_has_no_shutdown(gpufl, log):
@@ -221,17 +237,29 @@ def test_windows_end_by_time_and_cool_down(gpufl, log):
     ]
 
 
-def test_counters_add_up_on_the_tape(gpufl):
-    run = gpufl("init log_path=x tick tokens 2 tick tokens 0 tick tokens -1 tick 'no good' 1 tick tokens 3 shutdown")
+def test_a_window_traces_no_backend_that_was_not_chosen(gpufl, log):
+    run = gpufl("init log_path=x,backend=None launch 1 window 0 0 active launch 2 sync shutdown")
+    assert run.printed("active") == ["1"] and not run.count("kernel") and log("scope").of("deep_window_event")
+
+
+def test_variables_schedule_a_window(gpufl, log):
+    env = {"GPUFL_DEEP_ARM": "window", "GPUFL_DEEP_AFTER_MS": 0, "GPUFL_DEEP_WINDOW_MAX_LAUNCHES": 3}
+    gpufl("init log_path=x launch 8 sync shutdown", env=env)
+    assert len(log("device").rows("kernel_event")) == 3
+
+
+def test_counters_add_up_on_the_tape_within_a_session(gpufl):
+    ticks = "tick tokens 2 tick tokens 0 tick tokens -1 tick 'no good' 1 tick tokens 3"
+    run = gpufl(f"init log_path=earlier tick tokens 100 init log_path=x {ticks} shutdown")
     assert [(row["name"], row["last"], row["count"]) for row in run.report()["counters"]] == [("tokens", 5, 2)]
 
 
-def test_benchmarks_repeat_and_break_leaves_the_callers_loop(gpufl, tmp_path):
+def test_benchmarks_repeat_and_a_scope_leaves_the_callers_flow_alone(gpufl, tmp_path):
     run = gpufl("init log_path=x,log_layout=session bench b 3 2 { launch 1 } bench b 1 0 { } break sync shutdown")
     assert run.printed("rounds") == ["2"]
     (folder,) = (tmp_path / "x").iterdir()
     begins = [row for row in published(folder, "scope").rows("scope_event") if row["event_type"] == 0]
-    expected = [("b_warmup", 2, 0), ("b", 3, 2), ("b", 1, 0)] + [("round", 0, 0)] * 3
+    expected = [("b_warmup", 2, 0), ("b", 3, 2), ("b", 1, 0)] + [("round", 0, 0)] * 4
     assert [(row["name"], row["repeat"], row["warmup"]) for row in begins] == expected
     assert all(row["original_start_ns"] == row["time_ns"] for row in begins)
     scopes = [detail["user_scope"].split("|")[0] for detail in published(folder, "device").of("kernel_detail")]
