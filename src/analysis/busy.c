@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/intervals.h"
+#include "analysis/match.h"
 #include "analysis/pass.h"
 #include "analysis/reorder.h"
 
@@ -51,7 +52,7 @@ static bool begin(struct wt_pass *pass, void *state) {
     if (!(busy->activities = malloc(shapes + 1))) return false;
     for (size_t shape = 0; shape <= shapes; shape++) {
         const char *name = wt_pass_readable(pass, wt_pass_kernel_of(pass, shape));
-        busy->activities[shape] = strncmp(name, "nccl", 4) == 0 ? COMMUNICATION : COMPUTE;
+        busy->activities[shape] = wt_kernel_communicates(name) ? COMMUNICATION : COMPUTE;
     }
     for (size_t next = 0; next < pass->source_count;)
         if (!add_traced(pass, busy, &next)) return false;

@@ -63,6 +63,13 @@ bool wt_match_line(const char *pattern, const char *file, uint64_t line) {
     return line == wanted && matches_end(name, file, '/');
 }
 
+bool wt_name_suggests_step(const char *name) {
+    return (strcasestr(name, "step") || strcasestr(name, "iter")) && !strcasestr(name, "optim") &&
+           !strcasestr(name, "loader");
+}
+
+bool wt_kernel_communicates(const char *name) { return strncmp(name, "nccl", 4) == 0; }
+
 void wt_append_pattern(struct wt_bytes *bytes, const char *name) {
     for (const char *at = name; *at; at++)
         if (!isdigit((unsigned char)*at))

@@ -17,6 +17,10 @@ bool wt_match_operator(const char *pattern, const char *name);
  */
 bool wt_match_line(const char *pattern, const char *file, uint64_t line);
 
+bool wt_name_suggests_step(const char *name);
+/* By its demangled name. */
+bool wt_kernel_communicates(const char *name);
+
 /* Appends the name with * for each of its numbers, and a NUL. */
 void wt_append_pattern(struct wt_bytes *bytes, const char *name);
 

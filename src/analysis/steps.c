@@ -152,7 +152,7 @@ static double score_of(const struct wt_pass *pass, const struct steps *steps, co
     const struct family *family = &steps->families.items[candidate->id];
     if (!pass->report->filter.scope && wt_scope_is_of_a_library(pass->dictionary, family->first_scope)) return 0;
     const char *name = first_name(pass, family);
-    const bool named = (strcasestr(name, "step") || strcasestr(name, "iter")) && !strcasestr(name, "optim");
+    const bool named = wt_name_suggests_step(name);
     const bool launching = wt_map_get(&steps->launching, wt_pair_key(candidate->stream, candidate->id)) != WT_ABSENT;
     if (!named && !launching) return 0;
     return (double)series->total_ns * (named ? HINT_WEIGHT : 1) * (launching ? HINT_WEIGHT : 1) *

@@ -9,6 +9,8 @@ enum { WT_EXIT_FAILED = 1, WT_EXIT_USAGE = 2 };
 int wt_command_record(int argc, char **argv);
 int wt_command_watch(int argc, char **argv);
 int wt_command_report(int argc, char **argv);
+int wt_command_diff(int argc, char **argv);
+int wt_command_check(int argc, char **argv);
 int wt_command_last(int argc, char **argv);
 int wt_command_ctl(int argc, char **argv);
 int wt_command_doctor(int argc, char **argv);

@@ -11,6 +11,8 @@ static const struct command {
     {"record", wt_command_record, "run a program and record its GPU work"},
     {"watch", wt_command_watch, "run a program with the flight recorder on"},
     {"report", wt_command_report, "say where the time went in a recording"},
+    {"diff", wt_command_diff, "say what changed between two runs"},
+    {"check", wt_command_check, "hold a run to a baseline or to budgets, for CI"},
     {"last", wt_command_last, "say what hung, crashed or ran out of memory in a watched job"},
     {"ctl", wt_command_ctl, "open a trace window in a running job, or pause it"},
     {"doctor", wt_command_doctor, "check the driver, CUPTI and permissions, and say what to do"},

@@ -1,0 +1,138 @@
+/* `warptape check`, the regression gate. */
+#include <signal.h>
+#include <string.h>
+
+#include "cli/budgets.h"
+#include "cli/commands.h"
+#include "cli/comparing.h"
+#include "render/gate.h"
+#include "render/text.h"
+
+struct options {
+    struct wt_comparing common;
+    const char *path, *baseline, *budgets, *markdown, *junit;
+    double time_tolerance;
+};
+
+#define FIELD(member) offsetof(struct options, member)
+
+static const struct wt_argument flags[] = {
+    {"--baseline", "RUN", &wt_value_text, FIELD(baseline), "fail if the GPU does more, or more slowly, than in this"},
+    {"--budgets", "FILE", &wt_value_text, FIELD(budgets), "fail if a limit in this file is exceeded"},
+    {"--markdown", "FILE", &wt_value_text, FIELD(markdown), "also write a table; - for stdout"},
+    {"--junit", "FILE", &wt_value_text, FIELD(junit), "also write JUnit XML; - for stdout"},
+    {"--wall", "N%", &wt_value_percent, FIELD(time_tolerance),
+     "hold time and communication to the baseline too, within this"},
+    WT_COMPARING_ARGUMENTS,
+};
+
+static void print_help(void) {
+    puts("Usage: warptape check [options] [RECORDING]\n\n"
+         "Holds the last run of a recording to a baseline, to budgets or to both, and\n"
+         "exits with 1 if it falls short.\n");
+    wt_arguments_help(stdout, flags, WT_COUNT(flags));
+    puts("\nA file of budgets:\n"
+         "  launches = 600/step\n"
+         "  memory = 4GiB\n"
+         "  [kernel gemm]\n"
+         "  kernel-time = 12ms/step\n\n"
+         "Examples:\n"
+         "  warptape check run --baseline main --junit gpu.xml\n"
+         "  warptape check run --budgets budgets.conf --markdown summary.md");
+}
+
+static bool is_stdout(const char *path) { return path && strcmp(path, "-") == 0; }
+
+static struct wt_error *write_file(const char *path, wt_gate_renderer *render, const struct wt_gate *gate) {
+    if (!path || is_stdout(path)) return NULL;
+    FILE *out = fopen(path, "we");
+    if (!out) return wt_error_system("cannot write %s", path);
+    struct wt_error *error = render(out, gate, NULL);
+    const bool failed = ferror(out);
+    return (fclose(out) != 0 || failed) && !error ? wt_error_system("cannot write %s", path) : error;
+}
+
+static struct wt_error *print(const struct options *options, const struct wt_gate *gate) {
+    wt_gate_renderer *render = options->common.json           ? wt_render_gate_json
+                               : is_stdout(options->markdown) ? wt_render_gate_markdown
+                               : is_stdout(options->junit)    ? wt_render_gate_junit
+                                                              : wt_render_gate;
+    struct wt_error *error =
+        render(stdout, gate,
+               &(struct wt_page_options){wt_terminal_width(), SIZE_MAX, wt_terminal_color(options->common.color)});
+    if (!error) error = wt_terminal_finish();
+    if (!error) error = write_file(options->markdown, wt_render_gate_markdown, gate);
+    return error ? error : write_file(options->junit, wt_render_gate_junit, gate);
+}
+
+/* Everything that the gate's checks point into. */
+struct checking {
+    struct wt_budgets budgets;
+    struct wt_input inputs[2]; /* the baseline, and the run */
+    struct wt_comparison comparison;
+    struct wt_gate gate;
+};
+
+static struct wt_error *hold_to_baseline(const struct options *options, struct checking *all) {
+    const struct wt_comparison *comparison = &all->comparison;
+    struct wt_error *error = wt_comparing_run(&options->common, (const char *[]){options->baseline, options->path},
+                                              all->inputs, &all->comparison);
+    if (!error && comparison->steps_differ)
+        error = wt_terminal_warn(
+            "the two do not have the same steps, so whole runs are compared; --step names a scope that both have");
+    if (!error && comparison->gpus_differ) error = wt_terminal_warn("the baseline ran on another model of GPU");
+    if (error) return error;
+    const bool held = wt_gate_hold_tape(&all->gate, options->baseline, comparison->before) &&
+                      wt_gate_hold_tape(&all->gate, options->path, comparison->after) &&
+                      wt_gate_hold_to_baseline(&all->gate, comparison, options->time_tolerance);
+    return held ? NULL : wt_error_no_memory();
+}
+
+static struct wt_error *hold_alone(const struct options *options, struct checking *all) {
+    struct wt_digest *digest = NULL;
+    struct wt_error *error = wt_input_open(&all->inputs[1], options->path);
+    if (!error)
+        error = wt_digest_create(all->inputs[1].tape,
+                                 &(struct wt_digest_query){options->common.query.filter, true, NULL}, &digest);
+    if (!error) error = wt_comparing_warn(digest);
+    if (!error && !wt_gate_hold_tape(&all->gate, options->path, digest)) error = wt_error_no_memory();
+    wt_digest_destroy(digest);
+    return error;
+}
+
+static int check(const struct options *options) {
+    struct checking all = {0};
+    struct wt_error *error = options->budgets ? wt_budgets_read(&all.budgets, options->budgets) : NULL;
+    if (!error) error = (options->baseline ? hold_to_baseline : hold_alone)(options, &all);
+    if (!error)
+        error = wt_gate_hold_to_budgets(&all.gate, all.inputs[1].tape, &options->common.query, all.budgets.list.items,
+                                        all.budgets.list.count);
+    if (!error) error = print(options, &all.gate);
+    const bool failed = all.gate.failures;
+    wt_gate_deinit(&all.gate);
+    wt_comparison_deinit(&all.comparison);
+    for (size_t i = 0; i < WT_COUNT(all.inputs); i++) wt_input_close(&all.inputs[i]);
+    wt_budgets_deinit(&all.budgets);
+    return error ? wt_terminal_fail(error) : failed ? WT_EXIT_FAILED : 0;
+}
+
+static struct wt_error *check_options(const struct options *options) {
+    if (!options->baseline && !options->budgets)
+        return wt_error_new(WT_ERROR_USAGE,
+                            "check needs --baseline RUN, --budgets FILE or both; see `warptape check --help`");
+    if (options->common.json + is_stdout(options->markdown) + is_stdout(options->junit) > 1)
+        return wt_error_new(WT_ERROR_USAGE, "only one of --json, --markdown - and --junit - can go to stdout");
+    return wt_comparing_check(&options->common);
+}
+
+int wt_command_check(int argc, char **argv) {
+    struct options options = {.common = wt_comparing_defaults(), .time_tolerance = -1};
+    struct wt_error *error = wt_arguments_parse(argc, argv, flags, WT_COUNT(flags), &options, &options.path);
+    if (!error && options.common.help) {
+        print_help();
+        return 0;
+    }
+    if (error || (error = check_options(&options))) return wt_terminal_fail(error);
+    signal(SIGPIPE, SIG_IGN);
+    return check(&options);
+}

@@ -1,0 +1,179 @@
+/* Telling a real change between two runs from noise. */
+#include "fixture.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/gate.h"
+
+enum division { BY_MARKS, BY_SCOPE, BY_NUMBERED_SCOPE, UNDIVIDED };
+
+struct job {
+    enum division division;
+    unsigned steps;
+    unsigned jitter_percent;  /* of each kernel's time, either way */
+    unsigned slow_percent;    /* added to "norm" */
+    bool outlier, extra_sync; /* one "norm" takes a hundred times as long */
+    const char *last;         /* the step's last kernel, if not "relu" */
+};
+
+static uint64_t jittered(uint64_t ns, unsigned percent) {
+    return ns * (1000 - 10 * percent + random_below(20 * percent + 1)) / 1000;
+}
+
+/* The GPU runs two steps behind the host, and the first step is ten times as slow. */
+static void add_step(struct fixture *f, const struct job *job, unsigned number, uint64_t start_ns) {
+    char name[32];
+    snprintf(name, sizeof name, job->division == BY_NUMBERED_SCOPE ? "iter %u" : "step", number);
+    const bool scoped = job->division == BY_SCOPE || job->division == BY_NUMBERED_SCOPE;
+    const uint64_t step = scoped ? scope(f, 0, name) : 0, layer = scoped ? scope(f, step, "layer1") : 0;
+    const uint64_t norm_ns = (100 + job->slow_percent) * WT_US * (job->outlier && number == 7 ? 100 : 1);
+    const struct {
+        const char *name;
+        uint64_t ns, scope;
+    } kernels[] = {
+        {"gemm", 900 * WT_US, step}, {"norm", norm_ns, layer}, {job->last ? job->last : "relu", 2 * WT_US, step}};
+    for (size_t i = 0; i < WT_COUNT(kernels); i++) {
+        const uint64_t ns =
+            jittered(kernels[i].ns, job->jitter_percent) * (number || job->division == UNDIVIDED ? 1 : 10);
+        ADD(f, CALL, wt_call, start_ns + 10 + i, 1, string(f, "cuLaunchKernel"), WT_CATEGORY_LAUNCH, 1,
+            ++f->correlation, .scope = kernels[i].scope);
+        ADD(f, KERNEL, wt_kernel,
+            {start_ns + 4 * WT_MS + i, ns, .correlation = f->correlation, .scope = kernels[i].scope},
+            .shape = shape(f, kernels[i].name));
+    }
+    if (job->extra_sync)
+        ADD(f, CALL, wt_call, start_ns + 20, 1, string(f, "cuCtxSynchronize"), WT_CATEGORY_SYNC, 1,
+            .correlation = ++f->correlation);
+    if (scoped) ADD(f, RANGE, wt_range, start_ns, WT_MS, step, .thread = 1);
+    if (scoped) ADD(f, RANGE, wt_range, start_ns + 5, 100, layer, .thread = 1);
+    if (job->division == BY_MARKS)
+        ADD(f, MARK, wt_mark, start_ns + WT_MS, string(f, "Adam"), .domain = string(f, WT_STEP_DOMAIN));
+}
+
+static struct wt_tape *tapes[2];
+static struct wt_comparison comparison;
+static struct wt_gate gate;
+
+static void forget(void) {
+    wt_gate_deinit(&gate);
+    wt_comparison_deinit(&comparison);
+    gate = (struct wt_gate){0};
+    comparison = (struct wt_comparison){0};
+    for (size_t i = 0; i < WT_COUNT(tapes); i++) wt_tape_close(tapes[i]), tapes[i] = NULL;
+}
+
+static void compare(struct fixture *f, struct job before, struct job after) {
+    static uint32_t run;
+    forget();
+    const struct job jobs[] = {before, after};
+    for (size_t side = 0; side < WT_COUNT(jobs); side++) {
+        const uint64_t start_ns = T0 + run++ * HOUR;
+        begin_stream(f, run, 100);
+        add_label(f, "capture", "kernels,copies,calls");
+        for (unsigned step = 0; step < jobs[side].steps; step++)
+            add_step(f, &jobs[side], step, start_ns + step * 2 * WT_MS);
+        end_stream(f, start_ns + WT_SECOND, WT_ENDING_EXIT);
+        assert_null(wt_tape_open_run(f->directory, run, &tapes[side]));
+    }
+    const struct wt_digest_query query = {WT_NO_FILTER, false, NULL};
+    assert_null(wt_comparison_init(&comparison, tapes, (const char *[]){"a", "b"}, &query, WT_DEFAULT_TOLERANCE));
+    assert_true(wt_gate_hold_to_baseline(&gate, &comparison, -1));
+}
+
+static const struct wt_shift *named(const struct wt_shifts *shifts, const char *name) {
+    for (size_t i = 0; i < shifts->count; i++)
+        if (strcmp(shifts->items[i].name, name) == 0) return &shifts->items[i];
+    fail_msg("no %s", name);
+    abort();
+}
+
+static const char *only_failure(void) {
+    assert_int_equal(gate.failures, 1);
+    const struct wt_check *check = gate.checks.items;
+    while (check->passed) check++;
+    return check->name ? check->name : wt_measures[check->measure].key;
+}
+
+static void runs_of_any_length_compare_by_their_steady_steps(void **state) {
+    for (enum division division = BY_MARKS; division < UNDIVIDED; division++) {
+        compare(*state, (struct job){division, .steps = 20}, (struct job){division, .steps = 75});
+        assert_int_equal(comparison.after->basis, division == BY_MARKS ? WT_BY_MARKS : WT_BY_SCOPE);
+        assert_int_equal(comparison.after->steps, 73);
+        for (int measure = 0; measure < WT_MEASURE_MEMORY; measure++)
+            assert_int_equal(comparison.totals[measure].verdict, WT_TREND_SAME);
+        assert_int_equal(comparison.totals[WT_MEASURE_KERNEL_TIME].before.mean, 1002 * WT_US);
+        assert_int_equal(comparison.totals[WT_MEASURE_KERNEL_TIME].after.mean, 1002 * WT_US);
+        assert_int_equal(comparison.totals[WT_MEASURE_TIME].after.mean, 2 * WT_MS);
+        assert_int_equal(comparison.totals[WT_MEASURE_LAUNCHES].after.mean, 3);
+        assert_int_equal(comparison.totals[WT_MEASURE_MEMORY].verdict, WT_TREND_UNMEASURED);
+        assert_int_equal(gate.failures, 0);
+    }
+    assert_int_equal(named(&comparison.scopes, "iter */layer1")->after.mean, 100 * WT_US);
+    forget();
+}
+
+static void noise_alone_never_fails_and_a_tenth_more_in_one_kernel_always_does(void **state) {
+    for (int trial = 0; trial < 40; trial++) {
+        struct job job = {trial % 2 ? BY_SCOPE : UNDIVIDED, .steps = 60, .jitter_percent = trial % 4 < 2 ? 8 : 40};
+        compare(*state, job, job);
+        assert_int_equal(gate.failures, 0);
+        if (job.jitter_percent > 8) continue;
+        struct job slow = job;
+        slow.slow_percent = 10;
+        compare(*state, job, slow);
+        assert_string_equal(only_failure(), "norm");
+        assert_string_equal(comparison.kernels.items[0].name, "norm");
+    }
+    forget();
+}
+
+static void an_outlier_neither_fails_a_run_nor_hides_a_slowdown(void **state) {
+    const struct job plain = {BY_MARKS, .steps = 40, .jitter_percent = 1};
+    compare(*state, plain, (struct job){BY_MARKS, 40, 1, .outlier = true});
+    assert_int_equal(named(&comparison.kernels, "norm")->verdict, WT_TREND_UNCLEAR);
+    assert_int_equal(gate.failures, 0);
+    compare(*state, plain, (struct job){BY_MARKS, 40, 1, 10, .outlier = true});
+    assert_string_equal(only_failure(), "norm");
+    forget();
+}
+
+static void with_too_few_samples_only_a_large_change_counts(void **state) {
+    const struct job once = {UNDIVIDED, .steps = 2};
+    compare(*state, once, (struct job){UNDIVIDED, 2, .slow_percent = 10});
+    assert_int_equal(named(&comparison.kernels, "norm")->verdict, WT_TREND_UNCLEAR);
+    assert_true(named(&comparison.kernels, "norm")->noise < 0);
+    compare(*state, once, (struct job){UNDIVIDED, 2, .slow_percent = 40});
+    assert_string_equal(only_failure(), "norm");
+    forget();
+}
+
+static void a_replaced_kernel_is_listed_and_a_new_synchronization_fails(void **state) {
+    compare(*state, (struct job){BY_SCOPE, .steps = 10},
+            (struct job){BY_SCOPE, 10, .extra_sync = true, .last = "gelu"});
+    assert_int_equal(named(&comparison.kernels, "gelu")->verdict, WT_TREND_NEW);
+    assert_int_equal(named(&comparison.kernels, "relu")->verdict, WT_TREND_GONE);
+    assert_string_equal(only_failure(), "synchronizations");
+    forget();
+}
+
+static void without_the_same_steps_whole_runs_are_compared(void **state) {
+    compare(*state, (struct job){BY_MARKS, .steps = 10}, (struct job){UNDIVIDED, .steps = 10});
+    assert_true(comparison.steps_differ);
+    assert_int_equal(comparison.totals[WT_MEASURE_KERNELS].before.mean, 30);
+    assert_int_equal(comparison.totals[WT_MEASURE_KERNEL_TIME].before.mean, 19 * 1002 * WT_US);
+    forget();
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TAPE_TEST(runs_of_any_length_compare_by_their_steady_steps),
+        TAPE_TEST(noise_alone_never_fails_and_a_tenth_more_in_one_kernel_always_does),
+        TAPE_TEST(an_outlier_neither_fails_a_run_nor_hides_a_slowdown),
+        TAPE_TEST(with_too_few_samples_only_a_large_change_counts),
+        TAPE_TEST(a_replaced_kernel_is_listed_and_a_new_synchronization_fails),
+        TAPE_TEST(without_the_same_steps_whole_runs_are_compared),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
