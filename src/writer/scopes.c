@@ -13,11 +13,13 @@ struct entry {
     struct wt_range row; /* a start of 0 stands in for a range whose opening we did not see */
     uint64_t scope;      /* differs from the row's once a range below it has closed */
     uint64_t id;         /* of a start/end range; 0 for a pushed one */
+    uint64_t span;       /* that the thread worked for as it opened, or 0 */
 };
 
 struct thread {
     WT_ARRAY(struct entry) stack;
     size_t pushed;
+    uint64_t span; /* that it works for, or 0 */
 };
 
 static void free_thread(struct thread *thread) {
@@ -58,15 +60,20 @@ static void store_range(struct wt_scopes *scopes, struct wt_range row, uint64_t 
     wt_builder_add(&scopes->journal->builder, WT_KIND_RANGE, &row);
 }
 
-/* The ranges above the one that goes move down to its parent. */
-static void remove_entry(struct wt_scopes *scopes, struct thread *thread, size_t index) {
+/* Puts each range from `index` on inside the entry that now lies below it. */
+static void restack(struct wt_scopes *scopes, struct thread *thread, size_t index) {
     struct entry *stack = thread->stack.items;
-    thread->pushed -= !stack[index].id;
-    memmove(stack + index, stack + index + 1, (--thread->stack.count - index) * sizeof *stack);
     for (size_t i = index; i < thread->stack.count && stack[i].id != ADOPTED; i++) {
         const struct wt_scope *node = wt_dictionary_scope(&scopes->journal->builder.dictionary, stack[i].scope);
         if (node) stack[i].scope = child_scope(scopes, i ? stack[i - 1].scope : 0, node->name, node->domain);
     }
+}
+
+static void remove_entry(struct wt_scopes *scopes, struct thread *thread, size_t index) {
+    struct entry *stack = thread->stack.items;
+    thread->pushed -= !stack[index].id;
+    memmove(stack + index, stack + index + 1, (--thread->stack.count - index) * sizeof *stack);
+    restack(scopes, thread, index);
 }
 
 static void pop(struct wt_scopes *scopes, struct thread *thread, size_t place, uint64_t end_ns) {
@@ -79,7 +86,7 @@ static void pop(struct wt_scopes *scopes, struct thread *thread, size_t place, u
 }
 
 static bool push(struct thread *thread, struct wt_range row, uint64_t id) {
-    if (!WT_PUSH(&thread->stack, (struct entry){row, row.scope, id})) return false;
+    if (!WT_PUSH(&thread->stack, (struct entry){row, row.scope, id, thread->span})) return false;
     thread->pushed += !id;
     return true;
 }
@@ -142,11 +149,19 @@ static uint64_t scope_of_span(struct wt_scopes *scopes, uint64_t id) {
     return ended != WT_ABSENT ? ended : wt_scopes_unknown(scopes, 0);
 }
 
-/* With a scope of 0, the thread works for itself again. */
-static void adopt(struct wt_scopes *scopes, struct thread *thread, uint64_t scope) {
+/* With a scope of 0, the thread works for itself again. `span` is 0 for a borrowed one. */
+static void adopt(struct wt_scopes *scopes, struct thread *thread, uint64_t scope, uint64_t span) {
     for (size_t i = 0; i < thread->stack.count; i++)
         if (thread->stack.items[i].id == ADOPTED) remove_entry(scopes, thread, i);
-    if (scope) push(thread, (struct wt_range){.scope = scope}, ADOPTED);
+    thread->span = span;
+    if (!scope || !push(thread, (struct wt_range){.scope = scope}, ADOPTED)) return;
+    /* What the thread opened when it last worked for this span is still inside it. */
+    struct entry *stack = thread->stack.items;
+    size_t place = thread->stack.count - 1;
+    const struct entry adopted = stack[place];
+    for (; span && place && stack[place - 1].span == span; place--) stack[place] = stack[place - 1];
+    stack[place] = adopted;
+    restack(scopes, thread, place + 1);
 }
 
 static void end(struct wt_scopes *scopes, uint64_t id, uint64_t end_ns) {
@@ -173,10 +188,10 @@ void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const st
     } else if (type == WT_EVENT_RANGE_END) {
         end(scopes, event->range, event->time_ns);
     } else if (type == WT_EVENT_SWITCH) {
-        adopt(scopes, thread, event->range ? scope_of_span(scopes, event->range) : 0);
+        adopt(scopes, thread, event->range ? scope_of_span(scopes, event->range) : 0, event->range);
     } else if (type == WT_EVENT_BORROW) {
         adopt(scopes, thread,
-              event->range == event->state.thread ? 0 : top_scope(find_thread(scopes, event->range, false)));
+              event->range == event->state.thread ? 0 : top_scope(find_thread(scopes, event->range, false)), 0);
     } else if (type == WT_EVENT_MARK) {
         const struct wt_mark mark = {event->time_ns, texts.name, texts.domain, top_scope(thread), event->state.thread};
         if (!scopes->paused_since_ns) wt_builder_add(&scopes->journal->builder, WT_KIND_MARK, &mark);
