@@ -175,3 +175,12 @@ def test_another_nvtx_tool_gets_each_once(record, play, build, recording):
     ranges = [row for stream in tape.read(run.path) for row in stream.rows("range")] if recording else []
     assert sorted(pick(ranges, "scope")) == [("a",), ("s",), ("t",)] * recording
     assert run.path.exists() == recording
+
+
+@pytest.mark.parametrize("switch", ["switch", "task"])
+def test_a_range_inside_a_span_is_there_again_after_another_span(recorded, switch):
+    run = recorded(
+        f"span 1 a - {switch} 1 push n span 2 b - {switch} 2 push m launch empty pop {switch} 1 end_span 2 "
+        f"launch empty pop launch empty {switch} 0 push own {switch} 1 launch empty {switch} 0 launch empty pop"
+    )
+    assert paths(run) == ["a/n/b/m", "a/n", "a", "a", "own"]

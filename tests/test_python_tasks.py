@@ -112,3 +112,32 @@ def test_an_interpreter_that_fails_the_trial_keeps_nesting_and_says_what_is_miss
     assert sorted(pick(run.rows("range"), "scope")) == [("a",), ("a", "inner"), ("b",), ("b", "inner")]
     assert kernels(run) == [("empty", ())] * 2
     assert pick(run.notes, "topic") == ["asyncio"]
+
+
+def test_a_thread_borrows_from_a_task_that_has_launched_nothing_in_its_scope(python):
+    """As PyTorch's backward pass does."""
+    run = python("""
+        import asyncio, ctypes, sys, threading, types, driver, warptape
+
+        sys.modules["torch"] = types.ModuleType("torch")
+
+        def work(lender):
+            ctypes.CDLL("libwarptape.so").wt_scope_borrow(lender)
+            driver.launch()
+
+        def backward():
+            thread = threading.Thread(target=work, args=[threading.get_native_id()])
+            thread.start()
+            thread.join()
+
+        async def main():
+            with warptape.scope("forward"):
+                driver.launch()
+            backward()
+            with warptape.scope("backward"):
+                backward()
+
+        with warptape.record():
+            asyncio.run(main())
+    """)
+    assert [scope for _, scope in kernels(run)] == [("forward",), (), ("backward",)]

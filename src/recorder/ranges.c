@@ -203,7 +203,8 @@ void wt_emit_range_end(uint64_t range) {
 
 void wt_emit_switch(uint64_t span) {
     const struct wt_ring *ring = settled_ring(wt_self());
-    if (ring) work_for(ring, this_thread(), span);
+    struct thread *thread = this_thread();
+    if (ring && (!span || span != thread->span)) work_for(ring, thread, span);
 }
 
 void wt_emit_borrow(uint32_t lender) {

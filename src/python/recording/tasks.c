@@ -219,6 +219,22 @@ static uint64_t begin_unfollowed(const char *name, const char *tag) {
     return id;
 }
 
+static bool has_pytorch(void) {
+    static Py_ssize_t modules_seen;
+    static bool found;
+    if (found) return true;
+    PyObject *modules = PyImport_GetModuleDict();
+    const Py_ssize_t count = PyDict_Size(modules);
+    if (count != modules_seen) found = PyDict_GetItemString(modules, "torch");
+    modules_seen = count;
+    return found;
+}
+
+/* The recorder learns of a move at this thread's next event, and a backward pass may borrow its scopes before that. */
+static void announce(const struct wt_task_span *span) {
+    if (installed && has_pytorch()) wt_span_switch(span ? span->id : 0);
+}
+
 bool wt_task_span_begin(const char *name, const char *tag, struct wt_task_span **span) {
     const uint64_t id = readable ? wt_span_begin(name, tag) : begin_unfollowed(name, tag);
     *span = NULL;
@@ -228,9 +244,11 @@ bool wt_task_span_begin(const char *name, const char *tag, struct wt_task_span *
         wt_span_follow(answer_recorder);
         installed = true;
     }
-    if ((*span = span_enter(id))) return true;
-    wt_span_end(id);
-    return false;
+    if ((*span = span_enter(id)))
+        announce(*span);
+    else
+        wt_span_end(id);
+    return *span != NULL;
 }
 
 bool wt_task_span_is_own(const struct wt_task_span *span) {
@@ -243,6 +261,7 @@ bool wt_task_span_end(struct wt_task_span *span) {
     const bool restored = in_turn && move_to(&place, standing_for(span->outer));
     wt_span_end(span->id);
     if (restored) {
+        announce(standing_for(span->outer));
         /* Tasks that each start the next inside a scope would otherwise keep all their ancestors. */
         PyObject *outer = (PyObject *)span->outer;
         span->outer = NULL;
