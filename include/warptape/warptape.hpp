@@ -15,7 +15,7 @@ namespace warptape {
 class Scope {
   public:
     explicit Scope(const char *name, const char *tag = nullptr) noexcept : id_(wt_scope_begin(name, tag)) {}
-    explicit Scope(const std::string &name) noexcept : Scope(name.c_str()) {}
+    explicit Scope(const std::string &name, const char *tag = nullptr) noexcept : Scope(name.c_str(), tag) {}
     Scope(const std::string &name, const std::string &tag) noexcept : Scope(name.c_str(), tag.c_str()) {}
     Scope(const Scope &) = delete;
     Scope &operator=(const Scope &) = delete;
@@ -36,7 +36,7 @@ class Span {
   public:
     Span() noexcept = default;
     explicit Span(const char *name, const char *tag = nullptr) noexcept : id_(wt_span_begin(name, tag)) {}
-    explicit Span(const std::string &name) noexcept : Span(name.c_str()) {}
+    explicit Span(const std::string &name, const char *tag = nullptr) noexcept : Span(name.c_str(), tag) {}
     Span(const std::string &name, const std::string &tag) noexcept : Span(name.c_str(), tag.c_str()) {}
     Span(Span &&other) noexcept : id_(other.id_) { other.id_ = 0; }
     Span &operator=(Span &&other) noexcept {

@@ -10,7 +10,7 @@ static_assert(std::is_nothrow_move_constructible<warptape::Span>::value, "a vect
 
 #define TWO_ON_ONE_LINE                                                                                                \
     WT_SCOPE("outer");                                                                                                 \
-    WT_SCOPE(std::string("inner"))
+    WT_SCOPE(std::string("inner"), nullptr)
 
 static void nest() {
     TWO_ON_ONE_LINE;
