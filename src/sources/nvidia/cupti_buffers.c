@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/sums.h"
 #include "base/thread.h"
 #include "recorder/session.h"
 #include "sources/nvidia/cupti_records.h"
@@ -32,9 +33,9 @@ static struct {
     uint64_t started_ns;
     pthread_mutex_t flush_lock;
     struct wt_bell bell;
-    atomic_bool ever_lent, has_unified_memory, has_context, unfinished, stopping, stopped;
+    atomic_bool ever_lent, has_unified_memory, has_context, stopping, stopped;
     _Atomic size_t buffer_bytes, lent_count, lent_bytes, backlog_bytes;
-    _Atomic uint64_t held_back_ns, collections_wanted, collections_done;
+    _Atomic uint64_t held_back_ns, oldest_unfinished, collections_wanted, collections_done;
 
     /* Guards the three lists, for a few instructions at a time. Only our thread makes a buffer spare. */
     pthread_mutex_t lock;
@@ -45,7 +46,7 @@ static struct {
     struct wt_parcel parcel;
     struct wt_stalls stalls;
     WT_ARRAY(uint64_t) snapshot;
-    bool writer_stalled, saw_unfinished;
+    bool writer_stalled;
 } pool = {.buffer_bytes = WT_BUFFER_BYTES, .flush_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 
 void wt_buffers_set_size(size_t bytes) { pool.buffer_bytes = bytes / 64 * 64; }
@@ -194,7 +195,7 @@ __attribute__((no_sanitize("thread"))) static size_t take_snapshot(const struct 
 }
 
 /* CUPTI fills records in where they lie, with their final values. */
-static void read_finished(struct buffer *buffer) {
+static void read_finished(struct buffer *buffer, uint64_t *oldest_unfinished) {
     if (!WT_RESERVE(&pool.snapshot, buffer->size / 8)) return;
     const uint8_t *records = (const uint8_t *)pool.snapshot.items;
     const size_t size = take_snapshot(buffer, pool.snapshot.items);
@@ -203,24 +204,25 @@ static void read_finished(struct buffer *buffer) {
     for (const CUpti_Activity *record; (record = wt_record_next(records, size, &offset));)
         if (wt_record_is_unfinished(record)) {
             wt_stalls_visit(&pool.stalls, buffer->thread, record, buffer->records + offset);
-            pool.saw_unfinished = pool.saw_unfinished || wt_record_is_recorded(record);
+            const uint64_t correlation = wt_or_zero(wt_record_correlation(record));
+            if (correlation < *oldest_unfinished && wt_record_is_recorded(record)) *oldest_unfinished = correlation;
         } else if (wt_record_lies_within(record, pool.started_ns, latest_ns)) {
             read_once(buffer, records, record, true);
         }
 }
 
 static void read_lent(void) {
+    uint64_t oldest_unfinished = WT_ABSENT;
     /* By place, from the oldest: the list may change whenever the lock is let go. */
     for (size_t place = pool.lent_count; place-- > 0;) {
         pthread_mutex_lock(&pool.lock);
         struct buffer *buffer = pool.lent;
         for (size_t i = 0; buffer && i < place; i++) buffer = buffer->next;
         pthread_mutex_unlock(&pool.lock);
-        if (buffer) read_finished(buffer);
+        if (buffer) read_finished(buffer, &oldest_unfinished);
     }
     pool.held_back_ns = wt_stalls_conclude(&pool.stalls, pool.lent_bytes >= CROWDED_BYTES);
-    pool.unfinished = pool.saw_unfinished;
-    pool.saw_unfinished = false;
+    pool.oldest_unfinished = oldest_unfinished;
 }
 
 static void *read_buffers(void *unused WT_UNUSED) {
@@ -291,7 +293,9 @@ bool wt_buffers_await_collected(uint64_t wait_ns) {
     return pool.stopped || wt_bell_await_count(&pool.bell, &pool.collections_done, pool.collections_wanted, wait_ns);
 }
 
-bool wt_buffers_unfinished(void) { return pool.unfinished || pool.collections_done != pool.collections_wanted; }
+uint64_t wt_buffers_oldest_unfinished(void) {
+    return pool.collections_done == pool.collections_wanted ? pool.oldest_unfinished : 0;
+}
 
 size_t wt_buffers_lent(void) { return pool.lent_count; }
 

@@ -28,8 +28,9 @@ void wt_buffers_note_context(void);
 uint64_t wt_buffers_collect(uint64_t wait_ns);
 /* False if those so far have not ended within that time. */
 bool wt_buffers_await_collected(uint64_t wait_ns);
-/* Whether one came across work of the recorder's that had not finished. */
-bool wt_buffers_unfinished(void);
+/* The correlation of the oldest work of the recorder's that the last one found unfinished. WT_ABSENT if there was
+ * none, and 0 if it has not ended. */
+uint64_t wt_buffers_oldest_unfinished(void);
 /* How many buffers CUPTI holds. */
 size_t wt_buffers_lent(void);
 /* Returns once the delivered buffers are in the ring or counted as lost. Later ones are not read. */

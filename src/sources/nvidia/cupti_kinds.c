@@ -37,6 +37,8 @@ uint64_t wt_correlation_widen(uint32_t id) {
     return nearest(atomic_load_explicit(&latest_correlation, memory_order_relaxed), id);
 }
 
+uint64_t wt_correlation_latest(void) { return atomic_load(&latest_correlation); }
+
 uint64_t wt_correlation_note(uint32_t id) {
     /* Racing threads can leave it a little behind, which does no harm and saves a locked instruction. */
     const uint64_t latest = atomic_load_explicit(&latest_correlation, memory_order_relaxed), wide = nearest(latest, id);

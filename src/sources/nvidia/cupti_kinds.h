@@ -21,6 +21,7 @@ enum { WT_ACTIVITY_KINDS = 128 };
 /* Widens a 32-bit id to the nearest 64-bit one. Each call that causes GPU work must be noted as it begins. */
 uint64_t wt_correlation_note(uint32_t id);
 uint64_t wt_correlation_widen(uint32_t id);
+uint64_t wt_correlation_latest(void);
 
 /* May be called from an API callback. */
 CUptiResult wt_kinds_switch(enum wt_client client, CUpti_ActivityKind kind, bool on);

@@ -29,8 +29,7 @@ static struct {
     pthread_mutex_t lock; /* held while attaching, and while starting the thread */
     _Atomic pid_t pid;    /* that did either */
     struct wt_error *refusal;
-    bool on;
-    atomic_bool attached, flushing, whole_graphs, devices_due, stopping, stopped;
+    atomic_bool on, attached, flushing, whole_graphs, devices_due, stopping, stopped;
     _Atomic uint64_t max_hold_ns, period_ns, patience_ns, deliveries_wanted, deliveries_done;
     struct wt_bell bell;
 } tracer = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -172,17 +171,20 @@ static void flush(uint64_t wait_ns) {
     noted = wt_session_ring();
 }
 
-/* While someone else takes records, CUPTI may always hold a buffer. */
-static bool work_is_running(void) {
+/* While someone else takes records, or tracing goes on, CUPTI may always hold a buffer. Then what counts is the
+ * recorder's work up to the correlation `last`. */
+static bool work_is_running(uint64_t last) {
     if (wt_buffers_flush(0) != CUPTI_SUCCESS || !wt_buffers_lent()) return false;
-    if (!wt_kinds_shared()) return true;
+    const bool shared = wt_kinds_shared();
+    if (!shared && (!tracer.on || tracer.stopping)) return true;
     wt_buffers_collect(COLLECT_WAIT_NS);
-    return wt_buffers_unfinished();
+    const uint64_t oldest = wt_buffers_oldest_unfinished();
+    return oldest == WT_ABSENT ? !shared : oldest <= last;
 }
 
 static void await_last_work(uint64_t patience_ns) {
-    const uint64_t start_ns = wt_monotonic_ns();
-    for (uint64_t waited_ns = 0; waited_ns < patience_ns && work_is_running();
+    const uint64_t start_ns = wt_monotonic_ns(), last = wt_correlation_latest();
+    for (uint64_t waited_ns = 0; waited_ns < patience_ns && work_is_running(last);
          waited_ns = wt_monotonic_ns() - start_ns) {
         if (tracer.stopping) patience_ns = wt_min(patience_ns, LAST_WORK_NS);
         wt_sleep_ns(2 * WT_MS);
