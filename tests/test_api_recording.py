@@ -295,3 +295,50 @@ def test_a_profiler_of_the_program_works_across_recordings(api, build):
     assert [names(stream) for stream in recordings(run)] == [["empty", "empty"], ["empty"]]
     theirs = [row for row in json.loads(run.printed("guest")[0])["records"] if row["kind"] == "kernel"]
     assert pick(sorted(theirs, key=lambda row: row["start"]), "name") == ["empty", "other", "empty"]
+
+
+def test_a_scope_that_opens_while_it_stops_is_no_window_of_the_next(api):
+    first = "begin out { scope=a } scope a { spin 400 } thread { sleep 150 open 0 a - } stop join"
+    run = api(f"init {first} begin out {{ untraced }} launch empty stop")
+    assert [names(stream) for stream in recordings(run)] == [["spin"], []]
+
+
+@pytest.mark.parametrize(
+    ("option", "traced"),
+    [
+        ("--duration=1h", ["other", "empty", "empty", "other", "other"]),
+        ("--launches=4", ["other", "empty", "empty", "other"]),
+        ("--launches=2", ["other", "empty", "empty"]),
+    ],
+)
+@pytest.mark.parametrize("early", [False, True], ids=["after_cuda", "before_cuda"])
+def test_joining_leaves_the_launchers_window_its_bounds(record, play, option, traced, early):
+    first = "begin - { } launch other" if early else "launch other begin - { }"
+    run = record(
+        *play(f"{first} launch empty launch empty stop launch other launch other sync", "play_api"), options=[option]
+    )
+    assert names(run) == traced and run.report()["complete"]
+
+
+def test_a_delay_that_ends_while_it_is_joined_is_kept(record, play):
+    script = "init begin - { } launch empty sleep 400 stop launch other sync"
+    assert names(record(*play(script, "play_api"), options=["--delay=100ms"])) == ["empty", "other"]
+
+
+def test_a_joined_stop_does_not_wait_for_work_that_comes_after_it(record, play):
+    busy = "thread { stream 1 spin 40 spin 40 meanwhile 39 { spin 40 } }"
+    run = record.start(*play(f"init {busy} begin - {{ }} spin 200 stop join sync", "play_api"))
+    result = json.loads(run.expect("stopped"))
+    longest = max(run.finish().rows("kernel"), key=lambda row: row["duration_ns"])
+    assert end_ns(longest) <= result["end_ns"] < result["start_ns"] + 10e9, "that is the limit of its patience"
+
+
+def test_threads_may_race_to_start_steer_and_stop(api):
+    request = "span 1 s - task 1 from line f a.py 1 { launch other } end_span 1"
+    work = f"thread {{ stream 1 repeat 150 {{ scope a {{ {request} }} sleep 1 }} }}"
+    steer = "thread { repeat 40 { trace 1 2 status flush untrace label k v sleep 2 } }"
+    cycle = "thread { repeat 4 { begin out { SETTING } launch empty sleep 10 stop } }"
+    cycles = " ".join(cycle.replace("SETTING", setting) for setting in ("untraced", "scope=a", "launches=3"))
+    run = api(f"init {work} {steer} {cycles} join sync")
+    assert {code for code, _ in refusals(run)} <= {STATE} and not run.stderr
+    assert stopped(run) and run.report()["complete"]

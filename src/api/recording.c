@@ -22,7 +22,7 @@
 /* `lock` is held throughout a call that may wait. It is taken before `current_lock`, which is never held for long. */
 static struct {
     pthread_mutex_t lock, current_lock;
-    bool started, opened_window;
+    bool started;
     struct wt_recording current;
 } api = {.lock = PTHREAD_MUTEX_INITIALIZER, .current_lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -118,17 +118,11 @@ static void meet_cuda(void) {
 }
 
 static struct wt_error *open_own(const struct wt_options *options) {
+    wt_window_forget();
     struct wt_error *error = wt_options_make_directories(options);
     if (error || (error = wt_session_open(options))) return error;
     meet_cuda();
     return NULL;
-}
-
-static void join(const struct wt_options *options) {
-    if (options->untraced) return;
-    struct wt_error *error = wt_window_request(0, 0, true, &api.opened_window);
-    if (error) wt_session_note("cupti", "GPU work is not being traced: %s", error->message);
-    wt_error_free(error);
 }
 
 static struct wt_error *start(struct wt_options *options, const struct wt_start_options *given) {
@@ -139,9 +133,8 @@ static struct wt_error *start(struct wt_options *options, const struct wt_start_
     if (!joined && wt_watcher_is_on())
         return wt_error_new(WT_ERROR_STATE, "this process was to be watched, and that has failed: see its stderr");
     const uint64_t start_ns = wt_wall_ns();
-    api.opened_window = false;
     if (joined)
-        join(options);
+        wt_window_hold(!options->untraced);
     else if ((error = open_own(options)))
         return error;
     const struct wt_ring *ring = wt_session_ring();
@@ -164,6 +157,7 @@ static struct wt_error *stop(struct wt_recording *recording) {
     set_current(NULL);
     if (recording->joined) {
         wt_window_release();
+        wt_window_hold(false);
         wt_tracer_deliver_within(LAST_WORK_NS);
         recording->end_ns = wt_wall_ns();
         return wt_session_commit();
@@ -209,18 +203,14 @@ struct wt_error *wt_flush(void) {
 struct wt_error *wt_trace_begin(uint64_t duration_ns, uint64_t launches) {
     const struct caller caller = enter(&api.lock);
     if (!wt_session_start()) return leave(caller, not_recording());
-    bool opened = false;
     struct wt_error *error = wt_availability_check(wt_session_options()->cupti);
-    if (!error) error = wt_window_request(duration_ns, launches, false, &opened);
-    if (!error && !opened)
-        error = wt_error_new(WT_ERROR_STATE, "a window is open already, or this recording traces throughout");
+    if (!error) error = wt_window_request(duration_ns, launches);
     return leave(caller, error);
 }
 
 void wt_trace_end(void) {
     const struct caller caller = enter(&api.lock);
-    /* The window that a joined recording holds is not the caller's to end. */
-    if (!api.started || !api.opened_window) wt_window_release();
+    wt_window_release();
     leave(caller, NULL);
 }
 

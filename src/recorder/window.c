@@ -11,7 +11,9 @@
 static struct {
     _Atomic int64_t launches_left; /* not above 0 unless the window is bounded by them */
     atomic_bool launches_spent;
-    atomic_bool open, requested; /* changed under the lock; the second says that the program asked for it */
+    /* Changed under the lock. `requested` says that the program asked for the window. `held` keeps tracing on whether
+     * or not one is open, so that windows open and close beneath it as they would have. */
+    atomic_bool open, requested, held;
     _Atomic(const struct wt_ring *) ring;
 
     pthread_mutex_t lock; /* guards the rest, and is held while switching */
@@ -28,14 +30,16 @@ static _Thread_local bool may_wait;
 
 static struct wt_board *board(void) { return &atomic_load(&window.ring)->header->board; }
 
-/* Makes tracing follow `open` and the pause. */
+static bool is_wanted(void) { return window.open || window.held; }
+
+/* Makes tracing follow that and the pause. */
 static struct wt_error *settle(const char *reason) {
-    const bool paused = board()->paused, on = window.open && !paused;
+    const bool paused = board()->paused, on = is_wanted() && !paused;
     const struct wt_options *options = wt_session_options();
     if (!on && options->watching) reason = WT_TRACING_WATCH;
     if (!on && options->untraced && window.started) reason = WT_TRACING_API;
     struct wt_error *error = window.switch_tracing(on, paused ? WT_TRACING_PAUSED : reason, may_wait);
-    if (error) window.open = window.requested = false;
+    if (error) window.open = window.requested = window.held = false;
     board()->windows += on && !error;
     board()->tracing = (on && !error) || window.undelivered;
     return error;
@@ -46,7 +50,7 @@ static struct wt_error *open_window(const char *reason, uint64_t duration_ns, ui
     window.open = true;
     window.launches_spent = false;
     window.launches_left = (int64_t)wt_min(launches, INT64_MAX);
-    struct wt_error *error = settle(reason);
+    struct wt_error *error = window.held ? NULL : settle(reason);
     window.closes_ns = duration_ns && !error ? wt_monotonic_ns() + wt_min(duration_ns, INT64_MAX) : NEVER;
     if (duration_ns) wt_bell_ring(&board()->order.bell);
     return error;
@@ -57,7 +61,7 @@ static void close_window(const char *reason) {
     window.open = window.requested = false;
     window.launches_left = 0;
     window.closes_ns = NEVER;
-    wt_error_free(settle(reason));
+    if (!window.held) wt_error_free(settle(reason));
 }
 
 /* The board goes on showing it as open until its records are in, so that whoever waits for it can read them. */
@@ -78,28 +82,42 @@ static bool deliver_if_due(const struct wt_ring *ring) {
     pthread_mutex_lock(&window.lock);
     if (!serves(ring)) return false;
     window.undelivered = false;
-    board()->tracing = window.open && !board()->paused;
+    board()->tracing = is_wanted() && !board()->paused;
     return true;
 }
 
 /* For a window that nobody is waiting to hear about. */
-static void open_as_configured(const char *reason) {
-    const struct wt_window_policy *policy = &atomic_load(&window.ring)->header->windows;
-    struct wt_error *error = open_window(reason, policy->duration_ns, policy->launches);
+static void note_refusal(struct wt_error *error) {
     if (error && !window.refusal_noted) wt_session_note("cupti", "GPU work is not being traced: %s", error->message);
     window.refusal_noted |= error != NULL;
     wt_error_free(error);
 }
 
+static void open_as_configured(const char *reason) {
+    const struct wt_window_policy *policy = &atomic_load(&window.ring)->header->windows;
+    note_refusal(open_window(reason, policy->duration_ns, policy->launches));
+}
+
+static struct wt_error *refuse_if_paused(void) {
+    return window.started && board()->paused
+               ? wt_error_new(WT_ERROR_STATE, "the recording is paused; resume it with `warptape ctl`")
+               : NULL;
+}
+
+static void hold(bool held) {
+    if (atomic_exchange(&window.held, held) != held && window.started && !window.open)
+        note_refusal(settle(WT_TRACING_API));
+}
+
 static struct wt_error *obey(const struct wt_order *order) {
     if (order->verb == WT_VERB_TRACE) {
         if (board()->paused) return wt_error_new(WT_ERROR_USAGE, "it is paused; resume it first");
-        if (window.open) return wt_error_new(WT_ERROR_USAGE, "it is being traced already");
+        if (is_wanted()) return wt_error_new(WT_ERROR_USAGE, "it is being traced already");
         return open_window(order->reason, order->duration_ns, order->launches);
     }
     const bool pause = order->verb == WT_VERB_PAUSE;
     if (atomic_exchange(&board()->paused, pause) == pause) return NULL;
-    if (wt_session_options()->watching) window.open = window.requested = false;
+    if (wt_session_options()->watching) window.open = window.requested = window.held = false;
     return settle("ctl");
 }
 
@@ -155,12 +173,9 @@ static struct wt_error *set_first_state(const struct wt_ring *ring) {
         return open_window(awaited ? awaited : "start", policy->duration_ns, policy->launches);
     const bool requested = window.requested;
     struct wt_error *error = settle(awaited);
-    if (error || !requested) return error;
     /* A later window may still succeed. */
-    if ((error = open_window(WT_TRACING_API, window.requested_ns, window.requested_launches)))
-        wt_session_note("cupti", "GPU work is not being traced: %s", error->message);
-    wt_error_free(error);
-    return NULL;
+    if (!error && requested) note_refusal(open_window(WT_TRACING_API, window.requested_ns, window.requested_launches));
+    return error;
 }
 
 struct wt_error *wt_window_start(wt_tracing_switch *switch_tracing, void (*deliver)(void)) {
@@ -175,8 +190,9 @@ struct wt_error *wt_window_start(wt_tracing_switch *switch_tracing, void (*deliv
     window.deliver = deliver;
     window.opens_ns = options->delay_ns ? wt_monotonic_ns() + options->delay_ns : NEVER;
     window.closes_ns = NEVER;
+    const bool held = atomic_exchange(&window.held, false);
     struct wt_error *error = set_first_state(ring);
-    window.started = !error;
+    if ((window.started = !error)) hold(held);
     pthread_mutex_unlock(&window.lock);
     if (error) return error;
     if (!wt_thread_start("warptape-window", keep_time, (void *)ring)) return wt_error_system("cannot start a thread");
@@ -202,35 +218,28 @@ void wt_window_stop(void) {
         wt_bell_ring(&board()->order.bell);
     }
     window.requested = false;
-    window.entered = 0;
     unlock_for_api();
 }
 
-static struct wt_error *request(uint64_t duration_ns, uint64_t launches, bool takes_over, bool *opened) {
-    if (!window.started) {
-        if (!(*opened = !window.requested && awaited_by(wt_session_options()))) return NULL;
-        window.requested_ns = duration_ns;
-        window.requested_launches = launches;
-        return NULL;
-    }
-    if (board()->paused) return wt_error_new(WT_ERROR_STATE, "the recording is paused; resume it with `warptape ctl`");
-    if (!window.open) {
-        struct wt_error *error = open_window(WT_TRACING_API, duration_ns, launches);
-        *opened = !error;
-        return error;
-    }
-    if ((*opened = takes_over && (window.entered || window.closes_ns != NEVER || window.launches_left > 0))) {
-        window.closes_ns = NEVER;
-        window.launches_left = 0;
-    }
-    return NULL;
+void wt_window_forget(void) {
+    pthread_mutex_lock(&window.lock);
+    window.entered = 0;
+    pthread_mutex_unlock(&window.lock);
 }
 
-struct wt_error *wt_window_request(uint64_t duration_ns, uint64_t launches, bool takes_over, bool *opened) {
+static struct wt_error *request(uint64_t duration_ns, uint64_t launches) {
+    if (is_wanted() || window.requested || (!window.started && !awaited_by(wt_session_options())))
+        return wt_error_new(WT_ERROR_STATE, "a window is open already, or this recording traces throughout");
+    window.requested = true;
+    window.requested_ns = duration_ns;
+    window.requested_launches = launches;
+    return window.started ? open_window(WT_TRACING_API, duration_ns, launches) : NULL;
+}
+
+struct wt_error *wt_window_request(uint64_t duration_ns, uint64_t launches) {
     lock_for_api();
-    *opened = false;
-    struct wt_error *error = request(duration_ns, launches, takes_over, opened);
-    if (*opened) window.requested = true;
+    struct wt_error *error = refuse_if_paused();
+    if (!error) error = request(duration_ns, launches);
     unlock_for_api();
     return error;
 }
@@ -241,18 +250,30 @@ void wt_window_release(void) {
     unlock_for_api();
 }
 
-bool wt_window_is_open(void) { return window.open || window.requested; }
+void wt_window_hold(bool held) {
+    lock_for_api();
+    struct wt_error *error = held ? refuse_if_paused() : NULL;
+    if (!error) hold(held);
+    note_refusal(error);
+    unlock_for_api();
+}
+
+bool wt_window_is_open(void) { return is_wanted() || window.requested; }
 
 void wt_window_enter(const char *reason) {
+    const int saved_errno = errno;
     pthread_mutex_lock(&window.lock);
     if (!window.entered++ && window.started) open_as_configured(reason);
     pthread_mutex_unlock(&window.lock);
+    errno = saved_errno;
 }
 
 void wt_window_leave(const char *reason) {
+    const int saved_errno = errno;
     pthread_mutex_lock(&window.lock);
     if (window.entered && !--window.entered && window.started && !window.requested) close_window(reason);
     pthread_mutex_unlock(&window.lock);
+    errno = saved_errno;
 }
 
 void wt_window_count_launch(void) {
@@ -270,7 +291,7 @@ void wt_window_count_launch(void) {
 void wt_window_reset_in_child(void) {
     window.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     window.started = false;
-    window.open = window.requested = false;
+    window.open = window.requested = window.held = false;
     window.entered = 0;
     window.launches_left = 0;
 }

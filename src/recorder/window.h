@@ -16,11 +16,14 @@ typedef struct wt_error *wt_tracing_switch(bool on, const char *reason, bool may
 struct wt_error *wt_window_start(wt_tracing_switch *switch_tracing, void (*deliver)(void));
 /* As the session ends. */
 void wt_window_stop(void);
+/* Before the next begins: threads may have entered windows until the very end, and will not leave them. */
+void wt_window_forget(void);
 
-/* The program's own window, which opens as soon as CUDA has started. 0 is no bound. If tracing is on already, `opened`
- * is false, unless `takes_over` and it would not stay on. */
-struct wt_error *wt_window_request(uint64_t duration_ns, uint64_t launches, bool takes_over, bool *opened);
+/* The program's own window, which opens as soon as CUDA has started. 0 is no bound. */
+struct wt_error *wt_window_request(uint64_t duration_ns, uint64_t launches);
 void wt_window_release(void);
+/* Keeps tracing on, likewise, without changing any window. A failure is noted. */
+void wt_window_hold(bool held);
 /* Or will be, once CUDA has started, at the program's request. */
 bool wt_window_is_open(void);
 
