@@ -161,7 +161,7 @@ static struct wt_error *start_writer(struct wt_ring *ring, const struct wt_optio
     return error;
 }
 
-static struct wt_error *open_session(uint32_t run) {
+static struct wt_error *open_session(uint32_t run, bool job_waits) {
     const char *scope = session.options.scope;
     struct wt_session *opened =
         WT_RESERVE(&session.all, session.all.count + 1) ? calloc(1, sizeof *opened + strlen(scope) + 1) : NULL;
@@ -174,6 +174,7 @@ static struct wt_error *open_session(uint32_t run) {
         free(opened);
         return error;
     }
+    opened->ring.header->job_waits = job_waits;
     session.all.items[session.all.count++] = opened;
     wt_ranges_forget();
     atomic_store(&wt_session_now.ring, &opened->ring);
@@ -199,8 +200,7 @@ struct wt_error *wt_session_open(const struct wt_options *options) {
         session.options = *options;
         /* Without a job to share it with, each recording is a run of its own. */
         const uint32_t run = run_id();
-        error = open_session(run ? run : (uint32_t)wt_random_id() | 1);
-        if (!error) wt_session_ring()->header->job_waits = true;
+        error = open_session(run ? run : (uint32_t)wt_random_id() | 1, true);
     }
     atomic_store(&session.tried, true);
     pthread_mutex_unlock(&session.lock);
@@ -216,7 +216,7 @@ const struct wt_ring *wt_session_start(void) {
     if (!atomic_load(&session.tried)) {
         struct wt_error *error = wt_options_load(&session.options, wt_mode_from_environment(), NULL);
         if (!error) error = wt_options_check(&session.options);
-        if (!error) error = open_session(run_id());
+        if (!error) error = open_session(run_id(), false);
         if (error) wt_message("process %d is not recorded: %s", (int)getpid(), error->message);
         wt_error_free(error);
         atomic_store(&session.tried, true);

@@ -252,6 +252,7 @@ void wt_window_release(void) {
 
 void wt_window_hold(bool held) {
     lock_for_api();
+    if (held) window.refusal_noted = false; /* each recording that joins is told */
     struct wt_error *error = held ? refuse_if_paused() : NULL;
     if (!error) hold(held);
     note_refusal(error);
