@@ -1,0 +1,14 @@
+/* Imports the traces of PyTorch's profiler, and of anything else that uses Kineto. */
+#ifndef WT_FORMATS_KINETO_IMPORT_H
+#define WT_FORMATS_KINETO_IMPORT_H
+
+#include "formats/import_stream.h"
+
+/* Whether it is a trace, by its content, or a folder that holds one, or a pipe. */
+bool wt_kineto_knows(const char *path);
+/* Whether the file is JSON or was meant to be, so that importing it says best what is wrong with it. */
+bool wt_kineto_can_explain(const char *path);
+/* Each file becomes a process. All traces of one target are one run. */
+struct wt_error *wt_kineto_import(const char *path, struct wt_import_target *target);
+
+#endif
