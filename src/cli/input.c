@@ -1,19 +1,65 @@
 #include "cli/input.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
+#include "cli/terminal.h"
 #include "writer/writer.h"
+
+/* No command reads more than two. */
+static struct wt_input *_Atomic guarded[2];
+
+static void remove_temporary(struct wt_input *input) {
+    wt_import_remove(&input->imported);
+    if (input->made_folder) rmdir(input->made_folder);
+}
+
+static void end_by_signal(int number) {
+    for (size_t i = 0; i < WT_COUNT(guarded); i++) {
+        struct wt_input *input = guarded[i];
+        if (input) remove_temporary(input);
+    }
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void wt_input_guard(struct wt_input *input) {
+    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU, SIGXFSZ};
+    guarded[guarded[0] != NULL] = input;
+    struct sigaction action = {.sa_handler = end_by_signal}, old;
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < WT_COUNT(signals); i++)
+        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL) sigaction(signals[i], &action, NULL);
+}
+
+struct wt_error *wt_input_warn(const struct wt_input *input) {
+    const struct wt_dictionary *dictionary = wt_tape_dictionary(input->tape);
+    struct wt_error *error = NULL;
+    for (size_t i = 0; i < wt_tape_stream_count(input->tape); i++) {
+        const struct wt_stream *stream = wt_tape_stream(input->tape, i);
+        for (size_t n = 0; !error && n < stream->notes.count; n++)
+            if (strcmp(wt_dictionary_string(dictionary, stream->notes.items[n].topic), WT_IMPORT_WARNING) == 0)
+                error = wt_terminal_warn(wt_dictionary_string(dictionary, stream->notes.items[n].message));
+    }
+    return error;
+}
 
 struct wt_error *wt_input_open(struct wt_input *input, const char *path) {
     *input = (struct wt_input){0};
     /* A job that was killed together with its writer has left its last records in its ring. */
     const char *ring_dir = getenv("WARPTAPE_RING_DIR");
     wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", path, NULL, WT_SECOND});
+    wt_input_guard(input);
     struct wt_error *error = wt_import_trace(path, &input->imported);
-    return error ? error : wt_tape_open(input->imported.tape, &input->tape);
+    if (!error) error = wt_tape_open(input->imported.tape, &input->tape);
+    return error ? error : wt_input_warn(input);
 }
 
 void wt_input_close(struct wt_input *input) {
     wt_tape_close(input->tape);
-    wt_import_remove(&input->imported);
+    remove_temporary(input);
+    for (size_t i = 0; i < WT_COUNT(guarded); i++)
+        if (guarded[i] == input) guarded[i] = NULL;
 }

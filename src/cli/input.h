@@ -5,14 +5,22 @@
 #include "formats/import.h"
 #include "tape/reader.h"
 
+/* It must stay where it is until it is closed. */
 struct wt_input {
     struct wt_tape *tape;
     struct wt_import_result imported;
+    const char *made_folder; /* goes with the temporary tape, if it is empty then */
 };
 
 /* Close it also if this fails. */
 struct wt_error *wt_input_open(struct wt_input *input, const char *path);
 /* Accepts a zeroed one. */
 void wt_input_close(struct wt_input *input);
+
+/* Two parts of wt_input_open. Until the input is closed, a signal that ends the program first deletes its temporary
+ * tape; a command that handles or ignores a signal keeps doing so. */
+void wt_input_guard(struct wt_input *input);
+/* Prints what could not be read of a trace. */
+struct wt_error *wt_input_warn(const struct wt_input *input);
 
 #endif

@@ -14,6 +14,7 @@ static const struct command {
     {"diff", wt_command_diff, "say what changed between two runs"},
     {"check", wt_command_check, "hold a run to a baseline or to budgets, for CI"},
     {"last", wt_command_last, "say what hung, crashed or ran out of memory in a watched job"},
+    {"import", wt_command_import, "turn PyTorch's or gpufl's traces into a tape"},
     {"ctl", wt_command_ctl, "open a trace window in a running job, or pause it"},
     {"doctor", wt_command_doctor, "check the driver, CUPTI and permissions, and say what to do"},
     {"writer", wt_command_writer, NULL},

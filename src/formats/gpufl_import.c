@@ -58,7 +58,7 @@ static const struct type {
 };
 
 struct importer {
-    const char *tape;
+    const struct wt_import_target *target;
     struct wt_json_tree tree;
     struct wt_intern ids; /* a run's place is its session's number, less one */
     WT_ARRAY(struct wt_gpufl_run *) runs;
@@ -83,8 +83,9 @@ static struct wt_gpufl_run *find_run(struct importer *importer, const char *id) 
         free(run);
         return NULL;
     }
-    run->stream = (struct wt_import_stream){.tape = importer->tape, .run = wt_gpufl_run_of(id)};
+    run->stream = (struct wt_import_stream){.target = importer->target, .run = wt_gpufl_run_of(id)};
     wt_import_label(&run->stream, "role", "process");
+    wt_import_label(&run->stream, WT_IMPORTED_LABEL, "gpufl");
     wt_import_label(&run->stream, WT_GPUFL_ID, id);
     return run;
 }
@@ -208,9 +209,9 @@ bool wt_gpufl_knows(const char *logs) {
     return found;
 }
 
-struct wt_error *wt_gpufl_import(const char *logs, const char *tape) {
+struct wt_error *wt_gpufl_import(const char *logs, struct wt_import_target *target) {
     struct wt_gpufl_files files = {0};
-    struct importer importer = {.tape = tape, .error = wt_gpufl_files_find(&files, logs)};
+    struct importer importer = {.target = target, .error = wt_gpufl_files_find(&files, logs)};
     for (size_t i = 0; i < files.list.count && !importer.error; i++) {
         importer.path = files.list.items[i].path;
         struct wt_error *problem = wt_gpufl_read_lines(importer.path, take_line, &importer);

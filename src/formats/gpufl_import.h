@@ -2,10 +2,10 @@
 #ifndef WT_FORMATS_GPUFL_IMPORT_H
 #define WT_FORMATS_GPUFL_IMPORT_H
 
-#include "base/error.h"
+#include "formats/import_stream.h"
 
 bool wt_gpufl_knows(const char *logs);
-struct wt_error *wt_gpufl_import(const char *logs, const char *tape);
+struct wt_error *wt_gpufl_import(const char *logs, struct wt_import_target *target);
 
 /* The first eight digits of a UUID. */
 uint32_t wt_gpufl_run_of(const char *session_id);

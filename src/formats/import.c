@@ -1,21 +1,28 @@
 #include "formats/import.h"
 
 #include <dirent.h>
-#include <ftw.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/files.h"
 #include "formats/gpufl_import.h"
+#include "formats/kineto_import.h"
 #include "tape/layout.h"
 
+/* The first that knows a path reads it. */
 static const struct importer {
     bool (*knows)(const char *path);
-    /* `tape` is an empty folder, for wt_import_stream. */
-    struct wt_error *(*read)(const char *path, const char *tape);
+    struct wt_error *(*read)(const char *path, struct wt_import_target *target);
 } importers[] = {
+    {wt_kineto_knows, wt_kineto_import},
     {wt_gpufl_knows, wt_gpufl_import},
+    {wt_kineto_can_explain, wt_kineto_import},
 };
 
 /* NOLINTNEXTLINE(misc-no-recursion): one level, from a recording into its streams */
@@ -32,32 +39,119 @@ static bool holds_a_segment(const char *folder, bool descend) {
     return found;
 }
 
-static struct wt_error *convert(const struct importer *importer, const char *path, struct wt_import_result *result) {
-    const char *folder = getenv("TMPDIR");
-    if (!folder || !*folder) folder = "/tmp";
-    if (!wt_path(result->tape, "%s/warptape-import-XXXXXX", folder) || !mkdtemp(result->tape))
-        return wt_error_new(WT_ERROR_SYSTEM, "cannot convert %s in %s: %m; name another folder in TMPDIR", path,
-                            folder);
+static bool is_tape(const char *path) { return wt_is_segment_name(basename(path)) || holds_a_segment(path, true); }
+
+static const struct importer *importer_of(const char *path) {
+    for (size_t i = 0; i < WT_COUNT(importers); i++)
+        if (importers[i].knows(path)) return &importers[i];
+    return NULL;
+}
+
+/* A signal handler may call wt_import_remove between any two steps, so the name is known before the folder exists. */
+static struct wt_error *begin(const struct wt_import_target *target, const char *name,
+                              struct wt_import_result *result) {
+    if (!wt_path(result->tape, "%s/%s-%016" PRIx64, target->parent, name, wt_random_id()))
+        return wt_import_write_error(target);
     result->temporary = true;
-    struct wt_error *error = importer->read(path, result->tape);
-    if (error) wt_import_remove(result);
-    return error;
+    if (mkdir(result->tape, 0700) == 0) return NULL;
+    result->temporary = false;
+    return wt_import_write_error(target);
 }
 
 struct wt_error *wt_import_trace(const char *path, struct wt_import_result *result) {
     result->temporary = false;
-    const bool is_tape = wt_is_segment_name(basename(path)) || holds_a_segment(path, true);
-    for (size_t i = 0; !is_tape && i < WT_COUNT(importers); i++)
-        if (importers[i].knows(path)) return convert(&importers[i], path, result);
-    return wt_path(result->tape, "%s", path) ? NULL : wt_error_system("cannot read %s", path);
+    const struct importer *importer = is_tape(path) ? NULL : importer_of(path);
+    if (!importer) return wt_path(result->tape, "%s", path) ? NULL : wt_error_system("cannot read %s", path);
+    const char *parent = getenv("TMPDIR");
+    struct wt_import_target target = {result->tape, parent && *parent ? parent : "/tmp", "in TMPDIR", path, 0};
+    struct wt_error *error = begin(&target, "warptape-import", result);
+    if (!error) error = importer->read(path, &target);
+    if (error) wt_import_remove(result);
+    return error;
 }
 
-static int remove_entry(const char *path, const struct stat *status WT_UNUSED, int type WT_UNUSED,
-                        struct FTW *place WT_UNUSED) {
-    return remove(path) != 0;
+/* With system calls alone: opendir allocates, which a signal handler must not. */
+/* NOLINTNEXTLINE(misc-no-recursion): from a tape into its streams */
+static void remove_folder(int parent, const char *name) {
+    const int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0) return;
+    struct dirent64 entries[4];
+    for (long size; (size = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
+        for (const char *at = (const char *)entries, *end = at + size; at < end;) {
+            const struct dirent64 *entry = (const struct dirent64 *)at;
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+                unlinkat(fd, entry->d_name, 0) != 0)
+                remove_folder(fd, entry->d_name);
+            at += entry->d_reclen;
+        }
+    }
+    close(fd);
+    unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 void wt_import_remove(struct wt_import_result *result) {
-    if (result->temporary) nftw(result->tape, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
+    if (result->temporary) remove_folder(AT_FDCWD, result->tape);
     result->temporary = false;
+}
+
+static struct wt_error *import_one(const char *path, struct wt_import_target *target) {
+    if (is_tape(path))
+        return wt_error_new(WT_ERROR_FORMAT, "%s is a tape already; every command reads it as it is", path);
+    const struct importer *importer = importer_of(path);
+    target->source = path;
+    if (importer) return importer->read(path, target);
+    if (access(path, R_OK) != 0) return wt_error_system("cannot read %s", path);
+    return wt_error_new(WT_ERROR_FORMAT, "%s is no PyTorch trace, no gpufl log, and no folder of either", path);
+}
+
+struct wt_error *wt_import_prepare(const char *const *paths, size_t count, const char *folder,
+                                   struct wt_import_result *result) {
+    struct wt_import_target target = {result->tape, folder, "with -o", paths[0], 0};
+    result->temporary = false;
+    struct wt_error *error = begin(&target, ".import", result);
+    for (size_t i = 0; i < count && !error; i++) error = import_one(paths[i], &target);
+    if (error) wt_import_remove(result);
+    return error;
+}
+
+static int is_stream(const struct dirent *entry) { return *entry->d_name != '.'; }
+
+/* A stream's name is RUN-ID. Ranks that are imported in other company keep the id, and gpufl's sessions the run. */
+static bool holds_its_like(const char *folder, const char *stream) {
+    const size_t run_length = strcspn(stream, "-");
+    DIR *directory = opendir(folder);
+    bool found = false;
+    for (const struct dirent *entry; !found && directory && (entry = readdir(directory));)
+        found =
+            strlen(entry->d_name) == strlen(stream) && (strncmp(entry->d_name, stream, run_length + 1) == 0 ||
+                                                        strcmp(entry->d_name + run_length, stream + run_length) == 0);
+    if (directory) closedir(directory);
+    return found;
+}
+
+static bool move(const char *name, const char *from, const char *to) {
+    char old_path[PATH_MAX], new_path[PATH_MAX];
+    return wt_path(old_path, "%s/%s", from, name) && wt_path(new_path, "%s/%s", to, name) &&
+           rename(old_path, new_path) == 0;
+}
+
+struct wt_error *wt_import_keep(const struct wt_import_result *result, const char *folder) {
+    struct dirent **streams;
+    const int count = scandir(result->tape, &streams, is_stream, NULL);
+    if (count < 0) return wt_error_system("cannot read %s", result->tape);
+    struct wt_error *error = NULL;
+    for (int i = 0; i < count && !error; i++)
+        if (holds_its_like(folder, streams[i]->d_name))
+            error = wt_error_new(WT_ERROR_FORMAT, "%s holds this trace already, and is unchanged; name another folder",
+                                 folder);
+    int moved = 0;
+    while (!error && moved < count)
+        if (move(streams[moved]->d_name, result->tape, folder))
+            moved++;
+        else
+            error = wt_error_system("cannot write to %s", folder);
+    while (error && moved--) move(streams[moved]->d_name, folder, result->tape);
+    for (int i = 0; i < count; i++) free(streams[i]);
+    free(streams);
+    return error;
 }

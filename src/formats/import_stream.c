@@ -1,5 +1,6 @@
 #include "formats/import_stream.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "formats/import.h"
 #include "tape/layout.h"
 
 enum { MAX_GATHERED_ROWS = 1 << 15 };
@@ -23,17 +25,36 @@ void wt_import_number_label(struct wt_import_stream *stream, const char *key, ui
     if (value != WT_ABSENT) wt_import_label(stream, key, text);
 }
 
-void wt_import_note(struct wt_import_stream *stream, uint64_t time_ns, const char *message) {
-    const struct wt_note note = {time_ns, wt_import_string(stream, "import"), wt_import_string(stream, message)};
+static void add_note(struct wt_import_stream *stream, uint64_t time_ns, const char *topic, const char *message) {
+    const struct wt_note note = {time_ns, wt_import_string(stream, topic), wt_import_string(stream, message)};
     wt_builder_add(&stream->builder, WT_KIND_NOTE, &note);
+}
+
+void wt_import_note(struct wt_import_stream *stream, uint64_t time_ns, const char *message) {
+    add_note(stream, time_ns, "import", message);
+}
+
+void wt_import_warn(struct wt_import_stream *stream, uint64_t time_ns, const char *message) {
+    add_note(stream, time_ns, WT_IMPORT_WARNING, message);
+}
+
+struct wt_error *wt_import_write_error(const struct wt_import_target *target) {
+    return wt_error_new(WT_ERROR_SYSTEM, "cannot convert %s in %s: %m; name another folder %s", target->source,
+                        target->parent, target->choice);
+}
+
+static struct wt_error *append_error(const struct wt_import_stream *stream) {
+    if (errno != EEXIST) return wt_import_write_error(stream->target);
+    return wt_error_new(WT_ERROR_FORMAT, "%s repeats another of the traces, and would count twice; leave one out",
+                        stream->target->source);
 }
 
 static bool append(struct wt_import_stream *stream, const struct wt_bytes *bytes) {
     char folder[PATH_MAX], path[PATH_MAX];
-    if (!wt_path(folder, "%s/" WT_STREAM_FORMAT, stream->tape, stream->run, stream->id) ||
+    if (!wt_path(folder, "%s/" WT_STREAM_FORMAT, stream->target->folder, stream->run, stream->id) ||
         !wt_make_directories(folder) || !wt_path(path, "%s/" WT_SEGMENT_FORMAT, folder, UINT64_C(1)))
         return false;
-    const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    const int fd = open(path, O_WRONLY | O_CLOEXEC | (stream->bytes ? 0 : O_CREAT | O_EXCL), 0666);
     if (fd < 0) return false;
     const bool written = wt_write_at(fd, bytes->items, bytes->count, stream->bytes);
     stream->bytes += bytes->count;
@@ -43,7 +64,7 @@ static bool append(struct wt_import_stream *stream, const struct wt_bytes *bytes
 struct wt_error *wt_import_store(struct wt_import_stream *stream) {
     struct wt_bytes bytes = {0};
     if (!stream->bytes) {
-        stream->id = wt_random_id();
+        if (!stream->id) stream->id = wt_random_id();
         wt_segment_header_encode(&(struct wt_segment_header){WT_RECORDED_VERSION, stream->run, stream->id, 1, 0},
                                  &bytes);
     }
@@ -52,7 +73,7 @@ struct wt_error *wt_import_store(struct wt_import_stream *stream) {
     if (bytes.failed || stream->builder.dictionary.failed)
         error = wt_error_no_memory();
     else if (!append(stream, &bytes))
-        error = wt_error_new(WT_ERROR_SYSTEM, "cannot write to %s: %m; name another folder in TMPDIR", stream->tape);
+        error = append_error(stream);
     free(bytes.items);
     wt_builder_stored(&stream->builder);
     wt_builder_release(&stream->builder);

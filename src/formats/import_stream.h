@@ -1,15 +1,29 @@
-/* Where an importer puts one process's rows: a stream of one segment. Set `tape` and `run`, and zero the rest. */
+/* Where an importer puts one process's rows: a stream of one segment. Set `target` and `run`, and zero the rest. */
 #ifndef WT_FORMATS_IMPORT_STREAM_H
 #define WT_FORMATS_IMPORT_STREAM_H
 
 #include "base/error.h"
 #include "tape/builder.h"
 
+/* The label that names the format which a process was imported from. */
+#define WT_IMPORTED_LABEL "imported"
+
+struct wt_import_target {
+    const char *folder;
+    const char *parent, *choice; /* for errors: where the folder lies, and how a user chooses that */
+    const char *source;          /* for errors: what is being read */
+    uint32_t shared_run;         /* of traces that do not name theirs; 0 until the first sets it */
+};
+
+/* Of errno. */
+struct wt_error *wt_import_write_error(const struct wt_import_target *target);
+
 struct wt_import_stream {
-    const char *tape;
+    const struct wt_import_target *target;
     uint32_t run;
     struct wt_builder builder; /* rows go straight in */
-    uint64_t id, bytes;
+    uint64_t id;               /* random, unless it is set before the first store */
+    uint64_t bytes;
 };
 
 static inline uint64_t wt_import_string(struct wt_import_stream *stream, const char *text) {
@@ -20,6 +34,8 @@ static inline uint64_t wt_import_string(struct wt_import_stream *stream, const c
 void wt_import_label(struct wt_import_stream *stream, const char *key, const char *value);
 void wt_import_number_label(struct wt_import_stream *stream, const char *key, uint64_t value);
 void wt_import_note(struct wt_import_stream *stream, uint64_t time_ns, const char *message);
+/* A note that commands also print on stderr. */
+void wt_import_warn(struct wt_import_stream *stream, uint64_t time_ns, const char *message);
 
 /* Stores the rows so far, and frees their memory. */
 struct wt_error *wt_import_store(struct wt_import_stream *stream);

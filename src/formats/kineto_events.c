@@ -45,9 +45,9 @@ static struct wt_kineto_correlated begin_work(const struct wt_kineto_trace *trac
 
 /* Kineto gives only the sum of static and dynamic shared memory. */
 static uint64_t add_shape(struct wt_kineto_trace *trace, const struct wt_kineto_numbers *is, uint64_t name) {
-    const struct wt_shape shape = {name,         is->grid[0],   is->grid[1],      is->grid[2], is->block[0],
-                                   is->block[1], is->block[2],  WT_ABSENT,        WT_ABSENT,   WT_ABSENT,
-                                   is->registers, is->shared_bytes, WT_ABSENT,    WT_ABSENT,   WT_ABSENT};
+    const struct wt_shape shape = {name,          is->grid[0],      is->grid[1], is->grid[2], is->block[0],
+                                   is->block[1],  is->block[2],     WT_ABSENT,   WT_ABSENT,   WT_ABSENT,
+                                   is->registers, is->shared_bytes, WT_ABSENT,   WT_ABSENT,   WT_ABSENT};
     return wt_dictionary_add(&trace->stream.builder.dictionary, WT_KIND_SHAPE, &shape);
 }
 
@@ -74,11 +74,19 @@ static enum wt_direction direction_of(const char *name) {
         const char *word;
         enum wt_direction direction;
     } directions[] = {
-        {"HtoD", WT_DIRECTION_TO_DEVICE}, {"DtoH", WT_DIRECTION_TO_HOST},   {"DtoD", WT_DIRECTION_ON_DEVICE},
-        {"HtoH", WT_DIRECTION_ON_HOST},   {"PtoP", WT_DIRECTION_PEER},      {"HtoA", WT_DIRECTION_TO_DEVICE},
-        {"AtoH", WT_DIRECTION_TO_HOST},   {"AtoA", WT_DIRECTION_ON_DEVICE}, {"AtoD", WT_DIRECTION_ON_DEVICE},
-        {"DtoA", WT_DIRECTION_ON_DEVICE}, {"HostToDevice", WT_DIRECTION_TO_DEVICE},
-        {"DeviceToHost", WT_DIRECTION_TO_HOST}, {"DeviceToDevice", WT_DIRECTION_ON_DEVICE},
+        {"HtoD", WT_DIRECTION_TO_DEVICE},
+        {"DtoH", WT_DIRECTION_TO_HOST},
+        {"DtoD", WT_DIRECTION_ON_DEVICE},
+        {"HtoH", WT_DIRECTION_ON_HOST},
+        {"PtoP", WT_DIRECTION_PEER},
+        {"HtoA", WT_DIRECTION_TO_DEVICE},
+        {"AtoH", WT_DIRECTION_TO_HOST},
+        {"AtoA", WT_DIRECTION_ON_DEVICE},
+        {"AtoD", WT_DIRECTION_ON_DEVICE},
+        {"DtoA", WT_DIRECTION_ON_DEVICE},
+        {"HostToDevice", WT_DIRECTION_TO_DEVICE},
+        {"DeviceToHost", WT_DIRECTION_TO_HOST},
+        {"DeviceToDevice", WT_DIRECTION_ON_DEVICE},
     };
     for (size_t i = 0; i < WT_COUNT(directions); i++)
         if (strstr(name, directions[i].word)) return directions[i].direction;
@@ -118,7 +126,8 @@ static struct wt_kineto_host_event begin_host(struct wt_kineto_trace *trace, con
     const struct wt_kineto_numbers *is = &event->is;
     trace->several_pids |= trace->pid != WT_ABSENT && is->pid != WT_ABSENT && is->pid != trace->pid;
     trace->pid = wt_min(trace->pid, is->pid);
-    return (struct wt_kineto_host_event){is->start_ns, is->duration_ns, is->tid, trace->events, type, name, .memory = {0}};
+    return (struct wt_kineto_host_event){is->start_ns, is->duration_ns, is->tid, trace->events, type,
+                                         name,         .memory = {0}};
 }
 
 static void add_call(struct wt_kineto_trace *trace, const struct wt_kineto_event *event, enum wt_kineto_type type) {
@@ -183,7 +192,8 @@ static uint64_t frame_of(struct wt_kineto_trace *trace, const struct wt_bytes *s
     if (number <= trace->call_stack_frames.count) return trace->call_stack_frames.items[number - 1];
     struct wt_frame links[MAX_STACK_LINES];
     size_t count = 0;
-    for (char *rest = text; rest && count < MAX_STACK_LINES;) count += parse_line(trace, strsep(&rest, ";"), &links[count]);
+    for (char *rest = text; rest && count < MAX_STACK_LINES;)
+        count += parse_line(trace, strsep(&rest, ";"), &links[count]);
     uint64_t frame = 0;
     while (count--) {
         links[count].caller = frame;
@@ -244,7 +254,8 @@ static void take_metadata(struct wt_kineto_trace *trace, const struct wt_kineto_
     if (strcmp(name, "thread_name") != 0 || after(label, "stream ")) return;
     /* "thread 1234 (python)" */
     const char *open = after(label, "thread ") ? strchr(label, '(') : NULL, *close = open ? strrchr(open, ')') : NULL;
-    const uint64_t text = close ? string(trace, open + 1, (size_t)(close - open - 1)) : string(trace, label, strlen(label));
+    const uint64_t text =
+        close ? string(trace, open + 1, (size_t)(close - open - 1)) : string(trace, label, strlen(label));
     wt_kineto_check(trace, wt_map_put(&trace->thread_names, event->is.tid, text));
 }
 

@@ -28,6 +28,12 @@ void wt_kineto_store(struct wt_kineto_trace *trace, enum wt_kind kind, void *row
     trace->error = wt_import_store_if_loaded(&trace->stream);
 }
 
+void wt_kineto_mark_step(struct wt_kineto_trace *trace, uint64_t time_ns) {
+    struct wt_mark mark = {time_ns, wt_import_string(&trace->stream, "ProfilerStep"),
+                           wt_import_string(&trace->stream, WT_STEP_DOMAIN), 0, trace->step_thread};
+    wt_kineto_store(trace, WT_KIND_MARK, &mark);
+}
+
 static int compare_times(const void *left, const void *right) {
     const struct wt_kineto_host_event *a = left, *b = right;
     if (a->start_ns != b->start_ns) return wt_ascending(a->start_ns, b->start_ns);
@@ -45,7 +51,8 @@ static int compare_correlations(const void *left, const void *right) {
 
 static void add_label(struct wt_kineto_trace *trace, const char *key, uint64_t string) {
     if (!wt_or_zero(string)) return;
-    wt_builder_add(&trace->stream.builder, WT_KIND_LABEL, &(struct wt_label){wt_import_string(&trace->stream, key), string});
+    wt_builder_add(&trace->stream.builder, WT_KIND_LABEL,
+                   &(struct wt_label){wt_import_string(&trace->stream, key), string});
 }
 
 /* TensorBoard's handler names its files HOST_PID.TIME.pt.trace.json. */
@@ -63,7 +70,7 @@ static void state_process(struct wt_kineto_trace *trace, const char *path) {
     char capture[64];
     snprintf(capture, sizeof capture, "%s%s%slate", trace->kinds & work ? "kernels,copies," : "",
              trace->kinds & WT_KIND_BIT(WT_KIND_MEMORY) ? "memory," : "",
-             trace->kinds & WT_KIND_BIT(WT_KIND_CALL) ? "all_calls," : "");
+             trace->kinds & WT_KIND_BIT(WT_KIND_CALL) ? "calls,all_calls," : "");
     wt_import_label(stream, "role", "process");
     wt_import_label(stream, WT_IMPORTED_LABEL, "kineto");
     wt_import_label(stream, "capture", trace->kinds & (work | WT_KIND_BIT(WT_KIND_CALL)) ? capture : "");
@@ -82,8 +89,8 @@ static void state_gaps(struct wt_kineto_trace *trace, const char *path, const st
     const uint64_t time_ns = trace->base_ns + trace->last_ns;
     char message[PATH_MAX + 256];
     if (trace->untimed) {
-        snprintf(message, sizeof message, "%s event%s without a usable time left out", wt_format_count(trace->untimed).text,
-                 trace->untimed == 1 ? "" : "s");
+        snprintf(message, sizeof message, "%s event%s without a usable time left out",
+                 wt_format_count(trace->untimed).text, trace->untimed == 1 ? "" : "s");
         wt_import_note(&trace->stream, time_ns, message);
     }
     if (trace->several_pids) {
@@ -91,11 +98,13 @@ static void state_gaps(struct wt_kineto_trace *trace, const char *path, const st
         wt_import_warn(&trace->stream, time_ns, message);
     }
     if (tokens->outcome == WT_JSON_CUT) {
-        snprintf(message, sizeof message, "%s is cut off at line %" PRIu64 ", after %s; the events up to there were read",
-                 path, tokens->line, wt_format_bytes(wt_json_tokens_offset(tokens)).text);
+        snprintf(message, sizeof message,
+                 "%s is cut off at line %" PRIu64 ", after %s; the events up to there were read", path, tokens->line,
+                 wt_format_bytes(wt_json_tokens_offset(tokens)).text);
         wt_import_warn(&trace->stream, time_ns, message);
     } else if (trace->events) {
-        wt_builder_add(&trace->stream.builder, WT_KIND_END, &(struct wt_end){time_ns, WT_ENDING_EXIT, WT_ABSENT, WT_ABSENT});
+        wt_builder_add(&trace->stream.builder, WT_KIND_END,
+                       &(struct wt_end){time_ns, WT_ENDING_EXIT, WT_ABSENT, WT_ABSENT});
     }
 }
 
@@ -104,7 +113,8 @@ static struct wt_error *sort_error(const struct wt_kineto_trace *trace) {
     return !errno ? NULL : errno == ENOMEM ? wt_error_no_memory() : wt_import_write_error(trace->stream.target);
 }
 
-static struct wt_error *judge(const struct wt_kineto_trace *trace, const char *path, const struct wt_json_tokens *tokens) {
+static struct wt_error *judge(const struct wt_kineto_trace *trace, const char *path,
+                              const struct wt_json_tokens *tokens) {
     struct wt_error *error = sort_error(trace);
     if (error) return error;
     const uint64_t offset = wt_json_tokens_offset(tokens);
@@ -112,8 +122,9 @@ static struct wt_error *judge(const struct wt_kineto_trace *trace, const char *p
         return wt_error_new(WT_ERROR_FORMAT, "cannot read %s as a trace: line %" PRIu64 ", byte %" PRIu64 ": %s", path,
                             tokens->line, offset + 1, tokens->problem);
     if (!trace->events && tokens->outcome == WT_JSON_CUT)
-        return wt_error_new(WT_ERROR_FORMAT, "%s is cut off at line %" PRIu64 ", byte %" PRIu64 ", before its first event",
-                            path, tokens->line, offset);
+        return wt_error_new(WT_ERROR_FORMAT,
+                            "%s is cut off at line %" PRIu64 ", byte %" PRIu64 ", before its first event", path,
+                            tokens->line, offset);
     if (!trace->events)
         return wt_error_new(WT_ERROR_FORMAT, "%s %s", path,
                             trace->has_schema || trace->untimed
@@ -137,14 +148,15 @@ static struct wt_error *import_file(const char *path, struct wt_import_target *t
         .rank = WT_ABSENT,
         .world_size = WT_ABSENT,
     };
+    const char *const operand = target->source;
+    target->source = path;
     wt_kineto_parse(&trace, &tokens);
     if (!trace.error) trace.error = judge(&trace, path, &tokens);
     /* From the content, so that reading a trace again gives the same ids. */
-    const uint64_t identity[] = {trace.base_ns + trace.first_ns, trace.pid, trace.rank};
+    const uint64_t identity[] = {trace.base_ns + trace.first_ns, trace.events, trace.pid, trace.rank};
     trace.stream.id = wt_hash_bytes(identity, sizeof identity);
     if (!target->shared_run) target->shared_run = (uint32_t)(trace.stream.id >> 32);
     trace.stream.run = target->shared_run;
-    trace.stream.source = path;
     wt_kineto_replay(&trace);
     wt_kineto_join(&trace);
     if (!trace.error) trace.error = sort_error(&trace);
@@ -154,6 +166,7 @@ static struct wt_error *import_file(const char *path, struct wt_import_target *t
         if (*remark) wt_import_warn(&trace.stream, trace.base_ns + trace.last_ns, remark);
         trace.error = wt_import_store(&trace.stream);
     }
+    target->source = operand;
     wt_json_tokens_close(&tokens);
     wt_builder_deinit(&trace.stream.builder);
     wt_map_deinit(&trace.process_names);
@@ -190,7 +203,9 @@ static enum content sniff(const char *path) {
     return content;
 }
 
-static bool is_named_json(const char *path) { return fnmatch("*.json", path, 0) == 0 || fnmatch("*.json.gz", path, 0) == 0; }
+static bool is_named_json(const char *path) {
+    return fnmatch("*.json", path, 0) == 0 || fnmatch("*.json.gz", path, 0) == 0;
+}
 
 static int is_visible(const struct dirent *entry) { return *entry->d_name != '.'; }
 

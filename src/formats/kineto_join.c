@@ -30,6 +30,7 @@ static void inherit(struct wt_kineto_trace *trace, struct wt_kineto_correlated *
 
 void wt_kineto_join(struct wt_kineto_trace *trace) {
     struct wt_kineto_correlated wait = {.correlation = WT_ABSENT}, cause = wait;
+    uint64_t steps_end_ns = trace->step_end_ns;
     for (const struct wt_kineto_correlated *next; !trace->error && (next = wt_sort_next(&trace->by_correlation));) {
         struct wt_kineto_correlated row = *next;
         const bool correlated = row.correlation != WT_ABSENT;
@@ -42,8 +43,12 @@ void wt_kineto_join(struct wt_kineto_trace *trace) {
             if (cause.correlation != row.correlation || row.call.category) cause = row;
         } else if (correlated && cause.correlation == row.correlation) {
             inherit(trace, &row, &cause);
+            if (cause.call.start_ns < trace->step_end_ns)
+                steps_end_ns = wt_max(steps_end_ns, row.work.start_ns + row.work.duration_ns);
         }
         wt_kineto_store(trace, row.kind, &row.work);
     }
+    /* As in Kineto's own analysis, the last step lasts until the GPU has done the steps' work. */
+    if (steps_end_ns) wt_kineto_mark_step(trace, steps_end_ns);
     wt_sort_deinit(&trace->by_correlation);
 }

@@ -11,7 +11,8 @@ struct member {
     enum reading reading;
 };
 
-#define MEMBER(key, type, field, reading) {key, sizeof(key) - 1, offsetof(struct type, field), reading}
+#define MEMBER(key, type, field, reading)                                                                              \
+    { key, sizeof(key) - 1, offsetof(struct type, field), reading }
 #define OF_EVENT(key, field, reading) MEMBER(key, wt_kineto_event, field, reading)
 #define OF_DEVICE(key, field) MEMBER(key, wt_device, field, NUMBER)
 
@@ -163,8 +164,8 @@ static uint64_t read_string(struct wt_kineto_trace *trace, struct wt_json_tokens
 static void complete_device(struct wt_kineto_trace *trace, struct wt_device *device) {
     static const struct {
         uint64_t version, blocks;
-    } limits[] = {{305, 16}, {307, 16}, {500, 32},  {502, 32},  {503, 32},  {600, 32},  {601, 32}, {602, 32},
-                  {700, 32}, {702, 32}, {705, 16},  {800, 32},  {806, 16},  {807, 16},  {809, 24}, {900, 32},
+    } limits[] = {{305, 16},  {307, 16},  {500, 32},  {502, 32},  {503, 32},  {600, 32}, {601, 32}, {602, 32},
+                  {700, 32},  {702, 32},  {705, 16},  {800, 32},  {806, 16},  {807, 16}, {809, 24}, {900, 32},
                   {1000, 32}, {1001, 24}, {1003, 32}, {1100, 24}, {1200, 24}, {1201, 24}};
     const char *name = wt_dictionary_string(&trace->stream.builder.dictionary, device->name);
     /* AMD's versions would pass for NVIDIA's. */

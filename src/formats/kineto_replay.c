@@ -38,9 +38,8 @@ struct replay {
     size_t forward_thread; /* the latest to begin a step or a forward operator */
     struct forward {
         uint64_t sequence, origin;
-    } *forwards;
+    } * forwards;
     struct wt_map rules; /* by a function's name */
-    uint64_t step_end_ns, step_thread;
 };
 
 static const struct open *innermost(const struct nest *nest, uint64_t start_ns, uint64_t duration_ns) {
@@ -83,26 +82,20 @@ static uint64_t scope_at(const struct replay *replay, const struct thread *threa
 static void take_range(struct replay *replay, struct thread *thread, const struct wt_kineto_host_event *event) {
     enter(&thread->scopes, event);
     const struct wt_scope scope = {scope_at(replay, thread, event), event->name, 0};
-    struct wt_range range = {event->start_ns,   event->duration_ns,
-                             wt_dictionary_add(replay->dictionary, WT_KIND_SCOPE, &scope),
-                             event->thread,     WT_RANGE_PUSH_POP, 0};
+    struct wt_range range = {
+        event->start_ns, event->duration_ns, wt_dictionary_add(replay->dictionary, WT_KIND_SCOPE, &scope),
+        event->thread,   WT_RANGE_PUSH_POP,  0};
     push(replay, &thread->scopes, event, (struct open){.node = range.scope});
     wt_kineto_store(replay->trace, WT_KIND_RANGE, &range);
-}
-
-static void mark_step(struct replay *replay, uint64_t time_ns) {
-    struct wt_mark mark = {time_ns, wt_dictionary_add_string(replay->dictionary, "ProfilerStep"),
-                           wt_dictionary_add_string(replay->dictionary, WT_STEP_DOMAIN), 0, replay->step_thread};
-    wt_kineto_store(replay->trace, WT_KIND_MARK, &mark);
 }
 
 static void take_step(struct replay *replay, struct thread *thread, const struct wt_kineto_host_event *event) {
     take_range(replay, thread, event);
     replay->forward_thread = (size_t)(thread - replay->threads.items);
-    if (event->start_ns + event->duration_ns <= replay->step_end_ns) return;
-    replay->step_end_ns = event->start_ns + event->duration_ns;
-    replay->step_thread = event->thread;
-    mark_step(replay, event->start_ns);
+    if (event->start_ns + event->duration_ns <= replay->trace->step_end_ns) return;
+    replay->trace->step_end_ns = event->start_ns + event->duration_ns;
+    replay->trace->step_thread = event->thread;
+    wt_kineto_mark_step(replay->trace, event->start_ns);
 }
 
 static void take_mark(struct replay *replay, struct thread *thread, const struct wt_kineto_host_event *event) {
@@ -131,7 +124,8 @@ static void take_module(struct replay *replay, struct thread *thread, const stru
     snprintf(path, sizeof path, "%s%s%s", wt_dictionary_string(replay->dictionary, open.module), open.module ? "." : "",
              wt_dictionary_string(replay->dictionary, event->name));
     open.module = wt_dictionary_add_string(replay->dictionary, path);
-    push_link(replay, thread, event, open, (struct wt_frame){0, event->function.place, 0, open.module, WT_ORIGIN_MODULE});
+    push_link(replay, thread, event, open,
+              (struct wt_frame){0, event->function.place, 0, open.module, WT_ORIGIN_MODULE});
 }
 
 static void take_operator(struct replay *replay, struct thread *thread, const struct wt_kineto_host_event *event) {
@@ -288,7 +282,6 @@ void wt_kineto_replay(struct wt_kineto_trace *trace) {
         struct thread *thread = thread_of(&replay, event->thread);
         if (thread) takers[event->type](&replay, thread, event);
     }
-    if (replay.step_end_ns) mark_step(&replay, replay.step_end_ns);
     for (size_t i = 0; i < replay.threads.count; i++) {
         free(replay.threads.items[i].scopes.open.items);
         free(replay.threads.items[i].origins.open.items);

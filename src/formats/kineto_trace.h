@@ -88,6 +88,7 @@ struct wt_kineto_trace {
     struct wt_sort by_time, by_correlation;
     uint64_t base_ns, first_ns, last_ns;
     uint64_t pid, rank, world_size, host; /* the last is a string */
+    uint64_t step_end_ns, step_thread;    /* of the latest step */
     bool several_pids, has_schema;
     uint64_t events, untimed; /* that were used, and that could not be */
     uint64_t kinds;           /* WT_KIND_BIT of those stored */
@@ -105,6 +106,7 @@ void wt_kineto_join(struct wt_kineto_trace *trace);
 
 /* Adds a row whose first field is a time, to which it adds `base_ns`. */
 void wt_kineto_store(struct wt_kineto_trace *trace, enum wt_kind kind, void *row);
+void wt_kineto_mark_step(struct wt_kineto_trace *trace, uint64_t time_ns);
 /* Sets the trace's error unless `allocated`, which it returns. */
 bool wt_kineto_check(struct wt_kineto_trace *trace, bool allocated);
 

@@ -23,12 +23,17 @@ static bool all_within(const uint64_t *values, size_t count, uint64_t least, uin
     return true;
 }
 
+/* An imported trace may give only the sum of both parts, as the static one. */
+static uint64_t dynamic_bytes(const struct wt_shape *shape) {
+    return shape->dynamic_shared_bytes == WT_ABSENT ? 0 : shape->dynamic_shared_bytes;
+}
+
 static bool is_plausible(const struct wt_shape *shape, const struct wt_device *device) {
     const uint64_t grid[] = {shape->grid_x, shape->grid_y, shape->grid_z};
     const uint64_t positive[] = {shape->block_x,        shape->block_y,           shape->block_z,
                                  device->sm_count,      device->warp_size,        device->threads_per_sm,
                                  device->blocks_per_sm, device->registers_per_sm, device->shared_bytes_per_sm};
-    const uint64_t others[] = {shape->registers,      shape->static_shared_bytes, shape->dynamic_shared_bytes,
+    const uint64_t others[] = {shape->registers,      shape->static_shared_bytes, dynamic_bytes(shape),
                                device->compute_major, device->compute_minor,      device->reserved_shared_bytes};
     return all_within(grid, WT_COUNT(grid), 1, UINT32_MAX) && all_within(positive, WT_COUNT(positive), 1, PLAUSIBLE) &&
            all_within(others, WT_COUNT(others), 0, PLAUSIBLE);
@@ -51,7 +56,7 @@ static uint64_t register_limit(const struct wt_shape *shape, const struct wt_dev
 static uint64_t shared_memory_limit(const struct wt_shape *shape, const struct wt_device *device,
                                     const struct generation *generation) {
     const uint64_t per_block =
-        wt_round_up(shape->static_shared_bytes + shape->dynamic_shared_bytes + device->reserved_shared_bytes,
+        wt_round_up(shape->static_shared_bytes + dynamic_bytes(shape) + device->reserved_shared_bytes,
                     generation->shared_unit_bytes);
     if (!per_block) return UINT64_MAX;
     /* The driver raises a chosen carveout to the next size that exists and holds one block. */
