@@ -40,6 +40,9 @@ function(warptape_extension name)
   set_target_properties(python_${name} PROPERTIES PREFIX _ OUTPUT_NAME ${name} SUFFIX .abi3.so
                                                   LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH ${run_path})
   target_compile_definitions(python_${name} PRIVATE Py_LIMITED_API=0x030A0000 PY_SSIZE_T_CLEAN)
+  # A scope is a few calls across files and into the interpreter, and little else.
+  target_compile_options(python_${name} PRIVATE $<$<C_COMPILER_ID:GNU>:-flto> -fno-plt)
+  target_link_options(python_${name} PRIVATE "$<$<C_COMPILER_ID:GNU>:-flto;-flto-partition=one>")
   target_link_libraries(python_${name} PRIVATE Python::Module ${ARGN})
   target_link_options(python_${name} PRIVATE LINKER:--exclude-libs,ALL,--as-needed,-z,now)
   add_dependencies(warptape_python python_${name})

@@ -119,7 +119,7 @@ def test_a_thread_borrows_from_a_task_that_has_launched_nothing_in_its_scope(pyt
     run = python("""
         import asyncio, ctypes, sys, threading, types, driver, warptape
 
-        sys.modules["torch"] = types.ModuleType("torch")
+        sys.modules["warptape._torch"] = types.ModuleType("as if origins had followed PyTorch")
 
         def work(lender):
             ctypes.CDLL("libwarptape.so").wt_scope_borrow(lender)

@@ -15,7 +15,7 @@ struct open_range {
     bool is_scope, sent, is_window;
 };
 
-struct thread {
+struct wt_thread_ranges {
     unsigned range_count;
     unsigned excess_ranges; /* pushed on top of a full stack */
     uint64_t scopes_begun;
@@ -26,15 +26,13 @@ struct thread {
 
 atomic_bool wt_ranges_used;
 
-static _Thread_local struct thread thread_storage;
+static _Thread_local struct wt_thread_ranges thread_storage;
 static _Atomic uint64_t ranges_started;
 /* Ranges up to this one were started in an earlier session, or by the parent of this process. */
 static _Atomic uint64_t inherited_ranges;
 
-static struct thread *this_thread(void) {
-    struct thread *thread = &thread_storage;
-    __asm__("" : "+r"(thread)); /* as in wt_self */
-    return thread;
+static struct wt_thread_ranges *ranges_of(struct wt_self *self) {
+    return WT_RARELY(!self->ranges) ? self->ranges = &thread_storage : self->ranges;
 }
 
 static bool is_of_this_session(uint64_t id) {
@@ -52,13 +50,13 @@ static bool send_closing(const struct wt_ring *ring, struct wt_self *self, enum 
     return wt_queue_send(&ring->events, type, WT_PRIORITY_CLOSING, &event, sizeof event, NULL, 0);
 }
 
-static bool work_for(const struct wt_ring *ring, struct thread *thread, uint64_t span) {
+static bool work_for(const struct wt_ring *ring, struct wt_thread_ranges *thread, uint64_t span) {
     if (!send_closing(ring, wt_self(), WT_EVENT_SWITCH, 0, known_range(span))) return false;
     thread->span = span;
     return true;
 }
 
-static void join_session(struct wt_self *self, struct thread *thread, const struct wt_ring *ring) {
+static void join_session(struct wt_self *self, struct wt_thread_ranges *thread, const struct wt_ring *ring) {
     self->ring = ring;
     self->sent_ranges = 0;
     thread->span = thread->followed = 0;
@@ -66,8 +64,9 @@ static void join_session(struct wt_self *self, struct thread *thread, const stru
 }
 
 void wt_ranges_catch_up(const struct wt_ring *ring) {
-    struct thread *thread = this_thread();
-    if (wt_self()->ring != ring) join_session(wt_self(), thread, ring);
+    struct wt_self *self = wt_self();
+    struct wt_thread_ranges *thread = ranges_of(self);
+    if (self->ring != ring) join_session(self, thread, ring);
     uint64_t (*const source)(void) = wt_session_now.span_source;
     const uint64_t span = source ? source() : thread->followed;
     if (span != thread->followed && work_for(ring, thread, span)) thread->followed = span;
@@ -77,6 +76,19 @@ static const struct wt_ring *settled_ring(const struct wt_self *self) {
     const struct wt_ring *ring = wt_session_ring_or_start();
     if (ring) wt_ranges_settle(self, ring);
     return ring;
+}
+
+/* Most names are short, and two moves that overlap cost less than a call. */
+static void copy_text(char *to, const char *from, size_t length) {
+    if (length >= 8 && length <= 16) {
+        memcpy(to, from, 8);
+        memcpy(to + length - 8, from + length - 8, 8);
+    } else if (length >= 4 && length < 8) {
+        memcpy(to, from, 4);
+        memcpy(to + length - 4, from + length - 4, 4);
+    } else if (length) {
+        memcpy(to, from, length);
+    }
 }
 
 /* `ring` is settled, or NULL. */
@@ -95,9 +107,9 @@ static bool send_named(const struct wt_ring *ring, struct wt_self *self, enum wt
     }
     *event = (struct wt_range_event){wt_self_state(self, 0), wt_self_now_ns(self), range};
     char *text = (char *)(event + 1); /* zeroed, which ends each string */
-    if (name_bytes) memcpy(text, name, name_bytes);
-    if (domain_bytes) memcpy(text + name_bytes + 1, domain, domain_bytes);
-    if (tag_bytes) memcpy(text + name_bytes + domain_bytes + 2, tag, tag_bytes);
+    copy_text(text, name, name_bytes);
+    copy_text(text + name_bytes + 1, domain, domain_bytes);
+    copy_text(text + name_bytes + domain_bytes + 2, tag, tag_bytes);
     wt_queue_commit(&ring->events, event, type);
     return true;
 }
@@ -107,7 +119,7 @@ static bool is_traced_scope(const struct wt_ring *ring, const char *name) {
     return WT_RARELY(pattern) && name && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0);
 }
 
-static bool push(struct wt_self *self, struct thread *thread, struct open_range range, const char *name,
+static bool push(struct wt_self *self, struct wt_thread_ranges *thread, struct open_range range, const char *name,
                  const char *domain, const char *tag) {
     const struct wt_ring *ring = settled_ring(self);
     if (WT_RARELY(thread->range_count == WT_MAX_RANGE_DEPTH)) {
@@ -121,8 +133,8 @@ static bool push(struct wt_self *self, struct thread *thread, struct open_range 
     return true;
 }
 
-static bool pop(struct thread *thread, uint64_t key, bool is_scope) {
-    struct wt_self *self = wt_self();
+static bool pop(struct wt_self *self, uint64_t key, bool is_scope) {
+    struct wt_thread_ranges *thread = ranges_of(self);
     const struct wt_ring *ring = wt_session_ring();
     if (WT_RARELY(self->ring != ring)) join_session(self, thread, ring);
     unsigned count = thread->range_count, place = self->sent_ranges;
@@ -141,7 +153,7 @@ static bool pop(struct thread *thread, uint64_t key, bool is_scope) {
     return true;
 }
 
-static int level_in(const struct thread *thread, const char *domain) {
+static int level_in(const struct wt_thread_ranges *thread, const char *domain) {
     int level = (int)thread->excess_ranges;
     for (unsigned i = 0; i < thread->range_count; i++)
         level += !thread->ranges[i].is_scope && thread->ranges[i].key == (uintptr_t)domain;
@@ -149,30 +161,32 @@ static int level_in(const struct thread *thread, const char *domain) {
 }
 
 int wt_emit_push(const char *domain, const char *name) {
-    struct thread *thread = this_thread();
+    struct wt_self *self = wt_self();
+    struct wt_thread_ranges *thread = ranges_of(self);
     const int level = level_in(thread, domain);
-    thread->excess_ranges +=
-        !push(wt_self(), thread, (struct open_range){.key = (uintptr_t)domain}, name, domain, NULL);
+    thread->excess_ranges += !push(self, thread, (struct open_range){.key = (uintptr_t)domain}, name, domain, NULL);
     return level;
 }
 
 int wt_emit_pop(const char *domain) {
-    struct thread *thread = this_thread();
+    struct wt_self *self = wt_self();
+    struct wt_thread_ranges *thread = ranges_of(self);
     if (thread->excess_ranges)
         thread->excess_ranges--;
-    else if (!pop(thread, (uintptr_t)domain, false))
+    else if (!pop(self, (uintptr_t)domain, false))
         return -1;
     return level_in(thread, domain);
 }
 
-uint64_t wt_emit_scope_begin(const char *name, const char *tag) {
+/* These two are inlined whole, which drops all that only NVTX needs. */
+__attribute__((flatten)) uint64_t wt_emit_scope_begin(const char *name, const char *tag) {
     struct wt_self *self = wt_self();
-    struct thread *thread = this_thread();
+    struct wt_thread_ranges *thread = ranges_of(self);
     const uint64_t token = ++thread->scopes_begun << THREAD_ID_BITS | wt_self_state(self, 0).thread;
     return push(self, thread, (struct open_range){.key = token, .is_scope = true}, name, NULL, tag) ? token : 0;
 }
 
-bool wt_emit_scope_end(uint64_t token) { return pop(this_thread(), token, true); }
+__attribute__((flatten)) bool wt_emit_scope_end(uint64_t token) { return pop(wt_self(), token, true); }
 
 static uint64_t start(enum wt_event_type type, const char *name, const char *domain, const char *tag) {
     struct wt_self *self = wt_self();
@@ -192,7 +206,7 @@ uint64_t wt_emit_span_begin(const char *name, const char *tag) { return start(WT
 
 void wt_emit_range_end(uint64_t range) {
     struct wt_self *self = wt_self();
-    struct thread *thread = this_thread();
+    struct wt_thread_ranges *thread = ranges_of(self);
     const struct wt_ring *ring = wt_session_ring();
     if (!ring || !is_of_this_session(range)) return;
     if (self->ring != ring) join_session(self, thread, ring);
@@ -202,15 +216,16 @@ void wt_emit_range_end(uint64_t range) {
 }
 
 void wt_emit_switch(uint64_t span) {
-    const struct wt_ring *ring = settled_ring(wt_self());
-    struct thread *thread = this_thread();
+    struct wt_self *self = wt_self();
+    const struct wt_ring *ring = settled_ring(self);
+    struct wt_thread_ranges *thread = ranges_of(self);
     if (ring && (!span || span != thread->span)) work_for(ring, thread, span);
 }
 
 void wt_emit_borrow(uint32_t lender) {
     struct wt_self *self = wt_self();
     const struct wt_ring *ring = settled_ring(self);
-    if (ring && send_closing(ring, self, WT_EVENT_BORROW, 0, lender)) this_thread()->span = 0;
+    if (ring && send_closing(ring, self, WT_EVENT_BORROW, 0, lender)) ranges_of(self)->span = 0;
 }
 
 static uint64_t bits_of(double number) {

@@ -2,20 +2,23 @@
 #ifndef WT_RECORDER_SELF_H
 #define WT_RECORDER_SELF_H
 
+#include <stdalign.h>
+
 #include "recorder/stamp.h"
 #include "ring/board.h"
 #include "ring/events.h"
 
 struct wt_self {
-    uint32_t id;          /* 0 until it is needed */
-    uint16_t sent_ranges; /* those of its pushed ranges that the writer knows */
-    bool muted;           /* its calls are ours, and are not recorded */
-    bool in_driver;       /* what the driver or CUPTI calls while it serves the program is not the program's */
-    uint32_t session;     /* that the seat is in */
-    struct wt_seat *seat; /* NULL if all were taken */
+    alignas(64) uint32_t id; /* 0 until it is needed */
+    uint16_t sent_ranges;    /* those of its pushed ranges that the writer knows */
+    bool muted;              /* its calls are ours, and are not recorded */
+    bool in_driver;          /* what the driver or CUPTI calls while it serves the program is not the program's */
+    uint32_t session;        /* that the seat is in */
+    struct wt_seat *seat;    /* NULL if all were taken */
     struct wt_stamp stamp;
     uint64_t latest_ns;
-    const struct wt_ring *ring; /* that its ranges were sent to */
+    const struct wt_ring *ring;      /* that its ranges were sent to */
+    struct wt_thread_ranges *ranges; /* saves a second lookup; NULL until it is needed */
 };
 
 extern _Thread_local struct wt_self wt_self_storage;

@@ -28,8 +28,8 @@ void wt_window_hold(bool held);
 bool wt_window_is_open(void);
 
 /* From the program's threads. Windows for several reasons or threads may overlap. */
-void wt_window_enter(const char *reason);
-void wt_window_leave(const char *reason);
+WT_COLD void wt_window_enter(const char *reason);
+WT_COLD void wt_window_leave(const char *reason);
 /* After each launch that was traced. */
 void wt_window_count_launch(void);
 

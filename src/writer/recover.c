@@ -28,6 +28,8 @@ static bool is_wanted(const struct wt_recovery *recovery, const struct wt_destin
 }
 
 static bool job_is_gone(struct wt_ring_header *header) {
+    /* It has only stopped recording, and sees to its own writer. */
+    if (header->job_waits && wt_ring_is_held(&header->job_lock)) return false;
     if (wt_ring_job_is_gone(header)) return true;
     /* The holder may have been the writer, asking the same question. */
     wt_sleep_ns(WT_MS);

@@ -36,7 +36,9 @@ static bool is_inductors(const char *file) {
            strcmp(slash + 53, ".py") == 0;
 }
 
-static bool is_hidden(const char *file) {
+static bool is_hidden(const char *file, const char *function) {
+    /* What Inductor makes with exec for each Triton kernel. */
+    if (strcmp(file, "<string>") == 0 && strcmp(function, "launcher") == 0) return true;
     const char *installed = NULL;
     for (const char *at = file; (at = strstr(at, PACKAGES));) installed = at += strlen(PACKAGES);
     for (size_t i = 0; installed && i < WT_COUNT(frameworks); i++)
@@ -57,7 +59,7 @@ uint32_t wt_lines_add(uint32_t outer, const void *top, const void *boundary) {
          i++, top = wt_frames_caller(top)) {
         wt_frames_depend_on(wt_frames_code(top));
         if (wt_python_read_frame(&wt_frames.python, (uintptr_t)top, &names, &line) == WT_PYTHON_READ &&
-            !is_hidden(names.file))
+            !is_hidden(names.file, names.function))
             chosen[count++] = top;
     }
     while (count--) {

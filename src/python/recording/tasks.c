@@ -219,20 +219,23 @@ static uint64_t begin_unfollowed(const char *name, const char *tag) {
     return id;
 }
 
-static bool has_pytorch(void) {
+/* Whether origins have ever followed it, in this package or in a launcher's copy. Only they borrow. */
+static bool follows_pytorch(void) {
     static Py_ssize_t modules_seen;
     static bool found;
     if (found) return true;
     PyObject *modules = PyImport_GetModuleDict();
     const Py_ssize_t count = PyDict_Size(modules);
-    if (count != modules_seen) found = PyDict_GetItemString(modules, "torch");
+    if (count != modules_seen)
+        found = PyDict_GetItemString(modules, "warptape._torch") ||
+                PyDict_GetItemString(modules, "_warptape_launcher._torch");
     modules_seen = count;
     return found;
 }
 
 /* The recorder learns of a move at this thread's next event, and a backward pass may borrow its scopes before that. */
 static void announce(const struct wt_task_span *span) {
-    if (installed && has_pytorch()) wt_span_switch(span ? span->id : 0);
+    if (installed && follows_pytorch()) wt_span_switch(span ? span->id : 0);
 }
 
 bool wt_task_span_begin(const char *name, const char *tag, struct wt_task_span **span) {
