@@ -80,6 +80,7 @@ add_subdirectory(src/doctor)
 add_subdirectory(src/reading)
 add_subdirectory(src/formats)
 add_subdirectory(src/gpufl)
+add_subdirectory(src/view)
 add_subdirectory(python)
 include(cmake/Install.cmake)
 

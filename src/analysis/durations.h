@@ -20,7 +20,7 @@ static inline bool wt_durations_add(struct wt_durations *durations, uint64_t ns)
 
 static inline struct wt_report_durations wt_durations_result(const struct wt_durations *durations) {
     const struct wt_histogram *histogram = &durations->histogram;
-    return (struct wt_report_durations){
+    struct wt_report_durations result = {
         .calls = durations->calls,
         .total_ns = histogram->count ? durations->total_ns : WT_ABSENT,
         .min_ns = wt_histogram_percentile(histogram, 0),
@@ -28,6 +28,8 @@ static inline struct wt_report_durations wt_durations_result(const struct wt_dur
         .p99_ns = wt_histogram_percentile(histogram, 99),
         .max_ns = wt_histogram_percentile(histogram, 100),
     };
+    wt_histogram_fill_bins(histogram, result.bins, WT_DURATION_BINS);
+    return result;
 }
 
 #endif

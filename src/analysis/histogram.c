@@ -1,5 +1,6 @@
 #include "analysis/histogram.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,6 +56,16 @@ uint64_t wt_histogram_percentile(const struct wt_histogram *histogram, unsigned 
     uint32_t i = 0;
     for (uint64_t seen = histogram->buckets[0]; seen < rank;) seen += histogram->buckets[++i];
     return wt_min(wt_max(middle_of(histogram->first_bucket + i), histogram->min), histogram->max);
+}
+
+void wt_histogram_fill_bins(const struct wt_histogram *histogram, uint64_t *bins, size_t count) {
+    const double least = log1p((double)histogram->min), range = log1p((double)histogram->max) - least;
+    for (uint32_t i = 0; i < histogram->bucket_count; i++) {
+        if (!histogram->buckets[i]) continue;
+        const uint64_t value = wt_min(wt_max(middle_of(histogram->first_bucket + i), histogram->min), histogram->max);
+        const double place = range > 0 ? (log1p((double)value) - least) / range : 0.5;
+        bins[wt_min((uint64_t)(place * (double)count), count - 1)] += histogram->buckets[i];
+    }
 }
 
 void wt_histogram_deinit(struct wt_histogram *histogram) {

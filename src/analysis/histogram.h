@@ -21,6 +21,8 @@ static inline bool wt_histogram_add(struct wt_histogram *histogram, uint64_t val
 }
 /* By nearest rank: 0 is the minimum and 100 the maximum, both exact. WT_ABSENT when empty. */
 uint64_t wt_histogram_percentile(const struct wt_histogram *histogram, unsigned percent);
+/* Adds its values to `count` bins that divide the least to the greatest evenly on a logarithmic scale. */
+void wt_histogram_fill_bins(const struct wt_histogram *histogram, uint64_t *bins, size_t count);
 void wt_histogram_deinit(struct wt_histogram *histogram);
 
 #endif

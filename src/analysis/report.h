@@ -111,8 +111,11 @@ struct wt_report_gap {
     uint64_t start_ns, duration_ns;
 };
 
+enum { WT_DURATION_BINS = 24 };
+
 struct wt_report_durations {
     uint64_t calls, total_ns, min_ns, p50_ns, p99_ns, max_ns;
+    uint64_t bins[WT_DURATION_BINS]; /* calls, from min_ns to max_ns on a logarithmic scale */
 };
 
 enum wt_gauge {

@@ -13,6 +13,7 @@ static const struct command {
     {"report", wt_command_report, "say where the time went in a recording"},
     {"diff", wt_command_diff, "say what changed between two runs"},
     {"check", wt_command_check, "hold a run to a baseline or to budgets, for CI"},
+    {"view", wt_command_view, "show a recording in the browser: findings, timeline, flame graph"},
     {"last", wt_command_last, "say what hung, crashed or ran out of memory in a watched job"},
     {"import", wt_command_import, "turn PyTorch's or gpufl's traces into a tape"},
     {"ctl", wt_command_ctl, "open a trace window in a running job, or pause it"},

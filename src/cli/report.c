@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
+#include "cli/view.h"
 #include "render/page.h"
 #include "render/report_json.h"
 
@@ -51,8 +52,9 @@ static struct wt_error *report_on(const struct wt_report_options *options) {
     struct wt_input input;
     struct wt_report *report = NULL;
     struct wt_error *error = wt_input_open(&input, options->path);
-    if (!error) error = analyse(input.tape, &options->filter, &report);
-    if (!error) error = print(report, options);
+    if (!error)
+        error = options->html ? wt_report_html(input.tape, options) : analyse(input.tape, &options->filter, &report);
+    if (!error && report) error = print(report, options);
     if (!error) error = wt_terminal_finish();
     wt_report_destroy(report);
     wt_input_close(&input);

@@ -1,5 +1,7 @@
 #include "cli/report_options.h"
 
+#include <unistd.h>
+
 #include "analysis/filter_flags.h"
 
 enum { DEFAULT_TOP = 10 };
@@ -12,6 +14,8 @@ static const struct wt_argument flags[] = {
     {"--all", "", NULL, FIELD(all), "every row"},
     {"--color", "WHEN", &wt_value_color, FIELD(color), "auto, always or never; auto honours NO_COLOR"},
     {"--json", "", NULL, FIELD(json), "every figure and whole names, for programs"},
+    {"--html", "", NULL, FIELD(html), "the page of `warptape view`, as one file"},
+    {"-o", "FILE", &wt_value_text, FIELD(output), "where --html writes (stdout)"},
     {"--help", "", NULL, FIELD(help), "this text"},
 };
 
@@ -26,6 +30,7 @@ void wt_report_options_help(FILE *out) {
           "  warptape report run --from 30s --scope step/forward --name gemm\n"
           "  warptape report run --module blocks.0 --operator aten::addmm\n"
           "  warptape report run --window last\n"
+          "  warptape report run --html -o run.html\n"
           "  warptape report run --json | jq '.kernels[0]'\n",
           out);
 }
@@ -36,5 +41,10 @@ struct wt_error *wt_report_options_parse(int argc, char **argv, struct wt_report
     if (error || options->help) return error;
     if (options->filter.from_ns != WT_ABSENT && options->filter.from_ns >= options->filter.to_ns)
         return wt_error_new(WT_ERROR_USAGE, "--from must come before --to");
+    if (options->html && options->json) return wt_error_new(WT_ERROR_USAGE, "choose --html or --json, not both");
+    if (options->output && !options->html)
+        return wt_error_new(WT_ERROR_USAGE, "-o goes with --html; redirect any other form with >");
+    if (options->html && !options->output && isatty(STDOUT_FILENO))
+        return wt_error_new(WT_ERROR_USAGE, "--html is not for a terminal; add -o FILE");
     return NULL;
 }

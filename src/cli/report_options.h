@@ -8,11 +8,11 @@
 #include "cli/terminal.h"
 
 struct wt_report_options {
-    const char *path;
+    const char *path, *output;
     struct wt_filter filter;
     uint64_t top;
     enum wt_color_choice color;
-    bool all, json, help;
+    bool all, json, html, help;
 };
 
 /* Texts in the options point into `argv`. */

@@ -1,0 +1,239 @@
+/* The report and the post-mortem, as the commands make them, with lists of bounded length. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "render/postmortem.h"
+#include "render/report_json.h"
+#include "view/internal.h"
+
+enum { MAX_KERNELS = 2000, MAX_SHAPES = 8, MAX_ROWS = 500, MAX_WINDOW_KERNELS = 10 };
+enum { PAGE_COLUMNS = 120, PAGE_ROWS = 10, LAUNCHES = 8, DETAILED_PROCESSES = 16 };
+
+/* ---- Other JSON inside ours ---- */
+
+static bool has_suffix(const char *key, size_t length, const char *suffix) {
+    return length >= strlen(suffix) && memcmp(key + length - strlen(suffix), suffix, strlen(suffix)) == 0;
+}
+
+/* `key` has its quotes. */
+static bool is_moment(const char *key, size_t length) {
+    static const char *const endings[] = {"start_ns\"", "end_ns\"", "ended_ns\"", "since_ns\"", "\"time_ns\""};
+    for (size_t i = 0; i < WT_COUNT(endings); i++)
+        if (has_suffix(key, length, endings[i])) return true;
+    return false;
+}
+
+/* Copies what a wt_json wrote, with each moment as an offset. */
+static void put_rebased(const struct wt_view *view, FILE *out, const char *text) {
+    for (const char *quote; (quote = strchr(text, '"'));) {
+        const char *end = quote + 1;
+        while (*end != '"') end += *end == '\\' ? 2 : 1;
+        end++;
+        fwrite(text, 1, (size_t)(end - text), out);
+        text = end;
+        if (end[0] != ':' || end[2] < '0' || end[2] > '9' || !is_moment(quote, (size_t)(end - quote))) continue;
+        char *after;
+        fprintf(out, ": %" PRId64, wt_view_offset(view, strtoull(end + 2, &after, 10)));
+        text = after;
+    }
+    fputs(text, out);
+}
+
+struct draft {
+    FILE *out;
+    char *text;
+    size_t size;
+};
+
+static bool begin_draft(struct draft *draft) {
+    *draft = (struct draft){0};
+    return (draft->out = open_memstream(&draft->text, &draft->size));
+}
+
+/* Takes over `error`, the outcome of writing it. The text is then the caller's, if there is none. */
+static struct wt_error *end_draft(struct draft *draft, struct wt_error *error) {
+    const bool failed = ferror(draft->out);
+    if ((fclose(draft->out) != 0 || failed) && !error) error = wt_error_no_memory();
+    if (!error) return NULL;
+    free(draft->text);
+    draft->text = NULL;
+    return error;
+}
+
+static struct wt_error *put_draft(const struct wt_view *view, struct wt_json *json, const char *key, bool is_json,
+                                  struct draft *draft, struct wt_error *error) {
+    if ((error = end_draft(draft, error))) return error;
+    if (is_json) {
+        fprintf(json->out, "%s\"%s\": ", json->after_value ? "," : "", key);
+        put_rebased(view, json->out, draft->text);
+        json->after_value = true;
+    } else {
+        wt_json_text(json, key, draft->text);
+    }
+    free(draft->text);
+    return NULL;
+}
+
+/* ---- The report ---- */
+
+#define CUT(list, most) ((list).count = wt_min((list).count, most))
+
+/* The copy shares all but these two lists with the report. */
+static bool shorten(const struct wt_report *report, struct wt_report *cut) {
+    *cut = *report;
+    CUT(cut->kernels, MAX_KERNELS);
+    CUT(cut->watch.windows, MAX_ROWS);
+    cut->kernels.items = calloc(cut->kernels.count + 1, sizeof *cut->kernels.items);
+    cut->watch.windows.items = calloc(cut->watch.windows.count + 1, sizeof *cut->watch.windows.items);
+    if (!cut->kernels.items || !cut->watch.windows.items) return false;
+    for (size_t i = 0; i < cut->kernels.count; i++) {
+        cut->kernels.items[i] = report->kernels.items[i];
+        CUT(cut->kernels.items[i].shapes, MAX_SHAPES);
+    }
+    for (size_t i = 0, skipped = report->watch.windows.count - cut->watch.windows.count; i < cut->watch.windows.count;
+         i++) {
+        cut->watch.windows.items[i] = report->watch.windows.items[skipped + i];
+        CUT(cut->watch.windows.items[i].kernels, MAX_WINDOW_KERNELS);
+    }
+    CUT(cut->watch.launched, MAX_KERNELS);
+    CUT(cut->untraced, MAX_KERNELS);
+    size_t *const counts[] = {&cut->graphs.count,   &cut->functions.count,      &cut->unfinished.count,
+                              &cut->marks.count,    &cut->notes.count,          &cut->steps.count,
+                              &cut->counters.count, &cut->watch.replayed.count, &cut->watch.other_calls.count};
+    for (size_t i = 0; i < WT_COUNT(counts); i++) *counts[i] = wt_min(*counts[i], MAX_ROWS);
+    /* The flame graph stands for these. */
+    cut->scopes.count = cut->origins.modules.count = cut->origins.lines.count = cut->origins.operators.count = 0;
+    return true;
+}
+
+static bool put_brief(struct wt_json *json, const char *key, const char *name) {
+    char *brief = wt_view_brief_name(name);
+    wt_json_text(json, key, brief);
+    free(brief);
+    return brief;
+}
+
+/* In the order of the report's own lists. */
+static bool put_kernel_extras(struct wt_json *json, const struct wt_report *cut) {
+    bool done = true;
+    wt_json_open(json, "kernels", '[');
+    for (size_t i = 0; i < cut->kernels.count; i++) {
+        wt_json_open(json, NULL, '{');
+        done &= put_brief(json, "brief", cut->kernels.items[i].name);
+        wt_json_open(json, "bins", '[');
+        for (size_t bin = 0; bin < WT_DURATION_BINS; bin++)
+            wt_json_integer(json, NULL, cut->kernels.items[i].durations.bins[bin]);
+        wt_json_close(json, ']');
+        wt_json_close(json, '}');
+    }
+    wt_json_close(json, ']');
+    wt_json_open(json, "launched", '[');
+    for (size_t i = 0; i < cut->watch.launched.count; i++)
+        done &= put_brief(json, NULL, cut->watch.launched.items[i].name);
+    wt_json_close(json, ']');
+    return done;
+}
+
+static struct wt_error *put_report(const struct wt_view *view, struct wt_json *json, const struct wt_report *report) {
+    struct wt_report cut;
+    struct draft draft;
+    struct wt_error *error =
+        shorten(report, &cut) && put_kernel_extras(json, &cut) && begin_draft(&draft) ? NULL : wt_error_no_memory();
+    if (!error) {
+        wt_render_json(draft.out, &cut);
+        error = put_draft(view, json, "report", true, &draft, NULL);
+    }
+    free(cut.kernels.items);
+    free(cut.watch.windows.items);
+    if (error) return error;
+    wt_json_integer(json, "kernel_names", report->kernels.count);
+    wt_json_integer(json, "launched_names", report->watch.launched.count);
+    if (!begin_draft(&draft)) return wt_error_no_memory();
+    error = wt_render_page(draft.out, report, &(struct wt_page_options){PAGE_COLUMNS, PAGE_ROWS, false});
+    return put_draft(view, json, "report_page", false, &draft, error);
+}
+
+/* ---- The post-mortem ---- */
+
+static struct wt_error *put_verdict(const struct wt_view *view, struct wt_json *json,
+                                    const struct wt_postmortem *postmortem) {
+    struct draft draft;
+    if (!begin_draft(&draft)) return wt_error_no_memory();
+    struct wt_postmortem cut = *postmortem;
+    CUT(cut.processes, 1);
+    struct wt_error *error = put_draft(view, json, "last", true, &draft, wt_render_postmortem_json(draft.out, &cut));
+    if (error) return error;
+    if (!begin_draft(&draft)) return wt_error_no_memory();
+    error = wt_render_postmortem(draft.out, postmortem, &(struct wt_page_options){PAGE_COLUMNS, 0, false});
+    return put_draft(view, json, "last_page", false, &draft, error);
+}
+
+static struct wt_error *put_postmortem(const struct wt_view *view, struct wt_json *json) {
+    const struct wt_filter *filter = &view->filter;
+    const struct wt_postmortem_query query = {
+        .run = filter->run && strcmp(filter->run, "last") != 0 ? filter->run : NULL,
+        .pid = filter->pid,
+        .rank = filter->rank,
+        .launches = LAUNCHES,
+        .detailed = DETAILED_PROCESSES,
+        .now_ns = wt_wall_ns(),
+    };
+    struct wt_postmortem *postmortem = NULL;
+    struct wt_error *error = wt_postmortem_create(view->tape, &query, &postmortem);
+    if (error && error->code != WT_ERROR_NO_MEMORY) {
+        wt_json_text(json, "last_page", error->message);
+        wt_error_free(error);
+        return NULL;
+    }
+    if (!error) error = put_verdict(view, json, postmortem);
+    wt_postmortem_destroy(postmortem);
+    return error;
+}
+
+/* ---- Both ---- */
+
+static void note_progress(void *context, double share) {
+    struct wt_view *view = context;
+    if (pthread_mutex_trylock(&view->lock) != 0) return;
+    view->reported_share = share;
+    pthread_mutex_unlock(&view->lock);
+}
+
+static void align_clocks(struct wt_view *view, const struct wt_report *report) {
+    (void)view;
+    (void)report;
+}
+
+static struct wt_error *write_overview(const struct wt_view *view, const struct wt_report *report, char **text) {
+    struct draft draft;
+    if (!begin_draft(&draft)) return wt_error_no_memory();
+    struct wt_json *json = &(struct wt_json){.out = draft.out};
+    wt_json_open(json, NULL, '{');
+    struct wt_error *error = put_report(view, json, report);
+    if (!error) error = put_postmortem(view, json);
+    wt_json_close(json, '}');
+    error = end_draft(&draft, error);
+    *text = draft.text;
+    return error;
+}
+
+struct wt_error *wt_view_build_report(struct wt_view *view) {
+    struct wt_report *report = NULL;
+    char *text = NULL;
+    struct wt_error *error =
+        wt_report_create(view->tape, &view->filter, &(struct wt_report_progress){note_progress, view}, &report);
+    if (!error) error = write_overview(view, report, &text);
+    pthread_mutex_lock(&view->lock);
+    if (!error) align_clocks(view, report);
+    view->overview = text;
+    if (!view->failure) view->failure = wt_error_copy(error);
+    pthread_mutex_unlock(&view->lock);
+    wt_report_destroy(report);
+    return error;
+}
+
+struct wt_error *wt_view_put_overview(struct wt_view *view, const struct wt_question *question WT_UNUSED, FILE *out) {
+    fputs(view->overview ? view->overview : "{}\n", out);
+    return NULL;
+}

@@ -1,0 +1,57 @@
+// Builds elements. A string is always a text node, so no name from a recording can become markup.
+
+// el('td.number', {title: 'x', onclick: f}, 'text', child, [more]); null, false and undefined are skipped.
+export function el(selector, ...parts) {
+  const [tag, ...classes] = selector.split('.');
+  const node = document.createElement(tag || 'div');
+  node.classList.add(...classes);
+  for (const part of parts.flat(Infinity)) {
+    if (part === null || part === undefined || part === false) continue;
+    if (part instanceof Node || typeof part !== 'object') node.append(part);
+    else assign(node, part);
+  }
+  return node;
+}
+
+function assign(node, properties) {
+  for (const [name, value] of Object.entries(properties)) {
+    if (value === undefined) continue;
+    if (name === 'style') Object.assign(node.style, value);
+    else if (name.startsWith('on')) node.addEventListener(name.slice(2), value);
+    else node.setAttribute(name, value);
+  }
+}
+
+export function fill(node, ...parts) {
+  node.replaceChildren(...el('', ...parts).childNodes);
+}
+
+export const button = (label, title, onclick) => el('button', {type: 'button', title, 'aria-label': title, onclick}, label);
+
+export const section = (title, note, ...body) =>
+  el('section', el('h2', title, note ? el('span.note', note) : null), body);
+
+export const notice = (text) => el('p.empty', text);
+
+export const bar = (share) => el('span.bar', el('span', {style: {width: `${100 * (share || 0)}%`}}));
+
+// Pairs whose value is undefined are left out.
+export const facts = (pairs) =>
+  el('dl', pairs.filter(([, value]) => value !== undefined).map(([name, value]) => [el('dt', name), el('dd', value)]));
+
+export const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
+
+const tip = el('.tip', {hidden: ''});
+
+export function showTip(event, ...lines) {
+  if (!tip.isConnected) document.body.append(tip);
+  fill(tip, lines.map((line) => line && el('', line)));
+  tip.hidden = false;
+  const below = event.clientY + 18 + tip.offsetHeight < innerHeight;
+  tip.style.left = `${clamp(event.clientX + 12, 0, innerWidth - tip.offsetWidth - 8)}px`;
+  tip.style.top = `${below ? event.clientY + 18 : event.clientY - tip.offsetHeight - 10}px`;
+}
+
+export function hideTip() {
+  tip.hidden = true;
+}

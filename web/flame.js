@@ -1,0 +1,107 @@
+// GPU time as a flame graph, with the root at the top.
+import {pick, readTheme} from './colors.js';
+import {button, el, fill, hideTip, notice, showTip} from './dom.js';
+import {counted, duration, share} from './format.js';
+
+const ROW_HEIGHT = 24, LEAST_SHARE = 0.001;
+const TREES = {scopes: 'By scope', origins: 'By origin'};
+
+function grow(list) {
+  const nodes = list.map((node, id) => ({...node, id, brief: node.name, children: []}));
+  for (const node of nodes.slice(1)) nodes[node.parent].children.push(node);
+  for (const node of nodes) node.children.sort((a, b) => b.ns - a.ns);
+  return nodes;
+}
+
+export class Flame {
+  constructor(app) {
+    this.app = app;
+    this.search = el('input', {type: 'search', placeholder: 'Search names  /', 'aria-label': 'Search names', spellcheck: 'false',
+      oninput: () => this.changed()});
+    Object.assign(this, {trees: el('.group'), readout: el('span.readout'), body: el('.sheet.wide')});
+    this.element = el('.stack',
+      el('.toolbar', this.search, this.trees, button('All', 'The whole graph (Esc)', () => this.zoom(0)), this.readout), this.body);
+  }
+
+  restore(link) {
+    Object.assign(this, {by: link.by, root: Number(link.node) || 0});
+    this.search.value = link.search ?? '';
+    this.update();
+  }
+
+  save = () => ({by: this.by, node: this.root || undefined, search: this.search.value});
+
+  changed() {
+    this.update();
+    this.app.keep();
+  }
+
+  zoom(id) {
+    this.root = id;
+    hideTip();
+    this.changed();
+    this.focus(this.nodes?.[id]);
+  }
+
+  focus(node) {
+    this.body.querySelector(`[data-node="${node?.id}"]`)?.focus();
+  }
+
+  frame(node, left, width, depth, {theme, text}) {
+    const figures = `${duration(node.ns)}, ${share(node.ns, this.nodes[0].ns)}, ${counted(node.calls, 'call')}`;
+    const transfer = node.leaf && /^(copy|memset)\b/.test(node.name), dim = text && !node.name.toLowerCase().includes(text);
+    const color = transfer ? theme.transfer : node.leaf && node.name.startsWith('nccl') ? theme.communication : pick(node.leaf ? theme.work : theme.scope, node);
+    return el(dim ? 'button.frame.dim' : 'button.frame', {
+      'data-node': node.id, 'aria-label': `${node.name}: ${figures}`, tabindex: node.id === this.root ? 0 : -1,
+      style: {left: `${100 * left}%`, width: `${100 * width}%`, top: `${depth * ROW_HEIGHT}px`, backgroundColor: color},
+      onclick: () => this.zoom(node.id), onpointerleave: hideTip,
+      onpointermove: (event) => showTip(event, el('b', node.name), figures),
+      onfocus: () => (this.readout.textContent = `${node.name}: ${figures}`),
+    }, width > 0.015 && el('span', node.name, el('small', duration(node.ns))));
+  }
+
+  draw(root) {
+    const look = {theme: readTheme(), text: this.search.value.toLowerCase()}, frames = [], above = [];
+    for (let node = root; node.id; node = this.nodes[node.parent]) above.unshift(this.nodes[node.parent]);
+    above.forEach((node, depth) => frames.push(this.frame(node, 0, 1, depth, look)));
+    let deepest = 0;
+    for (const pending = [[root, 0, above.length]]; pending.length;) {
+      let [node, left, depth] = pending.pop();
+      frames.push(this.frame(node, left, node.ns / root.ns, depth, look));
+      deepest = Math.max(deepest, depth);
+      for (const child of node.children.filter(({ns}) => ns / root.ns >= LEAST_SHARE)) {
+        pending.push([child, left, depth + 1]);
+        left += child.ns / root.ns;
+      }
+    }
+    return el('.flame', {style: {height: `${(deepest + 1) * ROW_HEIGHT}px`}}, frames);
+  }
+
+  update() {
+    const {flames} = this.app;
+    if (!flames) return fill(this.body, this.app.waiting());
+    const names = Object.keys(TREES).filter((name) => flames[name]);
+    if (!names.length) return fill(this.body, notice('No GPU work was timed.'));
+    if (!names.includes(this.by)) this.by = flames.origins && flames.scopes.every((node) => !node.parent) ? 'origins' : names[0];
+    const choose = (name) => ((this.by = name), this.zoom(0));
+    fill(this.trees, names.map((name) => el('button', {'aria-pressed': name === this.by, onclick: () => choose(name)}, TREES[name])));
+    this.nodes = grow(flames[this.by]);
+    this.readout.textContent = '';
+    fill(this.body, this.draw(this.nodes[this.root] ?? this.nodes[0]),
+      el('p.note', 'Width is the summed duration of the GPU work that was launched inside, whenever that ran. Click a frame to zoom.'));
+  }
+
+  key({key}) {
+    const node = this.nodes?.[document.activeElement.dataset.node];
+    if (key === '/') this.search.select();
+    else if (key === 'Escape') this.zoom(0);
+    else if (!key.startsWith('Arrow')) return false;
+    else if (!node) this.focus({id: this.root});
+    else {
+      const parent = this.nodes[node.parent], beside = (step) => parent?.children[parent.children.indexOf(node) + step];
+      const down = node.children.find(({id}) => this.body.querySelector(`[data-node="${id}"]`));
+      this.focus({ArrowUp: parent, ArrowDown: down, ArrowLeft: beside(-1), ArrowRight: beside(1)}[key]);
+    }
+    return true;
+  }
+}

@@ -1,0 +1,24 @@
+// What is shown lives in the address's fragment, so that a link keeps it.
+
+export const readLink = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+export function linkTo(values) {
+  const given = Object.entries(values).filter(([, value]) => value !== undefined && value !== '');
+  return `#${new URLSearchParams(given)}`;
+}
+
+// With some room on either side.
+export function linkToPeriod(start, length) {
+  const room = Math.max(length * 0.15, 1000);
+  return linkTo({view: 'timeline', from: Math.floor(start - room), to: Math.ceil(start + length + room)});
+}
+
+let timer;
+
+// Browsers limit how often the history may be rewritten.
+export function keepLink(values) {
+  clearTimeout(timer);
+  timer = setTimeout(() => history.replaceState(null, '', linkTo(values())), 120);
+}
+
+export const forgetLink = () => clearTimeout(timer);

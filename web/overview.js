@@ -1,0 +1,155 @@
+// The first page: what is wrong, what is missing, and where the time went.
+import {el, facts, fill, section} from './dom.js';
+import {bytes, count, counted, duration, processName, sentence, share, words} from './format.js';
+import {kernelColumns, kernelsOf, launchedTable} from './kernels.js';
+import {linkTo, linkToPeriod} from './link.js';
+import {isTrouble} from './pages.js';
+import {source} from './source.js';
+import {table} from './table.js';
+
+const FINDINGS = 5, LISTED = 8;
+const IDLE_CAUSES = {
+  host_late_ns: 'host was late', host_sync_ns: 'host in a synchronization', host_copy_ns: 'host in a copy',
+  other_stream_ns: 'waiting on another stream', queued_ns: 'between queued work', warm_up_ns: 'warm-up', unknown_ns: 'cause unknown',
+};
+const PLANNED = new Set(['watch', 'api', 'stop', 'delay', 'duration', 'launches', 'scope']);
+
+const few = (items) => (items.length > LISTED ? [...items.slice(0, LISTED), `And ${count(items.length - LISTED)} more.`] : items);
+
+function heading({report}, state) {
+  const [run] = report.runs, gpus = [...new Set(report.devices.map(({name}) => name).filter(Boolean))].join(', ');
+  const ending = run?.signal !== undefined ? `signal ${run.signal}` : run?.exit_status !== undefined && `exit status ${run.exit_status}`;
+  const filters = Object.entries(report.filter).map(([name, value]) => `${words(name)} ${name.endsWith('_ns') ? duration(value) : value}`);
+  const parts = [
+    state.origin_ms > 0 && `${new Date(state.origin_ms).toISOString().slice(0, 19).replace('T', ' ')} UTC`,
+    duration(state.to - state.from), report.runs.length > 1 && counted(report.runs.length, 'run'), counted(report.processes.length, 'process'),
+    gpus && `${report.devices.length > 1 ? `${report.devices.length} × ` : ''}${gpus}`, report.runs.length === 1 && ending,
+    filters.length > 0 && `only ${filters.join(', ')}`,
+  ];
+  return el('header.title', el('h1', {title: run?.command}, run?.command ?? state.title), el('p.note', parts.filter(Boolean).join('  ·  ')));
+}
+
+function tiles({totals, time, steps = [], memory, watch, complete}) {
+  const tile = (name, value, note) => el('.tile', el('.note', name), el('b', value), el('.note', note));
+  const peak = memory.filter(({kind}) => kind === 'device').sort((a, b) => b.peak_bytes - a.peak_bytes)[0];
+  const scope = watch?.windows ? ', in windows' : '';
+  return el('.tiles',
+    time.idle_ns !== undefined && tile(`GPU busy${scope}`, share(time.busy_ns, time.busy_ns + time.idle_ns), `${duration(time.idle_ns)} idle`),
+    totals.kernels !== undefined && tile(`Kernel time${scope}`, duration(totals.kernel_time_ns), counted(totals.kernels, 'kernel')),
+    watch?.launches !== undefined && tile('Launches', count(watch.launches), watch.rate?.mean_per_second && `${count(Math.round(watch.rate.mean_per_second))} a second`),
+    steps.length > 0 && tile('Typical step', duration(steps[0].typical_ns), counted(steps[0].count, 'step')),
+    peak && tile('Peak GPU memory', `${peak.lower_bound ? '≥ ' : ''}${bytes(peak.peak_bytes)}`, counted(peak.allocations, 'allocation')),
+    tile('Tape', complete ? 'Complete' : 'Incomplete', totals.lost ? `${counted(totals.lost, 'record')} lost` : complete ? 'nothing lost' : 'see below'));
+}
+
+function finding(found, place) {
+  const stake = found.at_stake_ns !== undefined ? duration(found.at_stake_ns) : found.bytes !== undefined && bytes(found.bytes);
+  const places = [
+    found.scope && ['scope', found.scope], found.operator && ['operator', found.operator], found.module && ['module', found.module],
+    found.file && ['line', `${found.file}:${found.line ?? '?'}`], found.rank !== undefined && ['rank', found.rank],
+  ];
+  return el('li.finding',
+    el('.stake', el('b', stake || `#${place + 1}`), stake && el('.note', found.estimate ? 'at stake, estimated' : 'at stake')),
+    el('', el('h3', found.message), el('ul', (found.evidence ?? []).map((line) => el('li', line))),
+      found.remedy && el('p.remedy', el('b', 'Remedy  '), found.remedy),
+      el('p.places', places.filter(Boolean).map(([name, value]) => el('span.chip', el('span.note', name), String(value))),
+        found.start_ns !== undefined && el('a', {href: linkToPeriod(found.start_ns, found.duration_ns ?? 0)}, 'Show in the timeline'),
+        found.kernel && el('a', {href: linkTo({view: 'kernels', kernel: found.kernel})}, 'Show the kernel'))));
+}
+
+function findings({findings: all, filter}) {
+  const unsought = ['name', 'scope', 'module', 'operator', 'line', 'device'].some((name) => name in filter);
+  return section('Findings', all.length > 1 && 'by the time at stake',
+    all.length ? el('ol.findings', all.slice(0, FINDINGS).map(finding)) : el('p.card.note', unsought ? 'Not looked for under this filter.' : 'Nothing found.'));
+}
+
+function missing(report) {
+  const open = report.processes.filter(({complete}) => !complete).map((process) => `${processName(process)} ${
+    process.damaged ? 'has a damaged tape' : process.ending === 'vanished' ? 'vanished without closing its tape' : 'has no end: it still runs, or lost its writer too'}.`);
+  const untraced = report.untraced.filter(({reason}) => reason !== 'watch').map((gap) => [
+    el('a', {href: linkToPeriod(gap.start_ns, gap.duration_ns)}, `${duration(gap.duration_ns)} at ${duration(gap.start_ns)}`),
+    ` was not traced${PLANNED.has(gap.reason) ? ', as asked' : ''}: ${words(gap.reason)}.`]);
+  const lines = [
+    open, report.losses.map((loss) => `${counted(loss.count, 'record')} lost: ${words(loss.reason)}.`), untraced,
+    report.unfinished_calls.map((call) => `${call.name} never returned, on thread ${call.thread} of process ${call.pid}.`),
+    report.notes.map(({message}) => message), report.problems,
+  ].flatMap(few);
+  return lines.length > 0 && section('What is missing', null, el('ul.card.warning', lines.map((line) => el('li', line))));
+}
+
+function gpuTime({devices, idle_gaps: gaps, watch}) {
+  const rows = devices.filter(({time}) => time.idle_ns !== undefined).map(({device, time, idle_causes: causes}) => {
+    const idle = causes ? Object.entries(IDLE_CAUSES).map(([key, label], i) => [`idle${i}`, `idle: ${label}`, causes[key]]) : [['idle6', 'idle', time.idle_ns]];
+    const parts = [['busy', 'busy', time.busy_ns], ...idle].filter(([, , ns]) => ns);
+    return el('.usage', el('b', `GPU ${device ?? '?'}`),
+      el('', el('.stacked', parts.map(([kind, label, ns]) => el(`span.${kind}`, {title: label, style: {flexGrow: ns / time.span_ns * 1000}}))),
+        el('.legend', parts.map(([kind, label, ns]) => el('span', el(`i.${kind}`), `${label} `, el('b', duration(ns)))))));
+  });
+  const links = gaps.map((gap) => el('a', {href: linkToPeriod(gap.start_ns, gap.duration_ns)}, `${duration(gap.duration_ns)} at ${duration(gap.start_ns)}`));
+  return rows.length > 0 && section('GPU time', `from its first work to its last${watch?.windows ? ', in the windows only' : ''}`,
+    el('.card', few(rows), links.length > 0 && el('p.places', el('span.note', 'Longest idle'), links)));
+}
+
+function topKernels(overview) {
+  const columns = kernelColumns(overview.report.totals.kernel_time_ns).filter(({title}) => !['Min', 'Max', 'Occupancy'].includes(title));
+  columns[0] = {...columns[0], cell: ({brief, name}) => el('a.quiet', {title: name, href: linkTo({view: 'kernels', kernel: name})}, brief)};
+  return overview.kernels.length > 0 && section('Kernels', `the costliest of ${count(overview.kernel_names)}`, table(columns, kernelsOf(overview).slice(0, LISTED)));
+}
+
+function steps({steps: all = []}) {
+  const figure = (title, key) => ({title, cell: (step) => duration(step[key])});
+  return all.length > 0 && section('Steps', 'as the host saw them', table([
+    {title: 'Step', kind: 'name', cell: (step) => `${step.name ?? step.scope ?? `graph ${step.graph}`}${all.length > 1 ? ` · ${processName(step)}` : ''}`},
+    {title: 'Count', cell: (step) => count(step.count)}, figure('Typical', 'typical_ns'), figure('Mean', 'mean_ns'), figure('Min', 'min_ns'),
+    {title: 'Max', cell: (step) => (step.slowest_start_ns === undefined ? duration(step.max_ns)
+      : el('a', {href: linkToPeriod(step.slowest_start_ns, step.max_ns)}, duration(step.max_ns)))},
+  ], all.slice(0, 2 * LISTED)));
+}
+
+function watched(overview) {
+  const {kernels = [], windows = [], incidents = []} = overview.report.watch ?? {};
+  const when = (start, length) => el('a', {href: linkToPeriod(start, length)}, duration(start));
+  return [
+    incidents.length > 0 && section('Incidents', 'the latest', table([
+      {title: 'Cause', kind: 'name', cell: (incident) => [sentence(words(incident.cause)), incident.function, incident.error].filter(Boolean).join(' · ')},
+      {title: 'In', cell: processName}, {title: 'At', cell: (incident) => when(incident.since_ns ?? incident.time_ns, 1e9)},
+    ], incidents.slice(-LISTED))),
+    windows.length > 0 && section('Windows', 'only these have the GPU’s own times', table([
+      {title: 'Window', kind: 'name', cell: ({number, reason}) => `${number}: ${reason}`},
+      {title: 'At', cell: (window) => when(window.start_ns, window.duration_ns)}, {title: 'For', cell: (window) => duration(window.duration_ns)},
+      {title: 'Kernels', cell: (window) => count(window.kernel_count)}, {title: 'Busy', cell: (window) => share(window.busy_ns, window.span_ns)},
+    ], windows.slice(-LISTED))),
+    kernels.length > 0 && section('Launches', 'over the whole job', launchedTable(overview, LISTED)),
+  ];
+}
+
+function aboutFile({whole}, overview, state) {
+  const merged = whole.cells > 0, left = overview.kernel_names - overview.kernels.length;
+  return section('About this file', null, el('.card', facts([
+    ['Timeline', merged ? `The recording’s ${count(state.rows)} events do not fit. Those shorter than ${duration((whole.to - whole.from) / whole.cells)} are merged with their neighbours.`
+      : 'Every event is here, with its name and times.'],
+    ['Left out', `Each event’s other details, such as its launch shape and origin${left > 0 ? `; the ${count(left)} cheapest kernel names` : ''}. warptape view shows the recording itself, and report --json has every figure.`],
+  ])));
+}
+
+export class Overview {
+  element = el('.sheet', {tabindex: -1});
+
+  constructor(app) {
+    this.app = app;
+  }
+
+  restore = () => this.update();
+  save = () => ({});
+
+  update() {
+    const {overview, state} = this.app;
+    if (!overview) return fill(this.element, this.app.waiting());
+    const {report, last} = overview;
+    fill(this.element, heading(overview, state),
+      isTrouble(last) && el('p.card.trouble', el('b', `${sentence(words(last.verdict))}  `), `${last.headline} `, el('a', {href: linkTo({view: 'postmortem'})}, 'Post-mortem')),
+      tiles(report), findings(report), missing(report), gpuTime(report), topKernels(overview), steps(report), watched(overview),
+      !source.live && aboutFile(this.app, overview, state),
+      el('details', el('summary', 'The whole report, as text'), el('pre.card', overview.report_page)));
+  }
+}

@@ -1,0 +1,90 @@
+// The pages that are mostly a timeline or a text: memory, ranks and the post-mortem.
+import {bar, el, fill, notice} from './dom.js';
+import {bytes, count, duration, processName, sentence, words} from './format.js';
+import {table} from './table.js';
+import {Timeline} from './timeline.js';
+
+// A table from the report, above some of the tracks.
+class Annotated extends Timeline {
+  constructor(app, options, summarize) {
+    super(app, options);
+    Object.assign(this, {summarize, summary: el('.summary')});
+    this.element.prepend(this.summary);
+  }
+
+  update() {
+    super.update();
+    fill(this.summary, this.app.overview && this.summarize(this.app.overview.report));
+  }
+}
+
+function memoryTable({memory, framework_memory: framework = []}) {
+  const pools = [
+    ...memory.map((pool) => ({...pool, name: pool.device === undefined ? `${sentence(pool.kind)} memory` : `GPU ${pool.device}, from the driver`})),
+    ...framework.flatMap((pool) => ['allocated', 'reserved'].map((part) =>
+      ({name: `GPU ${pool.device}, ${part} by ${pool.framework} in ${processName(pool).toLowerCase()}`, peak_bytes: pool[`peak_${part}_bytes`]}))),
+  ];
+  return pools.length > 0 && table([
+    {title: 'Memory', kind: 'name', cell: ({name}) => name},
+    {title: 'Peak', cell: (pool) => `${pool.lower_bound ? '≥ ' : ''}${bytes(pool.peak_bytes)}`},
+    {title: 'Allocations', cell: (pool) => count(pool.allocations)},
+    {title: 'Allocated in all', cell: (pool) => bytes(pool.allocated_bytes)},
+    {title: 'Frees', cell: (pool) => count(pool.frees)},
+  ], pools);
+}
+
+export const memoryPage = (app) =>
+  new Annotated(app, {shows: ({unit}) => unit === 'bytes', seriesHeight: 104, events: false}, memoryTable);
+
+function clockOf({clock_offset_ns: offset, clock_error_ns: error}, oneHost) {
+  if (offset === undefined) return oneHost ? 'one host' : 'not aligned';
+  return offset || error ? `${offset > 0 ? '+' : ''}${duration(offset)} ± ${duration(error)}` : 'reference';
+}
+
+function ranksTable({processes, steps = []}) {
+  const most = Math.max(...processes.map((process) => process.kernel_time_ns ?? 0));
+  const stepOf = ({pid, rank}) => steps.find((step) => step.pid === pid && step.rank === rank);
+  const oneHost = processes.every(({host}) => host !== undefined && host === processes[0].host);
+  return table([
+    {title: 'Rank', kind: 'name', cell: (process) => [processName(process), el('span.note', process.host)]},
+    {title: 'Kernel time', cell: ({kernel_time_ns: ns}) => [duration(ns), bar(ns / most)]},
+    {title: 'Kernels', cell: ({kernels}) => count(kernels)},
+    {title: 'Typical step', cell: (process) => duration(stepOf(process)?.typical_ns)},
+    {title: 'Longest step', cell: (process) => duration(stepOf(process)?.max_ns)},
+    {title: 'Clock, shifted by', cell: (process) => clockOf(process, oneHost)},
+    {title: 'Tape', cell: ({complete}) => (complete ? 'complete' : 'incomplete')},
+  ], processes);
+}
+
+const isOfRanks = ({type, level}) =>
+  ['stream', 'collectives', 'coarse_work', 'summaries'].includes(type) || (type === 'scopes' && level === 0);
+
+export const ranksPage = (app) => new Annotated(app, {shows: isOfRanks}, ranksTable);
+
+export const isTrouble = (last) => last !== undefined && !['exited', 'running', 'unknown'].includes(last.verdict);
+
+export class Postmortem {
+  element = el('.sheet', {tabindex: -1});
+
+  constructor(app) {
+    this.app = app;
+  }
+
+  restore = () => this.update();
+  save = () => ({});
+
+  // The page of `warptape last`. Each of its sections has a heading, then two spaces and a note.
+  update() {
+    const {overview} = this.app;
+    if (!overview) return fill(this.element, this.app.waiting());
+    const {last, last_page: page} = overview;
+    if (!last) return fill(this.element, notice(page));
+    const sections = page.trimEnd().split(/\n\n(?=\S)/).slice(1).map((text) => {
+      const [first, ...lines] = text.split('\n'), [title, ...note] = first.split('  ');
+      return el('section', el('h2', title, el('span.note', note.join(' '))),
+        lines.length > 0 && el('pre.card', lines.map((line) => line.replace(/^ {2}/, '')).join('\n')));
+    });
+    fill(this.element, el(isTrouble(last) ? '.card.verdict.trouble' : '.card.verdict', el('h1', sentence(words(last.verdict))),
+      el('p', last.headline), last.advice && el('p.note', last.advice)), sections);
+  }
+}

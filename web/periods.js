@@ -1,0 +1,24 @@
+// What the report knows of a process's time, to be shaded behind its rows.
+import {sentence, words} from './format.js';
+import {isSeries} from './source.js';
+
+const onGpu = (row) => row.track?.type === 'stream';
+const ofEvents = (row) => row.track && !isSeries(row.track);
+
+export function periodsOf(state, report) {
+  const periods = [];
+  const add = ({pid}, start, end, label, color, covers) => state.processes.forEach((process, place) => {
+    if (process.pid === pid) periods.push({process: place, start: start + process.shift, end: end + process.shift, label, color, covers});
+  });
+  for (const gap of report.untraced ?? []) {
+    const planned = gap.reason === 'watch' || gap.reason === 'api';
+    add(gap, gap.start_ns, gap.start_ns + gap.duration_ns, planned ? 'GPU work not traced' : `Not traced: ${words(gap.reason)}`,
+        'muted', planned ? onGpu : ofEvents);
+  }
+  for (const incident of report.watch?.incidents ?? []) {
+    const stall = incident.cause === 'stall', start = stall ? incident.since_ns ?? incident.time_ns : incident.time_ns;
+    const end = stall ? incident.ended_ns ?? state.to : start;
+    add(incident, start, end, sentence(words(incident.cause)), incident.cause === 'snapshot' ? 'muted' : 'bad', (row) => row.track);
+  }
+  return periods;
+}
