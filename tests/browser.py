@@ -32,7 +32,9 @@ class Viewer:
 
     def __init__(self, warptape, *arguments, env=None):
         command = [warptape, "view", *arguments]
-        quiet = {name: value for name, value in os.environ.items() if name not in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")}
+        quiet = {
+            name: value for name, value in os.environ.items() if name not in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
+        }
         self.process = subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=quiet | (env or {})
         )
@@ -56,7 +58,9 @@ class Browser:
         (commands, self._commands), (self._replies, replies) = os.pipe(), os.pipe()
 
         def place_pipes():
-            for target, source in zip((3, 4), [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 5) for fd in (commands, replies)], strict=True):
+            for target, source in zip(
+                (3, 4), [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 5) for fd in (commands, replies)], strict=True
+            ):
                 os.dup2(source, target)
 
         self._process = subprocess.Popen(
@@ -76,7 +80,9 @@ class Browser:
         self._session = self.call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]
         for domain in ("Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False)
+        self.call(
+            "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False
+        )
 
     def __enter__(self):
         return self
@@ -107,7 +113,10 @@ class Browser:
     def call(self, method, **parameters):
         self._number += 1
         message = {"id": self._number, "method": method, "params": parameters}
-        os.write(self._commands, json.dumps(message | ({"sessionId": self._session} if self._session else {})).encode() + b"\0")
+        os.write(
+            self._commands,
+            json.dumps(message | ({"sessionId": self._session} if self._session else {})).encode() + b"\0",
+        )
         while (reply := self._receive()).get("id") != self._number:
             pass
         if "error" in reply:
@@ -151,7 +160,9 @@ class Browser:
     def press(self, *keys):
         for key in keys:
             text = {"text": key} if len(key) == 1 else {"text": "\r"} if key == "Enter" else {}
-            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, windowsVirtualKeyCode=KEY_CODES.get(key, 0), **text)
+            self.call(
+                "Input.dispatchKeyEvent", type="keyDown", key=key, windowsVirtualKeyCode=KEY_CODES.get(key, 0), **text
+            )
             self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
 
     def go(self, number):
