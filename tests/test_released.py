@@ -10,7 +10,9 @@ TAPES = {"pipeline": ROOT / "examples/pipeline-tape", "watched": ROOT / "tests/r
 
 
 def changes(old, new, place=""):
-    """Where the new JSON lacks something of the old, or differs. It may have more keys."""
+    """Where the new JSON lacks something of the old, or differs. It may have more keys, and findings where there were none."""
+    if place == ".findings" and not old:
+        return []
     if isinstance(old, dict) and isinstance(new, dict):
         return [change for key in old for change in changes(old[key], new.get(key, "(gone)"), f"{place}.{key}")]
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):

@@ -10,10 +10,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ._report import Line, Load, Report, Scope
+from ._report import Line, Finding, Load, Report, Scope
 from ._status import counted, duration, printable, size
 
 _TOP = 8
+_FINDINGS = 5
 _LOAD_HEADS = ["share", "GPU", "kernels"]
 _STYLE = """<style>
 .warptape{font:13px/1.45 system-ui,sans-serif;max-width:62em}
@@ -22,6 +23,8 @@ _STYLE = """<style>
 .warptape .wt-figures{display:flex;flex-wrap:wrap;gap:.4em 2.4em;margin:.8em 0}
 .warptape .wt-figures b{display:block;font-size:1.45em;font-weight:600}
 .warptape .wt-missing{margin:.8em 0;padding:.45em .9em;border-left:3px solid #d98200;background:#d982001f}
+.warptape ol{margin:0;padding-left:1.6em}
+.warptape li{margin:0 0 .5em}
 .warptape .wt-scroll{overflow-x:auto}
 .warptape table{border-collapse:collapse;margin:0;table-layout:auto;font-size:inherit;color:inherit}
 .warptape table tr,.warptape table tbody tr:nth-child(n){background:none}
@@ -117,6 +120,28 @@ def _figures(report: Report) -> Iterator[tuple[str, str]]:
         yield "≥ " * pool["lower_bound"] + size(pool["peak_bytes"]), f"peak on GPU {pool.get('device', '?')}"
 
 
+def _finding(finding: Finding, short_names: Mapping[str, str]) -> str:
+    stake = ""
+    if "at_stake_ns" in finding:
+        stake = f"{duration(finding['at_stake_ns'])} at stake{', by estimate' * finding['estimate']}"
+    kernel, file = finding.get("kernel", ""), finding.get("file", "").rpartition("/")[2]
+    places = [short_names.get(kernel, kernel), finding.get("scope"), finding.get("module"), finding.get("operator")]
+    places += [f"{file}:{finding['line']}" if "line" in finding else file]
+    lines = [" ".join(finding["evidence"]), " · ".join(filter(None, places)), finding["remedy"]]
+    details = "".join(f"<div>{_safe(line, 600)}</div>" for line in lines if line)
+    return f'<li><b>{_safe(finding["message"])}</b> <span class="wt-dim">{stake}</span>{details}</li>'
+
+
+def _findings(report: Report, short_names: Mapping[str, str]) -> str:
+    findings = report["findings"]
+    if not findings and not any("idle_causes" in device for device in report["devices"]):
+        return ""
+    by_name = {kernel["name"]: short_names.get(kernel["symbol"], kernel["name"]) for kernel in report["kernels"]}
+    items = "".join(_finding(finding, by_name) for finding in findings[:_FINDINGS])
+    more = f' <span class="wt-dim">{_FINDINGS} of {len(findings)}</span>' * (len(findings) > _FINDINGS)
+    return f'<div class="wt-head">Findings{more}</div>' + (f"<ol>{items}</ol>" if items else "Nothing was found.")
+
+
 def _kernels(report: Report, short_names: Mapping[str, str]) -> Iterator[str]:
     whole_ns = report["totals"].get("kernel_time_ns")
     rows = [
@@ -193,6 +218,7 @@ def report_page(title: str, report: Report, short_names: Mapping[str, str]) -> s
         f'<div class="wt-dim">{" · ".join(_safe(fact, 100) for fact in facts)}</div>',
         missing and f'<div class="wt-missing"><b>What is missing, or went wrong</b>{missing}</div>',
         figures and f'<div class="wt-figures">{figures}</div>',
+        _findings(report, short_names),
         *_kernels(report, short_names),
         _scopes(report),
         *_origins(report),

@@ -48,6 +48,37 @@ class Finding(TypedDict, total=False):
     rule: str
     kernel: str
     message: str
+    at_stake_ns: int
+    estimate: bool
+    bytes: int
+    evidence: list[str]
+    remedy: str
+    variant: int
+    scope: str
+    operator: str
+    module: str
+    file: str
+    line: int
+    function: str
+    pid: int
+    rank: int
+    device: int
+    start_ns: int
+    duration_ns: int
+
+
+class IdleCauses(TypedDict, total=False):
+    host_late_ns: int
+    host_sync_ns: int
+    host_copy_ns: int
+    other_stream_ns: int
+    queued_ns: int
+    warm_up_ns: int
+    unknown_ns: int
+
+
+class WarmUp(Period, total=False):
+    autotuned_kernels: int
 
 
 class Run(TypedDict, total=False):
@@ -79,6 +110,9 @@ class Process(OfProcess, total=False):
     peak_rss_bytes: int
     host_cpu_percent: int
     host_min_available_bytes: int
+    warm_up: WarmUp
+    clock_offset_ns: int
+    clock_error_ns: int
 
 
 class Gauge(TypedDict, total=False):
@@ -112,6 +146,7 @@ class Device(TypedDict, total=False):
     kernels: int
     kernel_time_ns: int
     time: Time
+    idle_causes: IdleCauses
     telemetry: Telemetry
 
 
@@ -151,6 +186,8 @@ class Shape(TypedDict, total=False):
     dynamic_shared_bytes: int
     local_bytes: int
     carveout_bytes: int
+    variant: int
+    autotuning_trial: bool
     theoretical_occupancy: float
     occupancy_by: dict[str, float]
     limiter: str
@@ -181,6 +218,7 @@ class Origin(Place, total=False):
 class Kernel(Durations, total=False):
     name: str
     symbol: str
+    variants: int
     shapes: list[Shape]
     launch_stack: list[Frame]
     origins: list[Origin]

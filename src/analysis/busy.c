@@ -6,16 +6,12 @@
 #include "analysis/pass.h"
 #include "analysis/reorder.h"
 
-enum activity { COMPUTE, COMMUNICATION, OTHER_WORK };
-/* The data of a queued event. */
-enum { END_NS, GPU, ACTIVITY };
-/* A flag beside the activity. */
-enum { IN_WINDOW = 4 };
+_Static_assert(sizeof(struct wt_busy_work) == sizeof(struct wt_timed), "work travels through the queue as a wt_timed");
 
 struct lanes {
     bool begun;
     uint64_t start_ns, idle_ns;
-    struct wt_union work, kernels, by_activity[OTHER_WORK];
+    struct wt_union work, kernels, by_activity[WT_COPYING];
 };
 
 struct busy {
@@ -52,7 +48,7 @@ static bool begin(struct wt_pass *pass, void *state) {
     if (!(busy->activities = malloc(shapes + 1))) return false;
     for (size_t shape = 0; shape <= shapes; shape++) {
         const char *name = wt_pass_readable(pass, wt_pass_kernel_of(pass, shape));
-        busy->activities[shape] = wt_kernel_communicates(name) ? COMMUNICATION : COMPUTE;
+        busy->activities[shape] = wt_kernel_communicates(name) ? WT_COMMUNICATING : WT_COMPUTING;
     }
     for (size_t next = 0; next < pass->source_count;)
         if (!add_traced(pass, busy, &next)) return false;
@@ -60,22 +56,23 @@ static bool begin(struct wt_pass *pass, void *state) {
     return true;
 }
 
-static inline void advance(struct lanes *lanes, const struct wt_periods *traced, const struct wt_timed *event) {
-    const uint64_t start_ns = event->time_ns, end_ns = event->data[END_NS];
-    const uint64_t activity = event->data[ACTIVITY] % IN_WINDOW;
+static inline struct wt_busy_gain advance(struct lanes *lanes, const struct wt_periods *traced, const struct wt_busy_work *work) {
+    const uint64_t start_ns = work->start_ns, end_ns = work->end_ns;
+    struct wt_busy_gain gain = {.reach_ns = lanes->work.reach_ns};
     if (lanes->begun) {
-        const uint64_t idle_ns = wt_periods_within(traced, lanes->work.reach_ns, start_ns);
+        const uint64_t idle_ns = wt_periods_within(traced, gain.reach_ns, start_ns);
         /* Until a window's first work, the GPU may still be running what was launched before it opened. */
-        if (!(event->data[ACTIVITY] & IN_WINDOW) || idle_ns == start_ns - lanes->work.reach_ns)
-            lanes->idle_ns += idle_ns;
+        if (!work->in_window || idle_ns == start_ns - gain.reach_ns) lanes->idle_ns += gain.idle_ns = idle_ns;
     } else {
         lanes->start_ns = start_ns;
     }
     lanes->begun = true;
-    wt_union_add(&lanes->work, start_ns, end_ns);
-    if (activity == OTHER_WORK) return;
-    wt_union_add(&lanes->kernels, start_ns, end_ns);
-    wt_union_add(&lanes->by_activity[activity], start_ns, end_ns);
+    gain.busy_ns = wt_union_add(&lanes->work, start_ns, end_ns);
+    if (work->activity > WT_COMMUNICATING) return gain;
+    const uint64_t kernel_ns = wt_union_add(&lanes->kernels, start_ns, end_ns);
+    const uint64_t own_ns = wt_union_add(&lanes->by_activity[work->activity], start_ns, end_ns);
+    gain.exposed_ns = kernel_ns - (work->activity == WT_COMPUTING ? own_ns : 0);
+    return gain;
 }
 
 static void rank_gap(struct wt_report_gap *gaps, const struct wt_periods *traced, uint64_t start_ns, uint64_t end_ns) {
@@ -92,11 +89,21 @@ static bool retire(const struct wt_pass *pass, struct busy *busy, uint64_t water
     const struct wt_timed *events;
     const size_t count = wt_reorder_release(&busy->queue, watermark_ns, &events);
     for (size_t i = 0; i < count; i++) {
-        if (busy->all.begun) rank_gap(busy->gaps, &busy->traced, busy->all.work.reach_ns, events[i].time_ns);
-        advance(&busy->all, &busy->traced, &events[i]);
-        advance(&busy->gpus.items[events[i].data[GPU]], &busy->traced, &events[i]);
+        struct wt_busy_work work;
+        memcpy(&work, &events[i], sizeof work);
+        if (busy->all.begun) rank_gap(busy->gaps, &busy->traced, busy->all.work.reach_ns, work.start_ns);
+        advance(&busy->all, &busy->traced, &work);
+        const struct wt_busy_gain gain = advance(&busy->gpus.items[work.gpu], &busy->traced, &work);
+        if (pass->on_work) pass->on_work(pass->work_observer, &work, &gain);
     }
     return true;
+}
+
+static uint32_t traits_of(const struct wt_copy *copy) {
+    if (copy->direction != WT_DIRECTION_TO_DEVICE && copy->direction != WT_DIRECTION_TO_HOST) return 0;
+    const bool pageable = copy->from_memory == WT_MEMORY_PAGEABLE || copy->to_memory == WT_MEMORY_PAGEABLE;
+    return (copy->direction == WT_DIRECTION_TO_DEVICE ? WT_UPLOAD : WT_DOWNLOAD) | (pageable ? WT_PAGEABLE : 0) |
+           (copy->bytes < WT_TINY_COPY_BYTES ? WT_TINY : 0);
 }
 
 static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch) {
@@ -106,20 +113,32 @@ static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch
     const size_t width = wt_schema_of(batch->kind)->width;
     for (size_t i = 0; i < batch->count; i++) {
         const struct wt_work *work = (const void *)((const uint64_t *)batch->rows + i * width);
-        events[i].time_ns = work->start_ns;
-        events[i].data[END_NS] = work->start_ns + wt_or_zero(work->duration_ns);
-        events[i].data[GPU] = wt_pass_gpu(pass, batch->stream, work->device);
-        events[i].data[ACTIVITY] =
-            batch->kind == WT_KIND_KERNEL ? busy->activities[((const struct wt_kernel *)work)->shape] : OTHER_WORK;
-        if (pass->sources[batch->stream].window_count) events[i].data[ACTIVITY] |= IN_WINDOW;
+        struct wt_busy_work event = {
+            .start_ns = work->start_ns,
+            .end_ns = work->start_ns + wt_or_zero(work->duration_ns),
+            .correlation = (uint32_t)work->correlation,
+            .source = (uint32_t)batch->stream,
+            .activity = batch->kind == WT_KIND_COPY ? WT_COPYING : WT_OTHER_ACTIVITY,
+            .in_graph = wt_or_zero(work->graph) != 0,
+            .in_window = pass->sources[batch->stream].window_count != 0,
+            .gpu = wt_pass_gpu(pass, batch->stream, work->device),
+            .stream = (uint32_t)work->stream,
+        };
+        if (batch->kind == WT_KIND_KERNEL) {
+            event.detail = (uint32_t)((const struct wt_kernel *)work)->shape;
+            event.activity = busy->activities[event.detail];
+        } else if (batch->kind == WT_KIND_COPY) {
+            event.detail = traits_of((const struct wt_copy *)work);
+        }
+        memcpy(&events[i], &event, sizeof event);
     }
     return retire(pass, busy, batch->watermark_ns);
 }
 
 static struct wt_report_time time_of(const struct lanes *lanes, const struct wt_filter *filter) {
     if (!lanes->begun) return WT_NO_TIME;
-    const uint64_t compute_ns = lanes->by_activity[COMPUTE].length_ns;
-    const uint64_t communication_ns = lanes->by_activity[COMMUNICATION].length_ns;
+    const uint64_t compute_ns = lanes->by_activity[WT_COMPUTING].length_ns;
+    const uint64_t communication_ns = lanes->by_activity[WT_COMMUNICATING].length_ns;
     return (struct wt_report_time){
         .span_ns = lanes->work.reach_ns - lanes->start_ns,
         .busy_ns = lanes->work.length_ns,

@@ -10,10 +10,12 @@ struct wt_union {
     uint64_t length_ns;
 };
 
-static inline void wt_union_add(struct wt_union *cover, uint64_t start_ns, uint64_t end_ns) {
+/* Returns the length that it adds. */
+static inline uint64_t wt_union_add(struct wt_union *cover, uint64_t start_ns, uint64_t end_ns) {
     const uint64_t from_ns = wt_max(start_ns, cover->reach_ns);
     cover->reach_ns = wt_max(end_ns, from_ns);
     cover->length_ns += cover->reach_ns - from_ns;
+    return cover->reach_ns - from_ns;
 }
 
 struct wt_period {

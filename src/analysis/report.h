@@ -7,6 +7,7 @@
 #ifndef WT_ANALYSIS_REPORT_H
 #define WT_ANALYSIS_REPORT_H
 
+#include "analysis/findings.h"
 #include "analysis/program.h"
 #include "analysis/watch.h"
 #include "tape/occupancy.h"
@@ -68,6 +69,8 @@ struct wt_report_process {
     uint64_t kernels, kernel_time_ns;
     /* From telemetry. 100 percent is one CPU for the process, and all of them for the host. */
     uint64_t cpu_percent, peak_rss_bytes, host_cpu_percent, host_min_available_bytes;
+    struct wt_report_warm_up warm_up;
+    struct wt_report_clock clock;
 };
 
 struct wt_report_loss {
@@ -150,6 +153,7 @@ struct wt_report_device {
     bool used;
     uint64_t kernels, kernel_time_ns;
     struct wt_report_time time;
+    struct wt_report_idle idle;
     struct wt_report_telemetry telemetry;
 };
 
@@ -157,6 +161,8 @@ struct wt_report_shape {
     const struct wt_shape *launch;
     uint64_t calls, total_ns;
     struct wt_occupancy occupancy;
+    uint32_t variant; /* of its kernel, from 1 */
+    bool trial;       /* an autotuner tried that variant, and chose another */
 };
 
 struct wt_report_frame {
@@ -170,6 +176,7 @@ struct wt_report_kernel {
     WT_ARRAY(struct wt_report_shape) shapes;          /* by total time */
     WT_ARRAY(struct wt_report_frame) stack;           /* that launched it most often, innermost first */
     WT_ARRAY(struct wt_report_kernel_origin) origins; /* the main ones, by total time */
+    uint32_t variants; /* that differ in registers, static shared or local memory, or block */
 };
 
 /* A program that builds a graph for every step must not make the report grow with its length. Later graphs share one
@@ -242,6 +249,7 @@ struct wt_report {
     } totals;
     struct wt_report_time time;
     struct wt_report_gap idle_gaps[WT_IDLE_GAPS]; /* longest first; one that lasts 0 is none */
+    struct wt_report_findings findings;
 
     WT_ARRAY(struct wt_report_run) runs;          /* oldest first */
     WT_ARRAY(struct wt_report_process) processes; /* by run, rank and start */

@@ -1,8 +1,7 @@
 /* Each watched process's steps: those that it marks, or else the repeating scope that looks most like one, or else a
  * repeating graph launch. */
-#include <string.h>
-
 #include "analysis/census.h"
+#include "analysis/families.h"
 #include "analysis/match.h"
 #include "analysis/pass.h"
 #include "analysis/reorder.h"
@@ -13,12 +12,6 @@ enum {
     MANY_REPEATS = 10,
     HINT_WEIGHT = 4,
     MAX_CANDIDATES = 1 << 16, /* of each sort; a step begins to repeat long before there are that many */
-};
-
-/* Scopes whose paths differ only in their numbers, such as "step 1" and "step 2". */
-struct family {
-    uint32_t parent, first_scope;
-    bool several;
 };
 
 enum sort { SCOPE, GRAPH, MARK, SORTS };
@@ -32,8 +25,7 @@ struct candidate {
 };
 
 struct steps {
-    uint32_t *family_of; /* by scope */
-    WT_ARRAY(struct family) families;
+    struct wt_families families;
     struct wt_map launching; /* the pairs of a stream and a family that have launches inside */
     struct wt_map places[SORTS];
     WT_ARRAY(struct candidate) candidates;
@@ -44,28 +36,6 @@ struct steps {
 /* A row's figures take two queued events, which stay together because their times are equal. */
 enum { CANDIDATE, COUNT, LAST_NS };
 enum { TOTAL_NS, MIN_NS, MAX_NS };
-
-static bool find_families(const struct wt_dictionary *dictionary, struct steps *steps) {
-    const size_t count = wt_dictionary_count(dictionary, WT_KIND_SCOPE);
-    struct wt_intern patterns = {0};
-    struct wt_bytes key = {0};
-    bool done = (steps->family_of = calloc(count + 1, sizeof *steps->family_of));
-    for (uint32_t id = 1; done && id <= count; id++) {
-        const struct wt_scope *scope = wt_dictionary_scope(dictionary, id);
-        const uint32_t parent = steps->family_of[scope->parent];
-        wt_bytes_clear(&key);
-        wt_bytes_integer(&key, parent, sizeof parent);
-        wt_append_pattern(&key, wt_name_text(dictionary, scope->name));
-        const size_t number = steps->family_of[id] = key.failed ? 0 : wt_intern_add(&patterns, key.items, key.count);
-        if (!(done = number && WT_COVER(&steps->families, number))) break;
-        struct family *family = &steps->families.items[number];
-        if (!family->first_scope) *family = (struct family){parent, id, false};
-        family->several |= wt_dictionary_scope(dictionary, family->first_scope)->name != scope->name;
-    }
-    wt_intern_deinit(&patterns);
-    free(key.items);
-    return done;
-}
 
 static bool begin(struct wt_pass *pass, void *state) {
     struct steps *steps = state;
@@ -78,11 +48,11 @@ static bool begin(struct wt_pass *pass, void *state) {
                 return false;
         wt_periods_merge(&steps->pauses.items[i]);
     }
-    return find_families(pass->dictionary, steps);
+    return wt_families_find(&steps->families, pass->dictionary);
 }
 
 static bool enqueue(struct steps *steps, size_t stream, enum sort sort, const struct wt_summary *row) {
-    const uint64_t ids[SORTS] = {[SCOPE] = steps->family_of[row->scope], [GRAPH] = row->graph, [MARK] = row->name};
+    const uint64_t ids[SORTS] = {[SCOPE] = steps->families.of_scope[row->scope], [GRAPH] = row->graph, [MARK] = row->name};
     struct wt_map *places = &steps->places[sort];
     const uint64_t id = ids[sort], key = wt_pair_key(stream, id);
     const uint64_t count = wt_or_zero(sort == SCOPE ? row->timed_calls : row->calls);
@@ -117,9 +87,9 @@ static bool retire(struct steps *steps, uint64_t watermark_ns) {
 }
 
 static bool mark_launching(struct steps *steps, size_t stream, uint64_t scope) {
-    for (uint32_t family = steps->family_of[scope];
+    for (uint32_t family = steps->families.of_scope[scope];
          family && wt_map_get(&steps->launching, wt_pair_key(stream, family)) == WT_ABSENT;
-         family = steps->families.items[family].parent)
+         family = steps->families.list.items[family].parent)
         if (!wt_map_put(&steps->launching, wt_pair_key(stream, family), 1)) return false;
     return true;
 }
@@ -140,27 +110,18 @@ static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch
     return retire(steps, batch->watermark_ns);
 }
 
-static const char *first_name(const struct wt_pass *pass, const struct family *family) {
-    return wt_name_text(pass->dictionary, wt_dictionary_scope(pass->dictionary, family->first_scope)->name);
-}
-
 /* How much like a step it looks, among its own sort. 0 for not at all. */
 static double score_of(const struct wt_pass *pass, const struct steps *steps, const struct candidate *candidate) {
     const struct wt_series *series = &candidate->series;
     if (series->count < MIN_REPEATS) return 0;
     if (series->of_intervals) return (double)wt_max(candidate->kernels, series->count);
-    const struct family *family = &steps->families.items[candidate->id];
+    const struct wt_family *family = &steps->families.list.items[candidate->id];
     if (!pass->report->filter.scope && wt_scope_is_of_a_library(pass->dictionary, family->first_scope)) return 0;
-    const char *name = first_name(pass, family);
-    const bool named = wt_name_suggests_step(name);
+    const bool named = wt_name_suggests_step(wt_family_name(pass->dictionary, family));
     const bool launching = wt_map_get(&steps->launching, wt_pair_key(candidate->stream, candidate->id)) != WT_ABSENT;
     if (!named && !launching) return 0;
     return (double)series->total_ns * (named ? HINT_WEIGHT : 1) * (launching ? HINT_WEIGHT : 1) *
            (series->count >= MANY_REPEATS ? HINT_WEIGHT : 1);
-}
-
-static const char *title_of(struct wt_pass *pass, const struct family *family) {
-    return family->several ? wt_pass_pattern(pass, first_name(pass, family)) : first_name(pass, family);
 }
 
 struct best {
@@ -185,7 +146,7 @@ static struct wt_report_steps result_of(struct wt_pass *pass, const struct steps
     return (struct wt_report_steps){
         .process = pass->sources[step->stream].process,
         .name = step->sort == MARK ? wt_step_name(pass->dictionary, step->id) : NULL,
-        .scope = step->sort == SCOPE ? title_of(pass, &steps->families.items[step->id]) : NULL,
+        .scope = step->sort == SCOPE ? wt_family_title(pass, &steps->families.list.items[step->id]) : NULL,
         .graph = step->sort == GRAPH ? step->id : WT_ABSENT,
         .count = series->count,
         .mean_ns = wt_ratio(series->total_ns, series->count, 1),
@@ -233,8 +194,7 @@ static void deinit(void *state) {
     for (size_t i = 0; i < steps->pauses.count; i++) free(steps->pauses.items[i].items);
     free(steps->pauses.items);
     free(steps->candidates.items);
-    free(steps->families.items);
-    free(steps->family_of);
+    wt_families_deinit(&steps->families);
     wt_map_deinit(&steps->launching);
     for (int sort = 0; sort < SORTS; sort++) wt_map_deinit(&steps->places[sort]);
     wt_reorder_deinit(&steps->queue);

@@ -61,6 +61,11 @@ void wt_json_integer(struct wt_json *json, const char *key, uint64_t value) {
     fprintf(json->out, "%" PRIu64, value);
 }
 
+void wt_json_signed(struct wt_json *json, const char *key, int64_t value) {
+    begin_value(json, key);
+    fprintf(json->out, "%" PRId64, value);
+}
+
 void wt_json_real(struct wt_json *json, const char *key, double value) {
     if (!isfinite(value)) return;
     double whole;

@@ -9,6 +9,8 @@ typedef void wt_section(struct wt_sheet *sheet, const struct wt_report *report);
 
 /* page_recording.c */
 wt_section wt_section_recording, wt_section_gaps, wt_section_processes;
+/* page_findings.c */
+wt_section wt_section_findings, wt_section_idle, wt_section_variants, wt_section_clocks;
 /* page_gpu.c */
 wt_section wt_section_time, wt_section_kernels, wt_section_shapes, wt_section_stacks, wt_section_graphs;
 /* page_scopes.c */

@@ -73,6 +73,7 @@ static void put_process(struct wt_json *json, const struct wt_report *report, co
     wt_json_integer(json, "peak_rss_bytes", process->peak_rss_bytes);
     wt_json_integer(json, "host_cpu_percent", process->host_cpu_percent);
     wt_json_integer(json, "host_min_available_bytes", process->host_min_available_bytes);
+    wt_put_warm_up_and_clock(json, process);
 }
 
 static void put_loss(struct wt_json *json, const struct wt_report *report WT_UNUSED, const void *item) {
@@ -154,6 +155,7 @@ static void put_device(struct wt_json *json, const struct wt_report *report, con
         wt_json_integer(json, "kernel_time_ns", device->kernel_time_ns);
     }
     put_time(json, &device->time);
+    wt_put_idle_causes(json, &device->idle);
     if (device->telemetry.samples) put_telemetry(json, &device->telemetry);
 }
 
@@ -180,6 +182,8 @@ static void put_shape(struct wt_json *json, const struct wt_report *report WT_UN
     const struct wt_shape *launch = shape->launch;
     wt_json_integer(json, "calls", shape->calls);
     wt_json_integer(json, "total_ns", shape->total_ns);
+    wt_json_integer(json, "variant", shape->variant);
+    if (shape->trial) wt_json_boolean(json, "autotuning_trial", true);
     put_dimensions(json, "grid", launch->grid_x, launch->grid_y, launch->grid_z);
     put_dimensions(json, "block", launch->block_x, launch->block_y, launch->block_z);
     put_dimensions(json, "cluster", launch->cluster_x, launch->cluster_y, launch->cluster_z);
@@ -210,6 +214,7 @@ static void put_kernel(struct wt_json *json, const struct wt_report *report, con
     wt_json_text(json, "name", kernel->name);
     wt_json_text(json, "symbol", kernel->symbol);
     put_durations(json, &kernel->durations);
+    if (kernel->variants > 1) wt_json_integer(json, "variants", kernel->variants);
     WT_PUT_OBJECTS(json, report, "shapes", kernel->shapes, put_shape);
     if (kernel->stack.count) WT_PUT_OBJECTS(json, report, "launch_stack", kernel->stack, put_frame);
     if (kernel->origins.count) WT_PUT_OBJECTS(json, report, "origins", kernel->origins, wt_put_kernel_origin);
@@ -361,7 +366,7 @@ void wt_render_json(FILE *out, const struct wt_report *report) {
     put_totals(json, report);
     put_time(json, &report->time);
     put_idle_gaps(json, report->idle_gaps);
-    wt_put_texts(json, "findings", NULL, 0);
+    wt_put_findings(json, report);
     WT_PUT_OBJECTS(json, report, "runs", report->runs, put_run);
     WT_PUT_OBJECTS(json, report, "processes", report->processes, put_process);
     WT_PUT_OBJECTS(json, report, "devices", report->devices, put_device);

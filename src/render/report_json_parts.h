@@ -20,6 +20,10 @@ void wt_put_program(struct wt_json *json, const struct wt_report *report);
 wt_put_members wt_put_kernel_origin;
 void wt_put_steps(struct wt_json *json, const struct wt_report *report, bool watched_only);
 
+void wt_put_findings(struct wt_json *json, const struct wt_report *report);
+void wt_put_idle_causes(struct wt_json *json, const struct wt_report_idle *idle);
+void wt_put_warm_up_and_clock(struct wt_json *json, const struct wt_report_process *process);
+
 /* The `watch` member, if the report has anything for it. */
 void wt_put_watch(struct wt_json *json, const struct wt_report *report);
 

@@ -38,6 +38,16 @@ const struct wt_word wt_unified_words[] = {
     [WT_UNIFIED_GPU_FAULT] = {"gpu_fault", "GPU page faults"},
 };
 
+const struct wt_word wt_idle_words[] = {
+    [WT_IDLE_HOST_LATE] = {"host_late_ns", "the host was late"},
+    [WT_IDLE_HOST_SYNC] = {"host_sync_ns", "the host was blocked in a synchronization"},
+    [WT_IDLE_HOST_COPY] = {"host_copy_ns", "the host was blocked in a copy"},
+    [WT_IDLE_OTHER_STREAM] = {"other_stream_ns", "waiting on another stream"},
+    [WT_IDLE_QUEUED] = {"queued_ns", "between work that was already queued"},
+    [WT_IDLE_WARM_UP] = {"warm_up_ns", "warm-up"},
+    [WT_IDLE_UNKNOWN] = {"unknown_ns", "unknown"},
+};
+
 const struct wt_word wt_limiter_words[] = {
     [WT_LIMITER_WARPS] = {"warps", "warps"},
     [WT_LIMITER_REGISTERS] = {"registers", "registers"},

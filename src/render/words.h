@@ -17,6 +17,8 @@ extern const struct wt_word wt_limiter_words[WT_LIMITER_COUNT];
 extern const struct wt_word wt_gauge_words[WT_GAUGE_COUNT];
 extern const struct wt_word wt_throttle_words[WT_THROTTLE_CAUSES];
 extern const struct wt_word wt_cause_words[WT_CAUSE_END];
+/* Its keys are whole, with their unit. */
+extern const struct wt_word wt_idle_words[WT_IDLE_CAUSES];
 
 /* "1,200 a second", "0.25 a second"; empty if the report has no rate. */
 struct wt_phrase wt_mean_rate_of(const struct wt_report_watch *watch);

@@ -8,6 +8,7 @@ if(WARPTAPE_NVCC)
                         FLAGS -I${PROJECT_SOURCE_DIR}/include -L${PROJECT_BINARY_DIR} -lwarptape
                               -Xlinker=-rpath,${PROJECT_BINARY_DIR})
   warptape_cuda_program(gpu_planted planted programs/planted.cu ${common})
+  warptape_cuda_program(gpu_faults faults programs/faults.cu ${common})
   warptape_cuda_program(gpu_busy_threads busy_threads programs/busy_threads.cu ${common})
   warptape_cuda_program(gpu_calls calls programs/calls.cu ${common})
   warptape_cuda_program(gpu_calls_per_thread calls_per_thread programs/calls.cu ${common} FLAGS --default-stream=per-thread)

@@ -1,0 +1,252 @@
+/* What the files behind the findings share.
+ *
+ * findings.c keeps the host's rows until busy.c replays the GPU's work. findings_idle.c then explains each gap, and
+ * charges each stretch of time to one rule at most, at a site. At the end, the rules turn their sites into findings.
+ * Running out of memory sets the pass's `failed`.
+ */
+#ifndef WT_ANALYSIS_FINDINGS_INQUIRY_H
+#define WT_ANALYSIS_FINDINGS_INQUIRY_H
+
+#include "analysis/families.h"
+#include "analysis/findings_backlog.h"
+#include "analysis/histogram.h"
+#include "analysis/reorder.h"
+#include "base/units.h"
+
+/* They are judged in this order. The first two take their time from those that follow. */
+enum wt_rule {
+    WT_NO_RULE,
+    WT_RULE_OUTLIER_STEP,
+    WT_RULE_STRAGGLER,
+    WT_RULE_EXPOSED_COMMUNICATION,
+    WT_RULE_INPUT_STARVATION,
+    WT_RULE_SLOW_HOST,
+    WT_RULE_LAUNCH_BOUND,
+    WT_RULE_NEEDLESS_SYNC,
+    WT_RULE_PAGEABLE_COPIES,
+    WT_RULE_TINY_COPIES,
+    WT_RULE_ALLOCATION_CHURN,
+    WT_RULE_SMALL_GRID,
+    WT_RULE_LOW_OCCUPANCY,
+    WT_RULE_LOCAL_MEMORY,
+    WT_RULE_THROTTLING,
+    WT_RULE_MEMORY_LEAK,
+    WT_RULE_COUNT
+};
+
+/* What the name of a family of scopes says. Only the outermost of nested ones is an input or a step. */
+enum wt_scope_trait { WT_IS_INPUT = 1, WT_IS_STEP = 2, WT_IN_INPUT = 4, WT_IN_STEP = 8, WT_IN_WARM_UP = 16 };
+
+/* Where time was charged to a rule. */
+struct wt_site {
+    uint32_t rule, source;
+    uint32_t subject; /* a shape for the rules of kernels, a function for those of calls, else the rule's own */
+    uint32_t family, origin;
+    uint32_t generation; /* its process's, or it is of the warm-up */
+    uint64_t count, ns;
+    uint64_t worst_ns, worst_start_ns;
+    uint32_t gpu; /* of the worst */
+};
+
+/* The time that one process accounts for on one GPU. */
+enum { WT_BURST = 32 };
+struct wt_lane {
+    uint32_t gpu;
+    uint64_t busy_ns, idle_ns[WT_IDLE_CAUSES];
+    uint64_t exposed_ns;
+    /* The latest launches, whose short gaps count only if there are many. */
+    struct {
+        uint32_t launches, gaps;
+        uint64_t start_ns, busy_ns, late_ns;
+        struct {
+            uint32_t scope, origin;
+            uint64_t ns;
+        } late[WT_BURST];
+    } burst;
+    /* A kernel under suspicion, until the next work shows for how long it ran alone. */
+    struct {
+        uint32_t shape, scope, origin;
+        uint64_t from_ns, to_ns;
+    } suspect;
+};
+
+/* One variant of a kernel in one process. */
+struct wt_use {
+    uint64_t calls, first_ns, last_ns;
+    uint64_t step_ns; /* in the current step */
+};
+
+struct wt_step_profile {
+    uint64_t start_ns, duration_ns;
+    uint64_t works, busy_ns, idle_ns[WT_IDLE_CAUSES];
+    uint64_t charged_ns[WT_RULE_COUNT];
+    uint64_t gap_ns; /* the longest in which the host was late, and the scope around it */
+    uint32_t gap_scope, scope;
+};
+
+struct wt_stepping {
+    struct wt_backlog edges;
+    bool by_marks, open, spoiled;
+    uint64_t ended; /* since the warm-up */
+    uint64_t reach_ns;
+    struct wt_step_profile current;
+    WT_ARRAY(uint32_t) touched; /* the variants that have a `step_ns` */
+    WT_ARRAY(struct wt_step_series *) series;
+};
+
+struct wt_meeting {
+    uint64_t end_ns, duration_ns;
+    uint32_t name; /* string */
+};
+
+/* A process. */
+struct wt_subject {
+    const struct wt_source *source;
+    uint64_t work_left; /* rows of it still to come, at most */
+    bool lossy;         /* gaps may be lost work */
+    struct wt_backlog calls, ranges;
+    WT_ARRAY(struct wt_deed) open_ranges;
+    WT_ARRAY(struct wt_lane) lanes;
+    struct wt_use *uses; /* by variant; NULL until its first work */
+    uint64_t first_ns, now_ns, last_ns;
+
+    /* The warm-up grows until the process has settled. Each time, all that was charged before is void. */
+    uint32_t generation, tuned_name;
+    bool from_its_start, settled;
+    uint64_t warm_until_ns, kernels_since, time_since_ns;
+
+    struct wt_stepping stepping;
+    /* Its collectives: every `stride`th run of them. */
+    WT_ARRAY(struct wt_meeting) meetings;
+    uint64_t collectives, stride;
+};
+
+struct wt_shape_facts {
+    uint32_t variant; /* from 1 */
+    uint32_t gpu;     /* plus 1: that for which `faults` holds */
+    uint32_t faults;  /* 1 << rule */
+};
+
+struct wt_variant {
+    uint32_t name; /* string */
+    bool trial;    /* tried by an autotuner, and not chosen */
+    /* These two are set at the end. */
+    uint32_t number;
+    const struct wt_report_kernel *kernel;
+};
+
+struct wt_clock_tally {
+    uint64_t samples, throttled, by_cause[WT_THROTTLE_CAUSES], top_mhz;
+    double load, throttled_load, throttled_mhz; /* the last is weighted by load */
+};
+
+struct wt_holdings;
+
+struct wt_inquiry {
+    struct wt_pass *pass;
+    struct wt_subject *subjects; /* by stream; NULL if findings are not sought */
+    size_t subject_count;
+    struct wt_families families;
+    uint8_t *traits; /* by family */
+    struct wt_shape_facts *shapes;
+    struct wt_intern variant_keys;
+    WT_ARRAY(struct wt_variant) variants;
+    WT_ARRAY(struct wt_site) sites;
+    struct wt_map site_places;
+    size_t last_site;
+    WT_ARRAY(struct wt_clock_tally) clocks; /* by GPU */
+    struct wt_holdings *holdings;
+    uint64_t taken_ns[WT_RULE_COUNT]; /* of a rule's time, what an earlier finding has counted */
+};
+
+/* ---- findings_idle.c ---- */
+
+/* The pass's `on_work`. */
+void wt_inquiry_see_work(void *inquiry, const struct wt_busy_work *work, const struct wt_busy_gain *gain);
+/* Leaves as open ranges those that reach into the period. */
+void wt_subject_open_ranges(struct wt_inquiry *inquiry, struct wt_subject *subject, uint64_t from_ns, uint64_t to_ns);
+/* Charges what was waiting for later work. */
+void wt_subject_finish(struct wt_inquiry *inquiry, struct wt_subject *subject);
+
+/* ---- findings_sites.c ---- */
+
+struct wt_charge {
+    enum wt_rule rule;
+    uint32_t subject, scope, origin, gpu;
+    uint64_t start_ns, ns;
+};
+void wt_charge(struct wt_inquiry *inquiry, struct wt_subject *subject, const struct wt_charge *charge);
+
+#define WT_ANY_SUBJECT UINT32_MAX
+
+/* Sites that make one finding. Set the first three, and gather the rest. */
+struct wt_case {
+    enum wt_rule rule;
+    uint32_t subject;     /* a variant for the rules of kernels */
+    uint64_t min_repeats; /* of a site */
+    uint64_t count, ns;
+    const struct wt_site *worst, *costliest; /* NULL without any */
+    bool one_process;
+};
+bool wt_site_counts(const struct wt_inquiry *inquiry, const struct wt_site *site);
+void wt_case_gather(const struct wt_inquiry *inquiry, struct wt_case *found);
+/* Whether the time is worth a finding. */
+bool wt_matters(const struct wt_inquiry *inquiry, uint64_t ns);
+/* The case's time, less what other findings have taken. */
+uint64_t wt_case_stake(const struct wt_inquiry *inquiry, const struct wt_case *found);
+
+/* Adds a finding. It lasts until the next, and is NULL when out of memory. */
+struct wt_report_finding *wt_finding_add(struct wt_inquiry *inquiry, uint64_t at_stake_ns, const char *format, ...)
+    WT_PRINTF(3, 4);
+void wt_finding_note(struct wt_inquiry *inquiry, struct wt_report_finding *finding, const char *format, ...)
+    WT_PRINTF(3, 4);
+/* Gives it the scope, line, operator and module that hold most of the case, and its worst instance. */
+void wt_finding_place(struct wt_inquiry *inquiry, struct wt_report_finding *finding, const struct wt_case *found);
+void wt_finding_set_origin(struct wt_inquiry *inquiry, struct wt_report_finding *finding, uint64_t origin);
+/* "step/forward"; NULL for family 0. */
+const char *wt_family_path(struct wt_inquiry *inquiry, uint32_t family);
+unsigned wt_percent(uint64_t part, uint64_t whole);
+
+/* Of a sum of changes, which wraps if it is negative. */
+static inline uint64_t wt_positive(uint64_t ns) { return ns > INT64_MAX ? 0 : ns; }
+
+#define WT_TIME(ns) wt_format_duration(ns).text
+#define WT_NUMBER(count) wt_format_count(count).text
+
+/* ---- The rules, and what feeds them ---- */
+
+typedef void wt_judge(struct wt_inquiry *inquiry);
+
+/* findings_host.c */
+wt_judge wt_judge_input, wt_judge_slow_host, wt_judge_launches, wt_judge_syncs, wt_judge_pageable, wt_judge_tiny,
+    wt_judge_churn;
+/* The subjects of input starvation. */
+enum { WT_BEFORE_UPLOAD, WT_IN_LOADER };
+
+/* findings_kernels.c */
+wt_judge wt_judge_grids, wt_judge_occupancy, wt_judge_local_memory;
+bool wt_variants_begin(struct wt_inquiry *inquiry);
+/* Marks the autotuners' trials, and numbers the variants of the report's kernels. */
+void wt_variants_finish(struct wt_inquiry *inquiry);
+/* A bit for each rule that the shape breaks on that GPU. */
+uint32_t wt_shape_faults(struct wt_inquiry *inquiry, uint32_t shape, uint32_t gpu);
+
+/* findings_steps.c */
+wt_judge wt_judge_steps;
+enum wt_edge { WT_STEP_ENDS, WT_STEP_MARKED, WT_STEP_BEGINS };
+/* Passes the edges up to that time of the host. */
+void wt_stepping_advance(struct wt_inquiry *inquiry, struct wt_subject *subject, uint64_t time_ns);
+void wt_stepping_forget(struct wt_stepping *stepping);
+void wt_stepping_deinit(struct wt_stepping *stepping);
+
+/* findings_ranks.c */
+wt_judge wt_judge_ranks, wt_judge_communication;
+void wt_subject_meet(struct wt_inquiry *inquiry, struct wt_subject *subject, const struct wt_busy_work *work);
+
+/* findings_resources.c */
+wt_judge wt_judge_throttling, wt_judge_leaks;
+bool wt_clocks_take(struct wt_inquiry *inquiry, const struct wt_batch *batch);
+bool wt_holdings_take(struct wt_inquiry *inquiry, const struct wt_batch *batch);
+void wt_holdings_destroy(struct wt_holdings *holdings);
+
+#endif
