@@ -1,4 +1,4 @@
-/* Explains each gap in a GPU's work by what the thread that launched the next work was doing, and ends the warm-up. */
+/* Explains each gap in a GPU's work by what the thread that launched the next work was doing. */
 #include <string.h>
 
 #include "analysis/findings_inquiry.h"
@@ -236,39 +236,6 @@ static void end_suspect(struct wt_inquiry *inquiry, struct wt_subject *subject, 
     lane->suspect.shape = 0;
 }
 
-/* ---- Warm-up ---- */
-
-static bool has_settled(const struct wt_subject *subject) {
-    enum { STEPS = 3, MANY_KERNELS = 4096, SOME_KERNELS = 16, PART_OF_THE_REST = 10 };
-    const uint64_t rest_ns = subject->last_ns - wt_min(subject->last_ns, subject->warm_until_ns);
-    return subject->settled || subject->stepping.ended >= STEPS || subject->kernels_since >= MANY_KERNELS ||
-           (subject->kernels_since >= SOME_KERNELS && subject->time_since_ns >= rest_ns / PART_OF_THE_REST);
-}
-
-static void extend_warm_up(struct wt_subject *subject, uint64_t until_ns) {
-    for (size_t i = 0; i < subject->lanes.count; i++) {
-        struct wt_lane *lane = &subject->lanes.items[i];
-        uint64_t idle_ns = 0;
-        for (int cause = 0; cause < WT_IDLE_CAUSES; cause++) idle_ns += lane->idle_ns[cause];
-        *lane = (struct wt_lane){.gpu = lane->gpu, .idle_ns[WT_IDLE_WARM_UP] = idle_ns};
-    }
-    subject->generation++;
-    subject->warm_until_ns = wt_max(subject->warm_until_ns, until_ns);
-    subject->kernels_since = subject->time_since_ns = 0;
-    subject->settled = false;
-    wt_stepping_forget(&subject->stepping);
-}
-
-/* A long wait for a kernel's first use. An autotuner's next trial prolongs the warm-up, however long the last took. */
-static void note_first_use(const struct moment *at) {
-    struct wt_subject *subject = at->subject;
-    const uint32_t name = at->inquiry->variants.items[at->variant].name;
-    subject->settled = has_settled(subject) && (name != subject->tuned_name || subject->stepping.ended);
-    subject->tuned_name = subject->settled ? 0 : name;
-    add_idle(at, WT_IDLE_WARM_UP, at->gain->idle_ns);
-    if (!subject->settled) extend_warm_up(subject, at->work->start_ns);
-}
-
 /* ---- Each piece of work ---- */
 
 static void explain_gap(const struct moment *at) {
@@ -279,7 +246,8 @@ static void explain_gap(const struct moment *at) {
     const uint64_t loading_ns = at->subject->from_its_start ? LOADING_NS : COMPILING_NS;
     if (idle_ns >= loading_ns && at->variant && !at->subject->uses[at->variant].calls && !where.input_ns &&
         (host_ns >= loading_ns || !at->call)) {
-        note_first_use(at);
+        add_idle(at, WT_IDLE_WARM_UP, idle_ns);
+wt_warm_up_see_loading(at->inquiry, at->subject, at->variant, to_ns);
     } else if (!at->call || idle_ns != to_ns - from_ns) {
         add_idle(at, WT_IDLE_UNKNOWN, idle_ns);
     } else {
@@ -313,7 +281,8 @@ static inline void see_kernel(const struct moment *at, uint32_t scope, uint32_t 
     struct wt_stepping *stepping = &at->subject->stepping;
     struct wt_use *use = &at->subject->uses[at->variant];
     const uint64_t ns = work->end_ns - work->start_ns;
-    if (!use->calls++) use->first_ns = work->start_ns;
+    if (WT_RARELY(at->subject->trial)) wt_warm_up_watch_trial(at->inquiry, at->subject, at->variant, work->start_ns);
+if (!use->calls++) use->first_ns = work->start_ns;
     use->last_ns = work->start_ns;
     if (!use->step_ns && ns) at->inquiry->pass->failed |= !WT_PUSH(&stepping->touched, at->variant);
     use->step_ns += ns;
@@ -360,7 +329,7 @@ static void see_warm_up_work(const struct moment *at) {
     struct wt_subject *subject = at->subject;
     add_idle(at, WT_IDLE_WARM_UP, at->gain->idle_ns);
     subject->stepping.spoiled = true;
-    if (!(subject->settled = has_settled(subject))) extend_warm_up(subject, at->work->end_ns);
+    wt_warm_up_reach(subject, at->work->end_ns);
     if (!at->variant) return;
     struct wt_use *use = &subject->uses[at->variant];
     if (!use->calls++) use->first_ns = at->work->start_ns;
@@ -380,6 +349,12 @@ WT_COLD static struct wt_lane *add_lane(struct wt_inquiry *inquiry, struct wt_su
     return NULL;
 }
 
+static const struct wt_busy_gain *without_gap(const struct wt_busy_gain *gain, struct wt_busy_gain *copy) {
+*copy = *gain;
+copy->idle_ns = 0;
+return copy;
+}
+
 static void release_host_rows(struct wt_subject *subject) {
     free(subject->calls.items);
     free(subject->ranges.items);
@@ -395,17 +370,22 @@ void wt_inquiry_see_work(void *observer, const struct wt_busy_work *work, const 
         if (subject->lanes.items[i].gpu == work->gpu) at.lane = &subject->lanes.items[i];
     if (WT_RARELY(!at.lane)) {
         if (!(at.lane = add_lane(inquiry, subject, work, gain->idle_ns))) return;
-        first_gain = *gain;
-        first_gain.idle_ns = 0;
-        at.gain = &first_gain;
-    }
+        at.gain = without_gap(gain, &first_gain);
+}
     if (work->activity <= WT_COMMUNICATING) at.variant = inquiry->shapes[work->detail].variant;
     if (work->activity == WT_COPYING) at.traits = work->detail;
     if (at.lane->suspect.shape) end_suspect(inquiry, subject, at.lane, work->start_ns);
     const struct wt_backlog *edges = &subject->stepping.edges;
     const uint64_t launched_ns = at.call ? at.call->start_ns : work->start_ns;
-    if (edges->next < edges->count && edges->items[edges->next].start_ns <= launched_ns)
-        wt_stepping_advance(inquiry, subject, launched_ns);
+    if (edges->next < edges->count && edges->items[edges->next].start_ns <= launched_ns) {
+const bool first = !subject->stepping.begun;
+wt_stepping_advance(inquiry, subject, launched_ns);
+/* What precedes the first step is set-up. */
+if (first && subject->from_its_start && wt_warm_up_reach(subject, work->start_ns)) {
+at.lane->idle_ns[WT_IDLE_WARM_UP] += at.gain->idle_ns;
+at.gain = without_gap(gain, &first_gain);
+}
+}
     if (gain->reach_ns && gain->reach_ns + gain->idle_ns < work->start_ns) subject->stepping.spoiled = true;
     if (at.call && (traits_of(inquiry, at.call->scope) & WT_IN_WARM_UP))
         see_warm_up_work(&at);

@@ -86,7 +86,7 @@ struct wt_step_profile {
 
 struct wt_stepping {
     struct wt_backlog edges;
-    bool by_marks, open, spoiled;
+    bool by_marks, begun, open, spoiled;
     uint64_t ended; /* since the warm-up */
     uint64_t reach_ns;
     struct wt_step_profile current;
@@ -111,7 +111,9 @@ struct wt_subject {
     uint64_t first_ns, now_ns, last_ns;
 
     /* The warm-up grows until the process has settled. Each time, all that was charged before is void. */
-    uint32_t generation, tuned_name;
+    uint32_t generation;
+uint32_t trial; /* the variant that an autotuner is timing, until that time at most */
+uint64_t trial_until_ns;
     bool from_its_start, settled;
     uint64_t warm_until_ns, kernels_since, time_since_ns;
 
@@ -167,6 +169,15 @@ void wt_inquiry_see_work(void *inquiry, const struct wt_busy_work *work, const s
 void wt_subject_open_ranges(struct wt_inquiry *inquiry, struct wt_subject *subject, uint64_t from_ns, uint64_t to_ns);
 /* Charges what was waiting for later work. */
 void wt_subject_finish(struct wt_inquiry *inquiry, struct wt_subject *subject);
+
+/* ---- findings_warm_up.c ---- */
+
+/* Extends the warm-up to that time, and says so, unless the process has settled. */
+bool wt_warm_up_reach(struct wt_subject *subject, uint64_t time_ns);
+/* The GPU waited long for the variant's first use. */
+void wt_warm_up_see_loading(struct wt_inquiry *inquiry, struct wt_subject *subject, uint32_t variant, uint64_t time_ns);
+/* For each kernel while the process has a `trial`, before its use is counted. */
+void wt_warm_up_watch_trial(struct wt_inquiry *inquiry, struct wt_subject *subject, uint32_t variant, uint64_t time_ns);
 
 /* ---- findings_sites.c ---- */
 

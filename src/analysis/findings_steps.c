@@ -86,6 +86,7 @@ static void pass_edge(struct wt_inquiry *inquiry, struct wt_subject *subject, co
     *step = (struct wt_step_profile){.start_ns = stepping->reach_ns, .scope = edge->scope};
     stepping->open = edge->category != WT_STEP_ENDS;
     stepping->spoiled = overlaps;
+stepping->begun = true;
 }
 
 void wt_stepping_advance(struct wt_inquiry *inquiry, struct wt_subject *subject, uint64_t time_ns) {

@@ -1,0 +1,325 @@
+/* Idle time by cause, and the findings about the host: each planted, and absent from a healthy twin. */
+#include "findings_scenes.h"
+
+#define HEALTHY(step)                                                                                                  \
+    static void step##_is_healthy(void **state) { expect_rules(play(state, step), ""); }
+
+static const uint64_t *idle_of(const struct wt_report *report) { return report->devices.items->idle.ns; }
+
+static void set_line(struct scene *s, uint64_t line) {
+    struct wt_dictionary *dictionary = &s->f->builder.dictionary;
+    const struct wt_frame place = {0, string(s->f, "/src/train.py"), line, string(s->f, "main"), WT_ORIGIN_LINE};
+    const struct wt_frame operator_link = {wt_dictionary_add(dictionary, WT_KIND_FRAME, &place),
+                                           .symbol = string(s->f, "aten::item"), .role = WT_ORIGIN_OPERATOR};
+    s->origin = wt_dictionary_add(dictionary, WT_KIND_FRAME, &operator_link);
+}
+
+static void slow_loader(struct scene *s, int step WT_UNUSED) {
+    occupy_host(s, "enumerate(DataLoader)#_Iter.__next__", 6 * WT_MS);
+    launch(s, "work", 2 * WT_MS);
+    synchronize(s);
+}
+
+static void a_slow_loader_starves_the_gpu(void **state) {
+    const struct wt_report *report = play(state, slow_loader);
+    const struct wt_report_finding *finding = expect_rules(report, "input_starvation ");
+    assert_int_equal(finding->at_stake_ns, (STEPS - 1) * 6 * WT_MS);
+    assert_false(finding->estimate);
+    assert_string_equal(finding->scope, "step/enumerate(DataLoader)#_Iter.__next__");
+    assert_near(idle_of(report)[WT_IDLE_HOST_LATE], finding->at_stake_ns);
+    assert_contains(page(state), "1. The GPU is starved of input: it waits for the data loader.\n"
+                                 "    at stake    114 ms, or 73.9% of the time\n");
+    assert_contains(json_of(*state), "\"at_stake_ns\": 114000000, \"estimate\": false");
+}
+
+static void hidden_loader(struct scene *s, int step WT_UNUSED) {
+    occupy_host(s, "DataLoader", 6 * WT_MS);
+    copy(s, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PINNED, WT_MIB);
+    launch(s, "work", 7 * WT_MS);
+}
+HEALTHY(hidden_loader)
+
+static void a_healthy_run_says_so(void **state) {
+    play(state, hidden_loader);
+    assert_contains(page(state), "Findings\n  Nothing was found.\n");
+}
+
+static void unnamed_loader(struct scene *s, int step WT_UNUSED) {
+    s->host_ns += 6 * WT_MS;
+    copy(s, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PINNED, WT_MIB);
+    launch(s, "work", 2 * WT_MS);
+}
+
+static void waits_before_uploads_are_starvation_too(void **state) {
+    assert_contains(expect_rules(play(state, unnamed_loader), "input_starvation ")->message, "upload");
+}
+
+static void busy_host(struct scene *s, int step WT_UNUSED) {
+    ADD(s->f, RANGE, wt_range, s->host_ns, 6 * WT_MS, scope(s->f, 0, "DataLoader"), .thread = 2);
+    occupy_host(s, "metrics", 6 * WT_MS);
+    launch(s, "work", 2 * WT_MS);
+}
+
+static void another_threads_loader_is_not_blamed(void **state) {
+    assert_string_equal(expect_rules(play(state, busy_host), "slow_host ")->scope, "step/metrics");
+}
+
+static void short_kernels(struct scene *s, int step WT_UNUSED) {
+    const struct wt_range decode = enter(s, "decode");
+    for (int i = 0; i < 100; i++, s->host_ns += 6 * US) launch(s, "small", 2 * US);
+    leave(s, decode);
+}
+
+static void short_kernels_are_launch_bound(void **state) {
+    const struct wt_report_finding *finding = expect_rules(play(state, short_kernels), "launch_bound ");
+    assert_near(finding->at_stake_ns, STEPS * 100 * 8 * US);
+    assert_string_equal(finding->scope, "step/decode");
+    assert_contains(page(state), "(an estimate)");
+}
+
+static void graph_of_short_kernels(struct scene *s, int step WT_UNUSED) {
+    call(s, "cuGraphLaunch", WT_CATEGORY_GRAPH_LAUNCH, 250 * US);
+    for (int i = 0; i < 100; i++) {
+        struct wt_work work = run_work(s, s->host_ns - 240 * US, 2 * US, s->f->correlation);
+        work.graph = 1;
+        ADD(s->f, KERNEL, wt_kernel, work, .shape = shape(s->f, "small"));
+    }
+}
+HEALTHY(graph_of_short_kernels)
+
+static void long_kernels(struct scene *s, int step WT_UNUSED) {
+    for (int i = 0; i < 100; i++, s->host_ns += 6 * US) launch(s, "large", 12 * US);
+}
+HEALTHY(long_kernels)
+
+static void reading_back(struct scene *s, int step WT_UNUSED) {
+    launch(s, "work", WT_MS);
+    set_line(s, 42);
+    copy(s, WT_DIRECTION_TO_HOST, WT_MEMORY_PAGEABLE, 4);
+    synchronize(s);
+    s->origin = 0;
+    s->host_ns += 300 * US;
+}
+
+static void reading_a_value_back_is_a_synchronization(void **state) {
+    const struct wt_report *report = play(state, reading_back);
+    const struct wt_report_finding *finding = expect_rules(report, "needless_sync ");
+    assert_int_equal(finding->place.line, 42);
+    assert_string_equal(finding->operator_name, "aten::item");
+    assert_near(idle_of(report)[WT_IDLE_HOST_COPY], report->time.idle_ns);
+    assert_contains(page(state), "scope step, aten::item, train.py:42");
+}
+
+static void sync_then_slow(struct scene *s, int step WT_UNUSED) {
+    launch(s, "work", WT_MS);
+    synchronize(s);
+    s->host_ns += 3 * WT_MS;
+}
+
+static void a_synchronization_costs_no_more_than_it_waited(void **state) {
+    const struct wt_report *report = play(state, sync_then_slow);
+    expect_rules(report, "slow_host needless_sync ");
+    assert_near(idle_of(report)[WT_IDLE_HOST_SYNC], (STEPS - 1) * WT_MS);
+    assert_near(idle_of(report)[WT_IDLE_HOST_LATE], (STEPS - 1) * 2 * WT_MS);
+}
+
+static void rare_sync(struct scene *s, int step WT_UNUSED) {
+    launch(s, "work", 20 * WT_MS);
+    synchronize(s);
+    s->host_ns += 300 * US;
+}
+HEALTHY(rare_sync)
+
+static void pageable_upload(struct scene *s, int step WT_UNUSED) {
+    copy(s, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PAGEABLE, 20000000);
+    launch(s, "work", 2 * WT_MS);
+}
+
+static void pageable_copies_are_found(void **state) {
+    assert_near(expect_rules(play(state, pageable_upload), "pageable_copies ")->at_stake_ns, STEPS * WT_MS);
+}
+
+static void pinned_upload(struct scene *s, int step WT_UNUSED) {
+    copy(s, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PINNED, 20000000);
+    launch(s, "work", 2 * WT_MS);
+}
+HEALTHY(pinned_upload)
+
+static void piecemeal_upload(struct scene *s, int step WT_UNUSED) {
+    for (int i = 0; i < 100; i++) copy(s, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PAGEABLE, 64);
+    launch(s, "work", WT_MS);
+}
+
+static void tiny_copies_are_found(void **state) {
+    assert_contains(expect_rules(play(state, piecemeal_upload), "tiny_copies ")->message, "2,000 copies");
+}
+
+static void a_few_scalars(struct scene *s, int step WT_UNUSED) {
+    for (int i = 0; i < 5; i++) copy(s, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PINNED, 64);
+    launch(s, "work", WT_MS);
+}
+HEALTHY(a_few_scalars)
+
+static void scratch_buffers(struct scene *s, int step WT_UNUSED) {
+    call(s, "cuMemAlloc", WT_CATEGORY_ALLOCATE, 200 * US);
+    launch(s, "work", WT_MS);
+    wait_in(s, "cuMemFree", WT_CATEGORY_FREE, 100 * US);
+}
+
+static void churn_is_found(void **state) {
+    assert_near(expect_rules(play(state, scratch_buffers), "allocation_churn ")->at_stake_ns, (STEPS - 1) * 305 * US);
+}
+
+static void pooled_buffers(struct scene *s, int step WT_UNUSED) {
+    call(s, "cuMemAllocAsync", WT_CATEGORY_ALLOCATE, 2 * US);
+    launch(s, "work", WT_MS);
+    call(s, "cuMemFreeAsync", WT_CATEGORY_FREE, 2 * US);
+}
+HEALTHY(pooled_buffers)
+
+static void awaiting_a_peer(struct scene *s, int step WT_UNUSED) {
+    call(s, "cuStreamWaitEvent", WT_CATEGORY_STREAM_WAIT, US);
+    if (s->gpu_ns) s->gpu_ns += WT_MS;
+    launch(s, "work", WT_MS);
+}
+
+static void waiting_on_another_stream_is_not_the_hosts_fault(void **state) {
+    const struct wt_report *report = play(state, awaiting_a_peer);
+    expect_rules(report, "");
+    assert_int_equal(idle_of(report)[WT_IDLE_OTHER_STREAM], report->time.idle_ns);
+    assert_contains(page(state), "100%  19.0 ms  waiting on another stream");
+}
+
+static void without_calls_the_cause_is_unknown(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    s.without_calls = true;
+    run_steps(&s, slow_loader);
+    const struct wt_report *report = judge(&s);
+    expect_rules(report, "");
+    assert_int_equal(idle_of(report)[WT_IDLE_UNKNOWN], report->time.idle_ns);
+    assert_contains(page(state), "114 ms of idle time that the recorded calls do not explain");
+}
+
+static void untraced_loader(struct scene *s, int step WT_UNUSED) {
+    ADD(s->f, TRACING, wt_tracing, s->host_ns, 0, string(s->f, "api"));
+    occupy_host(s, "DataLoader", 6 * WT_MS);
+    ADD(s->f, TRACING, wt_tracing, s->host_ns, 1, string(s->f, "api"));
+    launch(s, "work", 2 * WT_MS);
+    synchronize(s);
+}
+HEALTHY(untraced_loader)
+
+static void gaps_that_may_be_lost_work_are_not_blamed(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    run_steps(&s, slow_loader);
+    ADD(s.f, LOSS, wt_loss, string(s.f, "ring_full"), 500);
+    expect_rules(judge(&s), "");
+}
+
+static void warm_up_is_set_apart(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    for (int i = 0; i < 50; i++) copy(&s, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PAGEABLE, 20000000);
+    for (const char *name = "abcd"; *name; name++) {
+        s.host_ns += 100 * WT_MS;
+        launch(&s, name, WT_MS);
+    }
+    const uint64_t warm_ns = s.gpu_ns - WT_MS;
+    for (int i = 0; i < 100; i++) launch(&s, "d", WT_MS);
+    const struct wt_report *report = judge(&s);
+    expect_rules(report, "");
+    const struct wt_report_warm_up *warm_up = &report->processes.items->warm_up;
+    assert_int_equal(warm_up->start_ns + warm_up->duration_ns, warm_ns);
+    assert_near(idle_of(report)[WT_IDLE_WARM_UP], 400 * WT_MS);
+    assert_contains(page(state), "Set apart     451 ms of warm-up");
+}
+
+static void a_scope_can_name_the_warm_up(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    const struct wt_range range = enter(&s, "Warmup");
+    run_steps(&s, slow_loader);
+    leave(&s, range);
+    run_steps(&s, rare_sync);
+    expect_rules(judge(&s), "");
+}
+
+static void a_later_phase_does_not_turn_the_first_into_warm_up(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    run_steps(&s, slow_loader);
+    s.host_ns += WT_SECOND;
+    launch(&s, "evaluate", WT_MS);
+    const struct wt_report *report = judge(&s);
+    expect_rules(report, "input_starvation ");
+    assert_near(idle_of(report)[WT_IDLE_WARM_UP], WT_SECOND);
+}
+
+static void all_faults(struct scene *s, int step) {
+    occupy_host(s, "DataLoader", 3 * WT_MS); pageable_upload(s, step); sync_then_slow(s, step); short_kernels(s, step);
+    short_kernels(s, step);
+for (int i = 0; i < 4; i++) scratch_buffers(s, step);
+piecemeal_upload(s, step);
+synchronize(s);
+}
+
+static void the_page_has_five_and_the_json_all(void **state) {
+    const struct wt_report_findings *findings = &play(state, all_faults)->findings;
+    assert_true(findings->list.count > WT_LEADING_FINDINGS);
+    for (size_t i = 1; i < findings->list.count; i++)
+        assert_true(findings->list.items[i - 1].at_stake_ns >= findings->list.items[i].at_stake_ns);
+    assert_contains(page(state), "\n  5. ");
+    assert_lacks(page(state), "\n  6. ");
+    assert_contains(page(state), "more finding");
+    assert_contains(json_of(*state), findings->list.items[findings->list.count - 1].rule);
+}
+
+static void a_filter_that_hides_work_gives_no_findings(void **state) {
+    play(state, slow_loader);
+    struct wt_filter filter = WT_NO_FILTER;
+    filter.name = "work";
+    expect_rules(report_of(*state, &filter), "");
+    assert_lacks(page(state), "Findings");
+    assert_lacks(json_of(*state), "idle_causes");
+}
+
+static void calls_are_joined_across_chunks(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    for (int round = 0; round < 12; round++) {
+        run_steps(&s, short_kernels);
+        if (round % 5 == 0) flush(s.f);
+    }
+    const struct wt_report *report = judge(&s);
+    expect_rules(report, "launch_bound ");
+    assert_int_equal(idle_of(report)[WT_IDLE_HOST_LATE], report->time.idle_ns);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TAPE_TEST(a_slow_loader_starves_the_gpu),
+        TAPE_TEST(hidden_loader_is_healthy),
+        TAPE_TEST(a_healthy_run_says_so),
+        TAPE_TEST(waits_before_uploads_are_starvation_too),
+        TAPE_TEST(another_threads_loader_is_not_blamed),
+        TAPE_TEST(short_kernels_are_launch_bound),
+        TAPE_TEST(graph_of_short_kernels_is_healthy),
+        TAPE_TEST(long_kernels_is_healthy),
+        TAPE_TEST(reading_a_value_back_is_a_synchronization),
+        TAPE_TEST(a_synchronization_costs_no_more_than_it_waited),
+        TAPE_TEST(rare_sync_is_healthy),
+        TAPE_TEST(pageable_copies_are_found),
+        TAPE_TEST(pinned_upload_is_healthy),
+        TAPE_TEST(tiny_copies_are_found),
+        TAPE_TEST(a_few_scalars_is_healthy),
+        TAPE_TEST(churn_is_found),
+        TAPE_TEST(pooled_buffers_is_healthy),
+        TAPE_TEST(waiting_on_another_stream_is_not_the_hosts_fault),
+        TAPE_TEST(without_calls_the_cause_is_unknown),
+        TAPE_TEST(untraced_loader_is_healthy),
+        TAPE_TEST(gaps_that_may_be_lost_work_are_not_blamed),
+        TAPE_TEST(warm_up_is_set_apart),
+        TAPE_TEST(a_scope_can_name_the_warm_up),
+        TAPE_TEST(a_later_phase_does_not_turn_the_first_into_warm_up),
+        TAPE_TEST(the_page_has_five_and_the_json_all),
+        TAPE_TEST(a_filter_that_hides_work_gives_no_findings),
+        TAPE_TEST(calls_are_joined_across_chunks),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
