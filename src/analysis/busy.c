@@ -56,7 +56,8 @@ static bool begin(struct wt_pass *pass, void *state) {
     return true;
 }
 
-static inline struct wt_busy_gain advance(struct lanes *lanes, const struct wt_periods *traced, const struct wt_busy_work *work) {
+static inline struct wt_busy_gain advance(struct lanes *lanes, const struct wt_periods *traced,
+                                          const struct wt_busy_work *work) {
     const uint64_t start_ns = work->start_ns, end_ns = work->end_ns;
     struct wt_busy_gain gain = {.reach_ns = lanes->work.reach_ns};
     if (lanes->begun) {

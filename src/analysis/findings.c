@@ -188,7 +188,8 @@ static bool take(struct wt_pass *pass WT_UNUSED, void *state, const struct wt_ba
     case WT_KIND_MEMORY: return wt_holdings_take(inquiry, batch);
     case WT_KIND_CALL: return !subject->work_left || take_calls(subject, batch);
     case WT_KIND_MARK: return take_edges(inquiry, subject, batch);
-    default: return take_edges(inquiry, subject, batch) && (!subject->work_left || take_ranges(inquiry, subject, batch));
+    default:
+        return take_edges(inquiry, subject, batch) && (!subject->work_left || take_ranges(inquiry, subject, batch));
     }
 }
 

@@ -1,4 +1,5 @@
-/* What is worth fixing, and why a GPU was idle. Part of report.h, whose rules hold here. docs/findings.md defines it. */
+/* What is worth fixing, and why a GPU was idle. Part of report.h, whose rules hold here. docs/findings.md defines it.
+ */
 #ifndef WT_ANALYSIS_FINDINGS_H
 #define WT_ANALYSIS_FINDINGS_H
 
@@ -52,8 +53,8 @@ struct wt_report_finding {
 };
 
 struct wt_report_findings {
-    bool sought;          /* not under a filter that hides some of a GPU's work, or the calls */
-    uint64_t examined_ns; /* the GPUs' busy and idle time after warm-up, summed */
+    bool sought;                             /* not under a filter that hides some of a GPU's work, or the calls */
+    uint64_t examined_ns;                    /* the GPUs' busy and idle time after warm-up, summed */
     WT_ARRAY(struct wt_report_finding) list; /* by time at stake */
 };
 

@@ -94,9 +94,9 @@ void wt_judge_pageable(struct wt_inquiry *inquiry) {
     const struct wt_case copies = gather(inquiry, WT_RULE_PAGEABLE_COPIES, 0, MIN_WAITS);
     const struct wt_case all = gather(inquiry, WT_RULE_PAGEABLE_COPIES, WT_ANY_SUBJECT, MIN_WAITS);
     if (!copies.count || !recurs(inquiry, &all)) return;
-    struct wt_report_finding *finding =
-        wt_finding_add(inquiry, wt_case_stake(inquiry, &all),
-                       "%s copies use pageable host memory, which is slower and blocks the host.", WT_NUMBER(copies.count));
+    struct wt_report_finding *finding = wt_finding_add(
+        inquiry, wt_case_stake(inquiry, &all),
+        "%s copies use pageable host memory, which is slower and blocks the host.", WT_NUMBER(copies.count));
     if (!finding) return;
     note_copies(inquiry, finding, &copies, &all);
     for (size_t i = 0; i < report->copies.count; i++) {
@@ -115,9 +115,10 @@ void wt_judge_tiny(struct wt_inquiry *inquiry) {
     const struct wt_case copies = gather(inquiry, WT_RULE_TINY_COPIES, 0, MIN_WAITS);
     const struct wt_case all = gather(inquiry, WT_RULE_TINY_COPIES, WT_ANY_SUBJECT, MIN_WAITS);
     if (copies.count < MIN_TINY_COPIES || !recurs(inquiry, &all)) return;
-    struct wt_report_finding *finding = wt_finding_add(
-        inquiry, wt_case_stake(inquiry, &all), "%s copies between host and GPU are under %d KiB, so overhead dominates.",
-        WT_NUMBER(copies.count), WT_TINY_COPY_BYTES / 1024);
+    struct wt_report_finding *finding =
+        wt_finding_add(inquiry, wt_case_stake(inquiry, &all),
+                       "%s copies between host and GPU are under %d KiB, so overhead dominates.",
+                       WT_NUMBER(copies.count), WT_TINY_COPY_BYTES / 1024);
     if (finding) note_copies(inquiry, finding, &copies, &all);
 }
 
@@ -154,7 +155,8 @@ void wt_judge_churn(struct wt_inquiry *inquiry) {
         inquiry, wt_case_stake(inquiry, &found), "The GPU waits while memory is allocated and freed over and over.");
     if (!finding) return;
     wt_finding_note(inquiry, finding, "The program made %s calls that allocate and %s that free.",
-                    WT_NUMBER(count_calls(report, WT_CATEGORY_ALLOCATE)), WT_NUMBER(count_calls(report, WT_CATEGORY_FREE)));
+                    WT_NUMBER(count_calls(report, WT_CATEGORY_ALLOCATE)),
+                    WT_NUMBER(count_calls(report, WT_CATEGORY_FREE)));
     wt_finding_note(inquiry, finding, "%s of them left it idle, for %s on average; %s cost the most.",
                     WT_NUMBER(found.count), WT_TIME(found.ns / found.count), function_of(inquiry, &found));
     wt_finding_place(inquiry, finding, &found);

@@ -4,11 +4,11 @@
 #include "analysis/findings_inquiry.h"
 
 enum {
-    LATENCY_NS = 20000,   /* from a call to its work on an idle GPU, or back, at most */
-    HANDOVER_NS = 50000,  /* between two pieces of work that were both queued, at most */
-    RANGE_GAP_NS = 100000, /* shorter gaps are not looked for among the ranges */
-    LONG_GAP_NS = 500000, /* more than launching takes */
-    LOADING_NS = 1000000, /* before a kernel's first use: it was being loaded */
+    LATENCY_NS = 20000,      /* from a call to its work on an idle GPU, or back, at most */
+    HANDOVER_NS = 50000,     /* between two pieces of work that were both queued, at most */
+    RANGE_GAP_NS = 100000,   /* shorter gaps are not looked for among the ranges */
+    LONG_GAP_NS = 500000,    /* more than launching takes */
+    LOADING_NS = 1000000,    /* before a kernel's first use: it was being loaded */
     COMPILING_NS = 20000000, /* likewise, where the tape may begin in mid-run and every kernel is new */
     MIN_SUSPECT_NS = 20000,  /* a shorter kernel is bound by latency, whatever its shape */
     NEARBY_CALLS = 16,
@@ -247,7 +247,7 @@ static void explain_gap(const struct moment *at) {
     if (idle_ns >= loading_ns && at->variant && !at->subject->uses[at->variant].calls && !where.input_ns &&
         (host_ns >= loading_ns || !at->call)) {
         add_idle(at, WT_IDLE_WARM_UP, idle_ns);
-wt_warm_up_see_loading(at->inquiry, at->subject, at->variant, to_ns);
+        wt_warm_up_see_loading(at->inquiry, at->subject, at->variant, to_ns);
     } else if (!at->call || idle_ns != to_ns - from_ns) {
         add_idle(at, WT_IDLE_UNKNOWN, idle_ns);
     } else {
@@ -282,7 +282,7 @@ static inline void see_kernel(const struct moment *at, uint32_t scope, uint32_t 
     struct wt_use *use = &at->subject->uses[at->variant];
     const uint64_t ns = work->end_ns - work->start_ns;
     if (WT_RARELY(at->subject->trial)) wt_warm_up_watch_trial(at->inquiry, at->subject, at->variant, work->start_ns);
-if (!use->calls++) use->first_ns = work->start_ns;
+    if (!use->calls++) use->first_ns = work->start_ns;
     use->last_ns = work->start_ns;
     if (!use->step_ns && ns) at->inquiry->pass->failed |= !WT_PUSH(&stepping->touched, at->variant);
     use->step_ns += ns;
@@ -350,9 +350,9 @@ WT_COLD static struct wt_lane *add_lane(struct wt_inquiry *inquiry, struct wt_su
 }
 
 static const struct wt_busy_gain *without_gap(const struct wt_busy_gain *gain, struct wt_busy_gain *copy) {
-*copy = *gain;
-copy->idle_ns = 0;
-return copy;
+    *copy = *gain;
+    copy->idle_ns = 0;
+    return copy;
 }
 
 static void release_host_rows(struct wt_subject *subject) {
@@ -371,21 +371,21 @@ void wt_inquiry_see_work(void *observer, const struct wt_busy_work *work, const 
     if (WT_RARELY(!at.lane)) {
         if (!(at.lane = add_lane(inquiry, subject, work, gain->idle_ns))) return;
         at.gain = without_gap(gain, &first_gain);
-}
+    }
     if (work->activity <= WT_COMMUNICATING) at.variant = inquiry->shapes[work->detail].variant;
     if (work->activity == WT_COPYING) at.traits = work->detail;
     if (at.lane->suspect.shape) end_suspect(inquiry, subject, at.lane, work->start_ns);
     const struct wt_backlog *edges = &subject->stepping.edges;
     const uint64_t launched_ns = at.call ? at.call->start_ns : work->start_ns;
     if (edges->next < edges->count && edges->items[edges->next].start_ns <= launched_ns) {
-const bool first = !subject->stepping.begun;
-wt_stepping_advance(inquiry, subject, launched_ns);
-/* What precedes the first step is set-up. */
-if (first && subject->from_its_start && wt_warm_up_reach(subject, work->start_ns)) {
-at.lane->idle_ns[WT_IDLE_WARM_UP] += at.gain->idle_ns;
-at.gain = without_gap(gain, &first_gain);
-}
-}
+        const bool first = !subject->stepping.begun;
+        wt_stepping_advance(inquiry, subject, launched_ns);
+        /* What precedes the first step is set-up. */
+        if (first && subject->from_its_start && wt_warm_up_reach(subject, work->start_ns)) {
+            at.lane->idle_ns[WT_IDLE_WARM_UP] += at.gain->idle_ns;
+            at.gain = without_gap(gain, &first_gain);
+        }
+    }
     if (gain->reach_ns && gain->reach_ns + gain->idle_ns < work->start_ns) subject->stepping.spoiled = true;
     if (at.call && (traits_of(inquiry, at.call->scope) & WT_IN_WARM_UP))
         see_warm_up_work(&at);

@@ -112,8 +112,8 @@ struct wt_subject {
 
     /* The warm-up grows until the process has settled. Each time, all that was charged before is void. */
     uint32_t generation;
-uint32_t trial; /* the variant that an autotuner is timing, until that time at most */
-uint64_t trial_until_ns;
+    uint32_t trial; /* the variant that an autotuner is timing, until that time at most */
+    uint64_t trial_until_ns;
     bool from_its_start, settled;
     uint64_t warm_until_ns, kernels_since, time_since_ns;
 

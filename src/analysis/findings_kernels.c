@@ -10,8 +10,9 @@ enum { MIN_LOCAL_BYTES = 64, TILE_REGISTERS = 96, TILE_SHARED_BYTES = 8192, MIN_
 
 /* 0 when out of memory. */
 static uint32_t variant_of(struct wt_inquiry *inquiry, const struct wt_shape *shape) {
-    const uint64_t key[] = {shape->name,    shape->registers, shape->static_shared_bytes, shape->local_bytes,
-                            shape->block_x, shape->block_y,   shape->block_z};
+    const uint64_t key[] = {shape->name,        shape->registers, shape->static_shared_bytes,
+                            shape->local_bytes, shape->block_x,   shape->block_y,
+                            shape->block_z};
     const size_t variant = wt_intern_add(&inquiry->variant_keys, key, sizeof key);
     if (!variant || !WT_COVER(&inquiry->variants, variant)) return 0;
     inquiry->variants.items[variant].name = (uint32_t)shape->name;
@@ -58,7 +59,8 @@ static void find_autotuning(struct wt_inquiry *inquiry, const struct wt_subject 
     WT_ARRAY(struct stint) stints = {0};
     for (uint32_t i = 1; i < inquiry->variants.count; i++)
         if (subject->uses[i].calls)
-            inquiry->pass->failed |= !WT_PUSH(&stints, (struct stint){inquiry->variants.items[i].name, i, subject->uses[i]});
+            inquiry->pass->failed |=
+                !WT_PUSH(&stints, (struct stint){inquiry->variants.items[i].name, i, subject->uses[i]});
     WT_SORT(&stints, compare_stints);
     for (size_t first = 0, end = 0; first < stints.count; first = end) {
         while (end < stints.count && stints.items[end].name == stints.items[first].name) end++;
@@ -151,8 +153,8 @@ static uint64_t stake_at(const struct wt_inquiry *inquiry, const struct wt_site 
 static void name_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *finding, const struct wt_case *found) {
     const struct wt_variant *variant = &inquiry->variants.items[found->subject];
     const struct wt_shape *shape = accused_at(inquiry, found->costliest).shape;
-    wt_finding_note(inquiry, finding, "Such launches had the GPU to themselves for %s, in %s call%s.", WT_TIME(found->ns),
-                    WT_NUMBER(found->count), found->count == 1 ? "" : "s");
+    wt_finding_note(inquiry, finding, "Such launches had the GPU to themselves for %s, in %s call%s.",
+                    WT_TIME(found->ns), WT_NUMBER(found->count), found->count == 1 ? "" : "s");
     finding->kernel = wt_pass_readable(inquiry->pass, variant->name);
     if (variant->kernel && variant->kernel->variants > 1) {
         finding->variant = variant->number;
@@ -209,14 +211,16 @@ static struct wt_report_finding *say_occupancy(struct wt_inquiry *inquiry, struc
                        occupancy.share * 100, limiters[occupancy.limiter].cause);
     if (!finding) return NULL;
     finding->remedy = limiters[occupancy.limiter].remedy;
-    wt_finding_note(inquiry, finding, "A block has %s threads, %s registers a thread and %s of shared memory: an SM holds %s.",
+    wt_finding_note(inquiry, finding,
+                    "A block has %s threads, %s registers a thread and %s of shared memory: an SM holds %s.",
                     WT_NUMBER(volume(shape->block_x, shape->block_y, shape->block_z)), WT_NUMBER(shape->registers),
                     wt_format_bytes(shared_bytes_of(shape)).text, WT_NUMBER(occupancy.blocks_per_sm));
     return finding;
 }
 
 static struct wt_report_finding *say_local(struct wt_inquiry *inquiry, struct accused accused, uint64_t at_stake_ns) {
-    return wt_finding_add(inquiry, at_stake_ns, "A kernel keeps %s a thread in local memory, which is slower than registers.",
+    return wt_finding_add(inquiry, at_stake_ns,
+                          "A kernel keeps %s a thread in local memory, which is slower than registers.",
                           wt_format_bytes(accused.shape->local_bytes).text);
 }
 

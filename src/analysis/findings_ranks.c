@@ -116,7 +116,8 @@ static struct wt_report_clock fit_clock(const struct wt_subject *reference, cons
                                      (uint64_t)matches[count - 1 - count / 40].offset_ns - middle_ns);
     const struct wt_meeting *first = reference->meetings.items;
     const uint64_t spacing_ns = (first[reference->meetings.count - 1].end_ns - first->end_ns) / reference->collectives;
-    return (struct wt_report_clock){error_ns <= spacing_ns / 4 || error_ns > TOLERANCE_NS, (int64_t)middle_ns, error_ns};
+    return (struct wt_report_clock){error_ns <= spacing_ns / 4 || error_ns > TOLERANCE_NS, (int64_t)middle_ns,
+                                    error_ns};
 }
 
 /* ---- Stragglers ---- */
@@ -243,7 +244,8 @@ static void judge_group(struct wt_inquiry *inquiry, struct group *group) {
     wt_finding_note(inquiry, finding, "It was the last to reach %s of the %s collectives compared, by %s on average.",
                     WT_NUMBER(worst->times_last), WT_NUMBER(compared), WT_TIME(worst->delay_ns / worst->times_last));
     struct load own = {0}, others = {0};
-    for (size_t i = 0; i < group->count; i++) add_load(&group->members[i] == worst ? &own : &others, group->members[i].subject);
+    for (size_t i = 0; i < group->count; i++)
+        add_load(&group->members[i] == worst ? &own : &others, group->members[i].subject);
     const uint64_t peers = wt_max(group->count - 1, 1);
     wt_finding_note(inquiry, finding, "Its GPU did other work for %s and was idle for %s; the others' for %s and %s.",
                     WT_TIME(own.working_ns), WT_TIME(own.idle_ns), WT_TIME(others.working_ns / peers),
@@ -259,7 +261,8 @@ static void compare_members(struct wt_inquiry *inquiry, struct group *group) {
         apart |= group->members[i].elsewhere && group->members[i].clock.aligned;
     }
     for (size_t i = 0; apart && i < group->count; i++)
-        if (group->members[i].clock.aligned) group->members[i].subject->source->process->clock = group->members[i].clock;
+        if (group->members[i].clock.aligned)
+            group->members[i].subject->source->process->clock = group->members[i].clock;
     if (done) judge_group(inquiry, group);
     inquiry->pass->failed |= !done;
     free(group->arrivals);

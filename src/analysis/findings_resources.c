@@ -32,7 +32,8 @@ bool wt_clocks_take(struct wt_inquiry *inquiry, const struct wt_batch *batch) {
         tally->throttled++;
         tally->throttled_load += load;
         tally->throttled_mhz += load * (double)row->sm_clock_mhz;
-        for (size_t cause = 0; cause < WT_COUNT(throttles); cause++) tally->by_cause[cause] += row->throttle >> cause & 1;
+        for (size_t cause = 0; cause < WT_COUNT(throttles); cause++)
+            tally->by_cause[cause] += row->throttle >> cause & 1;
     }
     return true;
 }
@@ -127,7 +128,8 @@ bool wt_holdings_take(struct wt_inquiry *inquiry, const struct wt_batch *batch) 
         const struct maker maker = {(uint32_t)batch->stream, inquiry->families.of_scope[row->scope],
                                     (uint32_t)row->origin, (uint32_t)row->memory};
         const struct block block = {row->time_ns, row->bytes, row->address,
-                                    wt_intern_add(&holdings->makers, &maker, sizeof maker), wt_or_zero(row->freed) != 0};
+                                    wt_intern_add(&holdings->makers, &maker, sizeof maker),
+                                    wt_or_zero(row->freed) != 0};
         struct wt_timed *room = block.maker ? wt_reorder_extend(&holdings->queue, 1) : NULL;
         if (!room) return false;
         memcpy(room, &block, sizeof block);

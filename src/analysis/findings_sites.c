@@ -17,8 +17,9 @@ static bool same_place(const struct wt_site *a, const struct wt_site *b) {
 }
 
 static uint64_t key_of(const struct wt_site *site) {
-    return wt_pair_key(wt_pair_key((uint64_t)site->source << 32 | site->rule, (uint64_t)site->subject << 32 | site->family),
-                       site->origin);
+    return wt_pair_key(
+        wt_pair_key((uint64_t)site->source << 32 | site->rule, (uint64_t)site->subject << 32 | site->family),
+        site->origin);
 }
 
 static struct wt_site *find_site(struct wt_inquiry *inquiry, struct wt_site wanted) {
@@ -31,15 +32,16 @@ static struct wt_site *find_site(struct wt_inquiry *inquiry, struct wt_site want
     }
     if (place == WT_ABSENT) {
         place = inquiry->sites.count;
-        if (!WT_PUSH(&inquiry->sites, wanted) || !wt_map_put(&inquiry->site_places, key_of(&wanted), place)) return NULL;
+        if (!WT_PUSH(&inquiry->sites, wanted) || !wt_map_put(&inquiry->site_places, key_of(&wanted), place))
+            return NULL;
     }
     return &inquiry->sites.items[inquiry->last_site = place];
 }
 
 void wt_charge(struct wt_inquiry *inquiry, struct wt_subject *subject, const struct wt_charge *charge) {
-    struct wt_site *site = find_site(inquiry, (struct wt_site){charge->rule, (uint32_t)subject->source->index,
-                                                               charge->subject, inquiry->families.of_scope[charge->scope],
-                                                               .origin = charge->origin});
+    struct wt_site *site =
+        find_site(inquiry, (struct wt_site){charge->rule, (uint32_t)subject->source->index, charge->subject,
+                                            inquiry->families.of_scope[charge->scope], .origin = charge->origin});
     if (!site) {
         inquiry->pass->failed = true;
         return;
@@ -88,7 +90,9 @@ uint64_t wt_case_stake(const struct wt_inquiry *inquiry, const struct wt_case *f
     return found->ns - wt_min(found->ns, inquiry->taken_ns[found->rule]);
 }
 
-unsigned wt_percent(uint64_t part, uint64_t whole) { return (unsigned)wt_min(wt_or_zero(wt_ratio(part, whole, 100)), 100); }
+unsigned wt_percent(uint64_t part, uint64_t whole) {
+    return (unsigned)wt_min(wt_or_zero(wt_ratio(part, whole, 100)), 100);
+}
 
 WT_PRINTF(2, 0) static const char *format_text(struct wt_inquiry *inquiry, const char *format, va_list arguments) {
     char *text;
@@ -176,7 +180,8 @@ static uint64_t find_commonest(struct wt_inquiry *inquiry, const struct wt_case 
         const struct wt_site *site = &inquiry->sites.items[i];
         if (!site->origin || !belongs(inquiry, found, site)) continue;
         const struct wt_origin_parts parts = wt_origin_resolve(inquiry->pass->dictionary, site->origin);
-        const uint64_t keys[] = {parts.file ? wt_pair_key(parts.file, parts.line) : 0, parts.operator_name, parts.module};
+        const uint64_t keys[] = {parts.file ? wt_pair_key(parts.file, parts.line) : 0, parts.operator_name,
+                                 parts.module};
         if (!keys[aspect]) continue;
         uint64_t ns = wt_map_get(&sums, keys[aspect]);
         wt_sum(&ns, site->ns);

@@ -86,7 +86,7 @@ static void pass_edge(struct wt_inquiry *inquiry, struct wt_subject *subject, co
     *step = (struct wt_step_profile){.start_ns = stepping->reach_ns, .scope = edge->scope};
     stepping->open = edge->category != WT_STEP_ENDS;
     stepping->spoiled = overlaps;
-stepping->begun = true;
+    stepping->begun = true;
 }
 
 void wt_stepping_advance(struct wt_inquiry *inquiry, struct wt_subject *subject, uint64_t time_ns) {
@@ -196,10 +196,10 @@ static void note_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *fi
 static void describe(struct wt_inquiry *inquiry, const struct outliers *found, uint64_t at_stake_ns) {
     const struct wt_step_series *series = found->series;
     const struct wt_step_profile *step = series->slowest;
-    struct wt_report_finding *finding = wt_finding_add(
-        inquiry, at_stake_ns, "%s%s of %s steps took far longer than the typical %s.",
-        found->count == SLOWEST_KEPT ? "At least " : "", WT_NUMBER(found->count), WT_NUMBER(series->times.count),
-        WT_TIME(found->typical_ns));
+    struct wt_report_finding *finding =
+        wt_finding_add(inquiry, at_stake_ns, "%s%s of %s steps took far longer than the typical %s.",
+                       found->count == SLOWEST_KEPT ? "At least " : "", WT_NUMBER(found->count),
+                       WT_NUMBER(series->times.count), WT_TIME(found->typical_ns));
     if (!finding) return;
     const uint32_t family = inquiry->families.of_scope[step->scope];
     finding->scope = wt_family_path(inquiry, family);
@@ -218,7 +218,8 @@ static void describe(struct wt_inquiry *inquiry, const struct outliers *found, u
     const uint64_t usual_busy_ns = usual(found, series->total.busy_ns, found->sum.busy_ns);
     note_idle(inquiry, finding, found, notable_ns);
     if (excess(step->busy_ns, usual_busy_ns) >= notable_ns)
-        wt_finding_note(inquiry, finding, "In it, the GPU was busy for %s with %s kernels and copies; usually for %s with %s.",
+        wt_finding_note(inquiry, finding,
+                        "In it, the GPU was busy for %s with %s kernels and copies; usually for %s with %s.",
                         WT_TIME(step->busy_ns), WT_NUMBER(step->works), WT_TIME(usual_busy_ns), WT_NUMBER(usual_works));
     note_kernel(inquiry, finding, found, notable_ns);
     if (finding->evidence_count == 1)

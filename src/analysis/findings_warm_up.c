@@ -7,8 +7,9 @@ enum { KERNELS_OF_A_TRIAL = 3 };
 
 static bool has_settled(struct wt_subject *subject) {
     const uint64_t rest_ns = subject->last_ns - wt_min(subject->last_ns, subject->warm_until_ns);
-    subject->settled |= subject->stepping.ended >= STEPS || subject->kernels_since >= MANY_KERNELS ||
-                        (subject->kernels_since >= SOME_KERNELS && subject->time_since_ns >= rest_ns / PART_OF_THE_REST);
+    subject->settled |=
+        subject->stepping.ended >= STEPS || subject->kernels_since >= MANY_KERNELS ||
+        (subject->kernels_since >= SOME_KERNELS && subject->time_since_ns >= rest_ns / PART_OF_THE_REST);
     return subject->settled;
 }
 
@@ -44,7 +45,8 @@ static bool follows_trial(const struct wt_inquiry *inquiry, const struct wt_subj
     return tried && kernels <= KERNELS_OF_A_TRIAL;
 }
 
-void wt_warm_up_see_loading(struct wt_inquiry *inquiry, struct wt_subject *subject, uint32_t variant, uint64_t time_ns) {
+void wt_warm_up_see_loading(struct wt_inquiry *inquiry, struct wt_subject *subject, uint32_t variant,
+                            uint64_t time_ns) {
     if (!follows_trial(inquiry, subject, inquiry->variants.items[variant].name)) {
         wt_warm_up_reach(subject, time_ns);
         return;
@@ -55,7 +57,8 @@ void wt_warm_up_see_loading(struct wt_inquiry *inquiry, struct wt_subject *subje
 }
 
 /* The last trial ends when an earlier variant is chosen, or the program goes on to something new. */
-void wt_warm_up_watch_trial(struct wt_inquiry *inquiry, struct wt_subject *subject, uint32_t variant, uint64_t time_ns) {
+void wt_warm_up_watch_trial(struct wt_inquiry *inquiry, struct wt_subject *subject, uint32_t variant,
+                            uint64_t time_ns) {
     const bool rival = inquiry->variants.items[variant].name == inquiry->variants.items[subject->trial].name;
     if (variant == subject->trial || (subject->uses[variant].calls && !rival)) return;
     if (time_ns <= subject->trial_until_ns && !subject->stepping.ended) extend(subject, time_ns);

@@ -84,7 +84,8 @@ static bool add_shape(const struct wt_pass *pass, struct wt_report_kernel *kerne
         wt_sum(&shape->total_ns, variant->total_ns);
         return true;
     }
-    return WT_PUSH(&kernel->shapes, (struct wt_report_shape){launch, variant->calls, variant->total_ns, .occupancy = occupancy});
+    return WT_PUSH(&kernel->shapes,
+                   (struct wt_report_shape){launch, variant->calls, variant->total_ns, .occupancy = occupancy});
 }
 
 static int compare_shapes(const void *left, const void *right) {

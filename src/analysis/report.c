@@ -4,12 +4,14 @@
 #include "tape/summary.h"
 
 /* They finish in this order: stacks and origins need the kernels, launches add to those of the calls, and marked steps
- * sort all steps. Findings read what the others found. Windows come last, so that they can be left to a scan of their own. */
+ * sort all steps. Findings read what the others found. Windows come last, so that they can be left to a scan of their
+ * own. */
 static const struct wt_part *const all_parts[] = {
     &wt_part_busy,        &wt_part_kernels,        &wt_part_stacks,   &wt_part_graphs,    &wt_part_scopes,
     &wt_part_transfers,   &wt_part_calls,          &wt_part_marks,    &wt_part_memory,    &wt_part_telemetry,
     &wt_part_launches,    &wt_part_other_calls,    &wt_part_rates,    &wt_part_steps,     &wt_part_marked_steps,
-    &wt_part_attribution, &wt_part_kernel_origins, &wt_part_counters, &wt_part_incidents, &wt_part_findings, &wt_part_windows,
+    &wt_part_attribution, &wt_part_kernel_origins, &wt_part_counters, &wt_part_incidents, &wt_part_findings,
+    &wt_part_windows,
 };
 
 struct reading {

@@ -52,7 +52,8 @@ static bool begin(struct wt_pass *pass, void *state) {
 }
 
 static bool enqueue(struct steps *steps, size_t stream, enum sort sort, const struct wt_summary *row) {
-    const uint64_t ids[SORTS] = {[SCOPE] = steps->families.of_scope[row->scope], [GRAPH] = row->graph, [MARK] = row->name};
+    const uint64_t ids[SORTS] = {
+        [SCOPE] = steps->families.of_scope[row->scope], [GRAPH] = row->graph, [MARK] = row->name};
     struct wt_map *places = &steps->places[sort];
     const uint64_t id = ids[sort], key = wt_pair_key(stream, id);
     const uint64_t count = wt_or_zero(sort == SCOPE ? row->timed_calls : row->calls);

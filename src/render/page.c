@@ -11,13 +11,13 @@ enum { MIN_WIDTH = 40, MAX_WIDTH = 1000 };
 
 /* What is missing comes before any figure, because it changes how they are read. */
 static wt_section *const sections[] = {
-    wt_section_recording,      wt_section_gaps,          wt_section_incidents, wt_section_findings, wt_section_launches,
-    wt_section_replays,        wt_section_steps,         wt_section_windows,   wt_section_time, wt_section_idle,
-    wt_section_modules,        wt_section_operators,     wt_section_lines,     wt_section_kernels,
-    wt_section_kernel_origins, wt_section_shapes, wt_section_variants,        wt_section_stacks,    wt_section_graphs,
-    wt_section_scopes,         wt_section_copies,        wt_section_unified,   wt_section_other_calls,
-    wt_section_host,           wt_section_waiting_lines, wt_section_calls,     wt_section_memory,
-    wt_section_telemetry,      wt_section_processes, wt_section_clocks,     wt_section_counters,  wt_section_marks,
+    wt_section_recording, wt_section_gaps,      wt_section_incidents,   wt_section_findings,  wt_section_launches,
+    wt_section_replays,   wt_section_steps,     wt_section_windows,     wt_section_time,      wt_section_idle,
+    wt_section_modules,   wt_section_operators, wt_section_lines,       wt_section_kernels,   wt_section_kernel_origins,
+    wt_section_shapes,    wt_section_variants,  wt_section_stacks,      wt_section_graphs,    wt_section_scopes,
+    wt_section_copies,    wt_section_unified,   wt_section_other_calls, wt_section_host,      wt_section_waiting_lines,
+    wt_section_calls,     wt_section_memory,    wt_section_telemetry,   wt_section_processes, wt_section_clocks,
+    wt_section_counters,  wt_section_marks,
 };
 
 struct wt_figure wt_device_title(uint64_t number) {

@@ -51,9 +51,11 @@ static void say_finding(struct wt_sheet *sheet, const struct wt_report *report, 
     if (index) fputc('\n', sheet->out);
     wt_sheet_say(sheet, WT_BOLD, NULL, "%zu. %s", index + 1, finding->message);
     if (finding->at_stake_ns != WT_ABSENT)
-        wt_sheet_say(sheet, WT_ACCENT, "  at stake", "%s, or %s of the time%s", wt_show_duration(finding->at_stake_ns).text,
-                     wt_format_share(wt_min(finding->at_stake_ns, report->findings.examined_ns), report->findings.examined_ns).text,
-                     finding->estimate ? " (an estimate)" : "");
+        wt_sheet_say(
+            sheet, WT_ACCENT, "  at stake", "%s, or %s of the time%s", wt_show_duration(finding->at_stake_ns).text,
+            wt_format_share(wt_min(finding->at_stake_ns, report->findings.examined_ns), report->findings.examined_ns)
+                .text,
+            finding->estimate ? " (an estimate)" : "");
     say_evidence(sheet, finding);
     if (finding->kernel) say_kernel(sheet, finding);
     say_place(sheet, report, finding);
@@ -62,7 +64,8 @@ static void say_finding(struct wt_sheet *sheet, const struct wt_report *report, 
 
 static void say_caveats(struct wt_sheet *sheet, const struct wt_report *report) {
     uint64_t unknown_ns = 0, warm_ns = 0, tuned = 0;
-    for (size_t i = 0; i < report->devices.count; i++) wt_sum(&unknown_ns, report->devices.items[i].idle.ns[WT_IDLE_UNKNOWN]);
+    for (size_t i = 0; i < report->devices.count; i++)
+        wt_sum(&unknown_ns, report->devices.items[i].idle.ns[WT_IDLE_UNKNOWN]);
     for (size_t i = 0; i < report->processes.count; i++) {
         warm_ns = wt_max(warm_ns, report->processes.items[i].warm_up.duration_ns);
         tuned = wt_max(tuned, report->processes.items[i].warm_up.autotuned_kernels);
@@ -70,7 +73,8 @@ static void say_caveats(struct wt_sheet *sheet, const struct wt_report *report) 
     if (warm_ns) wt_sheet_item(sheet, "%s of warm-up", wt_show_duration(warm_ns).text);
     if (tuned) wt_sheet_item(sheet, "the autotuning of %s", wt_format_counted(tuned, "kernel").text);
     if (unknown_ns > report->findings.examined_ns / 100 * NOTABLE_UNKNOWN_PERCENT)
-        wt_sheet_item(sheet, "%s of idle time that the recorded calls do not explain", wt_show_duration(unknown_ns).text);
+        wt_sheet_item(sheet, "%s of idle time that the recorded calls do not explain",
+                      wt_show_duration(unknown_ns).text);
     if (sheet->list.count && report->findings.list.count) fputc('\n', sheet->out);
     wt_sheet_say_list(sheet, WT_DIM, "Set apart");
 }
@@ -79,7 +83,8 @@ void wt_section_findings(struct wt_sheet *sheet, const struct wt_report *report)
     const size_t count = report->findings.list.count;
     if (!count && (!report->findings.sought || report->time.span_ns == WT_ABSENT)) return;
     wt_sheet_section(sheet, "Findings", "%s%s%s", count ? "by the time at stake" : "",
-                     count && report->devices.count > 1 ? ", summed over the GPUs" : "", wt_windows_caveat(report, count));
+                     count && report->devices.count > 1 ? ", summed over the GPUs" : "",
+                     wt_windows_caveat(report, count));
     const size_t shown = sheet->top == SIZE_MAX ? count : wt_min(count, WT_LEADING_FINDINGS);
     for (size_t i = 0; i < shown; i++) say_finding(sheet, report, i);
     wt_sheet_more(sheet, count - shown, "finding");
@@ -88,7 +93,8 @@ void wt_section_findings(struct wt_sheet *sheet, const struct wt_report *report)
 }
 
 void wt_section_idle(struct wt_sheet *sheet, const struct wt_report *report) {
-    static const struct wt_heading headings[] = {{"share", WT_NUMBERS, 0}, {"idle", WT_NUMBERS, 0}, {"cause", WT_WORDS, 0}};
+    static const struct wt_heading headings[] = {
+        {"share", WT_NUMBERS, 0}, {"idle", WT_NUMBERS, 0}, {"cause", WT_WORDS, 0}};
     uint64_t sums[WT_IDLE_CAUSES] = {0}, whole_ns = 0;
     for (size_t i = 0; i < report->devices.count; i++)
         for (int cause = 0; cause < WT_IDLE_CAUSES; cause++) {
@@ -150,8 +156,8 @@ static void add_variant(struct wt_sheet *sheet, const struct wt_report_kernel *k
 
 void wt_section_variants(struct wt_sheet *sheet, const struct wt_report *report) {
     static const struct wt_heading headings[] = {
-        {"#", WT_NUMBERS, 0},     {"variant", WT_NUMBERS, 0}, {"total", WT_NUMBERS, 0}, {"calls", WT_NUMBERS, 4},
-        {"mean", WT_NUMBERS, 5},  {"threads", WT_NUMBERS, 1}, {"regs", WT_NUMBERS, 1},  {"shared", WT_NUMBERS, 2},
+        {"#", WT_NUMBERS, 0},     {"variant", WT_NUMBERS, 0}, {"total", WT_NUMBERS, 0},  {"calls", WT_NUMBERS, 4},
+        {"mean", WT_NUMBERS, 5},  {"threads", WT_NUMBERS, 1}, {"regs", WT_NUMBERS, 1},   {"shared", WT_NUMBERS, 2},
         {"local", WT_NUMBERS, 3}, {"tuning", WT_WORDS, 3},    {"kernel", WT_SYMBOLS, 1},
     };
     for (size_t i = 0; i < wt_sheet_rows(sheet, report->kernels.count); i++) {
@@ -175,7 +181,8 @@ void wt_section_clocks(struct wt_sheet *sheet, const struct wt_report *report) {
         const uint64_t offset_ns = (uint64_t)process->clock.offset_ns;
         if (!process->clock.aligned || count++ >= sheet->top) continue;
         wt_add_process_cells(sheet, report, process);
-        wt_sheet_cell(sheet, WT_PLAIN, "%s%s", behind ? "+" : "-", wt_show_duration(behind ? offset_ns : -offset_ns).text);
+        wt_sheet_cell(sheet, WT_PLAIN, "%s%s", behind ? "+" : "-",
+                      wt_show_duration(behind ? offset_ns : -offset_ns).text);
         wt_sheet_cell(sheet, WT_PLAIN, "±%s", wt_show_duration(process->clock.error_ns).text);
         wt_sheet_cell(sheet, WT_PLAIN, "%s", process->host ? process->host : "-");
     }

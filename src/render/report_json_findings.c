@@ -35,7 +35,8 @@ void wt_put_findings(struct wt_json *json, const struct wt_report *report) {
 void wt_put_idle_causes(struct wt_json *json, const struct wt_report_idle *idle) {
     if (!idle->known) return;
     wt_json_open(json, "idle_causes", '{');
-    for (int cause = 0; cause < WT_IDLE_CAUSES; cause++) wt_json_integer(json, wt_idle_words[cause].key, idle->ns[cause]);
+    for (int cause = 0; cause < WT_IDLE_CAUSES; cause++)
+        wt_json_integer(json, wt_idle_words[cause].key, idle->ns[cause]);
     wt_json_close(json, '}');
 }
 

@@ -128,6 +128,8 @@ static inline const struct wt_report_finding *expect_rules(const struct wt_repor
 
 #define assert_near(value, wanted) assert_in_range(value, (wanted) - (wanted) / 20, (wanted) + (wanted) / 20)
 
-static inline const char *page(void **state) { return page_of(*state, (struct wt_page_options){.width = 200, .top = 10}); }
+static inline const char *page(void **state) {
+    return page_of(*state, (struct wt_page_options){.width = 200, .top = 10});
+}
 
 #endif

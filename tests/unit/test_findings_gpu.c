@@ -3,8 +3,17 @@
 
 static uint64_t shape_of(struct scene *s, const char *name, uint64_t grid, uint64_t block, uint64_t registers,
                          uint64_t shared_bytes, uint64_t local_bytes) {
-    const struct wt_shape row = {string(s->f, name), grid, 1, 1, block, 1, 1, .registers = registers,
-                                 .dynamic_shared_bytes = shared_bytes, .local_bytes = local_bytes, .carveout_bytes = WT_ABSENT};
+    const struct wt_shape row = {string(s->f, name),
+                                 grid,
+                                 1,
+                                 1,
+                                 block,
+                                 1,
+                                 1,
+                                 .registers = registers,
+                                 .dynamic_shared_bytes = shared_bytes,
+                                 .local_bytes = local_bytes,
+                                 .carveout_bytes = WT_ABSENT};
     return wt_dictionary_add(&s->f->builder.dictionary, WT_KIND_SHAPE, &row);
 }
 
@@ -178,7 +187,8 @@ static void stalling_loader(struct scene *s, int step) {
 }
 
 static void an_outliers_idle_time_counts_once(void **state) {
-    const struct wt_report_finding *findings = expect_rules(play(state, stalling_loader), "input_starvation outlier_step ");
+    const struct wt_report_finding *findings =
+        expect_rules(play(state, stalling_loader), "input_starvation outlier_step ");
     assert_near(findings[0].at_stake_ns, (STEPS - 1) * 5 * WT_MS);
     assert_near(findings[1].at_stake_ns, 60 * WT_MS);
 }
@@ -207,7 +217,8 @@ static const struct wt_report *run_job(void **state, struct job job) {
             const uint64_t jitter_ns = (step * 7 + rank * 3) % 5 * US;
             launch(&s, "work", 10 * WT_MS + late_ns);
             const uint64_t start_ns = s.gpu_ns;
-            launch_shape(&s, shape_of(&s, ALL_REDUCE, 8, 512, 96, 0, 512), job.collective_ns + job.late_ns - late_ns + jitter_ns);
+            launch_shape(&s, shape_of(&s, ALL_REDUCE, 8, 512, 96, 0, 512),
+                         job.collective_ns + job.late_ns - late_ns + jitter_ns);
             s.gpu_ns -= jitter_ns;
             if (job.overlapped) s.gpu_ns = start_ns;
             s.host_ns = s.gpu_ns - WT_MS;

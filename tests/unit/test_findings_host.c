@@ -253,11 +253,14 @@ static void a_later_phase_does_not_turn_the_first_into_warm_up(void **state) {
 }
 
 static void all_faults(struct scene *s, int step) {
-    occupy_host(s, "DataLoader", 3 * WT_MS); pageable_upload(s, step); sync_then_slow(s, step); short_kernels(s, step);
+    occupy_host(s, "DataLoader", 3 * WT_MS);
+    pageable_upload(s, step);
+    sync_then_slow(s, step);
     short_kernels(s, step);
-for (int i = 0; i < 4; i++) scratch_buffers(s, step);
-piecemeal_upload(s, step);
-synchronize(s);
+    short_kernels(s, step);
+    for (int i = 0; i < 4; i++) scratch_buffers(s, step);
+    piecemeal_upload(s, step);
+    synchronize(s);
 }
 
 static void the_page_has_five_and_the_json_all(void **state) {

@@ -147,15 +147,15 @@ static void outlier_step(int step) {
     CHECK(cudaDeviceSynchronize());
 }
 
-#define SCENE(name) {#name, name}
+#define SCENE(name)                                                                                                    \
+    { #name, name }
 static const struct {
     const char *name;
     void (*step)(int);
 } scenes[] = {
-    SCENE(healthy),       SCENE(healthy_graph),    SCENE(healthy_copies), SCENE(input_starvation),
-    SCENE(slow_host),     SCENE(launch_bound),     SCENE(needless_sync),  SCENE(pageable_copies),
-    SCENE(tiny_copies),   SCENE(allocation_churn), SCENE(memory_leak),    SCENE(small_grid),
-    SCENE(low_occupancy), SCENE(local_memory),     SCENE(outlier_step),
+    SCENE(healthy),      SCENE(healthy_graph), SCENE(healthy_copies),  SCENE(input_starvation), SCENE(slow_host),
+    SCENE(launch_bound), SCENE(needless_sync), SCENE(pageable_copies), SCENE(tiny_copies),      SCENE(allocation_churn),
+    SCENE(memory_leak),  SCENE(small_grid),    SCENE(low_occupancy),   SCENE(local_memory),     SCENE(outlier_step),
 };
 
 int main(int argc, char **argv) {
