@@ -10,7 +10,7 @@ TAPES = {"pipeline": ROOT / "examples/pipeline-tape", "watched": ROOT / "tests/r
 
 
 def changes(old, new, place=""):
-    """Where the new JSON lacks something of the old, or differs. It may have more keys, and findings where there were none."""
+    """Where the new JSON lacks something of the old, or differs. It may have more keys, and its first findings."""
     if place == ".findings" and not old:
         return []
     if isinstance(old, dict) and isinstance(new, dict):

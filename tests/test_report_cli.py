@@ -150,7 +150,10 @@ def test_the_page_has_its_sections_and_short_names(report):
     done = report()
     assert (done.stderr, STYLE.search(done.stdout)) == ("", None)
     titles = [line.partition("  ")[0] for line in done.stdout.splitlines() if line[:1].strip()]
-    assert "/".join(titles) == "Recording/GPU time/Kernels/Launch shapes/Scopes/Copies/Host/Memory/Telemetry"
+    assert (
+        "/".join(titles)
+        == "Recording/Findings/GPU time/Idle time/Kernels/Launch shapes/Scopes/Copies/Host/Memory/Telemetry"
+    )
     assert "complete, nothing lost" in done.stdout
     assert {line.split()[-1] for line in section(done.stdout, "Kernels").splitlines()[2:]} == set(CALLS)
     host = section(done.stdout, "Host")

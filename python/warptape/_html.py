@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ._report import Line, Finding, Load, Report, Scope
+from ._report import Finding, Line, Load, Report, Scope
 from ._status import counted, duration, printable, size
 
 _TOP = 8

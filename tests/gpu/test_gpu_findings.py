@@ -23,7 +23,9 @@ def findings_of(record, scene):
     """Another program on the machine can make any step an outlier."""
     run = record(built(record.build, "tests/gpu/faults"), scene)
     assert run.returncode == 0, run.stderr
-    return [finding for finding in run.report()["findings"] if finding["rule"] != "outlier_step" or scene == "outlier_step"]
+    return [
+        finding for finding in run.report()["findings"] if finding["rule"] != "outlier_step" or scene == "outlier_step"
+    ]
 
 
 @pytest.mark.parametrize("rule", PLANTED)
