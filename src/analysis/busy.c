@@ -18,7 +18,8 @@ struct busy {
     uint8_t *activities; /* by shape */
     struct wt_periods traced;
     struct wt_reorder queue;
-    struct lanes all;
+    struct lanes all; /* unused while only one GPU has worked */
+    size_t gpus_begun, first_gpu;
     struct wt_report_gap gaps[WT_IDLE_GAPS];
     WT_ARRAY(struct lanes) gpus;
 };
@@ -90,12 +91,15 @@ static bool retire(const struct wt_pass *pass, struct busy *busy, uint64_t water
     const struct wt_timed *events;
     const size_t count = wt_reorder_release(&busy->queue, watermark_ns, &events);
     for (size_t i = 0; i < count; i++) {
-        struct wt_busy_work work;
-        memcpy(&work, &events[i], sizeof work);
-        if (busy->all.begun) rank_gap(busy->gaps, &busy->traced, busy->all.work.reach_ns, work.start_ns);
-        advance(&busy->all, &busy->traced, &work);
-        const struct wt_busy_gain gain = advance(&busy->gpus.items[work.gpu], &busy->traced, &work);
-        if (pass->on_work) pass->on_work(pass->work_observer, &work, &gain);
+        const struct wt_busy_work *work = (const void *)&events[i];
+        struct lanes *lanes = &busy->gpus.items[work->gpu];
+        if (WT_RARELY(!lanes->begun) && busy->gpus_begun++ == 1) busy->all = busy->gpus.items[busy->first_gpu];
+        if (busy->gpus_begun == 1) busy->first_gpu = work->gpu;
+        const struct lanes *all = busy->gpus_begun == 1 ? lanes : &busy->all;
+        if (all->begun) rank_gap(busy->gaps, &busy->traced, all->work.reach_ns, work->start_ns);
+        if (all != lanes) advance(&busy->all, &busy->traced, work);
+        const struct wt_busy_gain gain = advance(lanes, &busy->traced, work);
+        if (pass->on_work) pass->on_work(pass->work_observer, work, &gain);
     }
     return true;
 }
@@ -112,26 +116,33 @@ static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch
     struct wt_timed *events = wt_reorder_extend(&busy->queue, batch->count);
     if (!events) return false;
     const size_t width = wt_schema_of(batch->kind)->width;
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct wt_work *work = (const void *)((const uint64_t *)batch->rows + i * width);
-        struct wt_busy_work event = {
+    const struct wt_batch rows = *batch;
+    const bool in_window = pass->sources[rows.stream].window_count;
+    uint64_t device = 0;
+    uint32_t gpu = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct wt_work *work = (const void *)((const uint64_t *)rows.rows + i * width);
+        uint32_t detail = 0, activity = WT_OTHER_ACTIVITY;
+        if (rows.kind == WT_KIND_KERNEL) {
+            detail = (uint32_t)((const struct wt_kernel *)work)->shape;
+            activity = busy->activities[detail];
+        } else if (rows.kind == WT_KIND_COPY) {
+            detail = traits_of((const struct wt_copy *)work);
+            activity = WT_COPYING;
+        }
+        if (!i || work->device != device) gpu = wt_pass_gpu(pass, rows.stream, device = work->device);
+        *(struct wt_busy_work *)&events[i] = (struct wt_busy_work){
             .start_ns = work->start_ns,
             .end_ns = work->start_ns + wt_or_zero(work->duration_ns),
             .correlation = (uint32_t)work->correlation,
-            .source = (uint32_t)batch->stream,
-            .activity = batch->kind == WT_KIND_COPY ? WT_COPYING : WT_OTHER_ACTIVITY,
+            .detail = detail,
+            .source = (uint32_t)rows.stream,
+            .activity = activity,
             .in_graph = wt_or_zero(work->graph) != 0,
-            .in_window = pass->sources[batch->stream].window_count != 0,
-            .gpu = wt_pass_gpu(pass, batch->stream, work->device),
+            .in_window = in_window,
+            .gpu = gpu,
             .stream = (uint32_t)work->stream,
         };
-        if (batch->kind == WT_KIND_KERNEL) {
-            event.detail = (uint32_t)((const struct wt_kernel *)work)->shape;
-            event.activity = busy->activities[event.detail];
-        } else if (batch->kind == WT_KIND_COPY) {
-            event.detail = traits_of((const struct wt_copy *)work);
-        }
-        memcpy(&events[i], &event, sizeof event);
     }
     return retire(pass, busy, batch->watermark_ns);
 }
@@ -154,6 +165,7 @@ static bool finish(struct wt_pass *pass, void *state) {
     struct busy *busy = state;
     struct wt_report *report = pass->report;
     if (!retire(pass, busy, UINT64_MAX)) return false;
+    if (busy->gpus_begun == 1) busy->all = busy->gpus.items[busy->first_gpu];
     report->time = time_of(&busy->all, &report->filter);
     if (report->time.idle_ns != WT_ABSENT) memcpy(report->idle_gaps, busy->gaps, sizeof busy->gaps);
     for (size_t gpu = 0; gpu < busy->gpus.count; gpu++) {

@@ -11,7 +11,8 @@ enum wt_copy_trait { WT_UPLOAD = 1, WT_DOWNLOAD = 2, WT_PAGEABLE = 4, WT_TINY = 
 
 enum { WT_TINY_COPY_BYTES = 16384, WT_STREAM_BITS = 12 };
 
-struct wt_busy_work {
+/* It travels through a queue as a wt_timed. */
+struct __attribute__((may_alias)) wt_busy_work {
     uint64_t start_ns, end_ns;
     uint32_t correlation; /* its low bits */
     uint32_t detail;      /* a kernel's shape, or a copy's traits */
