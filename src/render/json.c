@@ -61,7 +61,7 @@ void wt_json_integer(struct wt_json *json, const char *key, uint64_t value) {
     fprintf(json->out, "%" PRIu64, value);
 }
 
-void wt_json_signed(struct wt_json *json, const char *key, int64_t value) {
+void wt_json_signed_integer(struct wt_json *json, const char *key, int64_t value) {
     begin_value(json, key);
     fprintf(json->out, "%" PRId64, value);
 }

@@ -22,7 +22,7 @@ void wt_json_close(struct wt_json *json, char bracket);
 
 void wt_json_text(struct wt_json *json, const char *key, const char *text);
 void wt_json_integer(struct wt_json *json, const char *key, uint64_t value);
-void wt_json_signed(struct wt_json *json, const char *key, int64_t value);
+void wt_json_signed_integer(struct wt_json *json, const char *key, int64_t value);
 /* To six decimals, in any locale. It must not be negative. */
 void wt_json_real(struct wt_json *json, const char *key, double value);
 /* Any finite value, in digits that read back as it. Any other writes nothing. */

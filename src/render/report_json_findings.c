@@ -49,6 +49,6 @@ void wt_put_warm_up_and_clock(struct wt_json *json, const struct wt_report_proce
         wt_json_close(json, '}');
     }
     if (!process->clock.aligned) return;
-    wt_json_signed(json, "clock_offset_ns", process->clock.offset_ns);
+    wt_json_signed_integer(json, "clock_offset_ns", process->clock.offset_ns);
     wt_json_integer(json, "clock_error_ns", process->clock.error_ns);
 }
