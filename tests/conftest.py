@@ -3,6 +3,7 @@
 Tests run against the stand-ins, or with --gpu against NVIDIA's libraries. An unmarked test must hold for both.
 """
 
+import fcntl
 import importlib
 import itertools
 import os
@@ -29,6 +30,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "standin: needs the stand-ins, or no GPU; skipped with --gpu")
     config.addinivalue_line("markers", "gpu: needs a real GPU; skipped without --gpu")
+    config.addinivalue_line("markers", "alone: with --gpu, no other test runs beside it")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -40,6 +42,17 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker(marker):
             item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture(autouse=True)
+def turn_on_the_gpu(request, tmp_path_factory):
+    """Processes share a GPU in time slices, which a test of where its time went would see."""
+    if not (request.config.getoption("--gpu") and hasattr(request.config, "workerinput")):
+        yield
+        return
+    with (tmp_path_factory.getbasetemp().parent / "gpu.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture(scope="session")
