@@ -43,20 +43,7 @@ endfunction()
 warptape_find(zstd zstd.h libzstd-dev libzstd-devel libzstd.a zstd)
 warptape_find(zlib zlib.h zlib1g-dev zlib-devel libz.a z)
 warptape_find(yajl yajl/yajl_parse.h libyajl-dev yajl-devel libyajl_s.a yajl)
-
-# Its header alone: `view` loads the library at run time.
-find_path(microhttpd_INCLUDE microhttpd.h)
-if(WARPTAPE_FETCH AND NOT microhttpd_INCLUDE)
-  execute_process(COMMAND ${setup} unpack libmicrohttpd-dev OUTPUT_VARIABLE unpacked OUTPUT_STRIP_TRAILING_WHITESPACE
-                  ERROR_QUIET)
-  find_path(microhttpd_INCLUDE microhttpd.h PATHS ${unpacked}/include)
-endif()
-if(NOT microhttpd_INCLUDE)
-  string(APPEND missing_libraries
-         "  microhttpd.h is missing: install libmicrohttpd-dev (Debian, Ubuntu) or libmicrohttpd-devel (Fedora, RHEL)\n")
-endif()
-add_library(microhttpd_headers INTERFACE)
-target_include_directories(microhttpd_headers SYSTEM INTERFACE ${microhttpd_INCLUDE})
+warptape_find(libevent event2/http.h libevent-dev libevent-devel libevent.a event)
 
 # __cxa_demangle, from GCC's C++ support library.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libsupc++.a OUTPUT_VARIABLE supcxx

@@ -56,4 +56,9 @@ endif()
 
 if(WARPTAPE_LICENSES)
   install(DIRECTORY ${WARPTAPE_LICENSES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses/third-party)
+  # conda-forge has no archive of libevent, so the released wheel carries the shared library, under its SONAME.
+  get_filename_component(file ${libevent_LIBRARY} REALPATH)
+  string(REGEX MATCH "[^/]+\\.so\\.[0-9]+" soname ${file})
+  install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR} RENAME ${soname})
+  set_target_properties(warptape PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 endif()

@@ -1,100 +1,66 @@
-/* libmicrohttpd is loaded at run time: it is under the LGPL and brings GnuTLS along, which no other command needs. */
 #include "view/http.h"
 
-#include <microhttpd.h>
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/keyvalq_struct.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/files.h"
-#include "base/library.h"
-
-#define LIBRARY "libmicrohttpd.so.12"
-
-enum { BACKLOG = 64, MAX_CONNECTIONS = 256, IDLE_SECONDS = 60 };
-
-struct functions {
-    __typeof__(MHD_start_daemon) *start_daemon;
-    __typeof__(MHD_stop_daemon) *stop_daemon;
-    __typeof__(MHD_lookup_connection_value) *lookup_connection_value;
-    __typeof__(MHD_create_response_from_buffer) *create_response_from_buffer;
-    __typeof__(MHD_add_response_header) *add_response_header;
-    __typeof__(MHD_queue_response) *queue_response;
-    __typeof__(MHD_destroy_response) *destroy_response;
-};
-
-#define IMPORT(name)                                                                                                   \
-    { "MHD_" #name, offsetof(struct functions, name), false }
-
-static const struct wt_import imports[] = {
-    IMPORT(start_daemon),
-    IMPORT(stop_daemon),
-    IMPORT(lookup_connection_value),
-    IMPORT(create_response_from_buffer),
-    IMPORT(add_response_header),
-    IMPORT(queue_response),
-    IMPORT(destroy_response),
-};
+enum { BACKLOG = 64, IDLE_SECONDS = 60, MAX_REQUEST_BYTES = 64 << 10 };
 
 struct wt_http {
-    struct functions mhd;
-    struct MHD_Daemon *daemon;
+    struct event_base *loop;
+    struct evhttp *server;
+    int stop_fd; /* an eventfd: the loop has no locks, so no other thread may call it */
+    struct event *stopping;
+    pthread_t thread;
+    bool running;
     wt_http_handler *handle;
     void *context;
 };
 
-struct exchange {
-    const struct functions *mhd;
-    struct MHD_Connection *connection;
-};
+static const char *parameter(void *query, const char *name) { return evhttp_find_header(query, name); }
 
-static const char *parameter(void *context, const char *name) {
-    const struct exchange *exchange = context;
-    return exchange->mhd->lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
+static bool fill_reply(struct evhttp_request *exchange, const struct wt_http_response *response) {
+    for (size_t i = 0; i < WT_MAX_HEADERS && response->headers[i][0]; i++)
+        if (evhttp_add_header(evhttp_request_get_output_headers(exchange), response->headers[i][0],
+                              response->headers[i][1]))
+            return false;
+    /* libevent 2.1 would send the body after HEAD too. */
+    return evhttp_request_get_command(exchange) == EVHTTP_REQ_HEAD ||
+           evbuffer_add(evhttp_request_get_output_buffer(exchange), response->body, response->size) == 0;
 }
 
-#if MHD_VERSION >= 0x00097002
-typedef enum MHD_Result result;
-#else
-typedef int result;
-#endif
-
-static result respond(void *context, struct MHD_Connection *connection, const char *path, const char *method,
-                      const char *version WT_UNUSED, const char *upload WT_UNUSED, size_t *upload_size, void **state) {
+static void respond(struct evhttp_request *exchange, void *context) {
     const struct wt_http *http = context;
-    const struct functions *mhd = &http->mhd;
-    /* An answer at the first call, which has only the headers, would close the connection. */
-    if (!*state || *upload_size) {
-        *state = context;
-        *upload_size = 0;
-        return MHD_YES;
+    const struct evhttp_uri *address = evhttp_request_get_evhttp_uri(exchange);
+    const char *path = evhttp_uri_get_path(address), *text = evhttp_uri_get_query(address);
+    struct evkeyvalq query;
+    if (evhttp_parse_query_str(text ? text : "", &query) != 0) {
+        evhttp_send_error(exchange, HTTP_BADREQUEST, NULL);
+        return;
     }
-    const struct wt_http_request request = {method, path,
-                                            mhd->lookup_connection_value(connection, MHD_HEADER_KIND, "Host"),
-                                            parameter, &(struct exchange){mhd, connection}};
+    const struct wt_http_request request = {
+        .reads = evhttp_request_get_command(exchange) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD),
+        .path = path ? path : "",
+        .host = evhttp_find_header(evhttp_request_get_input_headers(exchange), "Host"),
+        .parameter = parameter,
+        .context = &query,
+    };
     struct wt_http_response response = {0};
     http->handle(http->context, &request, &response);
-    struct MHD_Response *made =
-        response.body ? mhd->create_response_from_buffer(response.size, response.body, MHD_RESPMEM_MUST_COPY) : NULL;
+    if (response.body && fill_reply(exchange, &response))
+        evhttp_send_reply(exchange, (int)response.status, NULL, NULL);
+    else
+        evhttp_send_error(exchange, HTTP_INTERNAL, NULL);
     free(response.body);
-    if (!made) return MHD_NO;
-    bool whole = true;
-    for (size_t i = 0; i < WT_MAX_HEADERS && response.headers[i][0]; i++)
-        whole &= mhd->add_response_header(made, response.headers[i][0], response.headers[i][1]) == MHD_YES;
-    const result queued = whole ? mhd->queue_response(connection, response.status, made) : MHD_NO;
-    mhd->destroy_response(made);
-    return queued;
-}
-
-static struct wt_error *load(struct functions *mhd) {
-    void *library = dlopen(LIBRARY, RTLD_NOW);
-    char path[PATH_MAX];
-    const char *conda = getenv("CONDA_PREFIX");
-    if (!library && conda && wt_path(path, "%s/lib/" LIBRARY, conda)) library = dlopen(path, RTLD_NOW);
-    if (library && !wt_library_import(library, imports, WT_COUNT(imports), mhd)) return NULL;
-    return wt_error_new(WT_ERROR_NOT_FOUND,
-                        "the page is served by " LIBRARY ", which cannot be loaded; install libmicrohttpd12 (Debian, "
-                        "Ubuntu) or libmicrohttpd (Fedora, RHEL, conda-forge), or use `warptape report --html`");
+    evhttp_clear_headers(&query);
 }
 
 static struct wt_error *listen_on(uint16_t *port, int *listener) {
@@ -103,6 +69,7 @@ static struct wt_error *listen_on(uint16_t *port, int *listener) {
     socklen_t size = sizeof address;
     const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
         bind(fd, (struct sockaddr *)&address, size) == 0 && listen(fd, BACKLOG) == 0 &&
         getsockname(fd, (struct sockaddr *)&address, &size) == 0) {
         *port = ntohs(address.sin_port);
@@ -116,21 +83,41 @@ static struct wt_error *listen_on(uint16_t *port, int *listener) {
     return error;
 }
 
+static void leave_loop(evutil_socket_t fd WT_UNUSED, short events WT_UNUSED, void *loop) { event_base_loopbreak(loop); }
+
+static void *run_loop(void *loop) {
+    event_base_dispatch(loop);
+    return NULL;
+}
+
+/* Takes over the listener. */
+static bool start_loop(struct wt_http *http, int listener) {
+    if (!(http->loop = event_base_new()) || !(http->server = evhttp_new(http->loop)) ||
+        evhttp_accept_socket(http->server, listener) != 0) {
+        close(listener);
+        return false;
+    }
+    evhttp_set_timeout(http->server, IDLE_SECONDS);
+    evhttp_set_max_headers_size(http->server, MAX_REQUEST_BYTES);
+    evhttp_set_max_body_size(http->server, MAX_REQUEST_BYTES);
+    evhttp_set_gencb(http->server, respond, http);
+    if ((http->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
+        !(http->stopping = event_new(http->loop, http->stop_fd, EV_READ, leave_loop, http->loop)) ||
+        event_add(http->stopping, NULL) != 0)
+        return false;
+    errno = pthread_create(&http->thread, NULL, run_loop, http->loop);
+    return http->running = !errno;
+}
+
 struct wt_error *wt_http_start(uint16_t *port, wt_http_handler *handle, void *context, struct wt_http **started) {
     struct wt_http *http = malloc(sizeof *http);
     if (!http) return wt_error_no_memory();
-    *http = (struct wt_http){.handle = handle, .context = context};
+    *http = (struct wt_http){.stop_fd = -1, .handle = handle, .context = context};
     int listener = -1;
-    struct wt_error *error = load(&http->mhd);
-    if (!error) error = listen_on(port, &listener);
-    if (!error)
-        http->daemon = http->mhd.start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, respond, http,
-                                              MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
-                                              (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-                                              (unsigned)IDLE_SECONDS, MHD_OPTION_END);
-    if (!error && !http->daemon) error = wt_error_system("the server cannot start");
+    struct wt_error *error = listen_on(port, &listener);
+    if (!error && !start_loop(http, listener)) error = wt_error_system("the server cannot start");
     if (error)
-        free(http);
+        wt_http_stop(http);
     else
         *started = http;
     return error;
@@ -138,6 +125,13 @@ struct wt_error *wt_http_start(uint16_t *port, wt_http_handler *handle, void *co
 
 void wt_http_stop(struct wt_http *http) {
     if (!http) return;
-    http->mhd.stop_daemon(http->daemon);
+    if (http->running) {
+        eventfd_write(http->stop_fd, 1);
+        pthread_join(http->thread, NULL);
+    }
+    if (http->stopping) event_free(http->stopping);
+    if (http->stop_fd >= 0) close(http->stop_fd);
+    if (http->server) evhttp_free(http->server);
+    if (http->loop) event_base_free(http->loop);
     free(http);
 }

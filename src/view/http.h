@@ -7,7 +7,8 @@
 struct wt_http;
 
 struct wt_http_request {
-    const char *method, *path;
+    bool reads; /* its method is GET or HEAD */
+    const char *path;
     const char *host;                                          /* NULL without that header */
     const char *(*parameter)(void *context, const char *name); /* of the query; NULL if it was not given */
     void *context;
@@ -18,7 +19,7 @@ enum { WT_MAX_HEADERS = 10 };
 struct wt_http_response {
     unsigned status;
     const char *headers[WT_MAX_HEADERS][2]; /* up to one without a name; they must outlast the call */
-    char *body;                             /* from malloc, and the server's to free; NULL drops the connection */
+    char *body;                             /* from malloc, and the server's to free; NULL if memory ran out */
     size_t size;
 };
 

@@ -200,9 +200,15 @@ static void note_progress(void *context, double share) {
     pthread_mutex_unlock(&view->lock);
 }
 
+/* The report lists its processes as the view's own pass does, since both have one filter. */
 static void align_clocks(struct wt_view *view, const struct wt_report *report) {
-    (void)view;
-    (void)report;
+    for (size_t i = 0; i < view->pass.source_count; i++) {
+        struct wt_view_process *process = &view->processes[i];
+        if (process->place >= report->processes.count) continue;
+        const struct wt_report_clock *clock = &report->processes.items[process->place].clock;
+        if (clock->aligned && clock->offset_ns > -WT_VIEW_HORIZON_NS && clock->offset_ns < WT_VIEW_HORIZON_NS)
+            process->shift_ns = clock->offset_ns;
+    }
 }
 
 static struct wt_error *write_overview(const struct wt_view *view, const struct wt_report *report, char **text) {

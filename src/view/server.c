@@ -118,7 +118,7 @@ static void handle(void *context, const struct wt_http_request *request, struct 
     if (!is_loopback(request->host)) {
         reply(response, FORBIDDEN, TEXT,
               "warptape view answers only as 127.0.0.1 or localhost; use ssh -L from another host\n");
-    } else if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0) {
+    } else if (!request->reads) {
         add_header(response, "Allow", "GET, HEAD");
         reply(response, NOT_ALLOWED, TEXT, "warptape view can only be read\n");
     } else if (!server->ticket_used && starts_with_secret(request->path, server->ticket)) {
