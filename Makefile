@@ -11,7 +11,7 @@ TEST_FLAGS = -DWARPTAPE_TESTS=ON -DWARPTAPE_WERROR=ON
 SANITIZED_FLAGS = $(TEST_FLAGS) -DWARPTAPE_CUDA=OFF -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g1 -DNDEBUG'
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all install wheel demo test test-plain test-asan test-tsan test-install test-gpu bench lint format clean
+.PHONY: all install wheel demo test test-plain test-asan test-tsan test-install test-peers test-gpu bench lint format clean
 .NOTPARALLEL:
 
 # Each takes a directory and CMake's flags.
@@ -51,6 +51,13 @@ test-install:
 	$(call compile,$(BUILD),$(TEST_FLAGS))
 	WARPTAPE_TEST_PIP=1 WARPTAPE_TEST_WHEEL=$(WHEEL) .deps/venv/bin/python -m pytest tests/test_install.py -q \
 		-n 3 --dist loadgroup --build=$(BUILD) $(PYTEST_FLAGS)
+
+# Opens exports in Perfetto's trace processor and in Holistic Trace Analysis.
+test-peers:
+	@scripts/setup test
+	$(call compile,$(BUILD),$(TEST_FLAGS))
+	WARPTAPE_TEST_PEERS=$$(scripts/setup peers) .deps/venv/bin/python -m pytest tests/test_export_peers.py -q \
+		--build=$(BUILD) $(PYTEST_FLAGS)
 
 # With the python3 on the path, since the frameworks to test are installed there.
 test-gpu:

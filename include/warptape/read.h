@@ -67,6 +67,26 @@ WT_API struct wt_error *wt_reader_report(struct wt_reader *reader, const struct 
 WT_API struct wt_error *wt_reader_postmortem(struct wt_reader *reader, const struct wt_text_options *options,
                                              char **text);
 
+/* ---- Other tools' formats ---- */
+
+struct wt_export_options {
+    size_t size;
+    const char *output; /* a file, a directory with a final slash, or "-" for standard output */
+    const char *format; /* as for `warptape export`; by default, the one that `output` ends like */
+    const char *table;  /* for csv */
+    uint64_t flags;
+    /* May be NULL. It is asked often, and must not use the reader. True ends the export, with WT_ERROR_STATE. */
+    bool (*stops)(void *context);
+    void *context;
+};
+
+#define WT_EXPORT_REPLACE UINT64_C(1) /* as --force */
+
+/* Does what `warptape export` does, and after an error leaves no file. `warnings` may be NULL; it gets a line for each
+ * thing that the output lacks, for the caller to free(), or NULL if there is none. */
+WT_API struct wt_error *wt_reader_export(struct wt_reader *reader, const struct wt_export_options *options,
+                                         char **warnings);
+
 /* ---- Tables ----
  *
  * There is one for each kind of record, such as "kernel". Rows come in no particular order, and memory does not grow

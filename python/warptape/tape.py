@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _html, _reading
+from ._export import write_parquet
 from ._report import Report
 from ._status import Status, counted, duration, printable
 from ._tables import LossWarning, Table, encoded, need, rows_of
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = ["LossWarning", "Report", "Table", "Tape"]
 
 _Time: TypeAlias = str | float | datetime.timedelta
+_Format: TypeAlias = Literal["perfetto", "chrome", "csv", "sqlite", "folded", "gpufl", "parquet"]
 
 
 def _number(argument: str, value: object, least: int = 0) -> int:
@@ -172,6 +174,32 @@ class Tape:
 
     def _ipython_key_completions_(self) -> list[str]:
         return self.tables
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        format: _Format | None = None,
+        *,
+        table: str | None = None,
+        force: bool = False,
+    ) -> list[str]:
+        """Does what `warptape export` does under this tape's filters, and also writes Parquet, which needs PyArrow.
+
+        The format is by default the one that `path` ends like. A directory exists already, or is a str with a final
+        slash. `table` is for CSV and Parquet, and `force` replaces a file. Returns what the output lacks, such as lost
+        records, in sentences.
+        """
+        if not isinstance(path, str | bytes | os.PathLike):
+            raise TypeError(f"path must be a str or a path, not {type(path).__name__}")
+        output = os.fsdecode(path)
+        for argument, text in (("path", output), ("format", format), ("table", table)):
+            if text is not None:
+                encoded(argument, text)
+        if not isinstance(force, bool):
+            raise TypeError(f"force must be a bool, not {type(force).__name__}")
+        if output and (format == "parquet" if format else output.lower().endswith(".parquet")):
+            return write_parquet(self._reader, output, table, force)
+        return _reading.export(self._reader, os.fsencode(output), format, table, force).split("\n")[:-1]
 
     def plot_timeline(self) -> Figure:
         """Each thread's scopes and calls, and each stream's work. To zoom in, open the tape with `from_` and `to`."""

@@ -46,14 +46,18 @@ struct wt_error *wt_input_warn(const struct wt_input *input) {
     return error;
 }
 
-struct wt_error *wt_input_open(struct wt_input *input, const char *path) {
+struct wt_error *wt_input_open_quietly(struct wt_input *input, const char *path) {
     *input = (struct wt_input){0};
     /* A job that was killed together with its writer has left its last records in its ring. */
     const char *ring_dir = getenv("WARPTAPE_RING_DIR");
     wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", path, NULL, WT_SECOND});
     wt_input_guard(input);
     struct wt_error *error = wt_import_trace(path, &input->imported);
-    if (!error) error = wt_tape_open(input->imported.tape, &input->tape);
+    return error ? error : wt_tape_open(input->imported.tape, &input->tape);
+}
+
+struct wt_error *wt_input_open(struct wt_input *input, const char *path) {
+    struct wt_error *error = wt_input_open_quietly(input, path);
     return error ? error : wt_input_warn(input);
 }
 

@@ -14,6 +14,8 @@ struct wt_input {
 
 /* Close it also if this fails. */
 struct wt_error *wt_input_open(struct wt_input *input, const char *path);
+/* For a command that prints all notes itself. */
+struct wt_error *wt_input_open_quietly(struct wt_input *input, const char *path);
 /* Accepts a zeroed one. */
 void wt_input_close(struct wt_input *input);
 

@@ -16,6 +16,7 @@ static const struct command {
     {"view", wt_command_view, "show a recording in the browser: findings, timeline, flame graph"},
     {"last", wt_command_last, "say what hung, crashed or ran out of memory in a watched job"},
     {"import", wt_command_import, "turn PyTorch's or gpufl's traces into a tape"},
+    {"export", wt_command_export, "write a recording for Perfetto, SQL, spreadsheets or flame graphs"},
     {"ctl", wt_command_ctl, "open a trace window in a running job, or pause it"},
     {"doctor", wt_command_doctor, "check the driver, CUPTI and permissions, and say what to do"},
     {"writer", wt_command_writer, NULL},

@@ -113,6 +113,12 @@ static void take_memset(struct wt_kineto_trace *trace, const struct wt_kineto_ev
     wt_sort_add(&trace->by_correlation, &row);
 }
 
+/* A graph that ran as a whole, in warptape's exports. */
+static void take_graph(struct wt_kineto_trace *trace, const struct wt_kineto_event *event) {
+    const struct wt_kineto_correlated row = begin_work(trace, event, WT_KIND_GRAPH);
+    wt_sort_add(&trace->by_correlation, &row);
+}
+
 static void take_wait(struct wt_kineto_trace *trace, const struct wt_kineto_event *event) {
     struct wt_kineto_correlated row = begin_work(trace, event, WT_KIND_NONE);
     row.turn = WT_KINETO_WAIT;
@@ -275,6 +281,7 @@ static taker *find_taker(const struct wt_kineto_event *event) {
         {"gpu_memset", take_memset},
         {"user_annotation", take_annotation},
         {"cuda_sync", take_wait},
+        {"gpu_graph", take_graph},
         {"Operator", take_operator_or_annotation},
         {"Runtime", take_runtime_call},
         {"Kernel", take_kernel},
@@ -284,7 +291,7 @@ static taker *find_taker(const struct wt_kineto_event *event) {
     const char *category = text_of(&event->category);
     if (event->phase == 'i' || event->phase == 'I') {
         if (strcmp(text_of(&event->name), "[memory]") == 0) return take_memory;
-        return strcmp(category, "cpu_instant_event") == 0 ? take_mark : NULL;
+        return strcmp(category, "cpu_instant_event") == 0 || strcmp(category, "mark") == 0 ? take_mark : NULL;
     }
     for (size_t i = 0; event->phase == 'X' && i < WT_COUNT(categories); i++)
         if (*categories[i].category == *category && strcmp(categories[i].category, category) == 0)

@@ -66,7 +66,8 @@ static uint64_t host_in_name(struct wt_kineto_trace *trace, const char *path) {
 
 static void state_process(struct wt_kineto_trace *trace, const char *path) {
     struct wt_import_stream *stream = &trace->stream;
-    const uint64_t work = WT_KIND_BIT(WT_KIND_KERNEL) | WT_KIND_BIT(WT_KIND_COPY) | WT_KIND_BIT(WT_KIND_MEMSET);
+    const uint64_t work = WT_KIND_BIT(WT_KIND_KERNEL) | WT_KIND_BIT(WT_KIND_COPY) | WT_KIND_BIT(WT_KIND_MEMSET) |
+                          WT_KIND_BIT(WT_KIND_GRAPH);
     char capture[64];
     snprintf(capture, sizeof capture, "%s%s%slate", trace->kinds & work ? "kernels,copies," : "",
              trace->kinds & WT_KIND_BIT(WT_KIND_MEMORY) ? "memory," : "",
@@ -93,6 +94,9 @@ static void state_gaps(struct wt_kineto_trace *trace, const char *path, const st
                  wt_format_count(trace->untimed).text, trace->untimed == 1 ? "" : "s");
         wt_import_note(&trace->stream, time_ns, message);
     }
+    if (wt_or_zero(trace->lost))
+        wt_builder_add(&trace->stream.builder, WT_KIND_LOSS,
+                       &(struct wt_loss){wt_import_string(&trace->stream, "before_export"), trace->lost});
     if (trace->several_pids) {
         snprintf(message, sizeof message, "%s holds several processes, which were read as one; give each a file", path);
         wt_import_warn(&trace->stream, time_ns, message);
@@ -102,7 +106,7 @@ static void state_gaps(struct wt_kineto_trace *trace, const char *path, const st
                  "%s is cut off at line %" PRIu64 ", after %s; the events up to there were read", path, tokens->line,
                  wt_format_bytes(wt_json_tokens_offset(tokens)).text);
         wt_import_warn(&trace->stream, time_ns, message);
-    } else if (trace->events) {
+    } else if (trace->events && !trace->incomplete) {
         wt_builder_add(&trace->stream.builder, WT_KIND_END,
                        &(struct wt_end){time_ns, WT_ENDING_EXIT, WT_ABSENT, WT_ABSENT});
     }

@@ -22,6 +22,8 @@ static void inherit(struct wt_kineto_trace *trace, struct wt_kineto_correlated *
     } else if (row->kind == WT_KIND_COPY) {
         row->copy.origin = cause->call.origin;
         if (row->copy.bytes == WT_ABSENT) row->copy.bytes = cause->bytes;
+    } else if (row->kind == WT_KIND_GRAPH) {
+        row->graph.origin = cause->call.origin;
     } else {
         row->memset.origin = cause->call.origin;
         if (row->memset.bytes == WT_ABSENT) row->memset.bytes = cause->bytes;

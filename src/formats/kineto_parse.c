@@ -205,6 +205,19 @@ static void read_rank(struct wt_kineto_trace *trace, struct wt_json_tokens *toke
     while (wt_json_tokens_next(tokens) == WT_TOKEN_KEY) read_member(tokens, rank_members, trace);
 }
 
+static void read_gaps(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {
+    static const struct member members[] = {MEMBER("lost", wt_kineto_trace, lost, NUMBER), {0}};
+    while (wt_json_tokens_next(tokens) == WT_TOKEN_KEY) {
+        if (!wt_json_tokens_is(tokens, "complete")) {
+            read_member(tokens, members, trace);
+            continue;
+        }
+        const enum wt_token token = wt_json_tokens_next(tokens);
+        trace->incomplete = token == WT_TOKEN_WORD && *tokens->text == 'f';
+        wt_json_tokens_skip(tokens, token);
+    }
+}
+
 static void read_base(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {
     const uint64_t base_ns = number_of(tokens, 0);
     if (base_ns == WT_ABSENT)
@@ -232,6 +245,7 @@ static void read_header(struct wt_kineto_trace *trace, struct wt_json_tokens *to
         {"baseTimeNanoseconds", WT_TOKEN_NUMBER, read_base, "baseTimeNanoseconds is not a time"},
         {"deviceProperties", WT_TOKEN_ARRAY, read_devices, NULL},
         {"distributedInfo", WT_TOKEN_OBJECT, read_rank, NULL},
+        {"warptape", WT_TOKEN_OBJECT, read_gaps, NULL},
         {"host_name", WT_TOKEN_TEXT, read_host, NULL},
         {"schemaVersion", WT_TOKEN_NUMBER, read_schema, NULL},
     };

@@ -62,6 +62,7 @@ struct wt_kineto_correlated {
         struct wt_kernel kernel;
         struct wt_copy copy;
         struct wt_memset memset;
+        struct wt_graph graph;
         struct {
             struct wt_call call;
             uint64_t bytes, shape; /* AMD's traces have these here, and not with the work */
@@ -91,7 +92,9 @@ struct wt_kineto_trace {
     uint64_t step_end_ns, step_thread;    /* of the latest step */
     bool several_pids, has_schema;
     uint64_t events, untimed; /* that were used, and that could not be */
-    uint64_t kinds;           /* WT_KIND_BIT of those stored */
+    uint64_t lost;            /* this and the next are stated only by warptape's exports */
+    bool incomplete;
+    uint64_t kinds; /* WT_KIND_BIT of those stored */
     struct wt_map process_names, thread_names, threads;
     struct wt_intern call_stacks;
     WT_ARRAY(uint64_t) call_stack_frames;

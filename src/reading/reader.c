@@ -102,12 +102,36 @@ static struct wt_error *make_choices(struct wt_reader *reader) {
 
 static struct wt_error *open_tape(struct wt_reader *reader, const char *path) {
     /* Segments are opened as they are read, and the program may have changed its directory by then. */
-    char absolute[PATH_MAX];
+    char *absolute = reader->path;
     if (!wt_path_absolute(path, absolute)) return wt_error_system("cannot open %s", path);
     const char *ring_dir = getenv("WARPTAPE_RING_DIR");
     wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", absolute, NULL, WT_SECOND});
     struct wt_error *error = wt_import_trace(absolute, &reader->import);
     return error ? error : wt_tape_open(reader->import.tape, &reader->tape);
+}
+
+static struct wt_reader *create(void) {
+    struct wt_reader *reader = calloc(1, sizeof *reader);
+    if (!reader) return NULL;
+    atomic_init(&reader->users, 1);
+    pthread_mutex_init(&reader->lock, NULL);
+    reader->opener = getpid();
+    reader->opened_ns = wt_wall_ns();
+    return reader;
+}
+
+struct wt_error *wt_reader_borrow(struct wt_tape *tape, const struct wt_filter *filter, struct wt_reader **result) {
+    struct wt_reader *reader = create();
+    if (!reader) return wt_error_no_memory();
+    reader->tape = tape;
+    reader->borrowed = true;
+    reader->filter = *filter;
+    struct wt_error *error = make_choices(reader);
+    if (error)
+        wt_reader_close(reader);
+    else
+        *result = reader;
+    return error;
 }
 
 struct wt_error *wt_reader_open(const char *path, const struct wt_reader_options *given, struct wt_reader **result) {
@@ -117,12 +141,8 @@ struct wt_error *wt_reader_open(const char *path, const struct wt_reader_options
     struct wt_reader_options options;
     struct wt_error *error = wt_sized_read(&options, sizeof options, given, "wt_reader_options");
     if (error) return error;
-    struct wt_reader *reader = calloc(1, sizeof *reader);
+    struct wt_reader *reader = create();
     if (!reader) return wt_error_no_memory();
-    atomic_init(&reader->users, 1);
-    pthread_mutex_init(&reader->lock, NULL);
-    reader->opener = getpid();
-    reader->opened_ns = wt_wall_ns();
     error = parse_filters(reader, &options);
     if (!error) error = open_tape(reader, path);
     if (!error) error = apply_bounds(reader, options.start_ns, options.end_ns);
@@ -138,7 +158,7 @@ void wt_reader_close(struct wt_reader *reader) {
     if (!reader || atomic_fetch_sub(&reader->users, 1) > 1) return;
     /* With an error, the pass frees its report instead of finishing it. */
     wt_error_free(wt_pass_end(&reader->pass, wt_error_no_memory(), NULL));
-    wt_tape_close(reader->tape);
+    if (!reader->borrowed) wt_tape_close(reader->tape);
     /* A forked child leaves the temporary tape to its parent. */
     if (reader->opener == getpid()) wt_import_remove(&reader->import);
     for (size_t i = 0; i < reader->filter_texts.count; i++) free(reader->filter_texts.items[i]);

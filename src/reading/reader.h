@@ -25,12 +25,17 @@ struct wt_reader {
     pthread_mutex_t lock;
     pid_t opener;
     uint64_t opened_ns;
+    char path[PATH_MAX]; /* absolute */
     struct wt_import_result import;
     struct wt_tape *tape;
+    bool borrowed; /* the tape is the caller's */
     WT_ARRAY(char *) filter_texts;
     struct wt_filter filter; /* with absolute bounds turned into `from` and `to` */
     struct wt_pass pass;     /* begun, for its choices */
 };
+
+/* A reader of a tape that is open already. The tape and the filter's texts must outlive it. */
+struct wt_error *wt_reader_borrow(struct wt_tape *tape, const struct wt_filter *filter, struct wt_reader **reader);
 
 /* Both refuse what only a later release knows. `what` names the struct. */
 struct wt_error *wt_check_flags(uint64_t given, uint64_t known, const char *what);

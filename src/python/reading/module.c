@@ -121,11 +121,17 @@ static PyObject *columns(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 static PyMethodDef functions[] = {
-    {"open", open_reader, METH_VARARGS, NULL}, {"status", status, METH_O, NULL},
-    {"text", text, METH_VARARGS, NULL},        {"tables", tables, METH_O, NULL},
-    {"columns", columns, METH_VARARGS, NULL},  {"stream", wt_py_stream, METH_VARARGS, NULL},
-    {"schema", wt_py_schema, METH_O, NULL},    {"next_rows", wt_py_next_rows, METH_O, NULL},
-    {"bins", wt_py_bins, METH_VARARGS, NULL},  {NULL, NULL, 0, NULL},
+    {"open", open_reader, METH_VARARGS, NULL},
+    {"status", status, METH_O, NULL},
+    {"text", text, METH_VARARGS, NULL},
+    {"tables", tables, METH_O, NULL},
+    {"columns", columns, METH_VARARGS, NULL},
+    {"stream", wt_py_stream, METH_VARARGS, NULL},
+    {"schema", wt_py_schema, METH_O, NULL},
+    {"next_rows", wt_py_next_rows, METH_O, NULL},
+    {"bins", wt_py_bins, METH_VARARGS, NULL},
+    {"export", wt_py_export, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
 };
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "warptape._reading", .m_methods = functions};

@@ -20,6 +20,7 @@ void wt_py_append(PyObject **list, PyObject *item);
 PyObject *wt_py_stream(PyObject *module, PyObject *arguments);
 PyObject *wt_py_schema(PyObject *module, PyObject *capsule);
 PyObject *wt_py_next_rows(PyObject *module, PyObject *capsule);
+PyObject *wt_py_export(PyObject *module, PyObject *arguments);
 PyObject *wt_py_bins(PyObject *module, PyObject *arguments);
 
 #endif
