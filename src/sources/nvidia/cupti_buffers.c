@@ -23,6 +23,7 @@ enum {
 struct buffer {
     struct buffer *next, *previous;
     uintptr_t thread; /* that asked for it, and whose records it gets */
+    uint64_t loan;    /* counts up from 1 */
     size_t size, used;
     bool read_early;
     uint8_t *already_read; /* after the records: a bit for each 8 bytes, set where such a record starts */
@@ -41,6 +42,7 @@ static struct {
     pthread_mutex_t lock;
     struct buffer *spare, *lent, *delivered, *last_delivered;
     size_t spare_bytes;
+    _Atomic uint64_t loans;
 
     /* Our thread's own. */
     struct wt_parcel parcel;
@@ -88,6 +90,7 @@ static void CUPTIAPI lend(uint8_t **records, size_t *size, size_t *max_records) 
     memset(buffer->records, 0, buffer->used);
     pthread_mutex_lock(&pool.lock);
     buffer->thread = (uintptr_t)pthread_self();
+    buffer->loan = ++pool.loans;
     buffer->previous = NULL;
     buffer->next = pool.lent;
     if (pool.lent) pool.lent->previous = buffer;
@@ -201,26 +204,35 @@ static void read_finished(struct buffer *buffer, uint64_t *oldest_unfinished) {
     const size_t size = take_snapshot(buffer, pool.snapshot.items);
     const uint64_t latest_ns = wt_wall_ns() + WT_SECOND;
     size_t offset = 0;
-    for (const CUpti_Activity *record; (record = wt_record_next(records, size, &offset));)
+    uint64_t correlation = 0;
+    for (const CUpti_Activity *record; (record = wt_record_next(records, size, &offset));) {
+        correlation = wt_or_zero(wt_record_correlation(record));
         if (wt_record_is_unfinished(record)) {
             wt_stalls_visit(&pool.stalls, buffer->thread, record, buffer->records + offset);
-            const uint64_t correlation = wt_or_zero(wt_record_correlation(record));
             if (correlation < *oldest_unfinished && wt_record_is_recorded(record)) *oldest_unfinished = correlation;
         } else if (wt_record_lies_within(record, pool.started_ns, latest_ns)) {
             read_once(buffer, records, record, true);
         }
+    }
+    /* What was changing could not be read, and may be unfinished. */
+    if (size < buffer->size) *oldest_unfinished = wt_min(*oldest_unfinished, correlation);
+}
+
+/* The oldest buffer lent after `*loan`, and no later than `last_loan`. The list changes whenever the lock is let go. */
+static struct buffer *next_lent(uint64_t *loan, uint64_t last_loan) {
+    struct buffer *oldest = NULL;
+    pthread_mutex_lock(&pool.lock);
+    for (struct buffer *buffer = pool.lent; buffer && buffer->loan > *loan; buffer = buffer->next)
+        if (buffer->loan <= last_loan) oldest = buffer;
+    if (oldest) *loan = oldest->loan;
+    pthread_mutex_unlock(&pool.lock);
+    return oldest;
 }
 
 static void read_lent(void) {
-    uint64_t oldest_unfinished = WT_ABSENT;
-    /* By place, from the oldest: the list may change whenever the lock is let go. */
-    for (size_t place = pool.lent_count; place-- > 0;) {
-        pthread_mutex_lock(&pool.lock);
-        struct buffer *buffer = pool.lent;
-        for (size_t i = 0; buffer && i < place; i++) buffer = buffer->next;
-        pthread_mutex_unlock(&pool.lock);
-        if (buffer) read_finished(buffer, &oldest_unfinished);
-    }
+    uint64_t oldest_unfinished = WT_ABSENT, loan = 0;
+    const uint64_t last_loan = pool.loans;
+    for (struct buffer *buffer; (buffer = next_lent(&loan, last_loan));) read_finished(buffer, &oldest_unfinished);
     pool.held_back_ns = wt_stalls_conclude(&pool.stalls, pool.lent_bytes >= CROWDED_BYTES);
     pool.oldest_unfinished = oldest_unfinished;
 }

@@ -40,9 +40,10 @@ uint64_t wt_correlation_widen(uint32_t id) {
 uint64_t wt_correlation_latest(void) { return atomic_load(&latest_correlation); }
 
 uint64_t wt_correlation_note(uint32_t id) {
-    /* Racing threads can leave it a little behind, which does no harm and saves a locked instruction. */
-    const uint64_t latest = atomic_load_explicit(&latest_correlation, memory_order_relaxed), wide = nearest(latest, id);
-    if (wide > latest) atomic_store_explicit(&latest_correlation, wide, memory_order_relaxed);
+    uint64_t latest = atomic_load_explicit(&latest_correlation, memory_order_relaxed);
+    const uint64_t wide = nearest(latest, id);
+    /* It must never go back: a stop waits only for the work up to it. */
+    while (wide > latest && !atomic_compare_exchange_weak(&latest_correlation, &latest, wide)) continue;
     return wide;
 }
 
