@@ -30,6 +30,7 @@ def budgets(record, text):
     return ["--budgets", path]
 
 
+@pytest.mark.alone
 def test_the_same_program_passes_and_a_slower_kernel_fails_by_name(record, play):
     first, again, slower = (record(*job(play, *how)).path for how in [(10, 12), (10, 20), (11, 12)])
     check(record, again, "--baseline", first, status=0)
