@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/caller.h"
 #include "base/files.h"
 #include "base/sized.h"
 #include "config/tools.h"
@@ -33,24 +34,15 @@ static void reset_in_child(void) {
 
 static void guard_fork(void) { pthread_atfork(NULL, NULL, reset_in_child); }
 
-struct caller {
-    pthread_mutex_t *lock;
-    int saved_errno, cancellable;
-};
-
-static struct caller enter(pthread_mutex_t *lock) {
+static void lock(pthread_mutex_t *mutex) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct caller caller = {lock, errno, 0};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancellable);
     pthread_once(&once, guard_fork);
-    if (lock) pthread_mutex_lock(lock);
-    return caller;
+    pthread_mutex_lock(mutex);
 }
 
-static struct wt_error *leave(struct caller caller, struct wt_error *error) {
-    if (caller.lock) pthread_mutex_unlock(caller.lock);
-    pthread_setcancelstate(caller.cancellable, NULL);
-    errno = caller.saved_errno;
+/* Lets go of `api.lock`. */
+static struct wt_error *leave(struct wt_error *error) {
+    pthread_mutex_unlock(&api.lock);
     return error;
 }
 
@@ -59,8 +51,8 @@ static struct wt_error *not_recording(void) {
 }
 
 struct wt_error *wt_gpu_check(void) {
-    const struct caller caller = enter(NULL);
-    return leave(caller, wt_demand_check());
+    WT_SPARE_CALLER;
+    return wt_demand_check();
 }
 
 static struct wt_recording describe(const struct wt_ring *ring, uint64_t start_ns, bool joined) {
@@ -146,11 +138,12 @@ static struct wt_error *start(struct wt_options *options, const struct wt_start_
 }
 
 struct wt_error *wt_start(const struct wt_start_options *given) {
-    const struct caller caller = enter(&api.lock);
+    WT_SPARE_CALLER;
+    lock(&api.lock);
     struct wt_options *options = calloc(1, sizeof *options);
     struct wt_error *error = options ? start(options, given) : wt_error_no_memory();
     free(options);
-    return leave(caller, error);
+    return leave(error);
 }
 
 static struct wt_error *stop(struct wt_recording *recording) {
@@ -169,19 +162,20 @@ static struct wt_error *stop(struct wt_recording *recording) {
 }
 
 struct wt_error *wt_stop(struct wt_recording *given) {
-    const struct caller caller = enter(&api.lock);
+    WT_SPARE_CALLER;
+    lock(&api.lock);
     struct wt_error *error = wt_sized_check(given, "wt_recording");
-    if (error || !api.started) return leave(caller, error ? error : not_recording());
+    if (error || !api.started) return leave(error ? error : not_recording());
     struct wt_recording recording = api.current;
     error = stop(&recording);
     wt_sized_write(given, &recording, sizeof recording);
-    return leave(caller, error);
+    return leave(error);
 }
 
 bool wt_is_recording(struct wt_recording *given) {
-    const struct caller caller = enter(NULL);
+    WT_SPARE_CALLER;
     const struct wt_ring *launchers = wt_home_injected ? wt_session_start() : NULL;
-    pthread_mutex_lock(&api.current_lock);
+    lock(&api.current_lock);
     const bool recording = api.started || launchers;
     if (given && recording) {
         const struct wt_recording now =
@@ -189,29 +183,31 @@ bool wt_is_recording(struct wt_recording *given) {
         wt_sized_write(given, &now, sizeof now);
     }
     pthread_mutex_unlock(&api.current_lock);
-    leave(caller, NULL);
     return recording;
 }
 
 struct wt_error *wt_flush(void) {
-    const struct caller caller = enter(&api.lock);
-    if (!wt_session_start()) return leave(caller, not_recording());
+    WT_SPARE_CALLER;
+    lock(&api.lock);
+    if (!wt_session_start()) return leave(not_recording());
     wt_tracer_deliver_within(0);
-    return leave(caller, wt_session_commit());
+    return leave(wt_session_commit());
 }
 
 struct wt_error *wt_trace_begin(uint64_t duration_ns, uint64_t launches) {
-    const struct caller caller = enter(&api.lock);
-    if (!wt_session_start()) return leave(caller, not_recording());
+    WT_SPARE_CALLER;
+    lock(&api.lock);
+    if (!wt_session_start()) return leave(not_recording());
     struct wt_error *error = wt_availability_check(wt_session_options()->cupti);
     if (!error) error = wt_window_request(duration_ns, launches);
-    return leave(caller, error);
+    return leave(error);
 }
 
 void wt_trace_end(void) {
-    const struct caller caller = enter(&api.lock);
+    WT_SPARE_CALLER;
+    lock(&api.lock);
     wt_window_release();
-    leave(caller, NULL);
+    leave(NULL);
 }
 
 bool wt_is_tracing(void) { return wt_session_ring() && wt_window_is_open(); }

@@ -1,9 +1,9 @@
 /* Calls the subscribers, on the program's threads. */
 #include <string.h>
 
+#include "base/caller.h"
 #include "recorder/self.h"
 #include "sources/nvidia/cupti_kinds.h"
-#include "sources/nvidia/listen/caller.h"
 #include "sources/nvidia/listen/subscribers.h"
 
 /* A driver call inside a runtime call makes two. */

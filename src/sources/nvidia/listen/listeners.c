@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/caller.h"
 #include "base/sized.h"
 #include "recorder/message.h"
 #include "recorder/session.h"
@@ -11,7 +12,7 @@
 #include "sources/nvidia/driver.h"
 #include "sources/nvidia/guest.h"
 #include "sources/nvidia/listen/attachment.h"
-#include "sources/nvidia/listen/caller.h"
+#include "sources/nvidia/listen/refusals.h"
 #include "sources/nvidia/listen/subscribers.h"
 #include "sources/nvidia/tracer.h"
 

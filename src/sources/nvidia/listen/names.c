@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/caller.h"
 #include "sources/nvidia/cupti_calls.h"
-#include "sources/nvidia/listen/caller.h"
+#include "sources/nvidia/listen/refusals.h"
 
 /* Rows, not pointers: a process that never asks pays no relocation for them. */
 typedef char name_row[80];

@@ -1,11 +1,9 @@
 /* What the public functions owe to whoever calls them. */
-#ifndef WT_SOURCES_NVIDIA_LISTEN_CALLER_H
-#define WT_SOURCES_NVIDIA_LISTEN_CALLER_H
+#ifndef WT_BASE_CALLER_H
+#define WT_BASE_CALLER_H
 
 #include <errno.h>
 #include <pthread.h>
-
-#include "base/error.h"
 
 struct wt_caller {
     int saved_errno, cancellable;
@@ -25,14 +23,5 @@ static inline void wt_caller_restore(const struct wt_caller *caller) {
 /* Until the end of the block the thread is not cancelled, and then it gets its errno back. */
 #define WT_SPARE_CALLER                                                                                                \
     __attribute__((cleanup(wt_caller_restore), unused)) const struct wt_caller spared_caller = wt_caller_save()
-
-static inline struct wt_error *wt_refuse_null(const char *function, const char *argument) {
-    return wt_error_new(WT_ERROR_USAGE, "%s: %s is NULL", function, argument);
-}
-
-static inline struct wt_error *wt_refuse_inherited(const char *function) {
-    return wt_error_new(WT_ERROR_STATE, "%s: this was created before a fork, and is the parent's; create another",
-                        function);
-}
 
 #endif
