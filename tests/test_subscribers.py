@@ -130,6 +130,12 @@ def test_destroy_waits_for_callbacks_on_other_threads(listen):
     assert run.stdout.split() == ["returning", "gone"]
 
 
+def test_exit_waits_only_once_for_a_callback_that_is_stuck(listen):
+    """Each of the earlier ones has left an exit handler, and a second for each would outlast the test's patience."""
+    script = "repeat 600 { subscribe 0 destroy 0 }" + subscribed(0, "nvtxMarkA") + "quiet 0 once 0 { sleep 900000 } "
+    assert listen(script + "thread { mark m } await 0 1 print leaving exit 0").stdout.split() == ["leaving"]
+
+
 def test_they_come_and_go_while_threads_call(listen):
     launch = "thread { repeat 60 { repeat 50 { launch empty mark m } sync sleep 1 } }"
     churn = f"repeat 30 {{ {subscribed(0, 'preset:5', '5:0')} sleep 1 destroy 0 }}"

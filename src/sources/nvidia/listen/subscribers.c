@@ -2,12 +2,13 @@
 
 #include <stdlib.h>
 
+#include "base/caller.h"
 #include "base/clock.h"
 #include "base/sized.h"
 #include "config/tools.h"
 #include "recorder/home.h"
 #include "sources/nvidia/listen/attachment.h"
-#include "sources/nvidia/listen/caller.h"
+#include "sources/nvidia/listen/refusals.h"
 #include "sources/nvidia/tracer.h"
 
 #define POLL_NS (50 * WT_US)
@@ -173,7 +174,10 @@ static void silence(struct wt_subscriber *subscriber, uint64_t patience_ns) {
 }
 
 /* CUDA makes calls as it shuts down, by when what the callback needs may have been destroyed. */
-static void silence_at_exit(int status WT_UNUSED, void *subscriber) { silence(subscriber, EXIT_PATIENCE_NS); }
+static void silence_at_exit(int status WT_UNUSED, void *argument) {
+    struct wt_subscriber *subscriber = argument;
+    silence(subscriber, atomic_exchange(&subscriber->awaited_at_exit, true) ? 0 : EXIT_PATIENCE_NS);
+}
 
 void wt_subscribers_guard_exit(void) {
     for (size_t i = 0; i < WT_SUBSCRIBERS; i++)
@@ -205,7 +209,7 @@ struct wt_error *wt_subscriber_create(const struct wt_subscriber_options *given,
         struct wt_subscriber *subscriber = &wt_subscribers.slots[i];
         if (atomic_exchange(&subscriber->taken, true)) continue;
         subscriber->inherited = false;
-        subscriber->silenced = false;
+        subscriber->silenced = subscriber->awaited_at_exit = false;
         subscriber->callback = options.callback;
         subscriber->user = options.user;
         subscriber->birth = ++wt_subscribers.births;

@@ -14,7 +14,8 @@ enum { WT_SUBSCRIBERS = 16 };
 
 struct wt_subscriber {
     atomic_bool taken;
-    atomic_bool silenced; /* for good, even if a callback that is still running enables it */
+    atomic_bool silenced;        /* for good, even if a callback that is still running enables it */
+    atomic_bool awaited_at_exit; /* each earlier owner of the slot has left an exit handler too */
     bool inherited;
     /* Set before it is enabled, and read only by a thread that counts as running and has then seen it enabled. */
     void (*callback)(void *user, const struct wt_callback *call);
