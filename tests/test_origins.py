@@ -164,6 +164,44 @@ def test_a_thread_that_launches_through_the_exit_does_no_harm(python):
     assert "origins" not in [note["topic"] for note in run.notes]
 
 
+def test_a_thread_may_import_from_a_framework_that_another_is_importing(python, tmp_path):
+    (tmp_path / "torch").mkdir()
+    (tmp_path / "torch/_dynamo.py").touch()
+    (tmp_path / "torch/later.py").touch()
+    (tmp_path / "torch/__init__.py").write_text("import __main__\n__main__.meanwhile()\nfrom . import later")
+    source = """
+        import faulthandler, importlib, threading, warptape
+        faulthandler.dump_traceback_later(20, exit=True)
+        other = threading.Thread(target=importlib.import_module, args=["torch._dynamo"])
+        def meanwhile():
+            other.start()
+            other.join(1)
+        import torch
+        other.join()
+        """
+    python(source)
+
+
+def test_an_interrupted_attach_is_undone(python):
+    run = python(
+        """
+        import driver, sys, warptape
+        class Torch:
+            __name__ = "torch"
+            @property
+            def __file__(self):
+                raise KeyboardInterrupt
+        sys.modules["torch"] = Torch()
+        try:
+            warptape.record(torch=True).start()
+        except KeyboardInterrupt:
+            with warptape.record():
+                driver.launch()
+        """
+    )
+    assert chains(run) == [[]]
+
+
 SURROUNDINGS = """
 import sys
 try:

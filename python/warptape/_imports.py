@@ -22,16 +22,25 @@ class _Finder(_thread._local):
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in _waiting or self.busy:
             return None
-        import importlib.util
-
         self.busy = True
         try:
-            spec = importlib.util.find_spec(name)
+            spec = _ask_finders(name, path, target)
         finally:
             self.busy = False
         if spec is not None:
             _watch(spec)
         return spec
+
+
+def _ask_finders(name: str, path: Sequence[str] | None, target: ModuleType | None) -> ModuleSpec | None:
+    """importlib.util.find_spec would wait for the parent's import, while this thread has the lock that all need."""
+    for finder in list(sys.meta_path):
+        if hasattr(finder, "find_spec"):
+            if (spec := finder.find_spec(name, path, target)) is not None:
+                return spec
+        elif hasattr(finder, "find_module") and finder.find_module(name, path):
+            break  # A finder of the kind that Python 3.12 dropped keeps its module.
+    return None
 
 
 def _watch(spec: ModuleSpec) -> None:

@@ -21,7 +21,7 @@ _LAUNCHERS_COPY = "_warptape_launcher.origins"
 _lock = _thread.RLock()
 # For each attach that is in force, whether it asked for PyTorch.
 _attached: list[bool] = []
-_imported: set[str] = set()
+_imported: dict[str, ModuleType] = {}
 _followed: set[str] = set()
 _ready = False
 
@@ -57,8 +57,14 @@ def _attach(torch: bool) -> None:
         _origins.note(f"kernels have no origins: they need the main interpreter of Python 3.10 to 3.14, not {version}")
         return
     with _lock:
-        _attached.append(torch)
-        _update()
+        depth = len(_attached)
+        try:
+            _attached.append(torch)
+            _update()
+        except BaseException:  # Such as KeyboardInterrupt, after which nobody would detach.
+            del _attached[depth:]
+            _update()
+            raise
 
 
 def _prepare(marker: object) -> bool:
@@ -79,7 +85,7 @@ def _prepare(marker: object) -> bool:
 
 def _on_import(framework: ModuleType) -> None:
     with _lock:
-        _imported.add(framework.__name__)
+        _imported[framework.__name__] = framework
         _update()
 
 
@@ -112,7 +118,7 @@ def _update() -> None:
 
 def _switch(framework: str, on: bool) -> None:
     try:
-        importlib.import_module(f"._{framework}", __package__).follow(sys.modules[framework], on)
+        importlib.import_module(f"._{framework}", __package__).follow(_imported[framework], on)
     except Exception as error:  # A release that we do not know must not fail the job's import.
         if on:
             _origins.note(f"{framework}'s kernels have only their Python lines: {error!r:.300}")
