@@ -189,6 +189,26 @@ def test_named_ranges_become_scopes_wherever_they_end(job):
     assert any("DataLoader" in row["scope"][-1] for row in run.stream.rows("range"))
 
 
+def test_ranges_that_overlap_end_when_they_do(job):
+    """As when a profiler's step() is called inside a range."""
+    run = job(
+        """
+        from torch.profiler import record_function
+        optimizer = torch.optim.SGD([x.requires_grad_()])
+        x @ x
+        turn = record_function("turn").__enter__()
+        for _ in range(70):
+            with record_function("batch"):
+                optimizer.step()
+                turn.__exit__(None, None, None)
+                turn = record_function("turn").__enter__()
+            x @ x
+        """
+    )
+    assert [row["scope"] for row in in_order(run)] == [()] + [("turn",)] * 70
+    assert steps(run) == ["SGD"] * 70
+
+
 def test_memory_has_every_peak_and_ends_each_step_exactly(job):
     run = job(
         """
@@ -271,6 +291,33 @@ def test_attaching_changes_no_state_of_the_job(job):
         """,
         mode=None,
     )
+    assert not run.notes
+
+
+def test_attaching_again_after_the_modules_were_forgotten(job):
+    run = job(
+        """
+        import sys, warptape
+        from unittest import mock
+        for allocated in (1, 2):
+            with mock.patch.dict(sys.modules), warptape.record(torch=True):
+                report_memory(0, allocated, 64)
+        """,
+        mode=None,
+    )
+    assert counter_values(run, "torch.allocated_bytes:0") == [1, 2]
+
+
+def test_attaching_inside_a_profiler_that_records_shapes(job):
+    source = """
+        import warptape
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], record_shapes=True):
+            with warptape.record(torch=True):
+                y = linear()(x)  # forward
+                y.sum().backward()
+        """
+    run = job(source, mode=None)
+    assert parts(run, "line", "backward") == [(line_of(source, "forward"), node) for node in (None, "MmBackward0")]
     assert not run.notes
 
 

@@ -50,7 +50,7 @@ static void on_report(void *block, int64_t change, size_t allocated, size_t rese
     report(block, change, allocated, reserved, device);
 }
 
-bool wt_allocator_init(void) {
+static bool interpose(void) {
     for (unsigned i = 0; i < MAX_DEVICES; i++) {
         snprintf(devices[i].allocated_name, sizeof devices[i].allocated_name, "torch.allocated_bytes:%u", i);
         snprintf(devices[i].reserved_name, sizeof devices[i].reserved_name, "torch.reserved_bytes:%u", i);
@@ -58,6 +58,14 @@ bool wt_allocator_init(void) {
     void *library = wt_interpose_find("libc10.so*"), *original = library ? dlsym(library, REPORT) : NULL;
     memcpy(&report, &original, sizeof report);
     return original && wt_interpose(library, &(struct wt_hook){REPORT, (void *)on_report}, 1);
+}
+
+/* Python asks again if our modules were dropped from sys.modules, and then the hook would be taken for the original. */
+bool wt_allocator_init(void) {
+    static bool tried, works;
+    if (!tried) works = interpose();
+    tried = true;
+    return works;
 }
 
 void wt_allocator_follow(bool on) {

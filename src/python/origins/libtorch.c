@@ -124,11 +124,13 @@ void wt_libtorch_begin_probe(uint64_t sequence) {
 
 bool wt_libtorch_end_probe(void) {
     for (size_t i = 0; i < WT_COUNT(probe.handles); i++) registry.remove(probe.handles[i]);
-    /* Unused bytes of a record hold old values. The real sequence number is followed by an empty list of inputs, and
-     * is -1 for that operator. The forward thread comes later, and is 0 for any operator. */
+    /* Unused bytes of a record hold old values. The real sequence number is -1 for that operator, and is followed by
+     * the address and count of the inputs: none, or the gradient if a profiler asks for shapes. The forward thread
+     * comes later, and is 0 for any operator. */
     for (size_t i = 1; i + 2 < RECORD_WORDS && !sequence_place; i++)
-        if (probe.node[i] == probe.sequence && probe.plain[i] == UINT64_MAX && !probe.node[i + 2]) sequence_place = i;
-    for (size_t i = sequence_place; i && i < RECORD_WORDS && !thread_place; i++)
+        if (probe.node[i] == probe.sequence && probe.plain[i] == UINT64_MAX && probe.node[i + 2] <= 1)
+            sequence_place = i;
+    for (size_t i = sequence_place + 3; sequence_place && i < RECORD_WORDS && !thread_place; i++)
         if (probe.node[i] == wt_libtorch.thread() && !probe.plain[i]) thread_place = i;
     return thread_place;
 }

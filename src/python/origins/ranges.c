@@ -41,12 +41,32 @@ static void end_step(struct wt_origin_thread *thread, const struct wt_open_range
     wt_step_end(range->optimizer_name);
 }
 
+/* Does nothing a second time. */
+static void finish(struct wt_origin_thread *thread, struct wt_open_range *range) {
+    if (range->scope) wt_scope_end(range->scope);
+    if (range->optimizer) end_step(thread, range);
+    range->scope = 0;
+    range->optimizer = NULL;
+}
+
 void wt_ranges_tidy(struct wt_origin_thread *thread) {
-    while (wt_nest_pop(&thread->range_nest)) {
-        const struct wt_open_range *range = &thread->ranges[thread->range_nest.depth];
-        if (range->scope) wt_scope_end(range->scope);
-        if (range->optimizer) end_step(thread, range);
+    struct wt_nest *nest = &thread->range_nest;
+    while (wt_nest_pop(nest)) finish(thread, &thread->ranges[nest->depth]);
+    for (unsigned i = nest->depth; i-- > 0;)
+        if (!nest->records[i]) finish(thread, &thread->ranges[i]);
+}
+
+/* Ranges that overlap may never leave the top free, so a gap is used first. NULL if there is no room. */
+static struct wt_open_range *open_range(struct wt_origin_thread *thread, const void *record) {
+    struct wt_nest *nest = &thread->range_nest;
+    for (unsigned i = 0; i < nest->depth; i++) {
+        if (nest->records[i]) continue;
+        finish(thread, &thread->ranges[i]);
+        nest->records[i] = record;
+        return &thread->ranges[i];
     }
+    const int place = wt_nest_push(nest, record);
+    return place < 0 ? NULL : &thread->ranges[place];
 }
 
 static bool is_in_step(const struct wt_origin_thread *thread) {
@@ -69,9 +89,8 @@ void wt_ranges_begin(const void *record) {
     struct wt_origin_thread *thread = wt_threads_own();
     if (!thread) return;
     wt_ranges_tidy(thread);
-    const int place = wt_nest_push(&thread->range_nest, record);
-    if (place < 0) return;
-    struct wt_open_range *range = &thread->ranges[place];
+    struct wt_open_range *range = open_range(thread, record);
+    if (!range) return;
     const char *name = wt_libtorch.name(record);
     range->scope = wt_threads_may_emit ? wt_scope_begin(name, NULL) : 0;
     range->optimizer = NULL;
@@ -99,14 +118,13 @@ static PyObject *find_compiled_optimizer(void) {
 bool wt_ranges_begin_compiled_step(struct wt_origin_thread *thread, const void *record) {
     if (!wrapper_code || is_in_step(thread) || !wt_threads_enter_python(thread)) return false;
     PyObject *optimizer = find_compiled_optimizer();
-    const int place = optimizer ? wt_nest_push(&thread->range_nest, record) : -1;
-    if (place >= 0) {
-        struct wt_open_range *range = &thread->ranges[place];
+    struct wt_open_range *range = optimizer ? open_range(thread, record) : NULL;
+    if (range) {
         *range = (struct wt_open_range){.optimizer = optimizer};
         snprintf(range->optimizer_name, sizeof range->optimizer_name, "%s", wt_frames_type_name(Py_TYPE(optimizer)));
     }
     wt_threads_leave_python(thread);
-    return place >= 0;
+    return range;
 }
 
 void wt_ranges_end(const void *record) {
