@@ -1,6 +1,8 @@
 // A program written for gpufl. Nothing in it changes: it links warptape::gpufl in place of gpufl's library.
 //
-//     c++ gpufl_program.cpp $(pkg-config --cflags --libs warptape-gpufl) && ./a.out
+//     libraries=$(pkg-config --variable=libdir warptape-gpufl)
+//     c++ gpufl_program.cpp $(pkg-config --cflags --libs warptape-gpufl) -Wl,-rpath,$libraries
+//     ./a.out
 //
 // It leaves gpufl's logs in logs/demo.*.log, and a tape for `warptape report` in logs/demo.tape.
 #include <chrono>

@@ -1,6 +1,7 @@
 /* A tiny profiler: the GPU's time by kernel, and the time that threads spend waiting for it.
  *
- *     cc -shared -fPIC listen.c -o liblisten.so $(pkg-config --cflags --libs warptape)
+ *     libraries=$(pkg-config --variable=libdir warptape)
+ *     cc -shared -fPIC listen.c -o liblisten.so $(pkg-config --cflags --libs warptape) -Wl,-rpath,$libraries
  *     LD_PRELOAD=./liblisten.so python train.py
  */
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 /* Finds the slowest kernel of a recording, and prints the report under it.
  *
- *     cc read_tape.c -lwarptape-read -o read_tape
+ *     libraries=$(pkg-config --variable=libdir warptape-read)
+ *     cc read_tape.c -o read_tape $(pkg-config --cflags --libs warptape-read) -Wl,-rpath,$libraries
  *     ./read_tape run scope=step from=1s
  */
 #include <inttypes.h>

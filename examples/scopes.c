@@ -1,6 +1,7 @@
 /* A program that records itself, with scopes, tags, steps, a counter and a trace window.
  *
- *   cc scopes.c $(pkg-config --cflags --libs warptape) -ldl -o scopes
+ *   libraries=$(pkg-config --variable=libdir warptape)
+ *   cc scopes.c -o scopes $(pkg-config --cflags --libs warptape) -ldl -Wl,-rpath,$libraries
  *   ./scopes run && warptape report run
  *
  * It looks up the CUDA driver when it runs, so it needs no toolkit, and without a GPU it records the rest.

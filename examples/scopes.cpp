@@ -1,6 +1,7 @@
 // The C++ guards: a recording, scopes, and a span for each request, which another thread serves.
 //
-//   nvcc -x cu scopes.cpp $(pkg-config --cflags --libs warptape) -o scopes
+//   libraries=$(pkg-config --variable=libdir warptape)
+//   nvcc -x cu scopes.cpp -o scopes $(pkg-config --cflags --libs warptape) -Xlinker -rpath=$libraries
 //   ./scopes run && warptape report run
 //
 // With c++ -pthread in place of nvcc -x cu, it computes on the host.

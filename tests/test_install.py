@@ -7,6 +7,7 @@ import shlex
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import installations
 import pytest
@@ -156,6 +157,17 @@ def test_an_outside_project_builds_with_pkg_config(record, installed, tmp_path):
         flags = [*ask("--cflags", "--libs", name), "-Wl,-rpath," + ask("--variable=libdir", name)[0]]
         run("cc" if language == "c" else "c++", "-o", out / program, OUTSIDE / source, *flags)
     check_outside_programs(record, out, tmp_path)
+
+
+@pytest.mark.parametrize("example", ["scopes.c", "read_tape.c", "listen.c", "scopes.cpp", "gpufl_program.cpp"])
+def test_an_example_builds_as_its_comment_says_and_finds_its_libraries(installed, tmp_path, example):
+    text = Path(shutil.copy(ROOT / "examples" / example, tmp_path)).read_text()
+    commands = re.findall(r"^(?: \*|//) {3,}((?:libraries=|cc |c\+\+ |nvcc ).*)", text, re.MULTILINE)
+    script = "\n".join(commands).replace("nvcc -x cu", "c++ -pthread")
+    run("sh", "-ec", script, cwd=tmp_path, PKG_CONFIG_PATH=folder_for(installed, "--pkgconfig-dir"))
+    (product,) = (path for path in tmp_path.iterdir() if path.name != example)
+    loaded = run("ldd", product)
+    assert f"=> {installed.libraries}/" in loaded and "not found" not in loaded
 
 
 @pytest.mark.parametrize(
