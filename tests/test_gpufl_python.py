@@ -255,6 +255,28 @@ def test_each_framework_s_submodule_attributes_kernels_while_it_is_attached(scri
     assert kernels.source_file.notna().tolist() == [True, True, False] * len(frameworks)
 
 
+def test_where_logs_go_and_where_they_cannot(script, tmp_path):
+    run = script(
+        """
+        import warptape
+        assert gpufl.__version__ == warptape.__version__
+        assert gpufl.init("a", "~/logs/a")
+        try:
+            warptape.record().start()
+        except RuntimeError as error:
+            print("refused", error)
+        gpufl.shutdown()
+        assert gpufl.analyzer.GpuFlightSession("~/logs").app_name == "a"
+        open("blocked.tape", "w").close()
+        assert gpufl.init("blocked") is False
+        """,
+        env={"HOME": str(tmp_path / "home")},
+    )
+    assert (tmp_path / "home/logs/a.scope.log").exists() and not (tmp_path / "~").exists()
+    assert run.printed("refused")[0].endswith("shut gpufl down")
+    assert re.search("RuntimeWarning: gpufl.init: .*blocked.tape.*give a log_path", run.stderr)
+
+
 def test_the_example_runs(python, tmp_path):
     run = python(ROOT / "examples/gpufl_script.py", env={"WARPTAPE_OUTPUT": None}, timeout=120)
     assert re.search(r"^ +10 .* step$", run.stdout, re.MULTILINE), run.stdout
@@ -276,6 +298,7 @@ def test_the_package_runs_on_every_python(script, each_python):
 WRONG = {
     "gpufl.init(7)": (TypeError, "app_name"),
     "gpufl.init('a', 'b\\0')": (ValueError, "log_path"),
+    "gpufl.init('a', __file__ + '/logs')": (ValueError, "log_path"),
     "gpufl.init('a', 'b', 'yes')": (TypeError, "sampling_auto_start"),
     "gpufl.init('a', 'b', True, 1.5)": (TypeError, "system_sample_rate_ms"),
     "gpufl.init('a', system_sample_rate_ms=-1)": (ValueError, "system_sample_rate_ms"),

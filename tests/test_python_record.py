@@ -171,6 +171,12 @@ def test_a_wrong_bound_is_named(warptape, bound):
         warptape.trace(**bound)
 
 
+def test_numpy_s_flags_are_flags(warptape):
+    numpy = pytest.importorskip("numpy")
+    recording = warptape.record(stacks=numpy.True_, quiet=numpy.False_, trace=numpy.False_)
+    assert recording._settings == (b"stacks=true", b"quiet=false") and recording._trace is False
+
+
 def test_trace_windows(python):
     run = python("""
         import driver, warptape
@@ -283,6 +289,10 @@ def test_importing_starts_nothing_and_loads_no_framework(python, record):
         print("foreign", *{name.partition(".")[0] for name in sys.modules.keys() - before[1]} - sys.stdlib_module_names)
         print("loaded", *{line.rpartition("/")[2].strip() for line in open("/proc/self/maps") if "libwarptape" in line})
         print("version", warptape.__version__)
+        from warptape import tape
+        assert not hasattr(tape, "__wrapped__") and "warptape.tape" not in sys.modules
+        assert issubclass(warptape.tape.LossWarning, Warning) and warptape.tape is sys.modules["warptape.tape"]
+        assert tape.Tape is warptape.tape.Tape and "Table" in dir(tape)
     """)
     assert (run.printed("foreign"), run.printed("loaded")) == (["warptape"], ["libwarptape.so"])
     assert run.printed("version")[0] == record.warptape("--version").stdout.split()[-1]

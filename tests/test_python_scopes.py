@@ -159,6 +159,31 @@ def test_odd_text_marks_counters_and_steps(python):
     assert run.printed("refused") == ["counter() argument 'value' must be one number: it has 2 elements"]
 
 
+def test_a_tag_may_be_any_integer_and_a_value_may_require_a_gradient(python):
+    run = python("""
+        import warptape
+
+        class Integer:
+            def __index__(self):
+                return value
+
+        class Loss:
+            def __float__(self):
+                raise UserWarning("converting a tensor that requires a gradient")
+
+            def detach(self):
+                return 0.5
+
+        with warptape.record():
+            tag = Integer()
+            for value in (7, 8):
+                with warptape.scope("request", tag=tag):
+                    warptape.counter("loss", Loss())
+    """)
+    assert pick(run.rows("range"), "tag") == ["7", "8"]
+    assert pick(run.report()["counters"], "count", "last") == [(2, 0.5)]
+
+
 def test_a_decorated_function_is_still_itself(warptape):
     def plain(a: int, *, b: str = "b") -> str:
         """Text."""

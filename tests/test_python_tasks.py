@@ -47,6 +47,28 @@ def test_a_task_may_outlive_a_recording(python):
     assert [scope for _, scope in kernels(run)] == [(), ("fresh",), ()]
 
 
+def test_a_scope_shares_an_async_with(python):
+    run = python("""
+        import asyncio, contextlib, driver, warptape
+
+        async def serve(name, lock):
+            with contextlib.suppress(KeyError):
+                async with warptape.scope(name), lock:
+                    await asyncio.sleep(0)
+                    driver.launch()
+                    raise KeyError
+            driver.launch()
+
+        async def main():
+            lock = asyncio.Lock()
+            await asyncio.gather(serve("a", lock), serve("b", lock))
+
+        with warptape.record():
+            asyncio.run(main())
+    """)
+    assert [scope for _, scope in kernels(run)] == [("a",), (), ("b",), ()]
+
+
 def test_tasks_that_start_each_other_keep_no_ancestors(python):
     run = python("""
         import asyncio, sys, warptape

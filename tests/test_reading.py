@@ -187,7 +187,7 @@ def test_absolute_bounds_are_the_same_slice(warptape, example):
     "call, error, message",
     [
         (lambda open: open(3), TypeError, "path must be"),
-        (lambda open: open(EXAMPLE / "none"), OSError, "none"),
+        (lambda open: open(EXAMPLE / "none"), FileNotFoundError, "^cannot read .*none: "),
         (lambda open: open(ROOT / "docs"), ValueError, "holds no recording"),
         (lambda open: open(EXAMPLE, rank="0"), TypeError, "rank must be an int"),
         (lambda open: open(EXAMPLE, rank=-1), ValueError, "rank must be"),
@@ -205,6 +205,13 @@ def test_absolute_bounds_are_the_same_slice(warptape, example):
 def test_a_mistake_is_named(warptape, call, error, message):
     with pytest.raises(error, match=message):
         call(warptape.open)
+
+
+def test_a_path_may_begin_at_home_as_that_of_record_may(warptape, monkeypatch):
+    monkeypatch.setenv("HOME", str(EXAMPLE.parent))
+    assert warptape.open(f"~/{EXAMPLE.name}").path == EXAMPLE
+    with pytest.raises(TypeError, match="not Recording; use its `tape`"):
+        warptape.open(warptape.record())
 
 
 def test_a_table_outlives_its_tape_and_its_directory_on_any_thread(warptape, monkeypatch, tmp_path):

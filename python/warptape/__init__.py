@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from . import _dynamo, _library, errors
+from . import _dynamo, _imports, _library, errors
 from ._control import Availability, Window, available, flush, trace
 from ._record import Recording, record
 from ._recording import Scope, counter, is_recording, mark, scope, step
@@ -33,11 +33,16 @@ __all__ = [
 # This module must have no __getattr__, which would keep CPython from specializing `warptape.scope`, and add a third to
 # the cost of a scope.
 if TYPE_CHECKING:
+    from . import tape as tape
     from .tape import open as open
 else:
+    # A job that only records has no need of the reading library.
+    tape = _imports.Deferred(f"{__name__}.tape")
 
     def open(path, **filters):
-        """Opens a recording for reading. See warptape.tape.open, and the Tape that it returns."""
-        from . import tape  # A job that only records has no need of the reading library.
+        """Opens what `warptape report` can read, and gives a warptape.tape.Tape: its report, tables and plots.
 
+        The filters are from_, to, start_ns, end_ns, run, process, rank, device, window, scope, name, module, operator
+        and line. See warptape.tape.open.
+        """
         return tape.open(path, **filters)

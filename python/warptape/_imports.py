@@ -1,12 +1,14 @@
-"""Runs a function once the program has imported a module, so that the order of imports does not matter."""
+"""Imports in any order: runs a function once the program has imported a module, or puts an import off."""
 
 from __future__ import annotations
 
 import _thread
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 Callback = Callable[[ModuleType], None]
 
@@ -69,3 +71,16 @@ def after_import(name: str, callback: Callback) -> None:
     _waiting.setdefault(name, []).append(callback)
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
+
+
+class Deferred(ModuleType):
+    """Stands for a submodule until its first use imports it, which also puts the real one in its place."""
+
+    def __getattr__(self, name: str) -> Any:
+        # Tools that search modules ask each for such names as __file__ and __wrapped__.
+        if name.startswith("__") and name != "__all__":
+            raise AttributeError(name)
+        return getattr(importlib.import_module(self.__name__), name)
+
+    def __dir__(self) -> list[str]:
+        return dir(importlib.import_module(self.__name__))

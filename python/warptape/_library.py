@@ -27,6 +27,19 @@ def _follow_tasks() -> None:
     atexit.register(recorder.unfollow_tasks)
 
 
+def _allow_async_with() -> None:
+    """So that a scope can share a statement with a lock or a connection. Neither method suspends the task."""
+
+    async def enter(scope: "recorder.Scope") -> None:
+        scope.__enter__()
+
+    async def leave(scope: "recorder.Scope", *exception: object) -> None:
+        scope.__exit__(None, None, None)
+
+    for name, method in (("__aenter__", enter), ("__aexit__", leave)):
+        setattr(recorder.Scope, name, method)
+
+
 try:
     from . import _recording as recorder
 except ImportError as error:
@@ -41,5 +54,6 @@ except ImportError as error:
     ) from error
 
 _follow_tasks()
+_allow_async_with()
 
 __all__ = ["recorder"]

@@ -15,12 +15,17 @@ _NAMED = ("output", "torch", "python")
 _OPTIONS = {flag.replace("-", "_"): kind for flag, kind in _KINDS.items() if flag not in _NAMED} | {"config": "path"}
 
 
+def is_flag(value: object) -> bool:
+    """NumPy's bool is no subclass of Python's, and is called bool_ before NumPy 2."""
+    return type(value).__name__ in ("bool", "bool_")
+
+
 def _switch(argument: str, value: Any) -> str | None:
-    return str(value).lower() if isinstance(value, bool) else None
+    return str(bool(value)).lower() if is_flag(value) else None
 
 
 def _integer(argument: str, value: Any) -> str | None:
-    return None if isinstance(value, bool) or not hasattr(value, "__index__") else str(operator.index(value))
+    return None if is_flag(value) or not hasattr(value, "__index__") else str(operator.index(value))
 
 
 def _duration(argument: str, value: Any) -> str | None:

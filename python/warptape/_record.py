@@ -161,9 +161,9 @@ def record(
     `options` are the flags of `warptape record`, such as max_size="500M", telemetry="10ms" or stacks=True.
     """
     for argument, value in (("torch", torch), ("python", python), ("trace", trace)):
-        if not isinstance(value, bool):
+        if not _options.is_flag(value):
             raise TypeError(f"record() argument {argument!r} must be bool, not {type(value).__name__}")
     output = None if path is None else _options.text_of("record", "path", "path", path)
     if output:
         recorder.parse_option("output", output, "path")
-    return Recording(output, _options.settings_of(options), torch=torch, python=python, trace=trace)
+    return Recording(output, _options.settings_of(options), torch=bool(torch), python=bool(python), trace=bool(trace))

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from contextvars import Context
 from types import TracebackType
-from typing import Any, SupportsFloat, TypeVar, final, overload
+from typing import Any, SupportsFloat, SupportsIndex, TypeVar, final, overload
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 # struct wt_recording: path, start_ns, end_ns and joined.
@@ -17,10 +17,14 @@ class Scope:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None, /
     ) -> None: ...
+    async def __aenter__(self) -> None: ...
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None, /
+    ) -> None: ...
     def __call__(self, function: _F) -> _F: ...
 
 @overload
-def scope(name: str, tag: str | int | None = None) -> Scope:
+def scope(name: str, tag: str | SupportsIndex | None = None) -> Scope:
     """A context manager or decorator that names the GPU work launched inside it, by this thread or task.
 
     The tag, such as a request's id, is stored with the range and does not split the report's tree.

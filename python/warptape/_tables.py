@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _html, _reading
+from ._options import is_flag
 from ._status import Status, counted
 from .errors import UsageError
 
@@ -64,9 +65,9 @@ class Table:
     ) -> None:
         if columns is not None and (isinstance(columns, str | bytes) or not hasattr(columns, "__iter__")):
             raise TypeError(f"columns must be a list of names, not {type(columns).__name__}")
-        if not isinstance(categorical, bool):
+        if not is_flag(categorical):
             raise TypeError(f"categorical must be a bool, not {type(categorical).__name__}")
-        self._reader, self._name, self._categorical = reader, encoded("name", name), categorical
+        self._reader, self._name, self._categorical = reader, encoded("name", name), bool(categorical)
         self._chosen = None if columns is None else tuple(encoded("each of columns", column) for column in columns)
         self._columns = tuple(_reading.columns(reader, self._name, self._chosen))
         self._path, self._announced = path, (0, 0)

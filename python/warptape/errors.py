@@ -6,6 +6,7 @@ An argument of the wrong type raises a plain `TypeError`.
 __all__ = [
     "Error",
     "FormatError",
+    "NoSuchFileError",
     "NotFoundError",
     "StateError",
     "SystemCallError",
@@ -21,6 +22,10 @@ class Error(Exception):
 
 class SystemCallError(Error, OSError):
     """A call to the system, the driver or CUPTI failed."""
+
+
+class NoSuchFileError(SystemCallError, FileNotFoundError):
+    """There is nothing at the path."""
 
 
 class FormatError(Error, ValueError):

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _html, _reading
 from ._export import write_parquet
+from ._record import Recording
 from ._report import Report
 from ._status import Status, counted, duration, printable
 from ._tables import LossWarning, Table, encoded, need, rows_of
-from .errors import StateError, UsageError
+from .errors import NoSuchFileError, StateError, SystemCallError, UsageError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,11 +82,25 @@ def open(
     start of the recording, in seconds or as "250ms". `start_ns` and `end_ns` count from 1970. `process` is a pid.
     """
     if not isinstance(path, str | bytes | os.PathLike):
-        raise TypeError(f"path must be a str or a path, not {type(path).__name__}")
+        remedy = "; use its `tape`, or open its `path`" if isinstance(path, Recording) else ""
+        raise TypeError(f"path must be a str or a path, not {type(path).__name__}{remedy}")
     given = {"from_": from_, "to": to, "start_ns": start_ns, "end_ns": end_ns, "run": run, "process": process}
     given |= {"rank": rank, "device": device, "window": window, "scope": scope, "name": name, "module": module}
     given |= {"operator": operator, "line": line}
-    return Tape(os.fsdecode(path), {key: value for key, value in given.items() if value is not None})
+    place = os.path.expanduser(os.fsdecode(path))
+    return Tape(place, {key: value for key, value in given.items() if value is not None})
+
+
+def _more_exact(error: SystemCallError, path: str) -> SystemCallError:
+    """The library's errors have no errno."""
+    try:
+        os.stat(path)
+    except FileNotFoundError as cause:
+        error = NoSuchFileError(str(error))
+        error.errno = cause.errno
+    except OSError as cause:
+        error.errno = cause.errno
+    return error
 
 
 class Tape:
@@ -101,9 +116,11 @@ class Tape:
             for key, value in filters.items()
             if key not in bounds
         )
-        self._open: _reading.Reader | None = _reading.open(
-            os.fsencode(path), bounds["start_ns"], bounds["end_ns"], texts
-        )
+        try:
+            reader = _reading.open(os.fsencode(path), bounds["start_ns"], bounds["end_ns"], texts)
+        except SystemCallError as error:
+            raise _more_exact(error, path) from None
+        self._open: _reading.Reader | None = reader
         self._report: Report | None = None
 
     @property

@@ -120,7 +120,11 @@ static struct wt_error *open_own(const struct wt_options *options) {
 static struct wt_error *start(struct wt_options *options, const struct wt_start_options *given) {
     struct wt_error *error = read_options(options, given);
     if (error) return error;
-    if (api.started) return wt_error_new(WT_ERROR_STATE, "a recording is running already, into %s", api.current.path);
+    if (api.started)
+        return wt_error_new(WT_ERROR_STATE,
+                            "a recording is running already, into %s; stop it first, or if gpufl's init began it, "
+                            "shut gpufl down",
+                            api.current.path);
     const bool joined = wt_session_start();
     if (!joined && wt_watcher_is_on())
         return wt_error_new(WT_ERROR_STATE, "this process was to be watched, and that has failed: see its stderr");

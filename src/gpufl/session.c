@@ -256,16 +256,28 @@ static struct wt_error *stop(void) {
     return error ? error : later;
 }
 
+/* The recorder knows only the tape's folder. Where the caller chose none, no argument is wrong, and the job runs on. */
+static struct wt_error *blame_log_path(struct wt_error *error, const char *base, bool chosen) {
+    char tape[PATH_MAX];
+    wt_path(tape, "%s" WT_GPUFL_TAPE_SUFFIX, base);
+    if (!error || error->code != WT_ERROR_USAGE || !strstr(error->message, tape)) return error;
+    struct wt_error *named = wt_error_new(chosen ? WT_ERROR_USAGE : WT_ERROR_SYSTEM,
+                                          "%s; give a log_path in a folder that can be written", error->message);
+    wt_error_free(error);
+    return named;
+}
+
 struct wt_error *wt_gpufl_init(const char *const *arguments) {
     const int saved_errno = errno;
     struct wt_gpufl_options options;
     char base[PATH_MAX];
     struct wt_error *error = wt_gpufl_options_load(&options, arguments);
+    const bool has_log_path = !error && *options.log_path;
     if (!error && options.enabled) error = find_base(&options, base);
     if (!error) {
         pthread_mutex_lock(&lock);
         struct wt_error *earlier = stop();
-        if (options.enabled) error = start(&options, base);
+        if (options.enabled) error = blame_log_path(start(&options, base), base, has_log_path);
         if (earlier && wt_gpufl_state.serial) note("the session before this one ended badly: %s", earlier->message);
         wt_error_free(earlier);
         pthread_mutex_unlock(&lock);

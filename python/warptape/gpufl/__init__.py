@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from .. import __version__ as __version__
 from ._cleaning import clean_logs
 from ._counters import Counter, counter, tick
 from ._lifecycle import (

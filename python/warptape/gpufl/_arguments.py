@@ -4,6 +4,7 @@ import math
 import numbers
 import os
 
+from .._options import is_flag
 from ..errors import UsageError
 
 Path = str | os.PathLike[str]
@@ -26,12 +27,11 @@ def text(name: str, value: object) -> str:
 def path(name: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
         raise wrong_type(name, "a str or a path", value)
-    return text(name, os.fsdecode(value))
+    return os.path.expanduser(text(name, os.fsdecode(value)))
 
 
 def flag(name: str, value: object) -> bool:
-    # NumPy's bool is no subclass of Python's, and is called bool_ before NumPy 2.
-    if not isinstance(value, numbers.Integral) and type(value).__name__ not in ("bool", "bool_"):
+    if not isinstance(value, numbers.Integral) and not is_flag(value):
         raise wrong_type(name, "a bool", value)
     if value not in (False, True):
         raise UsageError(f"{name} must be True or False, not {value}")

@@ -182,6 +182,16 @@ static PyObject *refuse_value(void) {
     return NULL;
 }
 
+/* PyTorch warns when a tensor that requires a gradient, such as a loss, is converted as it is. */
+static double value_of(PyObject *number) {
+    if (PyFloat_Check(number) || PyLong_Check(number) || !PyObject_HasAttrString(number, "detach"))
+        return PyFloat_AsDouble(number);
+    PyObject *detached = PyObject_CallMethod(number, "detach", NULL);
+    const double value = detached ? PyFloat_AsDouble(detached) : -1;
+    Py_XDECREF(detached);
+    return value;
+}
+
 static PyObject *counter(PyObject *Py_UNUSED(module), PyObject *const *given, Py_ssize_t count, PyObject *keywords) {
     static const struct wt_signature signature = {"counter", 2, 2, {"name", "value"}};
     PyObject *sorted[WT_MAX_PARAMETERS];
@@ -190,7 +200,7 @@ static PyObject *counter(PyObject *Py_UNUSED(module), PyObject *const *given, Py
     if (!PyNumber_Check(sorted[1])) return wt_argument_refuse(&signature, 1, "a number", sorted[1]);
     /* To convert a tensor waits for the GPU. */
     if (!wt_is_recording(NULL)) Py_RETURN_NONE;
-    const double value = PyFloat_AsDouble(sorted[1]);
+    const double value = value_of(sorted[1]);
     if (value == -1 && PyErr_Occurred()) return refuse_value();
     struct wt_text name;
     if (!wt_text_init(&name, sorted[0])) return NULL;

@@ -129,7 +129,6 @@ static void scope_dealloc(PyObject *self) {
 static bool init_tag_text(struct wt_text *text, PyObject *tag) {
     if (tag == Py_None) return true;
     if (PyUnicode_Check(tag)) return wt_text_init(text, tag);
-    if (!PyLong_Check(tag)) return wt_argument_refuse(&signature, 1, "str, int or None", tag);
     PyObject *digits = PyObject_Str(tag);
     const bool done = digits && wt_text_init(text, digits);
     Py_XDECREF(digits);
@@ -245,6 +244,21 @@ static PyObject *cache_new(struct scope **slot, PyObject *name, PyObject *tag) {
     return &scope->base;
 }
 
+/* For NumPy's integers and the like. The cache goes by identity, and such an object may change, so it holds the int. */
+static PyObject *cache_by_index(PyObject *name, PyObject *tag) {
+    PyObject *number = PyNumber_Index(tag);
+    if (!number) {
+        if (!PyErr_ExceptionMatches(PyExc_TypeError)) return NULL;
+        PyErr_Clear();
+        return wt_argument_refuse(&signature, 1, "str, int or None", tag);
+    }
+    PyObject *scope = cache_new(slot_of(name, number), name, number);
+    Py_DECREF(number);
+    return scope;
+}
+
+static bool is_plain_tag(PyObject *tag) { return tag == Py_None || PyUnicode_Check(tag) || PyLong_Check(tag); }
+
 static PyObject *scope_get(PyObject *Py_UNUSED(module), PyObject *const *given, Py_ssize_t count, PyObject *keywords) {
     PyObject *sorted[WT_MAX_PARAMETERS] = {NULL, Py_None};
     if (count == 1 && !keywords)
@@ -258,7 +272,7 @@ static PyObject *scope_get(PyObject *Py_UNUSED(module), PyObject *const *given, 
         Py_INCREF(&scope->base);
         return &scope->base;
     }
-    if (PyUnicode_Check(name)) return cache_new(slot, name, tag);
+    if (PyUnicode_Check(name)) return is_plain_tag(tag) ? cache_new(slot, name, tag) : cache_by_index(name, tag);
     if (tag == Py_None) return decorate(name, Py_None, Py_None);
     return wt_argument_refuse(&signature, 0, "str", name);
 }
