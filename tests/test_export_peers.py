@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from exports import EXAMPLE, NAMES, TESTS, WATCHED, Commands, hostile_trace, shared
 
+pytestmark = pytest.mark.filterwarnings("ignore:::hta")
+
 APPEND, FINALIZE, QUERY = 1, 2, 3
 TROUBLE = "select name, value from stats where severity in ('error', 'data_loss') and value > 0"
 KERNELS = "select name, count(*), sum(dur) from slice where category = 'kernel' group by name"
@@ -42,7 +44,7 @@ def perfetto(peers):
     def ask(path, *queries):
         requests = [{"request": APPEND, "append_trace_data": path.read_bytes()}, {"request": FINALIZE}]
         requests += [{"request": QUERY, "query_args": {"sql_query": query}} for query in (TROUBLE, *queries)]
-        command = ["node", TESTS / "trace_processor.js", engine.parent]
+        command = ["node", "--liftoff-only", TESTS / "trace_processor.js", engine.parent]
         done = subprocess.run(command, input=Stream(msg=requests).SerializeToString(), capture_output=True, timeout=300)
         assert done.returncode == 0, done.stderr[-1000:]
         tables, batches, columns = [], [], []

@@ -8,7 +8,7 @@
 #include "base/sums.h"
 #include "export/timeline.h"
 
-enum { DECIMALS = 3 };
+enum { DECIMALS = 3, FIRST_SPARE_TID = 1000000000 };
 
 struct chrome {
     struct wt_export_job *job;
@@ -65,9 +65,15 @@ static uint64_t pid_of(struct chrome *chrome, const struct wt_track *track) {
     return pid;
 }
 
+/* Viewers drop a span that overlaps another of its thread. Analysis tools take the stream from "args", so its lanes can
+ * be threads of their own; a host's thread has no such second name. */
+static uint64_t tid_of(const struct wt_track *track) {
+    return track->family == WT_TRACK_STREAM && track->lane ? FIRST_SPARE_TID + track->number : track->id;
+}
+
 static void write_track(void *chrome, const struct wt_track *track, const char *name) {
-    if (!track->lane && (track->family == WT_TRACK_THREAD || track->family == WT_TRACK_STREAM))
-        write_title(chrome, "thread_name", pid_of(chrome, track), track->id, "name", name);
+    if (track->family == WT_TRACK_STREAM || (track->family == WT_TRACK_THREAD && !track->lane))
+        write_title(chrome, "thread_name", pid_of(chrome, track), tid_of(track), "name", name);
 }
 
 static void put_detail(struct wt_bytes *out, const struct wt_detail *detail) {
@@ -86,7 +92,7 @@ static void put_detail(struct wt_bytes *out, const struct wt_detail *detail) {
 static void write_flow(struct chrome *chrome, const struct wt_timeline_event *event, uint64_t pid) {
     struct wt_bytes *out = &chrome->outlet.bytes;
     const bool ends = event->track.family == WT_TRACK_STREAM;
-    open_event(chrome, ends ? "f" : "s", "ac2g", "ac2g", pid, event->track.id);
+    open_event(chrome, ends ? "f" : "s", "ac2g", "ac2g", pid, tid_of(&event->track));
     put_time(chrome, event->start_ns);
     wt_line_number(out, "id", event->flow);
     if (ends) wt_line_text(out, "bp", "e");
@@ -104,7 +110,7 @@ static void write_event(void *context, const struct wt_timeline_event *event) {
     struct wt_bytes *out = &chrome->outlet.bytes;
     const uint64_t pid = pid_of(chrome, &event->track);
     const char *phase = phase_of(event);
-    open_event(chrome, phase, event->category, event->name, pid, event->track.id);
+    open_event(chrome, phase, event->category, event->name, pid, tid_of(&event->track));
     put_time(chrome, event->start_ns);
     if (*phase == 'X') wt_line_fixed(out, "dur", event->duration_ns, DECIMALS);
     if (*phase == 'b') wt_line_number(out, "id", ++chrome->detached_spans);
@@ -115,7 +121,7 @@ static void write_event(void *context, const struct wt_timeline_event *event) {
     wt_line_raw(out, "}}");
     if (event->flow) write_flow(chrome, event, pid);
     if (*phase != 'b' || event->duration_ns == WT_ABSENT) return;
-    open_event(chrome, "e", event->category, event->name, pid, event->track.id);
+    open_event(chrome, "e", event->category, event->name, pid, tid_of(&event->track));
     put_time(chrome, event->start_ns + event->duration_ns);
     wt_line_number(out, "id", chrome->detached_spans);
     wt_line_raw(out, "}");
@@ -197,17 +203,19 @@ static const char *only_host(struct wt_export_job *job, const struct share *shar
 /* Of this file's processes alone, so that the files of a directory add up. */
 static void put_gaps(struct chrome *chrome, const struct share *share) {
     struct wt_bytes *out = &chrome->outlet.bytes;
-    bool complete = true;
+    bool complete = true, work_alone = false;
     uint64_t lost = 0;
     const struct wt_source *source;
     for (size_t position = 0; (source = next_process(chrome->job, share, &position));) {
         const struct wt_stream *stream = source->stream;
         complete &= stream->end.ending == WT_ENDING_EXIT && !stream->damaged;
-        for (size_t i = 0; i < stream->losses.count; i++) wt_sum(&lost, wt_or_zero(stream->losses.items[i].count));
+        work_alone |= source->process && source->process->work_alone;
+        wt_sum(&lost, wt_export_lost(stream));
     }
     wt_line_open(out, "warptape", "{");
     wt_line_open(out, "complete", complete ? "true" : "false");
     wt_line_number(out, "lost", lost);
+    if (work_alone) wt_line_open(out, "work_alone", "true");
     wt_line_open(out, "warnings", "[");
     const char *warning;
     for (size_t i = 1; (warning = wt_intern_get(&chrome->job->warnings, i, NULL)); i++)

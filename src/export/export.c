@@ -2,9 +2,13 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "export/job.h"
 
-enum { MAX_ENDINGS = 3, STEPS_BETWEEN_POLLS = 4096 };
+enum { MAX_ENDINGS = 3, STEPS_BETWEEN_CLOCKS = 4096 };
+
+/* To answer, Python must take the GIL, which from a busy thread takes milliseconds. */
+#define POLL_PERIOD_NS (WT_SECOND / 10)
 
 enum trait {
     BINARY = 1,
@@ -45,10 +49,11 @@ void wt_export_fail(struct wt_export_job *job, struct wt_error *error) {
 void wt_export_poll(struct wt_export_job *job) {
     if (!job->error && job->options->stops && job->options->stops(job->options->context))
         job->error = wt_error_new(WT_ERROR_STATE, "the export was interrupted");
+    job->polled_ns = wt_monotonic_ns();
 }
 
 bool wt_export_going(struct wt_export_job *job) {
-    if (++job->polls % STEPS_BETWEEN_POLLS == 0) wt_export_poll(job);
+    if (++job->steps % STEPS_BETWEEN_CLOCKS == 0 && wt_monotonic_ns() - job->polled_ns > POLL_PERIOD_NS) wt_export_poll(job);
     return !job->error;
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "base/sums.h"
 #include "export/job.h"
 
 enum { MAX_NAMED_PROCESSES = 8 };
@@ -17,6 +18,12 @@ void wt_export_warn(struct wt_export_job *job, const char *format, ...) {
     wt_export_need(job, clean && wt_intern_add(&job->warnings, clean, strlen(clean)));
     free(clean);
     free(message);
+}
+
+uint64_t wt_export_lost(const struct wt_stream *stream) {
+    uint64_t lost = 0;
+    for (size_t i = 0; i < stream->losses.count; i++) wt_sum(&lost, wt_or_zero(stream->losses.items[i].count));
+    return lost;
 }
 
 static void warn_of_ends(struct wt_export_job *job, const struct wt_report *report) {

@@ -1,9 +1,11 @@
 /* gpufl's records, with a session for each process. */
 #include <inttypes.h>
 
+#include "base/files.h"
 #include "base/sums.h"
 #include "export/job.h"
 #include "formats/gpufl_encoder.h"
+#include "formats/gpufl_rotation.h"
 
 enum { PORTION_ROWS = 16384 };
 
@@ -141,6 +143,9 @@ static void write_folder(struct session *session, const struct wt_source *source
     write_session(session, source);
     for (int channel = 0; channel < WT_GPUFL_CHANNELS; channel++)
         wt_outlet_close(session->job, &session->outlets[channel]);
+    char folder[PATH_MAX];
+    if (wt_export_lost(source->stream) && wt_path(folder, "%s/%s", session->job->place.staged, session->identity.id))
+        wt_gpufl_mark_loss(&session->identity, folder, "recording");
 }
 
 void wt_export_gpufl(struct wt_export_job *job) {

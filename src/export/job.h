@@ -33,7 +33,7 @@ struct wt_export_job {
     struct wt_pass *pass; /* the reader's */
     struct wt_place place;
     struct wt_error *error;
-    unsigned polls;
+    uint64_t steps, polled_ns;
 
     struct wt_intern warnings; /* clean, and on one line each */
 
@@ -65,6 +65,7 @@ void wt_export_warn(struct wt_export_job *job, const char *format, ...) WT_PRINT
 void wt_export_warn_of_gaps(struct wt_export_job *job);
 /* Of what a timeline of a watched job cannot show. */
 void wt_export_warn_of_watching(struct wt_export_job *job);
+uint64_t wt_export_lost(const struct wt_stream *stream);
 /* For the caller to free. NULL if there are none. */
 char *wt_export_warning_lines(struct wt_export_job *job);
 

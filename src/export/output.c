@@ -163,13 +163,14 @@ static void flush(struct wt_export_job *job, struct wt_outlet *outlet) {
     for (size_t done = 0; done < outlet->bytes.count && wt_export_going(job);) {
         const uint8_t *data = outlet->bytes.items + done;
         const size_t size = wt_min(outlet->bytes.count - done, WT_GIB);
+        /* A pipe can block for good, and a signal only cuts one write short. */
+        if (job->place.kind == WT_PLACE_STREAM) wt_export_poll(job);
+        if (job->error) break;
         const ssize_t written =
             outlet->compressor ? gzwrite(outlet->compressor, data, (unsigned)size) : write(outlet->fd, data, size);
         if (written > 0)
             done += (size_t)written;
-        else if (errno == EINTR && !outlet->compressor)
-            wt_export_poll(job);
-        else
+        else if (errno != EINTR || outlet->compressor)
             fail_to_write(job);
     }
     wt_bytes_clear(&outlet->bytes);

@@ -4,7 +4,7 @@
 #include "base/sums.h"
 #include "formats/kineto_trace.h"
 
-enum { MAX_STACK_LINES = 64 };
+enum { MAX_STACK_LINES = 64, MAX_SCOPE_DEPTH = 200 };
 
 static char *text_of(const struct wt_bytes *bytes) { return (char *)bytes->items; }
 
@@ -23,7 +23,19 @@ static uint32_t name_of(struct wt_kineto_trace *trace, const struct wt_kineto_ev
 
 /* ---- The GPU ---- */
 
-static struct wt_kineto_correlated begin_work(const struct wt_kineto_trace *trace, const struct wt_kineto_event *event,
+/* Of a path such as "step/forward". */
+static uint64_t scope_of(struct wt_kineto_trace *trace, const char *path) {
+    uint64_t id = 0;
+    for (size_t depth = 1; *path; depth++) {
+        const size_t length = depth < MAX_SCOPE_DEPTH ? strcspn(path, "/") : strlen(path);
+        const struct wt_scope scope = {id, string(trace, path, length), 0};
+        id = wt_dictionary_add(&trace->stream.builder.dictionary, WT_KIND_SCOPE, &scope);
+        path += length + (path[length] == '/');
+    }
+    return id;
+}
+
+static struct wt_kineto_correlated begin_work(struct wt_kineto_trace *trace, const struct wt_kineto_event *event,
                                               enum wt_kind kind) {
     const struct wt_kineto_numbers *is = &event->is;
     struct wt_kineto_correlated row;
@@ -38,6 +50,7 @@ static struct wt_kineto_correlated begin_work(const struct wt_kineto_trace *trac
                                 is->context,
                                 is->stream != WT_ABSENT ? is->stream : is->tid,
                                 is->correlation,
+                                .scope = scope_of(trace, text_of(&event->scope)),
                                 .graph = wt_or_zero(is->graph),
                                 .graph_node = wt_or_zero(is->graph_node)};
     return row;
@@ -140,6 +153,7 @@ static void add_call(struct wt_kineto_trace *trace, const struct wt_kineto_event
     struct wt_kineto_host_event host = begin_host(trace, event, type, name_of(trace, event));
     host.call.correlation = event->is.correlation;
     host.call.bytes = event->is.bytes;
+    host.call.captured = event->is.captured == 1;
     /* The grid of hipExtModuleLaunchKernel is in threads or in blocks, depending on the release. */
     if (event->is.grid[0] != WT_ABSENT && !strstr(text_of(&event->name), "ExtModule"))
         host.call.shape = add_shape(trace, &event->is, 0);

@@ -71,7 +71,7 @@ static void state_process(struct wt_kineto_trace *trace, const char *path) {
     char capture[64];
     snprintf(capture, sizeof capture, "%s%s%slate", trace->kinds & work ? "kernels,copies," : "",
              trace->kinds & WT_KIND_BIT(WT_KIND_MEMORY) ? "memory," : "",
-             trace->kinds & WT_KIND_BIT(WT_KIND_CALL) ? "calls,all_calls," : "");
+             (trace->kinds & WT_KIND_BIT(WT_KIND_CALL)) && !trace->work_alone ? "calls,all_calls," : "");
     wt_import_label(stream, "role", "process");
     wt_import_label(stream, WT_IMPORTED_LABEL, "kineto");
     wt_import_label(stream, "capture", trace->kinds & (work | WT_KIND_BIT(WT_KIND_CALL)) ? capture : "");
@@ -106,7 +106,7 @@ static void state_gaps(struct wt_kineto_trace *trace, const char *path, const st
                  "%s is cut off at line %" PRIu64 ", after %s; the events up to there were read", path, tokens->line,
                  wt_format_bytes(wt_json_tokens_offset(tokens)).text);
         wt_import_warn(&trace->stream, time_ns, message);
-    } else if (trace->events && !trace->incomplete) {
+    } else if (trace->events && trace->complete) {
         wt_builder_add(&trace->stream.builder, WT_KIND_END,
                        &(struct wt_end){time_ns, WT_ENDING_EXIT, WT_ABSENT, WT_ABSENT});
     }
@@ -148,6 +148,7 @@ static struct wt_error *import_file(const char *path, struct wt_import_target *t
         .by_time = {target->folder, sizeof(struct wt_kineto_host_event), compare_times},
         .by_correlation = {target->folder, sizeof(struct wt_kineto_correlated), compare_correlations},
         .first_ns = WT_ABSENT,
+        .complete = true,
         .pid = WT_ABSENT,
         .rank = WT_ABSENT,
         .world_size = WT_ABSENT,

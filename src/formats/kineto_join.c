@@ -13,7 +13,7 @@ static uint64_t complete_shape(struct wt_dictionary *dictionary, uint64_t of_ker
 
 static void inherit(struct wt_kineto_trace *trace, struct wt_kineto_correlated *row,
                     const struct wt_kineto_correlated *cause) {
-    row->work.scope = cause->call.scope;
+    if (!row->work.scope) row->work.scope = cause->call.scope;
     if (cause->call.category == WT_CATEGORY_GRAPH_LAUNCH && !row->work.graph)
         row->work.graph = row->work.graph_node = WT_ABSENT;
     if (row->kind == WT_KIND_KERNEL) {

@@ -3,7 +3,7 @@
 
 #include "formats/kineto_trace.h"
 
-enum reading { NUMBER, TIME, IDENTITY, CHANGE, TRIPLE, TEXT, PHASE, ARGUMENTS };
+enum reading { NUMBER, FLAG, TIME, IDENTITY, CHANGE, TRIPLE, TEXT, PHASE, ARGUMENTS };
 
 struct member {
     const char *key;
@@ -49,6 +49,8 @@ static const struct member argument_members[] = {
     OF_EVENT("Total Reserved", is.reserved_bytes, NUMBER),
     OF_EVENT("Call stack", call_stack, TEXT),
     OF_EVENT("name", label, TEXT),
+    OF_EVENT("scope", scope, TEXT),
+    OF_EVENT("captured", is.captured, FLAG),
     {0},
 };
 
@@ -69,6 +71,14 @@ static const struct member device_members[] = {
 static const struct member rank_members[] = {
     MEMBER("rank", wt_kineto_trace, rank, NUMBER),
     MEMBER("world_size", wt_kineto_trace, world_size, NUMBER),
+    {0},
+};
+
+/* Of warptape's own exports, as are an event's "scope" and "captured". */
+static const struct member gap_members[] = {
+    MEMBER("lost", wt_kineto_trace, lost, NUMBER),
+    MEMBER("complete", wt_kineto_trace, complete, FLAG),
+    MEMBER("work_alone", wt_kineto_trace, work_alone, FLAG),
     {0},
 };
 
@@ -109,6 +119,7 @@ static void read_scalar(const struct wt_json_tokens *tokens, enum wt_token token
     uint64_t *number = field;
     switch (reading) {
     case NUMBER: *number = number_of(tokens, 0); break;
+    case FLAG: *number = token == WT_TOKEN_WORD && *tokens->text == 't'; break;
     case TIME: *number = number_of(tokens, 3); break;
     case IDENTITY: *number = identity_of(tokens); break;
     case CHANGE:
@@ -140,7 +151,7 @@ static void read_member(struct wt_json_tokens *tokens, const struct member *memb
 
 static void read_events(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {
     struct wt_kineto_event event = {0};
-    struct wt_bytes *const texts[] = {&event.name, &event.category, &event.call_stack, &event.label};
+    struct wt_bytes *const texts[] = {&event.name, &event.category, &event.call_stack, &event.label, &event.scope};
     for (enum wt_token token; !trace->error && (token = wt_json_tokens_next(tokens)) > WT_TOKEN_CLOSE;) {
         if (token != WT_TOKEN_OBJECT) wt_json_tokens_refuse(tokens, "an event must be an object");
         event.phase = '\0';
@@ -206,16 +217,7 @@ static void read_rank(struct wt_kineto_trace *trace, struct wt_json_tokens *toke
 }
 
 static void read_gaps(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {
-    static const struct member members[] = {MEMBER("lost", wt_kineto_trace, lost, NUMBER), {0}};
-    while (wt_json_tokens_next(tokens) == WT_TOKEN_KEY) {
-        if (!wt_json_tokens_is(tokens, "complete")) {
-            read_member(tokens, members, trace);
-            continue;
-        }
-        const enum wt_token token = wt_json_tokens_next(tokens);
-        trace->incomplete = token == WT_TOKEN_WORD && *tokens->text == 'f';
-        wt_json_tokens_skip(tokens, token);
-    }
+    while (wt_json_tokens_next(tokens) == WT_TOKEN_KEY) read_member(tokens, gap_members, trace);
 }
 
 static void read_base(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {

@@ -225,7 +225,8 @@ static void take_call(struct replay *replay, struct thread *thread, const struct
         event->call.correlation,
         scope_at(replay, thread, event),
         .result = WT_ABSENT,
-        .captured = thread->capturing && category >= WT_CATEGORY_LAUNCH && category <= WT_CATEGORY_MEMSET,
+        .captured = (thread->capturing || event->call.captured) && category >= WT_CATEGORY_LAUNCH &&
+                    category <= WT_CATEGORY_MEMSET,
         .stream = WT_ABSENT,
         .origin = origin_at(thread, event)->node,
     };

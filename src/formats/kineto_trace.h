@@ -42,6 +42,7 @@ struct wt_kineto_host_event {
         } function;
         struct {
             uint64_t correlation, bytes, shape;
+            bool captured; /* by the event's own word */
         } call;
         struct {
             uint64_t freed, bytes, address, allocated_bytes, reserved_bytes;
@@ -72,13 +73,13 @@ struct wt_kineto_correlated {
 
 /* The members of an event and of its "args" that say something. */
 struct wt_kineto_event {
-    struct wt_bytes name, category, call_stack, label; /* each ends in NUL */
+    struct wt_bytes name, category, call_stack, label, scope; /* each ends in NUL */
     char phase;
     struct wt_kineto_numbers {
         uint64_t start_ns, duration_ns, pid, tid;
         uint64_t correlation, device, context, stream, graph, graph_node, from_device, to_device;
         uint64_t grid[3], block[3], registers, shared_bytes, bytes;
-        uint64_t sequence, forward_thread;
+        uint64_t sequence, forward_thread, captured;
         uint64_t device_type, device_id, address, allocated_bytes, reserved_bytes;
         uint64_t change, decrease; /* of memory: its size, and 1 if it is negative */
     } is;
@@ -91,10 +92,9 @@ struct wt_kineto_trace {
     uint64_t pid, rank, world_size, host; /* the last is a string */
     uint64_t step_end_ns, step_thread;    /* of the latest step */
     bool several_pids, has_schema;
-    uint64_t events, untimed; /* that were used, and that could not be */
-    uint64_t lost;            /* this and the next are stated only by warptape's exports */
-    bool incomplete;
-    uint64_t kinds; /* WT_KIND_BIT of those stored */
+    uint64_t events, untimed;            /* that were used, and that could not be */
+    uint64_t lost, complete, work_alone; /* as an export of warptape's states them; the last two are flags */
+    uint64_t kinds;                      /* WT_KIND_BIT of those stored */
     struct wt_map process_names, thread_names, threads;
     struct wt_intern call_stacks;
     WT_ARRAY(uint64_t) call_stack_frames;
