@@ -161,6 +161,7 @@ def test_it_says_why_there_is_no_gpu_work(api, script, how, topic, cause):
     [
         ("begin out { max-size=lots }", USAGE, "max-size: 'lots' is not a size"),
         ("begin out { colour=red }", USAGE, "colour: there is no such option"),
+        ("begin out { --stacks }", USAGE, "settings: write --stacks without its dashes"),
         ("begin out { stall=1s }", USAGE, "stall: this option is only for `warptape watch`"),
         ("begin out { job }", USAGE, "job: it needs a value"),
         ("begin out { config=nowhere }", USAGE, "cannot read the configuration nowhere"),

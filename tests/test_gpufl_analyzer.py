@@ -231,7 +231,7 @@ def drawn(axes):
 
 
 @pytest.mark.filterwarnings("ignore:.*non-interactive")
-def test_plots_draw_the_samples(gpufl, old_logs):
+def test_plots_draw_the_samples(gpufl, old_logs, monkeypatch):
     viz, ramp = gpufl.viz, [10 * i + 1 for i in range(10)]
     viz.init(f"{old_logs}/gfl_block.*")
     raw = viz.read_df(old_logs)
@@ -250,5 +250,8 @@ def test_plots_draw_the_samples(gpufl, old_logs):
             viz.show(**{name: wrong})
     with pytest.raises(ValueError, match="metric"):
         viz.compare(metric="ram")
+    # A notebook would show the result a second time.
+    monkeypatch.setattr("matplotlib.get_backend", lambda: "inline")
+    assert viz.compare() is None
     with pytest.raises(TypeError, match="df"):
         viz.plot_combined_timeline([])

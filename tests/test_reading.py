@@ -376,6 +376,17 @@ def test_plots_of_the_example(warptape, example, library):
     pyplot.close("all")
 
 
+@pytest.mark.parametrize("backend", ["inline", "agg"])
+def test_a_plot_stays_open_until_a_notebook_has_shown_it(example, library, monkeypatch, backend):
+    pyplot = library("matplotlib.pyplot")
+    monkeypatch.setattr("matplotlib.get_backend", lambda: backend)
+    figure = example.plot_memory()
+    assert pyplot.fignum_exists(figure.number)
+    assert figure._repr_mimebundle_(include=None, exclude=None) is None
+    assert pyplot.fignum_exists(figure.number) == (backend == "agg")
+    pyplot.close(figure)
+
+
 def test_the_memory_plot_keeps_the_peaks_of_pytorchs_counters(warptape, record, play, library):
     pyplot = library("matplotlib.pyplot")
     allocated = " ".join(f"counter torch.allocated_bytes:0 {mib << 20}" for mib in (4, 48, 8))

@@ -77,8 +77,10 @@ static struct wt_error *read_options(struct wt_options *options, const struct wt
         return wt_error_new(WT_ERROR_USAGE, "flags: warptape %s does not know %#" PRIx64, wt_version(),
                             given.flags & ~WT_START_UNTRACED);
     const char *file = NULL;
-    for (const char *const *setting = given.settings; setting && *setting; setting++)
+    for (const char *const *setting = given.settings; setting && *setting; setting++) {
+        if (**setting == '-') return wt_error_new(WT_ERROR_USAGE, "settings: write %s without its dashes", *setting);
         if (strncmp(*setting, "config=", 7) == 0) file = *setting + 7;
+    }
     error = wt_options_load(options, WT_MODE_RECORD, file);
     for (const char *const *setting = given.settings; !error && setting && *setting; setting++)
         if (strncmp(*setting, "config=", 7) != 0) error = wt_options_apply(options, *setting);

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import matplotlib
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from .. import _reading
+from .. import _figure, _reading
 from .._report import Period, Report
 from .._status import Status, printable
 from .._tables import rows_of
@@ -128,7 +127,8 @@ class Canvas:
     def panels(self, title: str, heights: Sequence[float]) -> list[Axes]:
         """Makes the figure: panels of these heights in inches, one above the other."""
         self._title = title
-        self.figure = pyplot.figure(figsize=(WIDTH_INCHES, sum(heights) + 1.2 + 0.25 * bool(self._remarks)))
+        size = (WIDTH_INCHES, sum(heights) + 1.2 + 0.25 * bool(self._remarks))
+        self.figure = pyplot.figure(figsize=size, FigureClass=_figure.Figure)
         self.figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.12)
         grid = self.figure.add_gridspec(len(heights), height_ratios=heights)
         panels: list[Axes] = []
@@ -181,7 +181,4 @@ class Canvas:
     def finish(self) -> Figure:
         lines = [f"{self._title}: {plain(self._source, 90)}", "; ".join(self._remarks)]
         self.figure.suptitle("\n".join(filter(None, lines)), x=0.01, ha="left", fontsize=11)
-        # A notebook would show it twice: as an open figure, and as the cell's value.
-        if "inline" in matplotlib.get_backend():
-            pyplot.close(self.figure)
         return self.figure

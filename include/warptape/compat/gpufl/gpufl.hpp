@@ -52,7 +52,9 @@ inline void systemStop(const std::string &name = "system") { wt_gpufl_system_sto
 inline void generateReport(const std::string &output_path = "") {
     wt_gpufl_session session = {sizeof(wt_gpufl_session), "", "", "", false};
     if (wt_gpufl_is_running(&session) || !*session.id) {
-        std::fputs("warptape: gpufl::generateReport: no session has ended; call init and shutdown first\n", stderr);
+        std::fputs("warptape: gpufl::generateReport: no session has ended: gpufl is disabled, or this comes before "
+                   "init or shutdown\n",
+                   stderr);
         return;
     }
     char *text = nullptr;

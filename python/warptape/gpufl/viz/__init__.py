@@ -88,15 +88,21 @@ def _filtered(filters: dict[str, object]) -> "DataFrame":
     return events
 
 
-def _shown(figure: "Figure") -> "Figure":
+def _shown(figure: "Figure") -> "Figure | None":
+    """A notebook would show what is returned a second time."""
     from matplotlib import pyplot
 
+    from ..._figure import is_inline
+
     pyplot.show()
-    return figure
+    return None if is_inline() else figure
 
 
-def show(last: str | None = None, **filters: object) -> "Figure":
-    """Shows the combined timeline, and returns it. `last`, such as "30s" or "5m", counts back from the last event."""
+def show(last: str | None = None, **filters: object) -> "Figure | None":
+    """Shows the combined timeline, and outside a notebook returns it.
+
+    `last`, such as "30s" or "5m", counts back from the last event.
+    """
     events = _filtered(filters)
     if last is not None:
         if not (match := re.fullmatch(r"([0-9]{1,9})([smhd])", _arguments.text("last", last))):
@@ -106,8 +112,8 @@ def show(last: str | None = None, **filters: object) -> "Figure":
     return _shown(plot_combined_timeline(events))
 
 
-def compare(group_by: str = "app", metric: str = "gpu", **filters: object) -> "Figure":
-    """Shows and returns the "gpu" or "cpu" utilization of each group, overlaid from the start of each session."""
+def compare(group_by: str = "app", metric: str = "gpu", **filters: object) -> "Figure | None":
+    """As `show`, for the "gpu" or "cpu" utilization of each group, overlaid from the start of each session."""
     if _arguments.text("metric", metric) not in _METRICS:
         raise errors.UsageError(f"metric must be 'gpu' or 'cpu', not {metric!r}")
     events = _filtered(filters)

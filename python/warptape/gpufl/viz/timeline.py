@@ -47,8 +47,10 @@ def seconds(times: Any, origin_ns: int) -> Any:
 
 def new_figure(panels: int, title: str) -> tuple["Figure", list["Axes"]]:
     pyplot = need("matplotlib.pyplot", "gpufl", "gpufl.viz")
-    size = (12, 1.5 + 2.4 * panels)
-    figure, grid = pyplot.subplots(panels, 1, sharex=True, squeeze=False, figsize=size, layout="constrained")
+    from ... import _figure
+
+    figure = pyplot.figure(figsize=(12, 1.5 + 2.4 * panels), layout="constrained", FigureClass=_figure.Figure)
+    grid = figure.subplots(panels, 1, sharex=True, squeeze=False)
     figure.suptitle(title)
     axes = list(grid[:, 0])
     axes[-1].set_xlabel("Time (s)")
