@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from suite import attribution, footprint, machine, overhead, reading, scopes, size, storms, tables, watch
+from suite import attribution, footprint, importing, machine, overhead, reading, scopes, size, storms, tables, watch
 from suite.arms import ARMS
 from suite.comparisons import COMPARISONS
 from suite.context import GIB, Bench, Settings
@@ -26,7 +26,7 @@ GROUPS = {
     "watch": ["watch-memory", "watch-storm", "watch-gpt"],
 }
 GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
-HOST_PARTS = ["scopes", "reading"]
+HOST_PARTS = ["scopes", "import-peers", "import-large", "reading"]
 PARTS = [*GPU_PARTS, *HOST_PARTS]
 
 # In the order in which they run, each with the parts that need it.
@@ -40,6 +40,8 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "scopes": (scopes.run, {"scopes"}),
     "torch": (attribution.run, {"torch"}),
     "reading": (reading.run, {"reading"}),
+    "import-peers": (importing.run_peers, {"import-peers"}),
+    "import-large": (importing.run_large, {"import-large"}),
 }
 
 QUICK = Settings(
@@ -50,6 +52,8 @@ QUICK = Settings(
     storm_kernels=500_000,
     size_scale=0.25,
     read_kernels=2_000_000,
+    import_rounds=1,
+    import_megabytes=200,
     gpt_pairs=2,
     storm_pairs=2,
     torch_pairs=1,
@@ -74,7 +78,7 @@ def parse_arguments() -> argparse.Namespace:
         "parts",
         nargs="*",
         type=names_from([*PARTS, *GROUPS]),
-        help=f"{', '.join(PARTS)}; or all those of {' or '.join(GROUPS)} (default: all but reading)",
+        help=f"{', '.join(PARTS)}; or all those of {' or '.join(GROUPS)} (default: those that need a GPU, and scopes)",
     )
     parser.add_argument("--build", type=Path, default=Path("build"), help="built with -DWARPTAPE_TESTS=ON")
     parser.add_argument("--out", type=Path, help="directory for the results (default: BUILD/bench/results)")

@@ -190,7 +190,7 @@ def test_old_logs_are_read_in_order_and_despite_their_faults(report, tmp_path):
     # The device's dictionary was in a file that rotation has deleted, and a detail is parted from its batch.
     (tmp_path / "o.scope.log").write_bytes(lines({"type": "dictionary_update", "kernel_dict": {"1": name[:127]}}))
     (tmp_path / "o.device.10.log.gz").write_bytes(gzip.compress(lines(kernel_batch([1, 0, 5, 1], [1, -90, 7, 2]))))
-    (tmp_path / "o.device.2.log").write_bytes(lines(cut) + b"\n" + b"[" * 10**5 + b"\n")
+    (tmp_path / "o.device.2.log").write_bytes(lines(cut) + b'\n{"type":"kernel_de{"type":"job_start"}\n')
     (tmp_path / "o.device.2.log.gz").write_bytes(gzip.compress(lines(kernel_batch([1, 0, 1000, 9]))))
     (tmp_path / "o.device.log").write_bytes(lines(kernel_batch([2, 50, 1, 3], [2, 60, None, 4])) + b'{"type":"shutd')
     result = report("o.log")

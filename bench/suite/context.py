@@ -34,6 +34,8 @@ class Settings:
     storm_repeats: int = field(default=1, metadata={"help": "runs of each storm for exactness and memory"})
     size_scale: float = field(default=1.0, metadata={"help": "factor on the length of the runs for tape size"})
     read_kernels: int = field(default=100_000_000, metadata={"help": "the long synthetic tape; the short has a tenth"})
+    import_rounds: int = field(default=5, metadata={"help": "import-peers: turns for each tool and trace"})
+    import_megabytes: int = field(default=2000, metadata={"help": "import-large: the longest trace"})
     gpt_pairs: int = field(default=16, metadata={"help": "watch: pairs of a watched and a bare GPT process"})
     storm_pairs: int = field(default=32, metadata={"help": "watch: pairs of a watched and a bare storm process"})
     watch_scale: float = field(default=1.0, metadata={"help": "watch: factor on how long each pair takes turns"})

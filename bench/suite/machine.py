@@ -26,7 +26,7 @@ def query_gpu(fields: str) -> str:
 def free_gpu_bytes() -> int:
     free_mib = query_gpu("memory.free")
     if not free_mib.isdigit():
-        raise Failure("nvidia-smi shows no GPU; only the parts `scopes` and `reading` run without one")
+        raise Failure("nvidia-smi shows no GPU; docs/benchmark.md lists the parts that run without one")
     return int(free_mib) * MIB
 
 

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterator
 
-from . import attribution, scopes, stats, watch_tables
+from . import attribution, importing, scopes, stats, watch_tables
 from .arms import ARMS
 from .cells import Lines, at_most, captured, estimate, interval_verdict, number, span, verdict
 from .context import MIB, Row
@@ -158,6 +158,7 @@ TABLES: dict[str, Callable[[Row], Lines]] = {
     "Peak resident memory in MiB; the ring counts in both job and writer": memory,
     "Seconds from the last statement to the command's return": exit_time,
     "Reading": reading,
+    **importing.TABLES,
     **watch_tables.TABLES,
     **scopes.TABLES,
     **attribution.TABLES,

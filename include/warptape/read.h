@@ -21,7 +21,11 @@ struct wt_reader_options {
     const char *const *filters;
     /* One more: only what starts at `start_ns` or later, and before `end_ns`. Both count from 1970; 0 is no bound. */
     uint64_t start_ns, end_ns;
+    uint64_t flags;
 };
+
+/* Passes over the faulty lines of a gpufl log, where it would refuse the log. They count as problems. */
+#define WT_READER_SKIP_BAD_LINES UINT64_C(1)
 
 /* `path` is whatever `warptape report` takes, and `options` may be NULL. The reader sees what has been stored by now,
  * and first stores what a dead job has left in its ring. Damage is no error: see wt_reader_check. A filter that names

@@ -75,11 +75,13 @@ def open(
     module: str | None = None,
     operator: str | None = None,
     line: str | None = None,
+    skip_bad_lines: bool = False,
 ) -> Tape:
     """Opens what `warptape report` can read, as it is now.
 
     The filters are that command's, and hold for the report, the tables and the plots. `from_` and `to` count from the
     start of the recording, in seconds or as "250ms". `start_ns` and `end_ns` count from 1970. `process` is a pid.
+    With `skip_bad_lines`, a gpufl log with faulty lines is read without them, and not refused.
     """
     if not isinstance(path, str | bytes | os.PathLike):
         remedy = "; use its `tape`, or open its `path`" if isinstance(path, Recording) else ""
@@ -88,7 +90,7 @@ def open(
     given |= {"rank": rank, "device": device, "window": window, "scope": scope, "name": name, "module": module}
     given |= {"operator": operator, "line": line}
     place = os.path.expanduser(os.fsdecode(path))
-    return Tape(place, {key: value for key, value in given.items() if value is not None})
+    return Tape(place, {key: value for key, value in given.items() if value is not None}, skip_bad_lines)
 
 
 def _more_exact(error: SystemCallError, path: str) -> SystemCallError:
@@ -106,7 +108,7 @@ def _more_exact(error: SystemCallError, path: str) -> SystemCallError:
 class Tape:
     """An open recording, from `warptape.open`. It may be used from several threads."""
 
-    def __init__(self, path: str, filters: dict[str, Any]) -> None:
+    def __init__(self, path: str, filters: dict[str, Any], skip_bad_lines: bool = False) -> None:
         self._path, self._filters = path, filters
         if "\0" in path:
             raise UsageError("path must not contain a null character")
@@ -117,7 +119,7 @@ class Tape:
             if key not in bounds
         )
         try:
-            reader = _reading.open(os.fsencode(path), bounds["start_ns"], bounds["end_ns"], texts)
+            reader = _reading.open(os.fsencode(path), bounds["start_ns"], bounds["end_ns"], skip_bad_lines, texts)
         except SystemCallError as error:
             raise _more_exact(error, path) from None
         self._open: _reading.Reader | None = reader

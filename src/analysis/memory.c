@@ -92,12 +92,29 @@ static void release_all(struct memory *memory, struct holdings *holdings, bool c
     wt_map_deinit(&holdings->bytes);
 }
 
+/* Without addresses, a pool is one block that grows and shrinks. Frees of older memory make that a lower bound. */
+static bool replay_unplaced(struct memory *memory, struct holdings *holdings, const struct event *event, bool counts) {
+    struct pool *pool = &memory->pools.items[event->pool];
+    const uint64_t address = WT_ABSENT - event->pool, held = wt_or_zero(wt_map_get(&holdings->bytes, address));
+    const bool frees = event->action == FREE;
+    const uint64_t bytes = frees ? held - wt_min(held, event->bytes) : held + event->bytes;
+    if (counts) wt_keep_max(&pool->figures.peak_bytes, pool->live_bytes);
+    if (counts && !frees) wt_sum(&pool->figures.allocated_bytes, event->bytes);
+    *(frees ? &pool->figures.frees : &pool->figures.allocations) += counts && !event->variable;
+    pool->figures.lower_bound = true;
+    set_level(memory, pool, pool->live_bytes - held + bytes);
+    return wt_map_put(&holdings->bytes, address, wt_min(bytes, INT64_MAX)) &&
+           wt_map_put(&holdings->pools, address, event->pool);
+}
+
 static bool replay(struct memory *memory, const struct event *event, bool counts) {
     struct holdings *holdings = &memory->streams.items[event->stream];
     if (event->action == EXIT) {
         release_all(memory, holdings, counts);
         return true;
     }
+    if (event->address == WT_ABSENT && event->bytes <= MAX_ALLOCATION_BYTES)
+        return replay_unplaced(memory, holdings, event, counts);
     /* Also for an allocation: if its address is in use, a free was lost. */
     struct pool *owner = release(memory, holdings, event->address, counts), *pool = &memory->pools.items[event->pool];
     if (event->action == FREE) {

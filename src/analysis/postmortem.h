@@ -33,6 +33,7 @@ struct wt_last_owner {
     uint64_t start_ns, last_ns; /* of its first and last sign of life */
     enum wt_life life;
     uint64_t exit_status, signal;
+    bool imported; /* from another tool's trace */
 };
 
 enum wt_status { WT_STATUS_FINISHED, WT_STATUS_SUSPECT, WT_STATUS_UNCONFIRMED, WT_STATUS_QUEUED, WT_STATUS_COUNT };

@@ -55,6 +55,7 @@ static void describe(struct wt_inquest *inquest, size_t index) {
         .last_ns = source.end_ns,
         .exit_status = WT_ABSENT,
         .signal = WT_ABSENT,
+        .imported = wt_tape_label(tape, stream, "imported") != NULL,
     };
     if (stream->end.ending) {
         owner->life = stream->end.ending == WT_ENDING_EXIT ? WT_LIFE_EXITED : WT_LIFE_VANISHED;

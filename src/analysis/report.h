@@ -61,6 +61,7 @@ struct wt_report_process {
     uint64_t start_ns, end_ns;
     uint64_t ending; /* enum wt_ending, or 0 without an end */
     bool damaged, complete, watched;
+    bool imported;     /* from another tool's trace */
     bool late;         /* its recording began after CUDA did */
     bool never_traced; /* by its own choice */
     bool with_kernels; /* they were looked for */

@@ -108,6 +108,7 @@ static struct wt_report_process describe_process(const struct wt_tape *tape, con
         .end_ns = source->stream->end.ending ? source->end_ns : WT_ABSENT,
         .ending = source->stream->end.ending,
         .watched = wt_source_is_watched(source),
+        .imported = wt_tape_label(tape, source->stream, "imported") != NULL,
         .late = list_has(capture, "late"),
         .never_traced = was_never_traced(source),
         .with_kernels = list_has(capture, "kernels"),

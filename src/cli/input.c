@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/terminal.h"
@@ -35,14 +34,9 @@ void wt_input_guard(struct wt_input *input) {
 }
 
 struct wt_error *wt_input_warn(const struct wt_input *input) {
-    const struct wt_dictionary *dictionary = wt_tape_dictionary(input->tape);
     struct wt_error *error = NULL;
-    for (size_t i = 0; i < wt_tape_stream_count(input->tape); i++) {
-        const struct wt_stream *stream = wt_tape_stream(input->tape, i);
-        for (size_t n = 0; !error && n < stream->notes.count; n++)
-            if (strcmp(wt_dictionary_string(dictionary, stream->notes.items[n].topic), WT_IMPORT_WARNING) == 0)
-                error = wt_terminal_warn(wt_dictionary_string(dictionary, stream->notes.items[n].message));
-    }
+    const char *warning;
+    for (size_t i = 0; !error && (warning = wt_import_warning(input->tape, i)); i++) error = wt_terminal_warn(warning);
     return error;
 }
 
@@ -52,7 +46,7 @@ struct wt_error *wt_input_open_quietly(struct wt_input *input, const char *path)
     const char *ring_dir = getenv("WARPTAPE_RING_DIR");
     wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", path, NULL, WT_SECOND});
     wt_input_guard(input);
-    struct wt_error *error = wt_import_trace(path, &input->imported);
+    struct wt_error *error = wt_import_trace(path, WT_IMPORT_STRICT, &input->imported);
     return error ? error : wt_tape_open(input->imported.tape, &input->tape);
 }
 

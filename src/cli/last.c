@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "cli/commands.h"
+#include "cli/input.h"
 #include "cli/processes.h"
 #include "cli/target.h"
 #include "cli/terminal.h"
@@ -39,7 +40,8 @@ static const struct wt_argument flags[] = {
 static void print_help(void) {
     puts("Usage: warptape last [options] [RUN|PID]\n\n"
          "Says what hung, crashed or ran out of memory in a job, dead or alive. RUN is a\n"
-         "directory that `warptape watch` wrote, by default warptape-out.\n");
+         "directory that `warptape watch` wrote, by default warptape-out. Of another\n"
+         "tool's trace, it can only say what ran last.\n");
     wt_arguments_help(stdout, flags, WT_COUNT(flags));
     puts("\nExamples:\n"
          "  warptape last run\n"
@@ -114,13 +116,13 @@ static struct wt_error *examine(struct roll_call *roll, const struct options *op
     query.is_meant = roll->target.pid == WT_ABSENT ? NULL : is_meant;
     query.is_alive = is_alive;
     query.context = roll;
-    struct wt_tape *tape = NULL;
+    struct wt_input input;
     struct wt_postmortem *postmortem = NULL;
-    struct wt_error *error = wt_tape_open(roll->target.path, &tape);
-    if (!error) error = wt_postmortem_create(tape, &query, &postmortem);
-    if (!error) error = print(tape, postmortem, options);
+    struct wt_error *error = wt_input_open(&input, roll->target.path);
+    if (!error) error = wt_postmortem_create(input.tape, &query, &postmortem);
+    if (!error) error = print(input.tape, postmortem, options);
     wt_postmortem_destroy(postmortem);
-    wt_tape_close(tape);
+    wt_input_close(&input);
     return error;
 }
 

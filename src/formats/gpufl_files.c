@@ -1,14 +1,16 @@
 #include "formats/gpufl_files.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
 #include "base/sums.h"
+#include "formats/json_tokens.h"
 
-enum { BLOCK_BYTES = 1 << 18, MAX_LINE_BYTES = 1 << 28, SNIFF_BYTES = 512 };
+enum { BLOCK_BYTES = 1 << 18, MAX_LINE_BYTES = 1 << 26 };
 
 static bool cut_suffix(const char *name, size_t *length, const char *suffix) {
     const size_t size = strlen(suffix);
@@ -102,11 +104,28 @@ static void drop_twins(struct wt_gpufl_files *files) {
 }
 
 static bool looks_like_a_log(const char *path) {
-    char text[SNIFF_BYTES];
-    gzFile in = gzopen(path, "rbe");
-    const bool read = in && gzgets(in, text, sizeof text);
-    if (in) gzclose(in);
-    return read && strstr(text, "\"type\"") && strstr(text, "\"session_id\"");
+    struct wt_json_tokens tokens;
+    if (!wt_json_tokens_open(&tokens, path)) return false;
+    const bool found = wt_json_tokens_next(&tokens) == WT_TOKEN_OBJECT && wt_json_tokens_find(&tokens, "session_id");
+    wt_json_tokens_close(&tokens);
+    return found;
+}
+
+/* Logs that were renamed, in the order of their new names. Beside others, they would more likely be copies. */
+static bool add_by_content(struct wt_gpufl_files *files, const char *folder) {
+    struct dirent **entries = NULL;
+    const int count = scandir(folder, &entries, NULL, versionsort);
+    bool done = true;
+    for (int i = 0; i < count; i++) {
+        char path[PATH_MAX];
+        struct stat status;
+        if (*entries[i]->d_name != '.' && wt_path(path, "%s/%s", folder, entries[i]->d_name) &&
+            stat(path, &status) == 0 && S_ISREG(status.st_mode) && looks_like_a_log(path))
+            done &= add_file(files, path, (struct wt_gpufl_file){0});
+        free(entries[i]);
+    }
+    free(entries);
+    return done;
 }
 
 struct wt_error *wt_gpufl_files_find(struct wt_gpufl_files *files, const char *logs) {
@@ -128,7 +147,7 @@ struct wt_error *wt_gpufl_files_find(struct wt_gpufl_files *files, const char *l
     const bool done = add_folder(files, base, NULL, true) && add_folder(files, parent, basename(base), false);
     WT_SORT(&files->list, compare_files);
     drop_twins(files);
-    return done ? NULL : wt_error_no_memory();
+    return done && (files->list.count || add_by_content(files, base)) ? NULL : wt_error_no_memory();
 }
 
 void wt_gpufl_files_deinit(struct wt_gpufl_files *files) {
@@ -137,12 +156,14 @@ void wt_gpufl_files_deinit(struct wt_gpufl_files *files) {
 }
 
 static bool is_blank(const char *line, size_t size) {
+    if (size >= 3 && memcmp(line, "\xef\xbb\xbf", 3) == 0) line += 3, size -= 3;
     while (size && (line[size - 1] == ' ' || line[size - 1] == '\r' || line[size - 1] == '\t')) size--;
     return !size;
 }
 
 struct wt_error *wt_gpufl_read_lines(const char *path, bool (*take)(void *context, const char *line, size_t size),
-                                     void *context) {
+                                     void *context, struct wt_gpufl_place *place) {
+    *place = (struct wt_gpufl_place){.line = 1};
     gzFile in = gzopen(path, "rbe");
     if (!in) return wt_error_system("cannot read %s", path);
     struct wt_bytes text = {0};
@@ -154,20 +175,23 @@ struct wt_error *wt_gpufl_read_lines(const char *path, bool (*take)(void *contex
         if (got <= 0) break;
         char *line = (char *)text.items, *const end = line + text.count;
         for (char *from = (char *)room, *stop; wanted && (stop = memchr(from, '\n', (size_t)(end - from)));
-             line = from = stop + 1)
+             line = from = stop + 1, place->line++)
             wanted = is_blank(line, (size_t)(stop - line)) || take(context, line, (size_t)(stop - line));
         text.count = (size_t)(end - line);
         memmove(text.items, line, text.count);
     }
     int code;
     gzerror(in, &code);
+    place->cut = code == Z_BUF_ERROR;
     const char *problem = text.failed                    ? "there is too little memory for its lines"
-                          : text.count >= MAX_LINE_BYTES ? "it has a line that is too long for a log"
+                          : text.count >= MAX_LINE_BYTES ? "a line is longer than the limit of 64 MiB"
                           : code == Z_BUF_ERROR          ? "it is cut short"
                           : code != Z_OK                 ? "it is damaged"
                                                          : NULL;
     if (wanted && !problem && !is_blank((char *)text.items, text.count)) take(context, (char *)text.items, text.count);
     gzclose(in);
     free(text.items);
-    return wanted && problem ? wt_error_new(WT_ERROR_FORMAT, "%s was read only in part: %s", path, problem) : NULL;
+    return wanted && problem ? wt_error_new(WT_ERROR_FORMAT, "%s cannot be read from line %" PRIu64 " on: %s", path,
+                                            place->line, problem)
+                             : NULL;
 }

@@ -24,9 +24,15 @@ struct wt_gpufl_files {
 struct wt_error *wt_gpufl_files_find(struct wt_gpufl_files *files, const char *logs);
 void wt_gpufl_files_deinit(struct wt_gpufl_files *files);
 
+/* How far the reading of a file has got. */
+struct wt_gpufl_place {
+    uint64_t line;
+    bool cut; /* its gzip data ends too early */
+};
+
 /* Calls `take` with each line that is not blank, until that returns false. The file may be gzipped. One that is cut or
  * damaged gives the lines before that place, and then an error. */
 struct wt_error *wt_gpufl_read_lines(const char *path, bool (*take)(void *context, const char *line, size_t size),
-                                     void *context);
+                                     void *context, struct wt_gpufl_place *place);
 
 #endif

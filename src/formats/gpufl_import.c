@@ -1,5 +1,6 @@
 #include "formats/gpufl_import.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,8 +63,13 @@ struct importer {
     struct wt_json_tree tree;
     struct wt_intern ids; /* a run's place is its session's number, less one */
     WT_ARRAY(struct wt_gpufl_run *) runs;
+    const char *path;
+    struct wt_gpufl_place place;
+    struct wt_gpufl_run *latest; /* of this file's last good line */
+    bool lost_a_file;
     uint64_t bad_lines;
-    const char *path, *first_bad_path;
+    char first_bad[PATH_MAX + 192];
+    struct wt_error *refusal; /* of the first fault that no kill explains */
     WT_ARRAY(struct wt_error *) problems;
     struct wt_error *error;
 };
@@ -84,6 +90,7 @@ static struct wt_gpufl_run *find_run(struct importer *importer, const char *id) 
         return NULL;
     }
     run->stream = (struct wt_import_stream){.target = importer->target, .run = wt_gpufl_run_of(id)};
+    wt_gpufl_begin_scopes(run);
     wt_import_label(&run->stream, "role", "process");
     wt_import_label(&run->stream, WT_IMPORTED_LABEL, "gpufl");
     wt_import_label(&run->stream, WT_GPUFL_ID, id);
@@ -136,14 +143,50 @@ static bool read_record(struct wt_gpufl_run *run, const struct wt_node *record) 
     return *name;
 }
 
+/* The next session goes on in the very line that a kill tore. */
+static bool is_torn(const struct wt_json_tree *tree, const char *line, size_t size) {
+    return tree->cut || (*line == '{' && (memmem(line + 1, size - 1, "{\"version\":", 11) ||
+                                          memmem(line + 1, size - 1, "{\"type\":", 8)));
+}
+
+/* NULL if it has the form that gpufl writes. Its times may still be missing. */
+static const char *fault_of(const struct wt_node *record) {
+    const char *type = wt_node_text(record, "type");
+    if (!*type || !*wt_node_text(record, "session_id")) return "a record must have a type and a session_id";
+    const struct wt_node *rows = wt_node_find(record, "rows");
+    if (!strstr(type, "_batch")) return NULL;
+    if (!rows || !wt_node_find(record, "columns") || wt_node_number(record, "base_time_ns") > INT64_MAX)
+        return "a batch must have columns, rows and a base_time_ns";
+    for (const struct wt_node *cell = rows; cell < rows + rows->span; cell++)
+        if (cell->type == WT_NODE_TEXT && wt_node_integer(cell) == WT_ABSENT) return "a row must hold numbers";
+    return NULL;
+}
+
+static void skip_line(struct importer *importer, const char *cause, bool excused) {
+    if (!importer->bad_lines++)
+        snprintf(importer->first_bad, sizeof importer->first_bad, "%s, line %" PRIu64 ": %s", importer->path,
+                 importer->place.line, cause);
+    if (!excused && !importer->refusal)
+        importer->refusal = wt_error_new(WT_ERROR_FORMAT, "cannot read %s: line %" PRIu64 ": %s; remove that line",
+                                         importer->path, importer->place.line, cause);
+    if (importer->latest) importer->latest->damaged = true;
+}
+
+static void skip_record(struct importer *importer, const struct wt_node *record) {
+    const char *fault = fault_of(record);
+    skip_line(importer, fault ? fault : "a record lacks its times", !fault);
+}
+
 static bool take_line(void *context, const char *line, size_t size) {
     struct importer *importer = context;
-    const struct wt_node *record = wt_json_tree_parse(&importer->tree, line, size);
+    const struct wt_node *record = wt_json_tree_parse_line(&importer->tree, line, size);
     const char *id = wt_node_text(record, "session_id");
     struct wt_gpufl_run *run = *id ? find_run(importer, id) : NULL;
-    if (!run || !read_record(run, record)) {
-        if (!importer->bad_lines++) importer->first_bad_path = importer->path;
-    }
+    if (run) importer->latest = run;
+    if (!record)
+        skip_line(importer, importer->tree.problem, is_torn(&importer->tree, line, size));
+    else if (!run || !read_record(run, record))
+        skip_record(importer, record);
     if (*id && (!run || run->failed)) importer->error = wt_error_no_memory();
     if (!run || importer->error) return !importer->error;
     /* A flat log may hold thousands of sessions, which must not all keep their rows. */
@@ -166,14 +209,14 @@ static void state_capture(struct wt_gpufl_run *run) {
 }
 
 static void state_notes(const struct importer *importer, struct wt_gpufl_run *run) {
-    char message[PATH_MAX + 128];
+    char message[sizeof importer->first_bad + 128];
     for (size_t i = 0; i < importer->problems.count; i++)
-        wt_import_note(&run->stream, run->start_ns, importer->problems.items[i]->message);
+        wt_import_warn(&run->stream, run->start_ns, importer->problems.items[i]->message);
     if (importer->bad_lines) {
         snprintf(message, sizeof message, "%s unreadable line%s skipped, the first in %s",
                  wt_format_count(importer->bad_lines).text, importer->bad_lines == 1 ? " was" : "s were",
-                 importer->first_bad_path);
-        wt_import_note(&run->stream, run->start_ns, message);
+                 importer->first_bad);
+        wt_import_warn(&run->stream, run->start_ns, message);
     }
     if (run->engine_records)
         wt_import_note(&run->stream, run->start_ns, "the log's samples and counters from inside kernels were not read");
@@ -185,7 +228,7 @@ static struct wt_error *finish_run(const struct importer *importer, struct wt_gp
     if (error) return error;
     state_capture(run);
     state_notes(importer, run);
-    if (run->end_ns)
+    if (run->end_ns && !run->damaged && !importer->lost_a_file)
         wt_gpufl_add(run, WT_KIND_END, &(struct wt_end){run->end_ns, WT_ENDING_EXIT, WT_ABSENT, WT_ABSENT});
     return run->failed ? wt_error_no_memory() : wt_import_store(&run->stream);
 }
@@ -195,9 +238,10 @@ static void destroy_run(struct wt_gpufl_run *run) {
     wt_map_deinit(&run->kernel_names);
     wt_map_deinit(&run->scope_names);
     wt_map_deinit(&run->is_scope_name);
-    wt_map_deinit(&run->open_scopes);
+    wt_map_deinit(&run->scope_places);
+    wt_sort_deinit(&run->scopes);
     free(run->launches.items);
-    free(run->scopes.items);
+    free(run->open_scopes.items);
     free(run);
 }
 
@@ -209,18 +253,27 @@ bool wt_gpufl_knows(const char *logs) {
     return found;
 }
 
+static void read_file(struct importer *importer, const char *path) {
+    importer->path = path;
+    importer->latest = NULL;
+    struct wt_error *problem = wt_gpufl_read_lines(path, take_line, importer, &importer->place);
+    if (!problem) return;
+    if (importer->latest) importer->latest->damaged = true;
+    importer->lost_a_file |= !importer->latest;
+    if (!importer->place.cut && !importer->refusal) importer->refusal = wt_error_copy(problem);
+    if (!WT_PUSH(&importer->problems, problem)) importer->error = problem;
+}
+
 struct wt_error *wt_gpufl_import(const char *logs, struct wt_import_target *target) {
     struct wt_gpufl_files files = {0};
     struct importer importer = {.target = target, .error = wt_gpufl_files_find(&files, logs)};
-    for (size_t i = 0; i < files.list.count && !importer.error; i++) {
-        importer.path = files.list.items[i].path;
-        struct wt_error *problem = wt_gpufl_read_lines(importer.path, take_line, &importer);
-        if (problem && !WT_PUSH(&importer.problems, problem)) importer.error = problem;
-    }
+    for (size_t i = 0; i < files.list.count && !importer.error; i++) read_file(&importer, files.list.items[i].path);
     if (!importer.error && !importer.runs.count)
         importer.error = importer.problems.count
                              ? importer.problems.items[--importer.problems.count]
                              : wt_error_new(WT_ERROR_FORMAT, "%s is named like gpufl's logs, but has no record", logs);
+    if (!importer.error && target->strict) importer.error = wt_error_copy(importer.refusal);
+    wt_error_free(importer.refusal);
     for (size_t i = 0; i < importer.runs.count; i++) {
         if (!importer.error) importer.error = finish_run(&importer, importer.runs.items[i]);
         destroy_run(importer.runs.items[i]);

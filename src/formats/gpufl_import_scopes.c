@@ -61,55 +61,66 @@ bool wt_gpufl_read_marker(struct wt_gpufl_run *run, const struct wt_node *record
     return true;
 }
 
-bool wt_gpufl_read_scope(struct wt_gpufl_run *run, const uint64_t *cells) {
-    enum { TIME, INSTANCE, NAME, TYPE, DEPTH, TAG };
-    if (cells[TYPE] == WT_GPUFL_SCOPE_END) {
-        /* Its beginning may have been in a file that rotation has deleted. */
-        const uint64_t place = wt_map_take(&run->open_scopes, cells[INSTANCE]);
-        if (place != WT_ABSENT && cells[TIME] >= run->scopes.items[place].start_ns)
-            run->scopes.items[place].end_ns = cells[TIME];
-        return true;
-    }
-    if (cells[TYPE] != WT_GPUFL_SCOPE_BEGIN) return false;
-    const struct wt_gpufl_scope scope = {cells[TIME],
-                                         WT_ABSENT,
-                                         wt_or_zero(cells[DEPTH]),
-                                         wt_gpufl_name_of(run, &run->scope_names, cells[NAME]),
-                                         wt_gpufl_name_of(run, &run->scope_names, cells[TAG]),
-                                         0};
-    run->failed |=
-        !WT_PUSH(&run->scopes, scope) || !wt_map_put(&run->open_scopes, cells[INSTANCE], run->scopes.count - 1);
-    return true;
-}
-
 static int compare_scopes(const void *left, const void *right) {
     const struct wt_gpufl_scope *a = left, *b = right;
-    return a->start_ns != b->start_ns ? wt_ascending(a->start_ns, b->start_ns) : wt_ascending(a->depth, b->depth);
+    if (a->start_ns != b->start_ns) return wt_ascending(a->start_ns, b->start_ns);
+    return a->depth != b->depth ? wt_ascending(a->depth, b->depth) : wt_ascending(a->instance, b->instance);
+}
+
+void wt_gpufl_begin_scopes(struct wt_gpufl_run *run) {
+    run->scopes = (struct wt_sort){
+        .folder = run->stream.target->folder, .record_bytes = sizeof(struct wt_gpufl_scope), .compare = compare_scopes};
+}
+
+static void close_scope(struct wt_gpufl_run *run, uint64_t instance, uint64_t end_ns) {
+    /* Its beginning may have been in a file that rotation has deleted. */
+    const uint64_t place = wt_map_take(&run->scope_places, instance);
+    if (place == WT_ABSENT) return;
+    struct wt_gpufl_scope *scope = &run->open_scopes.items[place];
+    if (end_ns >= scope->start_ns) scope->end_ns = end_ns;
+    wt_sort_add(&run->scopes, scope);
+    *scope = run->open_scopes.items[--run->open_scopes.count];
+    if (place < run->open_scopes.count) run->failed |= !wt_map_put(&run->scope_places, scope->instance, place);
+}
+
+bool wt_gpufl_read_scope(struct wt_gpufl_run *run, const uint64_t *cells) {
+    enum { TIME, INSTANCE, NAME, TYPE, DEPTH, TAG };
+    if (run->failed || (cells[TYPE] != WT_GPUFL_SCOPE_BEGIN && cells[TYPE] != WT_GPUFL_SCOPE_END)) return false;
+    close_scope(run, cells[INSTANCE], cells[TYPE] == WT_GPUFL_SCOPE_END ? cells[TIME] : WT_ABSENT);
+    if (cells[TYPE] == WT_GPUFL_SCOPE_END) return true;
+    const struct wt_gpufl_scope scope = {.start_ns = cells[TIME],
+                                         .end_ns = WT_ABSENT,
+                                         .depth = wt_or_zero(cells[DEPTH]),
+                                         .instance = cells[INSTANCE],
+                                         .name = wt_gpufl_name_of(run, &run->scope_names, cells[NAME]),
+                                         .tag = wt_gpufl_name_of(run, &run->scope_names, cells[TAG])};
+    run->failed |= !WT_PUSH(&run->open_scopes, scope) ||
+                   !wt_map_put(&run->scope_places, scope.instance, run->open_scopes.count - 1);
+    return true;
 }
 
 /* The log has a scope's depth, but not its thread. Its parent is taken to be the latest one level up that holds it. */
 struct wt_error *wt_gpufl_settle_scopes(struct wt_gpufl_run *run) {
-    const struct wt_gpufl_scope *open[MAX_CANDIDATES];
+    struct wt_gpufl_scope open[MAX_CANDIDATES];
     size_t open_count = 0;
     struct wt_error *error = NULL;
-    WT_SORT(&run->scopes, compare_scopes);
-    for (size_t i = 0; i < run->scopes.count && !error; i++) {
-        struct wt_gpufl_scope *scope = &run->scopes.items[i];
+    for (size_t i = 0; i < run->open_scopes.count; i++) wt_sort_add(&run->scopes, &run->open_scopes.items[i]);
+    for (const struct wt_gpufl_scope *scope; !error && (scope = wt_sort_next(&run->scopes));) {
         uint64_t parent = 0;
         size_t kept = 0;
         for (size_t j = open_count == MAX_CANDIDATES; j < open_count; j++) {
-            if (open[j]->end_ns < scope->start_ns) continue;
-            if (open[j]->depth + 1 == scope->depth && open[j]->end_ns >= scope->end_ns) parent = open[j]->node;
+            if (open[j].end_ns < scope->start_ns) continue;
+            if (open[j].depth + 1 == scope->depth && open[j].end_ns >= scope->end_ns) parent = open[j].node;
             open[kept++] = open[j];
         }
-        open[kept] = scope;
+        open[kept] = *scope;
+        open[kept].node = child_of(run, parent, scope->name, 0);
         open_count = kept + 1;
-        scope->node = child_of(run, parent, scope->name, 0);
         const uint64_t duration_ns = scope->end_ns == WT_ABSENT ? WT_ABSENT : scope->end_ns - scope->start_ns;
-        wt_gpufl_add(
-            run, WT_KIND_RANGE,
-            &(struct wt_range){scope->start_ns, duration_ns, scope->node, WT_ABSENT, WT_RANGE_PUSH_POP, scope->tag});
+        wt_gpufl_add(run, WT_KIND_RANGE,
+                     &(struct wt_range){scope->start_ns, duration_ns, open[kept].node, WT_ABSENT, WT_RANGE_PUSH_POP,
+                                        scope->tag});
         error = wt_import_store_if_loaded(&run->stream);
     }
-    return error;
+    return error ? error : wt_import_failure(run->stream.target, run->scopes.failure);
 }

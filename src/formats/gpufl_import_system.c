@@ -3,18 +3,7 @@
 
 #include "base/sums.h"
 #include "formats/gpufl_importing.h"
-
-/* What occupancy needs and the log lacks, from the CUDA programming guide's table of compute capabilities. */
-static const struct limits {
-    uint16_t major, minor, threads, blocks, shared_kib, reserved_bytes;
-} limits[] = {
-    {5, 0, 2048, 32, 64, 0},      {5, 2, 2048, 32, 96, 0},      {6, 0, 2048, 32, 64, 0},
-    {6, 1, 2048, 32, 96, 0},      {7, 0, 2048, 32, 96, 0},      {7, 2, 2048, 32, 96, 0},
-    {7, 5, 1024, 16, 64, 0},      {8, 0, 2048, 32, 164, 1024},  {8, 6, 1536, 16, 100, 1024},
-    {8, 7, 1536, 16, 164, 1024},  {8, 9, 1536, 24, 100, 1024},  {9, 0, 2048, 32, 228, 1024},
-    {10, 0, 2048, 32, 228, 1024}, {10, 3, 2048, 32, 228, 1024}, {12, 0, 1536, 24, 100, 1024},
-    {12, 1, 1536, 24, 100, 1024},
-};
+#include "formats/import_device.h"
 
 static uint64_t bytes_of(uint64_t mib) { return mib == WT_ABSENT ? WT_ABSENT : wt_product(mib, WT_MIB); }
 
@@ -34,13 +23,7 @@ static void read_gpu(struct wt_gpufl_run *run, const struct wt_node *gpu, const 
         if (wt_node_number(snapshot, "id") == row.device)
             row.memory_bytes = bytes_of(wt_node_number(snapshot, "total_mib"));
     run->amd |= strcmp(wt_node_text(gpu, "vendor"), "AMD") == 0;
-    for (const struct limits *known = limits; known < limits + WT_COUNT(limits) && !run->amd; known++) {
-        if (known->major != row.compute_major || known->minor != row.compute_minor) continue;
-        row.threads_per_sm = known->threads;
-        row.blocks_per_sm = known->blocks;
-        row.shared_bytes_per_sm = known->shared_kib * WT_KIB;
-        row.reserved_shared_bytes = known->reserved_bytes;
-    }
+    if (!run->amd) wt_import_complete_device(&row);
     if (row.device != WT_ABSENT) wt_gpufl_add(run, WT_KIND_DEVICE, &row);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "formats/gpufl_session.h"
+#include "formats/import_sort.h"
 #include "formats/import_stream.h"
 #include "formats/json_tree.h"
 
@@ -17,7 +18,7 @@ struct wt_gpufl_launch {
 };
 
 struct wt_gpufl_scope {
-    uint64_t start_ns, end_ns, depth;
+    uint64_t start_ns, end_ns, depth, instance;
     uint64_t name, tag; /* strings */
     uint64_t node;      /* scope */
 };
@@ -25,7 +26,8 @@ struct wt_gpufl_scope {
 /* One session. */
 struct wt_gpufl_run {
     struct wt_import_stream stream;
-    bool failed; /* memory ran out */
+    bool damaged; /* some of its lines are lost */
+    bool failed;  /* memory ran out */
     bool named, amd;
     size_t gpu_count;
     uint64_t start_ns, end_ns; /* 0 unless the log says */
@@ -36,8 +38,9 @@ struct wt_gpufl_run {
     struct wt_map is_scope_name;             /* by string */
     WT_ARRAY(struct wt_gpufl_launch) launches;
     size_t next_launch;
-    WT_ARRAY(struct wt_gpufl_scope) scopes;
-    struct wt_map open_scopes; /* from gpufl's ids to places in `scopes` */
+    WT_ARRAY(struct wt_gpufl_scope) open_scopes;
+    struct wt_map scope_places; /* from gpufl's ids to places in `open_scopes` */
+    struct wt_sort scopes;      /* those that are no longer open */
     struct wt_host_sample host;
 };
 
@@ -55,6 +58,7 @@ void wt_gpufl_settle_launches(struct wt_gpufl_run *run);
 /* gpufl_import_scopes.c */
 wt_gpufl_record_reader wt_gpufl_read_names, wt_gpufl_read_marker;
 wt_gpufl_row_reader wt_gpufl_read_scope;
+void wt_gpufl_begin_scopes(struct wt_gpufl_run *run);
 /* The string of one of gpufl's ids, or a placeholder if its dictionary is gone. */
 uint64_t wt_gpufl_name_of(struct wt_gpufl_run *run, const struct wt_map *names, uint64_t id);
 /* The node of a path with bars between its parts. */

@@ -1,17 +1,14 @@
 #include "formats/import.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "formats/gpufl_import.h"
+#include "formats/import_scratch.h"
 #include "formats/kineto_import.h"
 #include "tape/layout.h"
 
@@ -47,51 +44,32 @@ static const struct importer *importer_of(const char *path) {
     return NULL;
 }
 
-/* A signal handler may call wt_import_remove between any two steps, so the name is known before the folder exists. */
-static struct wt_error *begin(const struct wt_import_target *target, const char *name,
-                              struct wt_import_result *result) {
-    if (!wt_path(result->tape, "%s/%s-%016" PRIx64, target->parent, name, wt_random_id()))
-        return wt_import_write_error(target);
-    result->temporary = true;
-    if (mkdir(result->tape, 0700) == 0) return NULL;
-    result->temporary = false;
-    return wt_import_write_error(target);
-}
-
-struct wt_error *wt_import_trace(const char *path, struct wt_import_result *result) {
+struct wt_error *wt_import_trace(const char *path, enum wt_import_rigor rigor, struct wt_import_result *result) {
     result->temporary = false;
     const struct importer *importer = is_tape(path) ? NULL : importer_of(path);
     if (!importer) return wt_path(result->tape, "%s", path) ? NULL : wt_error_system("cannot read %s", path);
-    const char *parent = getenv("TMPDIR");
-    struct wt_import_target target = {result->tape, parent && *parent ? parent : "/tmp", "in TMPDIR", path, 0};
-    struct wt_error *error = begin(&target, "warptape-import", result);
-    if (!error) error = importer->read(path, &target);
+    /* The tape is read and deleted later, perhaps from another working directory. */
+    const char *named = getenv("TMPDIR");
+    char parent[PATH_MAX] = "/tmp";
+    struct wt_import_target target = {result->tape, parent, "in TMPDIR", path, rigor == WT_IMPORT_STRICT, 0};
+    if ((named && *named && !wt_path_absolute(named, parent)) ||
+        !wt_import_scratch_create(result, parent, "warptape-import"))
+        return wt_import_write_error(&target);
+    struct wt_error *error = importer->read(path, &target);
     if (error) wt_import_remove(result);
     return error;
 }
 
-/* With system calls alone: opendir allocates, which a signal handler must not. */
-/* NOLINTNEXTLINE(misc-no-recursion): from a tape into its streams */
-static void remove_folder(int parent, const char *name) {
-    const int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0) return;
-    struct dirent64 entries[4];
-    for (long size; (size = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
-        for (const char *at = (const char *)entries, *end = at + size; at < end;) {
-            const struct dirent64 *entry = (const struct dirent64 *)at;
-            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-                unlinkat(fd, entry->d_name, 0) != 0)
-                remove_folder(fd, entry->d_name);
-            at += entry->d_reclen;
-        }
+const char *wt_import_warning(const struct wt_tape *tape, size_t index) {
+    const struct wt_dictionary *dictionary = wt_tape_dictionary(tape);
+    for (size_t i = 0; i < wt_tape_stream_count(tape); i++) {
+        const struct wt_stream *stream = wt_tape_stream(tape, i);
+        for (size_t n = 0; n < stream->notes.count; n++)
+            if (strcmp(wt_dictionary_string(dictionary, stream->notes.items[n].topic), WT_IMPORT_WARNING) == 0 &&
+                !index--)
+                return wt_dictionary_string(dictionary, stream->notes.items[n].message);
     }
-    close(fd);
-    unlinkat(parent, name, AT_REMOVEDIR);
-}
-
-void wt_import_remove(struct wt_import_result *result) {
-    if (result->temporary) remove_folder(AT_FDCWD, result->tape);
-    result->temporary = false;
+    return NULL;
 }
 
 static struct wt_error *import_one(const char *path, struct wt_import_target *target) {
@@ -106,9 +84,10 @@ static struct wt_error *import_one(const char *path, struct wt_import_target *ta
 
 struct wt_error *wt_import_prepare(const char *const *paths, size_t count, const char *folder,
                                    struct wt_import_result *result) {
-    struct wt_import_target target = {result->tape, folder, "with -o", paths[0], 0};
+    struct wt_import_target target = {result->tape, folder, "with -o", paths[0], true, 0};
     result->temporary = false;
-    struct wt_error *error = begin(&target, ".import", result);
+    struct wt_error *error =
+        wt_import_scratch_create(result, folder, ".import") ? NULL : wt_import_write_error(&target);
     for (size_t i = 0; i < count && !error; i++) error = import_one(paths[i], &target);
     if (error) wt_import_remove(result);
     return error;

@@ -43,6 +43,11 @@ struct wt_error *wt_import_write_error(const struct wt_import_target *target) {
                         target->parent, target->choice);
 }
 
+struct wt_error *wt_import_failure(const struct wt_import_target *target, int cause) {
+    errno = cause;
+    return !cause ? NULL : cause == ENOMEM ? wt_error_no_memory() : wt_import_write_error(target);
+}
+
 static struct wt_error *append_error(const struct wt_import_stream *stream) {
     if (errno != EEXIST) return wt_import_write_error(stream->target);
     return wt_error_new(WT_ERROR_FORMAT, "%s repeats another of the traces, and would count twice; leave one out",

@@ -12,11 +12,14 @@ struct wt_import_target {
     const char *folder;
     const char *parent, *choice; /* for errors: where the folder lies, and how a user chooses that */
     const char *source;          /* for errors: what is being read */
+    bool strict;                 /* see enum wt_import_rigor */
     uint32_t shared_run;         /* of traces that do not name theirs; 0 until the first sets it */
 };
 
 /* Of errno. */
 struct wt_error *wt_import_write_error(const struct wt_import_target *target);
+/* Likewise of `cause`, and NULL if that is 0. */
+struct wt_error *wt_import_failure(const struct wt_import_target *target, int cause);
 
 struct wt_import_stream {
     const struct wt_import_target *target;

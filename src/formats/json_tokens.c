@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-enum { FIRST_BLOCK_BYTES = 1 << 12, BLOCK_BYTES = 1 << 17, MAX_WORD_BYTES = 512 };
+enum { FIRST_BLOCK_BYTES = 1 << 12, BLOCK_BYTES = 1 << 17, MAX_WORD_BYTES = 512, SHORT_TEXT_BYTES = 16 };
 
 enum expected { VALUE, MEMBER, COLON, COMMA };
 
@@ -119,12 +119,20 @@ static char *unescape(char *out, const char *end) {
     return out;
 }
 
-static enum wt_token read_text(struct wt_json_tokens *tokens, enum wt_token token) {
+/* Most texts end before strcspn has got going, but the names of kernels and stacks are most of the bytes. */
+static char *after_ordinary(char *at) {
     static const bool special[256] = {[0] = true, ['"'] = true, ['\\'] = true, ['\n'] = true};
+#pragma GCC unroll 16
+    for (size_t i = 0; i < SHORT_TEXT_BYTES; i++)
+        if (special[(uint8_t)at[i]]) return at + i;
+    return at + SHORT_TEXT_BYTES + strcspn(at + SHORT_TEXT_BYTES, "\"\\\n");
+}
+
+static enum wt_token read_text(struct wt_json_tokens *tokens, enum wt_token token) {
     bool plain = true;
     char *at = tokens->at + 1;
     for (uint64_t lines = 0;;) {
-        while (!special[(uint8_t)*at]) at++;
+        at = after_ordinary(at);
         const size_t length = (size_t)(at - tokens->at);
         if (length > WT_JSON_MAX_TEXT_BYTES + 1) return refuse(tokens, "a text is longer than the limit of 16 MiB");
         if (*at == '"') {
@@ -243,7 +251,7 @@ enum wt_token wt_json_tokens_next(struct wt_json_tokens *tokens) {
             tokens->expected = VALUE;
         } else if (c == ',' && tokens->expected == COMMA && tokens->depth) {
             tokens->expected = MEMBER;
-        } else if (c > ' ') {
+        } else if (c > ' ' && c < 0x7f) { /* whether or not char has a sign */
             tokens->at = at - 1;
             return read_token(tokens, c);
         } else if (c == '\n') {
@@ -254,6 +262,8 @@ enum wt_token wt_json_tokens_next(struct wt_json_tokens *tokens) {
                 if (!refill(tokens)) return run_out(tokens);
             } else if (!wt_json_tokens_offset(tokens) && strncmp(tokens->at, "\xef\xbb\xbf", 3) == 0) {
                 tokens->at += 3;
+            } else if (!wt_json_tokens_offset(tokens) && (!strncmp(tokens->at, "\xff\xfe", 2) || !strncmp(tokens->at, "\xfe\xff", 2))) {
+                return refuse(tokens, "it is UTF-16; save it as UTF-8");
             } else {
                 return read_token(tokens, c);
             }
@@ -268,14 +278,25 @@ void wt_json_tokens_skip(struct wt_json_tokens *tokens, enum wt_token token) {
     }
 }
 
+bool wt_json_tokens_find(struct wt_json_tokens *tokens, const char *key) {
+    while (wt_json_tokens_next(tokens) == WT_TOKEN_KEY) {
+        if (wt_json_tokens_is(tokens, key)) return true;
+        wt_json_tokens_skip(tokens, wt_json_tokens_next(tokens));
+    }
+    return false;
+}
+
 static bool append_digit(uint64_t *value, int digit) {
     return !__builtin_mul_overflow(*value, 10, value) && !__builtin_add_overflow(*value, digit, value);
 }
 
 uint64_t wt_json_decimal(const char *text, size_t length, int scale) {
+    enum { SAFE_DIGITS = 18 };
     const char *const end = text + length, *at = text;
-    while (at < end && is_digit(*at)) at++;
+    uint64_t value = 0;
+    while (at < end && is_digit(*at)) value = 10 * value + (uint64_t)(*at++ - '0');
     if (at == text) return WT_ABSENT;
+    if (at == end && !scale && length <= SAFE_DIGITS) return value;
     long wanted = at - text + scale; /* digits of the result */
     if (at < end && *at == '.')
         for (at++; at < end && is_digit(*at);) at++;
@@ -286,7 +307,7 @@ uint64_t wt_json_decimal(const char *text, size_t length, int scale) {
         if (exponent > 1000 || exponent < -1000 || stop_at != end) return WT_ABSENT;
         wanted += exponent;
     }
-    uint64_t value = 0;
+    value = 0;
     for (at = text; wanted >= 0; wanted--) {
         at += at < digits_end && *at == '.';
         const int digit = at < digits_end ? *at++ - '0' : 0;

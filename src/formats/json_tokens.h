@@ -51,6 +51,8 @@ void wt_json_tokens_over(struct wt_json_tokens *tokens, char *text, size_t size)
 enum wt_token wt_json_tokens_next(struct wt_json_tokens *tokens);
 /* Passes over the rest of the value that began with `token`. */
 void wt_json_tokens_skip(struct wt_json_tokens *tokens, enum wt_token token);
+/* Goes through the open object until it has read this key. */
+bool wt_json_tokens_find(struct wt_json_tokens *tokens, const char *key);
 /* Stops the reading here, unless it has stopped. `problem` is not copied. */
 void wt_json_tokens_refuse(struct wt_json_tokens *tokens, const char *problem);
 

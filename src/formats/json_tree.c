@@ -5,12 +5,12 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
-enum { MAX_DEPTH = 32 };
+#include "formats/json_tokens.h"
 
 struct parser {
     struct wt_json_tree *tree;
     const char *key;
-    size_t open[MAX_DEPTH], depth;
+    size_t open[WT_JSON_MAX_DEPTH], depth;
 };
 
 /* The room was reserved, so texts never move. */
@@ -48,7 +48,7 @@ static int on_key(void *context, const unsigned char *text, size_t length) {
 }
 
 static int begin(struct parser *parser, enum wt_node_type type) {
-    if (parser->depth == MAX_DEPTH) return false;
+    if (parser->depth == WT_JSON_MAX_DEPTH) return false;
     parser->open[parser->depth++] = parser->tree->nodes.count;
     return add(parser, type, "");
 }
@@ -85,7 +85,6 @@ const struct wt_node *wt_json_tree_parse(struct wt_json_tree *tree, const char *
         snprintf(tree->problem, sizeof tree->problem, "out of memory");
         return NULL;
     }
-    /* gpufl cuts names in the middle of a character. */
     yajl_config(yajl, yajl_dont_validate_strings, 1);
     yajl_config(yajl, yajl_allow_comments, 1);
     yajl_status status = yajl_parse(yajl, (const unsigned char *)text, size);
@@ -96,6 +95,35 @@ const struct wt_node *wt_json_tree_parse(struct wt_json_tree *tree, const char *
     return status == yajl_status_ok ? tree->nodes.items : NULL;
 }
 
+static bool add_token(struct parser *parser, const struct wt_json_tokens *tokens, enum wt_token token) {
+    switch (token) {
+    case WT_TOKEN_CLOSE: return on_end(parser);
+    case WT_TOKEN_OBJECT: return on_object(parser);
+    case WT_TOKEN_ARRAY: return on_array(parser);
+    case WT_TOKEN_KEY: parser->key = tokens->text; return true;
+    case WT_TOKEN_TEXT: return add(parser, WT_NODE_TEXT, tokens->text);
+    case WT_TOKEN_NUMBER: return on_number(parser, tokens->text, tokens->length);
+    default: return *tokens->text == 'n' ? on_null(parser) : on_boolean(parser, *tokens->text == 't');
+    }
+}
+
+const struct wt_node *wt_json_tree_parse_line(struct wt_json_tree *tree, const char *line, size_t size) {
+    struct parser parser = {.tree = tree, .key = ""};
+    struct wt_json_tokens tokens = {.problem = "out of memory"};
+    tree->nodes.count = 0;
+    /* Texts stay in a copy of the line. Numbers follow it, since they have no quote to give up for their NUL. */
+    tree->texts.count = size + 1;
+    if (WT_RESERVE(&tree->texts, 2 * size + 2)) {
+        wt_json_tokens_over(&tokens, memcpy(tree->texts.items, line, size), size);
+        for (enum wt_token token; (token = wt_json_tokens_next(&tokens));)
+            if (!add_token(&parser, &tokens, token)) wt_json_tokens_refuse(&tokens, "out of memory");
+    }
+    tree->cut = tokens.outcome == WT_JSON_CUT;
+    if (tokens.outcome == WT_JSON_WHOLE) return tree->nodes.items;
+    snprintf(tree->problem, sizeof tree->problem, "%s", tokens.problem);
+    return NULL;
+}
+
 void wt_json_tree_deinit(struct wt_json_tree *tree) {
     free(tree->nodes.items);
     free(tree->texts.items);
@@ -103,7 +131,7 @@ void wt_json_tree_deinit(struct wt_json_tree *tree) {
 
 const struct wt_node *wt_node_find(const struct wt_node *object, const char *key) {
     const struct wt_node *member = NULL;
-    while ((member = wt_node_next(object, member)) && strcmp(member->key, key) != 0) {
+    while ((member = wt_node_next(object, member)) && (*member->key != *key || strcmp(member->key, key) != 0)) {
     }
     return member;
 }
@@ -115,8 +143,10 @@ const char *wt_node_text(const struct wt_node *object, const char *key) {
 
 uint64_t wt_node_integer(const struct wt_node *node) {
     if (!node || *node->text < '0' || *node->text > '9') return WT_ABSENT;
-    char *end;
-    const uint64_t value = strtoull(node->text, &end, 10);
+    const char *end = node->text;
+    uint64_t value = 0;
+    for (; *end >= '0' && *end <= '9'; end++)
+        if (__builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, *end - '0', &value)) return WT_ABSENT;
     if (*end == '.') end += 1 + strspn(end + 1, "0123456789");
     return *end ? WT_ABSENT : value;
 }

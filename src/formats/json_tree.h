@@ -19,10 +19,13 @@ struct wt_json_tree {
     WT_ARRAY(struct wt_node) nodes;
     WT_ARRAY(char) texts;
     char problem[128];
+    bool cut; /* the problem of a line is only that it ends too early */
 };
 
 /* The root, or NULL with `problem` set. A byte order mark is passed over. */
 const struct wt_node *wt_json_tree_parse(struct wt_json_tree *tree, const char *text, size_t size);
+/* Likewise for a line of a log, with the leniency of json_tokens.h, and without comments. */
+const struct wt_node *wt_json_tree_parse_line(struct wt_json_tree *tree, const char *line, size_t size);
 void wt_json_tree_deinit(struct wt_json_tree *tree);
 
 /* All of these accept NULL for a node. */

@@ -70,7 +70,7 @@ static void state_process(struct wt_kineto_trace *trace, const char *path) {
                           WT_KIND_BIT(WT_KIND_GRAPH);
     char capture[64];
     snprintf(capture, sizeof capture, "%s%s%slate", trace->kinds & work ? "kernels,copies," : "",
-             trace->kinds & WT_KIND_BIT(WT_KIND_MEMORY) ? "memory," : "",
+             trace->kinds & WT_KIND_BIT(WT_KIND_MEMORY) ? "memory,allocator," : "",
              (trace->kinds & WT_KIND_BIT(WT_KIND_CALL)) && !trace->work_alone ? "calls,all_calls," : "");
     wt_import_label(stream, "role", "process");
     wt_import_label(stream, WT_IMPORTED_LABEL, "kineto");
@@ -113,8 +113,8 @@ static void state_gaps(struct wt_kineto_trace *trace, const char *path, const st
 }
 
 static struct wt_error *sort_error(const struct wt_kineto_trace *trace) {
-    errno = trace->by_time.failure ? trace->by_time.failure : trace->by_correlation.failure;
-    return !errno ? NULL : errno == ENOMEM ? wt_error_no_memory() : wt_import_write_error(trace->stream.target);
+    return wt_import_failure(trace->stream.target,
+                             trace->by_time.failure ? trace->by_time.failure : trace->by_correlation.failure);
 }
 
 static struct wt_error *judge(const struct wt_kineto_trace *trace, const char *path,
@@ -139,11 +139,9 @@ static struct wt_error *judge(const struct wt_kineto_trace *trace, const char *p
     return NULL;
 }
 
-/* `remark` is a warning about the folder, or "". */
-static struct wt_error *import_file(const char *path, struct wt_import_target *target, const char *remark) {
-    struct wt_json_tokens tokens;
-    if (!wt_json_tokens_open(&tokens, path)) return wt_error_system("cannot read %s", path);
-    struct wt_kineto_trace trace = {
+/* Stores all but the last rows, to which a warning can still be added. */
+static void read_trace(struct wt_kineto_trace *trace, const char *path, struct wt_import_target *target) {
+    *trace = (struct wt_kineto_trace){
         .stream.target = target,
         .by_time = {target->folder, sizeof(struct wt_kineto_host_event), compare_times},
         .by_correlation = {target->folder, sizeof(struct wt_kineto_correlated), compare_correlations},
@@ -153,26 +151,37 @@ static struct wt_error *import_file(const char *path, struct wt_import_target *t
         .rank = WT_ABSENT,
         .world_size = WT_ABSENT,
     };
+    struct wt_json_tokens tokens;
+    if (!wt_json_tokens_open(&tokens, path)) {
+        trace->error = wt_error_system("cannot read %s", path);
+        return;
+    }
+    wt_kineto_parse(trace, &tokens);
+    if (!trace->error) trace->error = judge(trace, path, &tokens);
+    /* From the content, so that reading a trace again gives the same ids. */
+    const uint64_t identity[] = {trace->base_ns + trace->first_ns, trace->events, trace->pid, trace->rank};
+    trace->stream.id = wt_hash_bytes(identity, sizeof identity);
+    if (!target->shared_run) target->shared_run = (uint32_t)(trace->stream.id >> 32);
+    trace->stream.run = target->shared_run;
+    wt_kineto_replay(trace);
+    wt_kineto_join(trace);
+    if (!trace->error) trace->error = sort_error(trace);
+    if (!trace->error) {
+        state_process(trace, path);
+        state_gaps(trace, path, &tokens);
+    }
+    wt_json_tokens_close(&tokens);
+}
+
+/* `remark` is a warning about the folder, or "". */
+static struct wt_error *import_file(const char *path, struct wt_import_target *target, const char *remark) {
     const char *const operand = target->source;
     target->source = path;
-    wt_kineto_parse(&trace, &tokens);
-    if (!trace.error) trace.error = judge(&trace, path, &tokens);
-    /* From the content, so that reading a trace again gives the same ids. */
-    const uint64_t identity[] = {trace.base_ns + trace.first_ns, trace.events, trace.pid, trace.rank};
-    trace.stream.id = wt_hash_bytes(identity, sizeof identity);
-    if (!target->shared_run) target->shared_run = (uint32_t)(trace.stream.id >> 32);
-    trace.stream.run = target->shared_run;
-    wt_kineto_replay(&trace);
-    wt_kineto_join(&trace);
-    if (!trace.error) trace.error = sort_error(&trace);
-    if (!trace.error) {
-        state_process(&trace, path);
-        state_gaps(&trace, path, &tokens);
-        if (*remark) wt_import_warn(&trace.stream, trace.base_ns + trace.last_ns, remark);
-        trace.error = wt_import_store(&trace.stream);
-    }
+    struct wt_kineto_trace trace;
+    read_trace(&trace, path, target);
+    if (!trace.error && *remark) wt_import_warn(&trace.stream, trace.base_ns + trace.last_ns, remark);
+    if (!trace.error) trace.error = wt_import_store(&trace.stream);
     target->source = operand;
-    wt_json_tokens_close(&tokens);
     wt_builder_deinit(&trace.stream.builder);
     wt_map_deinit(&trace.process_names);
     wt_map_deinit(&trace.thread_names);
@@ -184,26 +193,32 @@ static struct wt_error *import_file(const char *path, struct wt_import_target *t
 
 /* ---- Finding traces ---- */
 
-static bool has_key(struct wt_json_tokens *tokens, const char *key, const char *other) {
-    while (wt_json_tokens_next(tokens) == WT_TOKEN_KEY) {
-        if (wt_json_tokens_is(tokens, key) || wt_json_tokens_is(tokens, other)) return true;
-        wt_json_tokens_skip(tokens, wt_json_tokens_next(tokens));
-    }
-    return false;
+/* A stump is JSON that is cut off or goes wrong before an event has ended. */
+enum content { NO_JSON, STUMP, OTHER_JSON, TRACE };
+
+/* Whether the open list begins with an event, and a whole one. */
+static bool begins_with_event(struct wt_json_tokens *tokens) {
+    if (wt_json_tokens_next(tokens) != WT_TOKEN_OBJECT || !wt_json_tokens_find(tokens, "ph")) return false;
+    do wt_json_tokens_skip(tokens, wt_json_tokens_next(tokens));
+    while (wt_json_tokens_next(tokens) == WT_TOKEN_KEY);
+    return tokens->outcome != WT_JSON_CUT;
 }
 
-enum content { NO_JSON, OTHER_JSON, TRACE };
+static bool holds_events(struct wt_json_tokens *tokens, enum wt_token first) {
+    if (first == WT_TOKEN_ARRAY) return begins_with_event(tokens);
+    if (!wt_json_tokens_find(tokens, "traceEvents")) return false;
+    return (wt_json_tokens_next(tokens) == WT_TOKEN_ARRAY && begins_with_event(tokens)) ||
+           tokens->outcome != WT_JSON_CUT;
+}
 
 static enum content sniff(const char *path) {
     struct stat status;
     struct wt_json_tokens tokens;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !wt_json_tokens_open(&tokens, path)) return NO_JSON;
-    const enum wt_token token = wt_json_tokens_next(&tokens);
-    enum content content = token == WT_TOKEN_OBJECT || token == WT_TOKEN_ARRAY ? OTHER_JSON : NO_JSON;
-    if (token == WT_TOKEN_OBJECT ? has_key(&tokens, "traceEvents", "deviceProperties")
-                                 : token == WT_TOKEN_ARRAY && wt_json_tokens_next(&tokens) == WT_TOKEN_OBJECT &&
-                                       has_key(&tokens, "ph", "ph"))
-        content = TRACE;
+    const enum wt_token first = wt_json_tokens_next(&tokens);
+    enum content content = NO_JSON;
+    if (first == WT_TOKEN_OBJECT || first == WT_TOKEN_ARRAY)
+        content = holds_events(&tokens, first) ? TRACE : tokens.outcome ? STUMP : OTHER_JSON;
     wt_json_tokens_close(&tokens);
     return content;
 }
@@ -247,13 +262,14 @@ static struct wt_error *import_entries(const char *folder, struct dirent **entri
     for (size_t i = 0; i < count; i++) {
         if (!wt_path(path, "%s/%s", folder, entries[i]->d_name)) return wt_error_system("cannot read %s", folder);
         const enum content content = sniff(path);
-        /* A rank that was killed early leaves an empty file. */
-        if (content == NO_JSON && is_named_json(path) && !passed++) first_passed = entries[i]->d_name;
+        /* A rank that was killed early leaves an empty file, or a stump. */
+        if (content <= STUMP && is_named_json(path) && !passed++) first_passed = entries[i]->d_name;
         if (content != TRACE || has_twin(path)) entries[i]->d_ino = 0;
     }
     if (passed)
-        snprintf(remark, sizeof remark, "%s/%s is empty or unreadable, and was left out%s", folder, first_passed,
-                 passed > 1 ? " with others like it" : "");
+        snprintf(remark, sizeof remark,
+                 "%s/%s is empty, cut off before its first event, or unreadable, and was left out%s", folder,
+                 first_passed, passed > 1 ? " with others like it" : "");
     struct wt_error *error = NULL;
     for (size_t i = 0; i < count && !error; i++) {
         if (!entries[i]->d_ino || !wt_path(path, "%s/%s", folder, entries[i]->d_name)) continue;

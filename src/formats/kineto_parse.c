@@ -1,6 +1,7 @@
 /* The JSON of a Kineto trace: its header, and the members of each event. */
 #include <stdlib.h>
 
+#include "formats/import_device.h"
 #include "formats/kineto_trace.h"
 
 enum reading { NUMBER, FLAG, TIME, IDENTITY, CHANGE, TRIPLE, TEXT, PHASE, ARGUMENTS };
@@ -134,12 +135,20 @@ static void read_scalar(const struct wt_json_tokens *tokens, enum wt_token token
     }
 }
 
+/* Times that were not taken are written as null, NaN or less than 0. Those only cost their event. */
+static bool is_numeric(const struct wt_json_tokens *tokens, enum wt_token token) {
+    if (token == WT_TOKEN_TEXT) return number_of(tokens, 0) != WT_ABSENT;
+    return token == WT_TOKEN_NUMBER || (token == WT_TOKEN_WORD && wt_json_tokens_is(tokens, "null"));
+}
+
 /* After a key. */
 /* NOLINTNEXTLINE(misc-no-recursion): one level, from an event into its arguments */
 static void read_member(struct wt_json_tokens *tokens, const struct member *members, void *object) {
     const struct member *member = find_member(members, tokens);
     const enum wt_token token = wt_json_tokens_next(tokens);
-    if (member && token >= WT_TOKEN_TEXT)
+    if (member && member->reading == TIME && !is_numeric(tokens, token))
+        wt_json_tokens_refuse(tokens, "a time must be a number of microseconds");
+    else if (member && token >= WT_TOKEN_TEXT)
         read_scalar(tokens, token, member->reading, (char *)object + member->offset);
     else if (member && member->reading == TRIPLE && token == WT_TOKEN_ARRAY)
         read_triple(tokens, (uint64_t *)((char *)object + member->offset));
@@ -171,23 +180,12 @@ static uint64_t read_string(struct wt_kineto_trace *trace, struct wt_json_tokens
     return token == WT_TOKEN_TEXT ? wt_import_string(&trace->stream, tokens->text) : 0;
 }
 
-/* Occupancy needs two limits that a trace does not state, and that NVIDIA fixes for each architecture. */
 static void complete_device(struct wt_kineto_trace *trace, struct wt_device *device) {
-    static const struct {
-        uint64_t version, blocks;
-    } limits[] = {{305, 16},  {307, 16},  {500, 32},  {502, 32},  {503, 32},  {600, 32}, {601, 32}, {602, 32},
-                  {700, 32},  {702, 32},  {705, 16},  {800, 32},  {806, 16},  {807, 16}, {809, 24}, {900, 32},
-                  {1000, 32}, {1001, 24}, {1003, 32}, {1100, 24}, {1200, 24}, {1201, 24}};
     const char *name = wt_dictionary_string(&trace->stream.builder.dictionary, device->name);
     /* AMD's versions would pass for NVIDIA's. */
     if (device->warp_size == 64 || strstr(name, "AMD") || strstr(name, "Radeon"))
         device->compute_major = device->compute_minor = WT_ABSENT;
-    for (size_t i = 0; i < WT_COUNT(limits); i++) {
-        if (device->compute_major != limits[i].version / 100 || device->compute_minor != limits[i].version % 100)
-            continue;
-        device->blocks_per_sm = limits[i].blocks;
-        device->reserved_shared_bytes = device->compute_major >= 8 ? WT_KIB : 0;
-    }
+    wt_import_complete_device(device);
 }
 
 static void read_devices(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {

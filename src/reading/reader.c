@@ -100,13 +100,16 @@ static struct wt_error *make_choices(struct wt_reader *reader) {
     return error;
 }
 
-static struct wt_error *open_tape(struct wt_reader *reader, const char *path) {
+static struct wt_error *open_tape(struct wt_reader *reader, const char *path, uint64_t open_flags) {
     /* Segments are opened as they are read, and the program may have changed its directory by then. */
     char *absolute = reader->path;
     if (!wt_path_absolute(path, absolute)) return wt_error_system("cannot open %s", path);
     const char *ring_dir = getenv("WARPTAPE_RING_DIR");
     wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", absolute, NULL, WT_SECOND});
-    struct wt_error *error = wt_import_trace(absolute, &reader->import);
+    const enum wt_import_rigor rigor =
+        open_flags & WT_READER_SKIP_BAD_LINES ? WT_IMPORT_SKIP_BAD_LINES : WT_IMPORT_STRICT;
+    struct wt_error *error = wt_import_trace(absolute, rigor, &reader->import);
+    if (reader->import.temporary) wt_temporaries_add(reader);
     return error ? error : wt_tape_open(reader->import.tape, &reader->tape);
 }
 
@@ -140,11 +143,12 @@ struct wt_error *wt_reader_open(const char *path, const struct wt_reader_options
     if (!path || !*path) return wt_error_new(WT_ERROR_USAGE, "the path is empty; name a recording's directory");
     struct wt_reader_options options;
     struct wt_error *error = wt_sized_read(&options, sizeof options, given, "wt_reader_options");
+    if (!error) error = wt_check_flags(options.flags, WT_READER_SKIP_BAD_LINES, "wt_reader_options");
     if (error) return error;
     struct wt_reader *reader = create();
     if (!reader) return wt_error_no_memory();
     error = parse_filters(reader, &options);
-    if (!error) error = open_tape(reader, path);
+    if (!error) error = open_tape(reader, path, options.flags);
     if (!error) error = apply_bounds(reader, options.start_ns, options.end_ns);
     if (!error) error = make_choices(reader);
     if (error)
@@ -159,8 +163,7 @@ void wt_reader_close(struct wt_reader *reader) {
     /* With an error, the pass frees its report instead of finishing it. */
     wt_error_free(wt_pass_end(&reader->pass, wt_error_no_memory(), NULL));
     if (!reader->borrowed) wt_tape_close(reader->tape);
-    /* A forked child leaves the temporary tape to its parent. */
-    if (reader->opener == getpid()) wt_import_remove(&reader->import);
+    if (reader->import.temporary) wt_temporaries_remove(reader);
     for (size_t i = 0; i < reader->filter_texts.count; i++) free(reader->filter_texts.items[i]);
     free(reader->filter_texts.items);
     pthread_mutex_destroy(&reader->lock);
@@ -177,13 +180,15 @@ struct wt_error *wt_reader_check(struct wt_reader *reader, struct wt_reader_stat
     pthread_mutex_unlock(&reader->lock);
     if (error) return error;
     const uint64_t start_ns = wt_max(report->start_ns, reader->pass.from_ns);
+    size_t warnings = 0;
+    while (wt_import_warning(reader->tape, warnings)) warnings++;
     const struct wt_reader_status status = {
         .origin_ns = report->start_ns,
         .start_ns = start_ns,
         .end_ns = wt_max(wt_min(report->end_ns, reader->pass.to_ns), start_ns),
         .processes = report->processes.count,
         .lost = report->totals.lost,
-        .problems = report->problems.count,
+        .problems = report->problems.count + warnings,
         .complete = report->complete,
     };
     wt_sized_write(result, &status, sizeof status);
@@ -194,7 +199,9 @@ struct wt_error *wt_reader_check(struct wt_reader *reader, struct wt_reader_stat
 const char *wt_reader_problem(struct wt_reader *reader, size_t index) {
     if (!reader) return NULL;
     pthread_mutex_lock(&reader->lock);
-    const char *problem = index < wt_tape_problem_count(reader->tape) ? wt_tape_problem(reader->tape, index) : NULL;
+    const size_t count = wt_tape_problem_count(reader->tape);
+    const char *problem =
+        index < count ? wt_tape_problem(reader->tape, index) : wt_import_warning(reader->tape, index - count);
     pthread_mutex_unlock(&reader->lock);
     return problem;
 }

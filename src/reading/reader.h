@@ -27,6 +27,7 @@ struct wt_reader {
     uint64_t opened_ns;
     char path[PATH_MAX]; /* absolute */
     struct wt_import_result import;
+    struct wt_reader *next_temporary;
     struct wt_tape *tape;
     bool borrowed; /* the tape is the caller's */
     WT_ARRAY(char *) filter_texts;
@@ -36,6 +37,11 @@ struct wt_reader {
 
 /* A reader of a tape that is open already. The tape and the filter's texts must outlive it. */
 struct wt_error *wt_reader_borrow(struct wt_tape *tape, const struct wt_filter *filter, struct wt_reader **reader);
+
+/* The readers of temporary tapes. What the program has not closed when it exits is deleted then. */
+void wt_temporaries_add(struct wt_reader *reader);
+/* Also deletes the tape. */
+void wt_temporaries_remove(struct wt_reader *reader);
 
 /* Both refuse what only a later release knows. `what` names the struct. */
 struct wt_error *wt_check_flags(uint64_t given, uint64_t known, const char *what);

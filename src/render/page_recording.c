@@ -20,6 +20,7 @@ static const struct {
     {"graph_launches", "whole graphs without their kernels", NULL},
     {"copies", "copies", ""},
     {"memory", "allocations", ""},
+    {"allocator", "as the framework counts them", NULL},
     {"calls", "driver calls", ""},
     {"all_calls", "all API calls", " (--all-calls)"},
     {"stacks", "launch stacks", " (--stacks)"},
@@ -100,7 +101,8 @@ static void say_captured(struct wt_sheet *sheet, const struct wt_report *report)
     }
     wt_sheet_say_list(sheet, WT_PLAIN, "Captured");
     /* No flag of ours adds anything to another tool's trace. */
-    const bool imported = wt_report_has_work_alone(report);
+    const bool imported =
+        wt_report_has_work_alone(report) || (report->processes.count && report->processes.items->imported);
     for (size_t i = 0; i < WT_COUNT(captures); i++)
         if (captures[i].flag && !(imported && *captures[i].flag) && !wt_report_captured(report, captures[i].key))
             wt_sheet_item(sheet, "%s%s", captures[i].label, captures[i].flag);
@@ -167,6 +169,7 @@ void wt_section_recording(struct wt_sheet *sheet, const struct wt_report *report
 }
 
 static const char *ending_of(const struct wt_report_process *process) {
+    if (process->imported) return "has a trace that is cut off, damaged or still being written";
     if (!process->ending)
         return "has not closed its tape: it is still running, its writer died too, or the tape was cut short";
     if (process->watched) return "was killed, crashed, or called _exit or exec; `warptape last` says what it was doing";

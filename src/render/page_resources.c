@@ -186,8 +186,9 @@ static void list_framework_memory(struct wt_sheet *sheet, const struct wt_report
 void wt_section_memory(struct wt_sheet *sheet, const struct wt_report *report) {
     if (!report->memory.count && !report->framework_memory.count) return;
     wt_sheet_section(sheet, "Memory", "%s%s",
-                     report->memory.count ? "taken from the driver, so a framework's cache counts as in use"
-                                          : "as the framework counts it",
+                     report->memory.count && !wt_report_captured(report, "allocator")
+                         ? "taken from the driver, so a framework's cache counts as in use"
+                         : "as the framework counts it",
                      wt_filter_caveat(report, true));
     list_driver_memory(sheet, report);
     if (report->memory.count && report->framework_memory.count) fputc('\n', sheet->out);

@@ -340,6 +340,16 @@ static void tell_exited(const struct story *story) {
                                    : "");
 }
 
+static void tell_imported(const struct story *story) {
+    const struct wt_last_owner *owner = &story->process->owner;
+    tell(story, "another tool traced %s for %s%s", wt_say_who(owner).text,
+         wt_show_duration(wt_elapsed(owner->start_ns, owner->last_ns)).text,
+         owner->life == WT_LIFE_EXITED ? "" : ", and its trace stops short");
+    tell_last_acts(story, "before the trace ends");
+    advise(story, "Such a trace cannot tell a hang, a fault, a lack of memory, or how the program ended; run the job "
+                  "under `warptape watch` for that. `warptape report` reads the trace.");
+}
+
 bool wt_headline_of(const struct wt_postmortem *postmortem, struct wt_headline *headline) {
     static void (*const tellers[WT_VERDICT_COUNT])(const struct story *) = {
         [WT_VERDICT_FAULT] = tell_fault,     [WT_VERDICT_OUT_OF_MEMORY] = tell_shortage,
@@ -361,7 +371,9 @@ bool wt_headline_of(const struct wt_postmortem *postmortem, struct wt_headline *
     const bool over = postmortem->verdict == WT_VERDICT_HANG && postmortem->hung && postmortem->hung->stall_ended;
     headline->title = over ? "Hang that ended" : wt_verdict_words[postmortem->verdict].label;
     bool done = story.text && story.advice;
-    if (done) {
+    if (done && process && process->owner.imported) {
+        tell_imported(&story);
+    } else if (done) {
         tellers[postmortem->verdict](&story);
         if (process && !process->watched)
             advise(&story, "`record` cannot tell a hang, a fault or a lack of memory; `warptape watch` can.");

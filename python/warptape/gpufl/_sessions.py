@@ -23,7 +23,7 @@ class Session:
     files: tuple[str, ...]
 
     def open(self) -> tape.Tape:
-        return tape.open(self.path, run=self.run)
+        return tape.open(self.path, run=self.run, skip_bad_lines=True)
 
 
 def _listed(logs: str) -> list[Session]:

@@ -53,7 +53,7 @@ static bool take_line(void *context, const char *line, size_t size) {
     /* Nearly every line is of the same session as the last, and a search is far cheaper than a parse. */
     const char *id = sessions->current ? text_of(sessions, sessions->current->id) : NULL;
     if (id && memmem(line, size, id, strlen(id))) return true;
-    const struct wt_node *record = wt_json_tree_parse(&sessions->tree, line, size);
+    const struct wt_node *record = wt_json_tree_parse_line(&sessions->tree, line, size);
     if (!*(id = wt_node_text(record, "session_id"))) return true;
     struct session *session = find_session(sessions, id);
     const bool listed =
@@ -110,7 +110,8 @@ static struct wt_error *find_sessions(struct sessions *sessions, const char *log
     for (; !error && sessions->file < sessions->files.list.count; sessions->file++) {
         sessions->current = NULL;
         /* The import says what is damaged. */
-        wt_error_free(wt_gpufl_read_lines(sessions->files.list.items[sessions->file].path, take_line, sessions));
+        wt_error_free(wt_gpufl_read_lines(sessions->files.list.items[sessions->file].path, take_line, sessions,
+                                          &(struct wt_gpufl_place){0}));
         if (sessions->failed) error = wt_error_no_memory();
     }
     if (!error) find_tapes(sessions);
@@ -172,7 +173,7 @@ static struct wt_error *write_report(const struct sessions *sessions, const char
     path_of(sessions, session, logs, path);
     struct wt_import_result imported;
     struct wt_tape *tape = NULL;
-    struct wt_error *error = wt_import_trace(path, &imported);
+    struct wt_error *error = wt_import_trace(path, WT_IMPORT_SKIP_BAD_LINES, &imported);
     if (error) return error;
     error = session->tape ? wt_tape_open(imported.tape, &tape)
                           : wt_tape_open_run(imported.tape, wt_gpufl_run_of(text_of(sessions, session->id)), &tape);

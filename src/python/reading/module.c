@@ -32,8 +32,11 @@ static void close_reader(PyObject *capsule) { wt_reader_close(PyCapsule_GetPoint
 static PyObject *open_reader(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *path, **filters;
     unsigned long long start_ns, end_ns;
-    if (!PyArg_ParseTuple(arguments, "yKKO&", &path, &start_ns, &end_ns, wt_py_texts, &filters)) return NULL;
-    const struct wt_reader_options options = {sizeof options, filters, start_ns, end_ns};
+    int skip_bad_lines;
+    if (!PyArg_ParseTuple(arguments, "yKKpO&", &path, &start_ns, &end_ns, &skip_bad_lines, wt_py_texts, &filters))
+        return NULL;
+    const struct wt_reader_options options = {sizeof options, filters, start_ns, end_ns,
+                                              skip_bad_lines ? WT_READER_SKIP_BAD_LINES : 0};
     struct wt_reader *reader;
     PyThreadState *thread = PyEval_SaveThread();
     struct wt_error *error = wt_reader_open(path, &options, &reader);
