@@ -154,6 +154,7 @@ def old_logs(tmp_path):
     return tmp_path
 
 
+@pytest.mark.filterwarnings("ignore:.*3 unreadable lines were skipped")
 def test_rotated_files_are_read_runs_stay_apart_and_overlap_counts_once(gpufl, old_logs, capsys):
     session = gpufl.analyzer.GpuFlightSession(old_logs)
     assert session.kernels.name.tolist() == ["new\x1b[2J"] * 2 and not session.kernels.has_details.any()
@@ -175,6 +176,7 @@ def test_rotated_files_are_read_runs_stay_apart_and_overlap_counts_once(gpufl, o
     assert re.search("Application: +before", earlier) and re.search(r"2 +800\.00 ms .* old\n", earlier)
 
 
+@pytest.mark.filterwarnings("ignore:.*3 unreadable lines were skipped")
 def test_the_console_can_be_replaced(gpufl, old_logs, capsys):
     class Console(list):
         def print(self, text, **styles):
@@ -231,6 +233,7 @@ def drawn(axes):
 
 
 @pytest.mark.filterwarnings("ignore:.*non-interactive")
+@pytest.mark.filterwarnings("ignore:.*3 unreadable lines were skipped")
 def test_plots_draw_the_samples(gpufl, old_logs, monkeypatch):
     viz, ramp = gpufl.viz, [10 * i + 1 for i in range(10)]
     viz.init(f"{old_logs}/gfl_block.*")

@@ -216,6 +216,8 @@ def test_a_cut_archive_gives_what_it_holds(report, tmp_path):
 
 def test_a_log_without_records_is_an_error(report, tmp_path):
     (tmp_path / "x.device.log").write_text("not json\n")
+    assert "line 1: a value was expected" in report("x.device.log")
+    (tmp_path / "x.device.log").write_text("\n")
     assert "has no record" in report("x.device.log")
 
 

@@ -9,9 +9,10 @@ import subprocess
 import urllib.request
 
 import pytest
-import tape
 from browser import Viewer
 from harness import until
+
+import tape
 
 # No double holds this to the nanosecond.
 START_US, BASE_NS = 1_623_142_623_460_121, 7
@@ -188,7 +189,11 @@ def test_the_form_and_the_name_of_a_file_do_not_matter(here, content):
 
 def test_the_order_of_keys_and_events_and_unknown_keys_do_not_matter(here):
     expected = essence(here.report(here.write(TRACE)))
-    changed = [dump(document(), sort_keys=True), dump(document(EVENTS[::-1]), None), dump(with_unknown_keys(document()))]
+    changed = [
+        dump(document(), sort_keys=True),
+        dump(document(EVENTS[::-1]), None),
+        dump(with_unknown_keys(document())),
+    ]
     for content in changed:
         assert essence(here.report(here.write(content))) == expected
     expected = essence(here.report(here.write(LOG)))
@@ -266,7 +271,7 @@ REFUSALS = {
     "long number": (TRACE.replace(b"10.003", b"1" * 513), ": a number is longer than the limit of 512"),
     "checksum": (damaged(TRACE), "its gzip data is damaged"),
     "no events": (dump(document([])), "holds no event with a time"),
-    "only a header": (TRACE[:100], "is cut off at line 7, byte 100, before its first event"),
+    "only a header": (TRACE[:100], "is cut off at line 7, before its first event"),
     "other JSON": (b'{"lr": 0.1}', "is JSON, but holds no events"),
     "no JSON": (b"epoch,loss\n", "line 1, byte 1: a value was expected"),
     "UTF-16": (TRACE.decode().encode("utf-16"), "line 1, byte 1: it is UTF-16"),
@@ -288,7 +293,9 @@ def test_anything_else_is_refused_with_file_position_and_cause(here, fault):
 @either
 def test_the_limits_are_as_stated(here, content, without_thread_sanitizer):
     def with_member(value):
-        return here.write(content.replace(b"{", b'{"schemaVersion": 1, "session_id": "S", "x": %s,' % value, 1), "x.device.log")
+        return here.write(
+            content.replace(b"{", b'{"schemaVersion": 1, "session_id": "S", "x": %s,' % value, 1), "x.device.log"
+        )
 
     assert here.report(with_member(b"[" * 63 + b"]" * 63))["complete"]
     assert "limit of 64 levels" in here.refusal(with_member(b"[" * 64 + b"]" * 64))
@@ -310,6 +317,8 @@ def test_every_reading_command_takes_a_trace(here, content):
     assert "another tool traced" in here.run("last", name).stdout.lower()
     assert "backward_kernel" in here.run("diff", "--json", name, name).stdout
     assert "kernel" in here.run("check", name, "--baseline", name).stdout
+    here.run("export", name, "-o", "kernels.csv")
+    assert "backward_kernel" in (here.path / "kernels.csv").read_text()
     with Viewer(here.record.program, here.path / name, env=here.record.environment(here.env)) as viewer:
         assert len(here.leftovers) == 1
         assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(viewer.link).status == 200

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import tape
+
 pytestmark = pytest.mark.usefixtures("without_thread_sanitizer")
 
 TIMES = ("span_ns", "busy_ns", "compute_ns", "communication_ns", "overlap_ns")
@@ -22,12 +24,16 @@ ANSWERS = {
 
 
 @pytest.fixture
-def report(record):
+def traces():
     if not (shared := os.environ.get("WARPTAPE_TEST_DATA")):
         pytest.skip("WARPTAPE_TEST_DATA is not set")
+    return Path(shared) / "traces"
 
+
+@pytest.fixture
+def report(record, traces):
     def run(name, *flags):
-        done = record.warptape("report", "--json", *flags, Path(shared) / "traces" / name)
+        done = record.warptape("report", "--json", *flags, traces / name)
         assert (done.returncode, done.stderr) == (0, "")
         return json.loads(done.stdout)
 
@@ -46,12 +52,24 @@ def test_the_answers_hold_to_the_nanosecond(report, name):
     assert result["complete"] and result["notes"] == []
 
 
-def test_the_old_schema_gives_kinetos_own_figures(report):
-    result = report("torch/resnet50-v100.json.gz")
+def covered_ns(rows):
+    total_ns = reached_ns = 0
+    for start_ns, duration_ns in sorted((row["start_ns"], row["duration_ns"]) for row in rows):
+        total_ns += max(start_ns + duration_ns - max(start_ns, reached_ns), 0)
+        reached_ns = max(reached_ns, start_ns + duration_ns)
+    return total_ns
+
+
+def test_the_old_schema_gives_kinetos_own_figures(record, traces, report, tmp_path):
+    assert record.warptape("import", traces / "torch/resnet50-v100.json.gz", "-o", "run").returncode == 0
+    result, (stream,) = report(tmp_path / "run"), tape.read(tmp_path / "run")
     top, (steps,) = result["kernels"][0], result["steps"]
     assert len(result["kernels"]) == 67
     assert "dgrad_engine" in top["name"] and (top["calls"], top["total_ns"]) == (162, 80_756_000)
-    loading_ns = sum(scope["cpu_ns"] for scope in result["scopes"] if "DataLoader" in scope["name"])
+    # Kineto gives the data loader the time in which neither the GPU worked nor a runtime call ran.
+    busy = [row for kind in ("kernel", "copy", "memset", "call") for row in stream.rows(kind)]
+    loading = [row for row in stream.rows("range") if "DataLoader" in str(row["scope"])]
+    loading_ns = covered_ns(busy + loading) - covered_ns(busy)
     assert (round(steps["mean_ns"] / 1000), round(loading_ns / steps["count"] / 1000)) == (177_592, 59_262)
     assert (result["lines"][0]["file"], result["lines"][0]["line"]) == ("resnet50_profiler_api.py", 46)
     assert {row["kind"]: row["allocations"] for row in result["memory"]} == {"device": 4110, "pageable": 2310}

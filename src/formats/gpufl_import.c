@@ -268,11 +268,11 @@ struct wt_error *wt_gpufl_import(const char *logs, struct wt_import_target *targ
     struct wt_gpufl_files files = {0};
     struct importer importer = {.target = target, .error = wt_gpufl_files_find(&files, logs)};
     for (size_t i = 0; i < files.list.count && !importer.error; i++) read_file(&importer, files.list.items[i].path);
+    if (!importer.error && (target->strict || !importer.runs.count)) importer.error = wt_error_copy(importer.refusal);
     if (!importer.error && !importer.runs.count)
         importer.error = importer.problems.count
                              ? importer.problems.items[--importer.problems.count]
                              : wt_error_new(WT_ERROR_FORMAT, "%s is named like gpufl's logs, but has no record", logs);
-    if (!importer.error && target->strict) importer.error = wt_error_copy(importer.refusal);
     wt_error_free(importer.refusal);
     for (size_t i = 0; i < importer.runs.count; i++) {
         if (!importer.error) importer.error = finish_run(&importer, importer.runs.items[i]);

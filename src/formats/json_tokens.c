@@ -262,7 +262,8 @@ enum wt_token wt_json_tokens_next(struct wt_json_tokens *tokens) {
                 if (!refill(tokens)) return run_out(tokens);
             } else if (!wt_json_tokens_offset(tokens) && strncmp(tokens->at, "\xef\xbb\xbf", 3) == 0) {
                 tokens->at += 3;
-            } else if (!wt_json_tokens_offset(tokens) && (!strncmp(tokens->at, "\xff\xfe", 2) || !strncmp(tokens->at, "\xfe\xff", 2))) {
+            } else if (!wt_json_tokens_offset(tokens) &&
+                       (!strncmp(tokens->at, "\xff\xfe", 2) || !strncmp(tokens->at, "\xfe\xff", 2))) {
                 return refuse(tokens, "it is UTF-16; save it as UTF-8");
             } else {
                 return read_token(tokens, c);

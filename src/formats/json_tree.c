@@ -146,7 +146,8 @@ uint64_t wt_node_integer(const struct wt_node *node) {
     const char *end = node->text;
     uint64_t value = 0;
     for (; *end >= '0' && *end <= '9'; end++)
-        if (__builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, *end - '0', &value)) return WT_ABSENT;
+        if (__builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, *end - '0', &value))
+            return WT_ABSENT;
     if (*end == '.') end += 1 + strspn(end + 1, "0123456789");
     return *end ? WT_ABSENT : value;
 }

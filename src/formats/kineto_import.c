@@ -126,9 +126,8 @@ static struct wt_error *judge(const struct wt_kineto_trace *trace, const char *p
         return wt_error_new(WT_ERROR_FORMAT, "cannot read %s as a trace: line %" PRIu64 ", byte %" PRIu64 ": %s", path,
                             tokens->line, offset + 1, tokens->problem);
     if (!trace->events && tokens->outcome == WT_JSON_CUT)
-        return wt_error_new(WT_ERROR_FORMAT,
-                            "%s is cut off at line %" PRIu64 ", byte %" PRIu64 ", before its first event", path,
-                            tokens->line, offset);
+        return wt_error_new(WT_ERROR_FORMAT, "%s is cut off at line %" PRIu64 ", before its first event", path,
+                            tokens->line);
     if (!trace->events)
         return wt_error_new(WT_ERROR_FORMAT, "%s %s", path,
                             trace->has_schema || trace->untimed
@@ -143,8 +142,8 @@ static struct wt_error *judge(const struct wt_kineto_trace *trace, const char *p
 static void read_trace(struct wt_kineto_trace *trace, const char *path, struct wt_import_target *target) {
     *trace = (struct wt_kineto_trace){
         .stream.target = target,
-        .by_time = {target->folder, sizeof(struct wt_kineto_host_event), compare_times},
-        .by_correlation = {target->folder, sizeof(struct wt_kineto_correlated), compare_correlations},
+        .by_time = {target->folder, sizeof(struct wt_kineto_host_event), .compare = compare_times},
+        .by_correlation = {target->folder, sizeof(struct wt_kineto_correlated), .compare = compare_correlations},
         .first_ns = WT_ABSENT,
         .complete = true,
         .pid = WT_ABSENT,

@@ -36,7 +36,7 @@ struct wt_reader {
 };
 
 /* A reader of a tape that is open already. The tape and the filter's texts must outlive it. */
-struct wt_error *wt_reader_borrow(struct wt_tape *tape, const struct wt_filter *filter, struct wt_reader **reader);
+struct wt_error *wt_reader_borrow(struct wt_tape *tape, const struct wt_filter *filter, struct wt_reader **result);
 
 /* The readers of temporary tapes. What the program has not closed when it exits is deleted then. */
 void wt_temporaries_add(struct wt_reader *reader);

@@ -25,11 +25,22 @@ static void test_decimals_are_exact(void **state WT_UNUSED) {
         int scale;
         uint64_t value;
     } cases[] = {
-        {"1623142623460121.001", 3, 1623142623460121001}, {"1.5", 3, 1500}, {"0.0005", 3, 1}, {"0.00049", 3, 0},
-        {"1.25e2", 3, 125000}, {"125E-5", 3, 1}, {"1e-9", 3, 0}, {"42", 0, 42},
-        {"9223372036854775806", 0, INT64_MAX - 1}, {"9223372036854775808", 0, WT_ABSENT},
-        {"18446744073709551617", 0, WT_ABSENT}, {"1e999", 0, WT_ABSENT}, {"-1", 0, WT_ABSENT},
-        {"1,5", 3, WT_ABSENT}, {"NaN", 3, WT_ABSENT}, {"", 0, WT_ABSENT},
+        {"1623142623460121.001", 3, 1623142623460121001},
+        {"1.5", 3, 1500},
+        {"0.0005", 3, 1},
+        {"0.00049", 3, 0},
+        {"1.25e2", 3, 125000},
+        {"125E-5", 3, 1},
+        {"1e-9", 3, 0},
+        {"42", 0, 42},
+        {"9223372036854775806", 0, INT64_MAX - 1},
+        {"9223372036854775808", 0, WT_ABSENT},
+        {"18446744073709551617", 0, WT_ABSENT},
+        {"1e999", 0, WT_ABSENT},
+        {"-1", 0, WT_ABSENT},
+        {"1,5", 3, WT_ABSENT},
+        {"NaN", 3, WT_ABSENT},
+        {"", 0, WT_ABSENT},
     };
     for (size_t i = 0; i < WT_COUNT(cases); i++)
         assert_int_equal(wt_json_decimal(cases[i].text, strlen(cases[i].text), cases[i].scale), cases[i].value);
@@ -55,14 +66,19 @@ static void test_a_token_may_straddle_two_blocks(void **state) {
     }
 }
 
-static int compare_numbers(const void *a, const void *b) { return wt_ascending(*(const uint64_t *)a, *(const uint64_t *)b); }
+static int compare_numbers(const void *a, const void *b) {
+    return wt_ascending(*(const uint64_t *)a, *(const uint64_t *)b);
+}
 
 static void test_a_sort_keeps_to_its_memory(void **state) {
     enum { MEMORY_BYTES = 8192, PRIME = 104729 };
     const struct fixture *f = *state;
     static const uint64_t counts[] = {0, 1, 1024, 1025, 2048, 20000};
     for (const uint64_t *count = counts; count < counts + WT_COUNT(counts); count++) {
-        struct wt_sort sort = {.folder = f->directory, .record_bytes = sizeof(uint64_t), .compare = compare_numbers, .memory_bytes = MEMORY_BYTES};
+        struct wt_sort sort = {.folder = f->directory,
+                               .record_bytes = sizeof(uint64_t),
+                               .compare = compare_numbers,
+                               .memory_bytes = MEMORY_BYTES};
         for (uint64_t i = 0; i < *count; i++) wt_sort_add(&sort, &(uint64_t){i * PRIME % *count});
         assert_in_range(sort.records.capacity, 0, 2 * MEMORY_BYTES);
         uint64_t given = 0;
@@ -74,7 +90,8 @@ static void test_a_sort_keeps_to_its_memory(void **state) {
 }
 
 static void test_a_sort_that_cannot_spill_says_so(void **state WT_UNUSED) {
-    struct wt_sort sort = {.folder = "/dev/null", .record_bytes = sizeof(uint64_t), .compare = compare_numbers, .memory_bytes = 64};
+    struct wt_sort sort = {
+        .folder = "/dev/null", .record_bytes = sizeof(uint64_t), .compare = compare_numbers, .memory_bytes = 64};
     for (uint64_t i = 0; i < 100; i++) wt_sort_add(&sort, &i);
     assert_null(wt_sort_next(&sort));
     assert_int_equal(sort.failure, ENOTDIR);
@@ -82,8 +99,9 @@ static void test_a_sort_that_cannot_spill_says_so(void **state WT_UNUSED) {
 }
 
 static void test_a_trace_cut_at_any_byte_gives_its_whole_events(void **state) {
-    static const char text[] = "{\"traceEvents\":[{\"ph\":\"X\",\"cat\":\"kernel\",\"name\":\"a\",\"ts\":1,\"dur\":25},\n"
-                               "{\"ph\":\"X\",\"cat\":\"kernel\",\"name\":\"\\u00e9\",\"ts\":30.5,\"dur\":100}],\"x\":true}";
+    static const char text[] =
+        "{\"traceEvents\":[{\"ph\":\"X\",\"cat\":\"kernel\",\"name\":\"a\",\"ts\":1,\"dur\":25},\n"
+        "{\"ph\":\"X\",\"cat\":\"kernel\",\"name\":\"\\u00e9\",\"ts\":30.5,\"dur\":100}],\"x\":true}";
     struct fixture *f = *state;
     uint64_t events = 0;
     for (size_t size = 1; size < sizeof text; size++) {
