@@ -21,7 +21,11 @@ struct wt_reader_options {
     const char *const *filters;
     /* One more: only what starts at `start_ns` or later, and before `end_ns`. Both count from 1970; 0 is no bound. */
     uint64_t start_ns, end_ns;
+    uint64_t flags;
 };
+
+/* Passes over the faulty lines of a gpufl log, where it would refuse the log. They count as problems. */
+#define WT_READER_SKIP_BAD_LINES UINT64_C(1)
 
 /* `path` is whatever `warptape report` takes, and `options` may be NULL. The reader sees what has been stored by now,
  * and first stores what a dead job has left in its ring. Damage is no error: see wt_reader_check. A filter that names
@@ -66,6 +70,26 @@ WT_API struct wt_error *wt_reader_report(struct wt_reader *reader, const struct 
  * rank. */
 WT_API struct wt_error *wt_reader_postmortem(struct wt_reader *reader, const struct wt_text_options *options,
                                              char **text);
+
+/* ---- Other tools' formats ---- */
+
+struct wt_export_options {
+    size_t size;
+    const char *output; /* a file, a directory with a final slash, or "-" for standard output */
+    const char *format; /* as for `warptape export`; by default, the one that `output` ends like */
+    const char *table;  /* for csv */
+    uint64_t flags;
+    /* May be NULL. It is asked often, and must not use the reader. True ends the export, with WT_ERROR_STATE. */
+    bool (*stops)(void *context);
+    void *context;
+};
+
+#define WT_EXPORT_REPLACE UINT64_C(1) /* as --force */
+
+/* Does what `warptape export` does, and after an error leaves no file. `warnings` may be NULL; it gets a line for each
+ * thing that the output lacks, for the caller to free(), or NULL if there is none. */
+WT_API struct wt_error *wt_reader_export(struct wt_reader *reader, const struct wt_export_options *options,
+                                         char **warnings);
 
 /* ---- Tables ----
  *

@@ -1,12 +1,14 @@
-"""Runs a function once the program has imported a module, so that the order of imports does not matter."""
+"""Imports in any order: runs a function once the program has imported a module, or puts an import off."""
 
 from __future__ import annotations
 
 import _thread
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 Callback = Callable[[ModuleType], None]
 
@@ -22,16 +24,25 @@ class _Finder(_thread._local):
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in _waiting or self.busy:
             return None
-        import importlib.util
-
         self.busy = True
         try:
-            spec = importlib.util.find_spec(name)
+            spec = _ask_finders(name, path, target)
         finally:
             self.busy = False
         if spec is not None:
             _watch(spec)
         return spec
+
+
+def _ask_finders(name: str, path: Sequence[str] | None, target: ModuleType | None) -> ModuleSpec | None:
+    """importlib.util.find_spec would wait for the parent's import, while this thread has the lock that all need."""
+    for finder in list(sys.meta_path):
+        if hasattr(finder, "find_spec"):
+            if (spec := finder.find_spec(name, path, target)) is not None:
+                return spec
+        elif hasattr(finder, "find_module") and finder.find_module(name, path):
+            break  # A finder of the kind that Python 3.12 dropped keeps its module.
+    return None
 
 
 def _watch(spec: ModuleSpec) -> None:
@@ -60,3 +71,16 @@ def after_import(name: str, callback: Callback) -> None:
     _waiting.setdefault(name, []).append(callback)
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
+
+
+class Deferred(ModuleType):
+    """Stands for a submodule until its first use imports it, which also puts the real one in its place."""
+
+    def __getattr__(self, name: str) -> Any:
+        # Tools that search modules ask each for such names as __file__ and __wrapped__.
+        if name.startswith("__") and name != "__all__":
+            raise AttributeError(name)
+        return getattr(importlib.import_module(self.__name__), name)
+
+    def __dir__(self) -> list[str]:
+        return dir(importlib.import_module(self.__name__))

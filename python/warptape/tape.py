@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _html, _reading
+from ._export import write_parquet
+from ._record import Recording
 from ._report import Report
 from ._status import Status, counted, duration, printable
 from ._tables import LossWarning, Table, encoded, need, rows_of
-from .errors import StateError, UsageError
+from .errors import NoSuchFileError, StateError, SystemCallError, UsageError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["LossWarning", "Report", "Table", "Tape"]
 
 _Time: TypeAlias = str | float | datetime.timedelta
+_Format: TypeAlias = Literal["perfetto", "chrome", "csv", "sqlite", "folded", "gpufl", "parquet"]
 
 
 def _number(argument: str, value: object, least: int = 0) -> int:
@@ -72,24 +75,40 @@ def open(
     module: str | None = None,
     operator: str | None = None,
     line: str | None = None,
+    skip_bad_lines: bool = False,
 ) -> Tape:
     """Opens what `warptape report` can read, as it is now.
 
     The filters are that command's, and hold for the report, the tables and the plots. `from_` and `to` count from the
     start of the recording, in seconds or as "250ms". `start_ns` and `end_ns` count from 1970. `process` is a pid.
+    With `skip_bad_lines`, a gpufl log with faulty lines is read without them, and not refused.
     """
     if not isinstance(path, str | bytes | os.PathLike):
-        raise TypeError(f"path must be a str or a path, not {type(path).__name__}")
+        remedy = "; use its `tape`, or open its `path`" if isinstance(path, Recording) else ""
+        raise TypeError(f"path must be a str or a path, not {type(path).__name__}{remedy}")
     given = {"from_": from_, "to": to, "start_ns": start_ns, "end_ns": end_ns, "run": run, "process": process}
     given |= {"rank": rank, "device": device, "window": window, "scope": scope, "name": name, "module": module}
     given |= {"operator": operator, "line": line}
-    return Tape(os.fsdecode(path), {key: value for key, value in given.items() if value is not None})
+    place = os.path.expanduser(os.fsdecode(path))
+    return Tape(place, {key: value for key, value in given.items() if value is not None}, skip_bad_lines)
+
+
+def _more_exact(error: SystemCallError, path: str) -> SystemCallError:
+    """The library's errors have no errno."""
+    try:
+        os.stat(path)
+    except FileNotFoundError as cause:
+        error = NoSuchFileError(str(error))
+        error.errno = cause.errno
+    except OSError as cause:
+        error.errno = cause.errno
+    return error
 
 
 class Tape:
     """An open recording, from `warptape.open`. It may be used from several threads."""
 
-    def __init__(self, path: str, filters: dict[str, Any]) -> None:
+    def __init__(self, path: str, filters: dict[str, Any], skip_bad_lines: bool = False) -> None:
         self._path, self._filters = path, filters
         if "\0" in path:
             raise UsageError("path must not contain a null character")
@@ -99,9 +118,11 @@ class Tape:
             for key, value in filters.items()
             if key not in bounds
         )
-        self._open: _reading.Reader | None = _reading.open(
-            os.fsencode(path), bounds["start_ns"], bounds["end_ns"], texts
-        )
+        try:
+            reader = _reading.open(os.fsencode(path), bounds["start_ns"], bounds["end_ns"], skip_bad_lines, texts)
+        except SystemCallError as error:
+            raise _more_exact(error, path) from None
+        self._open: _reading.Reader | None = reader
         self._report: Report | None = None
 
     @property
@@ -172,6 +193,32 @@ class Tape:
 
     def _ipython_key_completions_(self) -> list[str]:
         return self.tables
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        format: _Format | None = None,
+        *,
+        table: str | None = None,
+        force: bool = False,
+    ) -> list[str]:
+        """Does what `warptape export` does under this tape's filters, and also writes Parquet, which needs PyArrow.
+
+        The format is by default the one that `path` ends like. A directory exists already, or is a str with a final
+        slash. `table` is for CSV and Parquet, and `force` replaces a file. Returns what the output lacks, such as lost
+        records, in sentences.
+        """
+        if not isinstance(path, str | bytes | os.PathLike):
+            raise TypeError(f"path must be a str or a path, not {type(path).__name__}")
+        output = os.fsdecode(path)
+        for argument, text in (("path", output), ("format", format), ("table", table)):
+            if text is not None:
+                encoded(argument, text)
+        if not isinstance(force, bool):
+            raise TypeError(f"force must be a bool, not {type(force).__name__}")
+        if output and (format == "parquet" if format else output.lower().endswith(".parquet")):
+            return write_parquet(self._reader, output, table, force)
+        return _reading.export(self._reader, os.fsencode(output), format, table, force).split("\n")[:-1]
 
     def plot_timeline(self) -> Figure:
         """Each thread's scopes and calls, and each stream's work. To zoom in, open the tape with `from_` and `to`."""

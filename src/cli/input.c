@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/terminal.h"
@@ -35,25 +34,24 @@ void wt_input_guard(struct wt_input *input) {
 }
 
 struct wt_error *wt_input_warn(const struct wt_input *input) {
-    const struct wt_dictionary *dictionary = wt_tape_dictionary(input->tape);
     struct wt_error *error = NULL;
-    for (size_t i = 0; i < wt_tape_stream_count(input->tape); i++) {
-        const struct wt_stream *stream = wt_tape_stream(input->tape, i);
-        for (size_t n = 0; !error && n < stream->notes.count; n++)
-            if (strcmp(wt_dictionary_string(dictionary, stream->notes.items[n].topic), WT_IMPORT_WARNING) == 0)
-                error = wt_terminal_warn(wt_dictionary_string(dictionary, stream->notes.items[n].message));
-    }
+    const char *warning;
+    for (size_t i = 0; !error && (warning = wt_import_warning(input->tape, i)); i++) error = wt_terminal_warn(warning);
     return error;
 }
 
-struct wt_error *wt_input_open(struct wt_input *input, const char *path) {
+struct wt_error *wt_input_open_quietly(struct wt_input *input, const char *path) {
     *input = (struct wt_input){0};
     /* A job that was killed together with its writer has left its last records in its ring. */
     const char *ring_dir = getenv("WARPTAPE_RING_DIR");
     wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", path, NULL, WT_SECOND});
     wt_input_guard(input);
-    struct wt_error *error = wt_import_trace(path, &input->imported);
-    if (!error) error = wt_tape_open(input->imported.tape, &input->tape);
+    struct wt_error *error = wt_import_trace(path, WT_IMPORT_STRICT, &input->imported);
+    return error ? error : wt_tape_open(input->imported.tape, &input->tape);
+}
+
+struct wt_error *wt_input_open(struct wt_input *input, const char *path) {
+    struct wt_error *error = wt_input_open_quietly(input, path);
     return error ? error : wt_input_warn(input);
 }
 

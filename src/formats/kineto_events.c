@@ -4,7 +4,7 @@
 #include "base/sums.h"
 #include "formats/kineto_trace.h"
 
-enum { MAX_STACK_LINES = 64 };
+enum { MAX_STACK_LINES = 64, MAX_SCOPE_DEPTH = 200 };
 
 static char *text_of(const struct wt_bytes *bytes) { return (char *)bytes->items; }
 
@@ -23,7 +23,19 @@ static uint32_t name_of(struct wt_kineto_trace *trace, const struct wt_kineto_ev
 
 /* ---- The GPU ---- */
 
-static struct wt_kineto_correlated begin_work(const struct wt_kineto_trace *trace, const struct wt_kineto_event *event,
+/* Of a path such as "step/forward". */
+static uint64_t scope_of(struct wt_kineto_trace *trace, const char *path) {
+    uint64_t id = 0;
+    for (size_t depth = 1; *path; depth++) {
+        const size_t length = depth < MAX_SCOPE_DEPTH ? strcspn(path, "/") : strlen(path);
+        const struct wt_scope scope = {id, string(trace, path, length), 0};
+        id = wt_dictionary_add(&trace->stream.builder.dictionary, WT_KIND_SCOPE, &scope);
+        path += length + (path[length] == '/');
+    }
+    return id;
+}
+
+static struct wt_kineto_correlated begin_work(struct wt_kineto_trace *trace, const struct wt_kineto_event *event,
                                               enum wt_kind kind) {
     const struct wt_kineto_numbers *is = &event->is;
     struct wt_kineto_correlated row;
@@ -38,6 +50,7 @@ static struct wt_kineto_correlated begin_work(const struct wt_kineto_trace *trac
                                 is->context,
                                 is->stream != WT_ABSENT ? is->stream : is->tid,
                                 is->correlation,
+                                .scope = scope_of(trace, text_of(&event->scope)),
                                 .graph = wt_or_zero(is->graph),
                                 .graph_node = wt_or_zero(is->graph_node)};
     return row;
@@ -113,6 +126,12 @@ static void take_memset(struct wt_kineto_trace *trace, const struct wt_kineto_ev
     wt_sort_add(&trace->by_correlation, &row);
 }
 
+/* A graph that ran as a whole, in warptape's exports. */
+static void take_graph(struct wt_kineto_trace *trace, const struct wt_kineto_event *event) {
+    const struct wt_kineto_correlated row = begin_work(trace, event, WT_KIND_GRAPH);
+    wt_sort_add(&trace->by_correlation, &row);
+}
+
 static void take_wait(struct wt_kineto_trace *trace, const struct wt_kineto_event *event) {
     struct wt_kineto_correlated row = begin_work(trace, event, WT_KIND_NONE);
     row.turn = WT_KINETO_WAIT;
@@ -134,6 +153,7 @@ static void add_call(struct wt_kineto_trace *trace, const struct wt_kineto_event
     struct wt_kineto_host_event host = begin_host(trace, event, type, name_of(trace, event));
     host.call.correlation = event->is.correlation;
     host.call.bytes = event->is.bytes;
+    host.call.captured = event->is.captured == 1;
     /* The grid of hipExtModuleLaunchKernel is in threads or in blocks, depending on the release. */
     if (event->is.grid[0] != WT_ABSENT && !strstr(text_of(&event->name), "ExtModule"))
         host.call.shape = add_shape(trace, &event->is, 0);
@@ -275,6 +295,7 @@ static taker *find_taker(const struct wt_kineto_event *event) {
         {"gpu_memset", take_memset},
         {"user_annotation", take_annotation},
         {"cuda_sync", take_wait},
+        {"gpu_graph", take_graph},
         {"Operator", take_operator_or_annotation},
         {"Runtime", take_runtime_call},
         {"Kernel", take_kernel},
@@ -284,7 +305,7 @@ static taker *find_taker(const struct wt_kineto_event *event) {
     const char *category = text_of(&event->category);
     if (event->phase == 'i' || event->phase == 'I') {
         if (strcmp(text_of(&event->name), "[memory]") == 0) return take_memory;
-        return strcmp(category, "cpu_instant_event") == 0 ? take_mark : NULL;
+        return strcmp(category, "cpu_instant_event") == 0 || strcmp(category, "mark") == 0 ? take_mark : NULL;
     }
     for (size_t i = 0; event->phase == 'X' && i < WT_COUNT(categories); i++)
         if (*categories[i].category == *category && strcmp(categories[i].category, category) == 0)

@@ -1,9 +1,10 @@
 /* The JSON of a Kineto trace: its header, and the members of each event. */
 #include <stdlib.h>
 
+#include "formats/import_device.h"
 #include "formats/kineto_trace.h"
 
-enum reading { NUMBER, TIME, IDENTITY, CHANGE, TRIPLE, TEXT, PHASE, ARGUMENTS };
+enum reading { NUMBER, FLAG, TIME, IDENTITY, CHANGE, TRIPLE, TEXT, PHASE, ARGUMENTS };
 
 struct member {
     const char *key;
@@ -49,6 +50,8 @@ static const struct member argument_members[] = {
     OF_EVENT("Total Reserved", is.reserved_bytes, NUMBER),
     OF_EVENT("Call stack", call_stack, TEXT),
     OF_EVENT("name", label, TEXT),
+    OF_EVENT("scope", scope, TEXT),
+    OF_EVENT("captured", is.captured, FLAG),
     {0},
 };
 
@@ -69,6 +72,14 @@ static const struct member device_members[] = {
 static const struct member rank_members[] = {
     MEMBER("rank", wt_kineto_trace, rank, NUMBER),
     MEMBER("world_size", wt_kineto_trace, world_size, NUMBER),
+    {0},
+};
+
+/* Of warptape's own exports, as are an event's "scope" and "captured". */
+static const struct member gap_members[] = {
+    MEMBER("lost", wt_kineto_trace, lost, NUMBER),
+    MEMBER("complete", wt_kineto_trace, complete, FLAG),
+    MEMBER("work_alone", wt_kineto_trace, work_alone, FLAG),
     {0},
 };
 
@@ -109,6 +120,7 @@ static void read_scalar(const struct wt_json_tokens *tokens, enum wt_token token
     uint64_t *number = field;
     switch (reading) {
     case NUMBER: *number = number_of(tokens, 0); break;
+    case FLAG: *number = token == WT_TOKEN_WORD && *tokens->text == 't'; break;
     case TIME: *number = number_of(tokens, 3); break;
     case IDENTITY: *number = identity_of(tokens); break;
     case CHANGE:
@@ -123,12 +135,20 @@ static void read_scalar(const struct wt_json_tokens *tokens, enum wt_token token
     }
 }
 
+/* Times that were not taken are written as null, NaN or less than 0. Those only cost their event. */
+static bool is_numeric(const struct wt_json_tokens *tokens, enum wt_token token) {
+    if (token == WT_TOKEN_TEXT) return number_of(tokens, 0) != WT_ABSENT;
+    return token == WT_TOKEN_NUMBER || (token == WT_TOKEN_WORD && wt_json_tokens_is(tokens, "null"));
+}
+
 /* After a key. */
 /* NOLINTNEXTLINE(misc-no-recursion): one level, from an event into its arguments */
 static void read_member(struct wt_json_tokens *tokens, const struct member *members, void *object) {
     const struct member *member = find_member(members, tokens);
     const enum wt_token token = wt_json_tokens_next(tokens);
-    if (member && token >= WT_TOKEN_TEXT)
+    if (member && member->reading == TIME && !is_numeric(tokens, token))
+        wt_json_tokens_refuse(tokens, "a time must be a number of microseconds");
+    else if (member && token >= WT_TOKEN_TEXT)
         read_scalar(tokens, token, member->reading, (char *)object + member->offset);
     else if (member && member->reading == TRIPLE && token == WT_TOKEN_ARRAY)
         read_triple(tokens, (uint64_t *)((char *)object + member->offset));
@@ -140,7 +160,7 @@ static void read_member(struct wt_json_tokens *tokens, const struct member *memb
 
 static void read_events(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {
     struct wt_kineto_event event = {0};
-    struct wt_bytes *const texts[] = {&event.name, &event.category, &event.call_stack, &event.label};
+    struct wt_bytes *const texts[] = {&event.name, &event.category, &event.call_stack, &event.label, &event.scope};
     for (enum wt_token token; !trace->error && (token = wt_json_tokens_next(tokens)) > WT_TOKEN_CLOSE;) {
         if (token != WT_TOKEN_OBJECT) wt_json_tokens_refuse(tokens, "an event must be an object");
         event.phase = '\0';
@@ -160,23 +180,12 @@ static uint64_t read_string(struct wt_kineto_trace *trace, struct wt_json_tokens
     return token == WT_TOKEN_TEXT ? wt_import_string(&trace->stream, tokens->text) : 0;
 }
 
-/* Occupancy needs two limits that a trace does not state, and that NVIDIA fixes for each architecture. */
 static void complete_device(struct wt_kineto_trace *trace, struct wt_device *device) {
-    static const struct {
-        uint64_t version, blocks;
-    } limits[] = {{305, 16},  {307, 16},  {500, 32},  {502, 32},  {503, 32},  {600, 32}, {601, 32}, {602, 32},
-                  {700, 32},  {702, 32},  {705, 16},  {800, 32},  {806, 16},  {807, 16}, {809, 24}, {900, 32},
-                  {1000, 32}, {1001, 24}, {1003, 32}, {1100, 24}, {1200, 24}, {1201, 24}};
     const char *name = wt_dictionary_string(&trace->stream.builder.dictionary, device->name);
     /* AMD's versions would pass for NVIDIA's. */
     if (device->warp_size == 64 || strstr(name, "AMD") || strstr(name, "Radeon"))
         device->compute_major = device->compute_minor = WT_ABSENT;
-    for (size_t i = 0; i < WT_COUNT(limits); i++) {
-        if (device->compute_major != limits[i].version / 100 || device->compute_minor != limits[i].version % 100)
-            continue;
-        device->blocks_per_sm = limits[i].blocks;
-        device->reserved_shared_bytes = device->compute_major >= 8 ? WT_KIB : 0;
-    }
+    wt_import_complete_device(device);
 }
 
 static void read_devices(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {
@@ -203,6 +212,10 @@ static void read_devices(struct wt_kineto_trace *trace, struct wt_json_tokens *t
 
 static void read_rank(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {
     while (wt_json_tokens_next(tokens) == WT_TOKEN_KEY) read_member(tokens, rank_members, trace);
+}
+
+static void read_gaps(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {
+    while (wt_json_tokens_next(tokens) == WT_TOKEN_KEY) read_member(tokens, gap_members, trace);
 }
 
 static void read_base(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {
@@ -232,6 +245,7 @@ static void read_header(struct wt_kineto_trace *trace, struct wt_json_tokens *to
         {"baseTimeNanoseconds", WT_TOKEN_NUMBER, read_base, "baseTimeNanoseconds is not a time"},
         {"deviceProperties", WT_TOKEN_ARRAY, read_devices, NULL},
         {"distributedInfo", WT_TOKEN_OBJECT, read_rank, NULL},
+        {"warptape", WT_TOKEN_OBJECT, read_gaps, NULL},
         {"host_name", WT_TOKEN_TEXT, read_host, NULL},
         {"schemaVersion", WT_TOKEN_NUMBER, read_schema, NULL},
     };
