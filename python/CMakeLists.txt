@@ -13,9 +13,11 @@ endif()
 # Where it is installed, and the way from there to the libraries.
 if(SKBUILD)
   set(destination .)
+  set(beside ${SKBUILD_PLATLIB_DIR})
   set(run_path $ORIGIN/${CMAKE_INSTALL_LIBDIR})
 else()
-  set(destination ${CMAKE_INSTALL_LIBDIR}/warptape/python/warptape)
+  set(beside ${CMAKE_INSTALL_LIBDIR}/warptape/python)
+  set(destination ${beside}/warptape)
   set(run_path $ORIGIN/../../..)
 endif()
 
@@ -28,6 +30,10 @@ foreach(name ${files})
   install(FILES warptape/${name} DESTINATION ${destination}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/warptape/${name} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# pytest loads its plugin in every run, so that stands beside the package, which it would otherwise load too.
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/pytest_warptape.py ${CMAKE_CURRENT_BINARY_DIR}/pytest_warptape.py SYMBOLIC)
+install(FILES pytest_warptape.py DESTINATION ${beside})
 
 # warptape._NAME, from the folder src/python/NAME and the libraries that follow. Each keeps to the stable ABI.
 add_custom_target(warptape_python)

@@ -1,0 +1,10 @@
+# A project of its own, with the kernels that the tests beside it look at:
+#   cmake -B build && cmake --build build && pytest
+cmake_minimum_required(VERSION 3.20)
+set(CMAKE_CUDA_ARCHITECTURES 75-real 90 CACHE STRING "The GPUs to compile for")
+set(CMAKE_BUILD_TYPE Release CACHE STRING "")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+project(warptape_testing_examples LANGUAGES CUDA)
+
+add_executable(diamond diamond.cu)
+target_link_libraries(diamond PRIVATE ${CMAKE_DL_LIBS})
