@@ -42,7 +42,9 @@ warptape_part(ring ring wt_tape)
 warptape_part(host sources/host wt_tape)
 warptape_part(writer writer wt_ring wt_config wt_host wt_nvml m)
 warptape_part(analysis analysis wt_tape demangler m)
-warptape_part(render render wt_analysis)
+warptape_part(binary binary wt_analysis)
+target_link_libraries(wt_binary PRIVATE lz4)
+warptape_part(render render wt_analysis wt_binary)
 
 # NVML runs in the writer, and the rest of NVIDIA's folder in the job.
 add_library(wt_nvml STATIC src/sources/nvidia/nvml.c)

@@ -45,6 +45,19 @@ warptape_find(zlib zlib.h zlib1g-dev zlib-devel libz.a z)
 warptape_find(yajl yajl/yajl_parse.h libyajl-dev yajl-devel libyajl_s.a yajl)
 warptape_find(libevent event2/http.h libevent-dev libevent-devel libevent.a event)
 
+# Without its archive and header, `inspect` loads the system's liblz4 when it meets such an image.
+find_path(lz4_INCLUDE lz4.h)
+find_library(lz4_LIBRARY liblz4.a)
+add_library(lz4 INTERFACE)
+if(lz4_INCLUDE AND lz4_LIBRARY)
+  target_compile_definitions(lz4 INTERFACE WT_HAVE_LZ4)
+  target_include_directories(lz4 SYSTEM INTERFACE ${lz4_INCLUDE})
+  target_link_libraries(lz4 INTERFACE ${lz4_LIBRARY})
+  warptape_hide(lz4 ${lz4_LIBRARY})
+elseif(WARPTAPE_LICENSES)
+  string(APPEND missing_libraries "  liblz4.a or lz4.h is missing, and a wheel for other machines must carry LZ4\n")
+endif()
+
 # __cxa_demangle, from GCC's C++ support library.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libsupc++.a OUTPUT_VARIABLE supcxx
                 OUTPUT_STRIP_TRAILING_WHITESPACE)

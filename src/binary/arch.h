@@ -17,5 +17,8 @@ struct wt_figure wt_arch_name(struct wt_arch arch);
 struct wt_figure wt_arch_virtual_name(struct wt_arch arch);
 /* For sorting. */
 int wt_arch_compare(struct wt_arch a, struct wt_arch b);
+/* Looks in a list such as "sm_90,sm_100a", where one without a suffix stands for its `a` and `f` targets too. False if
+ * it is no such list. */
+bool wt_arch_list_has(const char *list, struct wt_arch arch, bool *has);
 
 #endif

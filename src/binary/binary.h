@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "binary/arch.h"
+#include "binary/copies.h"
 
 enum wt_binary_kind {
     WT_BINARY_EXECUTABLE,
@@ -33,6 +34,7 @@ struct wt_image {
     uint32_t number; /* among the images of its kind, from 1 */
     uint32_t module; /* from 0. The images of one are the same code for several targets: the driver loads one. */
     bool debug;
+    bool bare;                    /* a file of its own, in no fatbin */
     uint64_t ptx_version;         /* major * 10 + minor, or absent */
     uint64_t bytes, stored_bytes; /* unpacked, and in the file */
     uint64_t offset;
@@ -50,7 +52,9 @@ struct wt_binary {
     /* Its own. */
     int fd;
     const uint8_t *memory;
-    WT_ARRAY(char *) texts;
+    uint32_t kind_counts[WT_IMAGE_KINDS];
+    uint64_t bytes, stored_bytes;
+    struct wt_copies copies;
 };
 
 /* A file with no device code is WT_ERROR_NOT_FOUND, and one that is damaged or no binary WT_ERROR_FORMAT. */
@@ -66,7 +70,10 @@ bool wt_binary_recognize(const char *path);
 struct wt_loader {
     const uint8_t *data; /* the image, until the next load */
     size_t size;
-    struct wt_bytes packed, unpacked;
+    struct wt_room {
+        uint8_t *data;
+        size_t size;
+    } stored, unpacked;
     void *zstd;
 };
 

@@ -7,6 +7,7 @@
 #define WT_BINARY_CUBIN_H
 
 #include "base/array.h"
+#include "base/cursor.h"
 #include "base/error.h"
 #include "binary/arch.h"
 
@@ -18,7 +19,7 @@ struct wt_resources {
     uint64_t frame_bytes;  /* its own */
     uint64_t shared_bytes; /* static; from sm_90 a linked cubin counts the 1 KiB that the driver reserves */
     uint64_t local_bytes, parameter_bytes, code_bytes;
-    uint32_t textures, surfaces, samplers;
+    uint64_t textures, surfaces, samplers; /* absent if the module declares any, as only legacy code does */
     uint32_t constant_bytes[WT_CONSTANT_BANKS];
     /* __launch_bounds__, the required block size and __cluster_dims__. Zeros where there is none. */
     uint32_t max_threads[3], required_threads[3], cluster[3];
@@ -34,6 +35,7 @@ struct wt_cubin_kernel {
     const uint8_t *code; /* its whole section, of resources.code_bytes */
     struct wt_resources resources;
     size_t first_parameter, parameter_count; /* in the cubin's list */
+    struct wt_cursor attributes;             /* for wt_attribute_next */
 };
 
 struct wt_symbol {
@@ -42,6 +44,8 @@ struct wt_symbol {
     uint32_t section_index;
     uint8_t info, other; /* as in ELF */
 };
+
+bool wt_symbol_is_kernel(const struct wt_symbol *symbol);
 
 struct wt_cubin_facts {
     struct wt_arch arch;
@@ -56,6 +60,22 @@ struct wt_cubin_facts {
 struct wt_tool_note {
     const char *object, *tool, *version, *branch, *options;
 };
+
+/* A record of .nv.info. */
+struct wt_attribute {
+    uint8_t format, code;
+    uint16_t value;           /* in formats 2 and 3 */
+    struct wt_cursor payload; /* in format 4 */
+};
+
+enum { WT_FORMAT_FLAG = 1, WT_FORMAT_BYTE, WT_FORMAT_HALF, WT_FORMAT_SIZED };
+
+/* False at the end, and when a record is cut short, which fails the cursor. */
+bool wt_attribute_next(struct wt_cursor *records, struct wt_attribute *attribute);
+/* Takes the next of its values, a payload in words of 32 bits. False when none is left. */
+bool wt_attribute_take(struct wt_attribute *attribute, uint64_t *value);
+/* Without the prefix EIATTR_. NULL for an unknown code. */
+const char *wt_attribute_name(uint8_t code);
 
 struct wt_cubin {
     struct wt_cubin_facts facts;

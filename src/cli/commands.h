@@ -13,6 +13,7 @@ int wt_command_diff(int argc, char **argv);
 int wt_command_check(int argc, char **argv);
 int wt_command_view(int argc, char **argv);
 int wt_command_export(int argc, char **argv);
+int wt_command_inspect(int argc, char **argv);
 int wt_command_last(int argc, char **argv);
 int wt_command_import(int argc, char **argv);
 int wt_command_ctl(int argc, char **argv);

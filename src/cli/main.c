@@ -15,6 +15,7 @@ static const struct command {
     {"check", wt_command_check, "hold a run to a baseline or to budgets, for CI"},
     {"view", wt_command_view, "show a recording in the browser: findings, timeline, flame graph"},
     {"last", wt_command_last, "say what hung, crashed or ran out of memory in a watched job"},
+    {"inspect", wt_command_inspect, "say what the compiler made: kernels, registers, cubins and PTX"},
     {"import", wt_command_import, "turn PyTorch's or gpufl's traces into a tape"},
     {"export", wt_command_export, "write a recording for Perfetto, SQL, spreadsheets or flame graphs"},
     {"ctl", wt_command_ctl, "open a trace window in a running job, or pause it"},

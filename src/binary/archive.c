@@ -1,0 +1,72 @@
+/* Static libraries, in the format of GNU ar. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "binary/scan.h"
+
+enum { MAGIC_BYTES = 8, HEADER_BYTES = 60, NAME_BYTES = 16, SIZE_OFFSET = 48, SIZE_BYTES = 10, MOST_NAME_BYTES = 255 };
+
+struct archive {
+    const struct wt_scan *scan;
+    struct wt_room header_room, names_room;
+    struct wt_cursor long_names;
+};
+
+/* Decimal digits, padded with spaces. */
+static bool parse_field(struct wt_cursor field, uint64_t *value) {
+    char digits[NAME_BYTES + 1] = "";
+    memcpy(digits, field.at, field.left);
+    digits[strcspn(digits, " ")] = '\0';
+    return wt_parse_integer(digits, value);
+}
+
+static const char *name_member(const struct archive *archive, struct wt_cursor name) {
+    uint64_t offset;
+    if (*name.at == '/' && parse_field(wt_cursor_slice(name, 1, NAME_BYTES - 1), &offset) &&
+        offset < archive->long_names.left)
+        name = wt_cursor_slice(archive->long_names, offset, wt_min(archive->long_names.left - offset, MOST_NAME_BYTES));
+    const uint8_t *line_end = memchr(name.at, '\n', name.left);
+    size_t length = line_end ? (size_t)(line_end - name.at) : name.left;
+    while (length && (name.at[length - 1] == ' ' || name.at[length - 1] == '/')) length--;
+
+    /* The archive may itself lie in a directory. */
+    const char *outer = archive->scan->member;
+    struct wt_copies *copies = &archive->scan->binary->copies;
+    if (!outer) return wt_copies_keep(copies, name.at, length);
+    char both[2 * MOST_NAME_BYTES];
+    snprintf(both, sizeof both, "%s(%.*s)", outer, (int)length, (const char *)name.at);
+    return wt_copies_keep_text(copies, both);
+}
+
+/* Moves `offset` to the next member. */
+static struct wt_error *scan_member(struct archive *archive, uint64_t *offset) {
+    const struct wt_scan *scan = archive->scan;
+    struct wt_cursor header;
+    struct wt_error *error =
+        wt_scan_read(scan, *offset, HEADER_BYTES, "a member's header", &archive->header_room, &header);
+    if (error) return error;
+    uint64_t size;
+    if (!parse_field(wt_cursor_slice(header, SIZE_OFFSET, SIZE_BYTES), &size))
+        return wt_scan_damaged(scan, "the member at byte %s has no size", wt_format_count(*offset).text);
+    struct wt_scan member;
+    if ((error = wt_scan_narrow(scan, *offset + HEADER_BYTES, size, "a member", &member))) return error;
+    *offset += HEADER_BYTES + wt_round_up(size, 2);
+    const struct wt_cursor name = wt_cursor_slice(header, 0, NAME_BYTES);
+    if (memcmp(name.at, "// ", 3) == 0)
+        return wt_scan_read(&member, 0, size, "its table of names", &archive->names_room, &archive->long_names);
+    if (memcmp(name.at, "/ ", 2) == 0 || memcmp(name.at, "/SYM64/", 7) == 0) return NULL; /* the index */
+    member.member = name_member(archive, name);
+    member.archived = true;
+    enum wt_binary_kind kind;
+    return wt_scan_any(&member, &kind);
+}
+
+struct wt_error *wt_scan_archive(const struct wt_scan *scan) {
+    struct archive archive = {.scan = scan};
+    struct wt_error *error = NULL;
+    for (uint64_t offset = MAGIC_BYTES; !error && offset < scan->size;) error = scan_member(&archive, &offset);
+    free(archive.header_room.data);
+    free(archive.names_room.data);
+    return error;
+}
