@@ -3,6 +3,7 @@
  *   record.h    recording, scopes, marks, counters and trace windows      -lwarptape
  *   listen.h    typed GPU records and CUDA's callbacks, in the process    -lwarptape
  *   read.h      a recording's report and tables                           -lwarptape-read
+ *   inspect.h   the kernels of a CUDA binary, and their SASS              -lwarptape-read
  *
  * It compiles as C99 and C++11, and needs no CUDA header. Later releases only add: functions, enumerated values, and
  * fields at the end of a struct that begins with its size.
@@ -11,6 +12,7 @@
 #define WARPTAPE_WARPTAPE_H
 
 #include "common.h"
+#include "inspect.h"
 #include "listen.h"
 #include "read.h"
 #include "record.h"

@@ -22,6 +22,7 @@ __all__ = [
     "counter",
     "errors",
     "flush",
+    "inspect",
     "is_recording",
     "mark",
     "record",
@@ -33,11 +34,14 @@ __all__ = [
 # This module must have no __getattr__, which would keep CPython from specializing `warptape.scope`, and add a third to
 # the cost of a scope.
 if TYPE_CHECKING:
+    from . import binary as binary
     from . import tape as tape
+    from .binary import inspect as inspect
     from .tape import open as open
 else:
     # A job that only records has no need of the reading library.
     tape = _imports.Deferred(f"{__name__}.tape")
+    binary = _imports.Deferred(f"{__name__}.binary")
 
     def open(path, **filters):
         """Opens what `warptape report` can read, and gives a warptape.tape.Tape: its report, tables and plots.
@@ -46,3 +50,10 @@ else:
         and line. See warptape.tape.open.
         """
         return tape.open(path, **filters)
+
+    def inspect(path, **options):
+        """Reads the kernels of a CUDA binary or a saved listing, and gives a warptape.binary.Binary.
+
+        The options are name, arch and nvdisasm. See warptape.binary.inspect.
+        """
+        return binary.inspect(path, **options)

@@ -2,6 +2,7 @@ from typing import Any, NewType, TypeAlias
 
 Reader = NewType("Reader", object)
 Stream = NewType("Stream", object)
+Inspection = NewType("Inspection", object)
 
 _Names: TypeAlias = tuple[bytes, ...] | None
 # The fields of _plots.canvas.Bin.
@@ -36,3 +37,13 @@ def bins(
     columns: _Names,
     /,
 ) -> tuple[list[tuple[list[Any], int, int, list[_Bin]]], bool]: ...
+
+# These follow warptape/inspect.h. With `text`, the path only names it.
+def inspect(
+    path: bytes, text: bytes | None, name: bytes | None, arch: bytes | None, nvdisasm: bytes | None, /
+) -> Inspection: ...
+def inspection_summary(
+    inspection: Inspection, details: bool, block: int, dynamic_shared: int, gpu: bytes | None, /
+) -> str: ...
+def inspection_sass(inspection: Inspection, format: int, kernels: tuple[int, ...], /) -> str: ...
+def inspection_image(inspection: Inspection, image: int, /) -> bytes: ...

@@ -14,6 +14,8 @@
 
 enum { WT_INSTRUCTION_BYTES = 16, WT_MOST_OPERANDS = 12, WT_ZERO_REGISTER = 255, WT_NO_BARRIER = 7 };
 
+#define WT_OPCODES_WITH_TARGET "BRA BSSY CALL JMP"
+
 /* The first four are also the classes of register. */
 enum wt_operand_kind {
     WT_OPERAND_REGISTER,          /* R4, RZ */
@@ -45,10 +47,11 @@ struct wt_operand {
     const char *suffix; /* "H0_H0" or "64", without "reuse"; or NULL */
     const char *name;   /* a target's label; what precedes an address, as "desc" or "tmem"; or NULL */
     bool negated, inverted, absolute, reuse; /* inverted is ! and ~ */
-    bool written;
-    struct wt_register base;                /* the register itself, or the first between the last brackets */
-    struct wt_register uniform, descriptor; /* a second one there, and the one in the brackets before */
+    bool written;                            /* else its registers are read */
+    struct wt_register base;                 /* the register itself, or the first between the last brackets */
+    struct wt_register uniform, descriptor;  /* a second one there, and the one in the brackets before */
     uint8_t bank, stride;
+    bool narrow;   /* an address's base is marked as 32 bits */
     int64_t value; /* an integer, an offset, or a barrier's number. Of a target outside the listing, -1. */
     double real;
 };
@@ -74,6 +77,7 @@ struct wt_instruction {
     struct wt_source_line source, outermost; /* the second is the line of the kernel that the first is inlined at */
     uint32_t *targets;                       /* of an indirect branch, if known */
     size_t target_count;
+    struct wt_register unprinted; /* read, though the text does not say so */
     enum wt_access access;
     enum wt_space space;
     unsigned bits; /* that a thread moves in that access */
@@ -111,13 +115,21 @@ struct wt_error *wt_sass_read(FILE *in, const char *name, struct wt_listing_visi
 void wt_listing_deinit(struct wt_listing *listing);
 /* The index of the instruction at an offset, or SIZE_MAX. */
 size_t wt_listing_find(const struct wt_listing *listing, int64_t offset);
+/* The number of instructions before the padding, which is a branch to itself and any NOPs after it. */
+size_t wt_listing_length(const struct wt_listing *listing);
 
+/* The offset that a direct branch, call or BSSY names, or -1. */
+int64_t wt_instruction_target(const struct wt_instruction *instruction);
 /* The instruction must be `encoded`. */
 struct wt_control wt_instruction_control(const struct wt_instruction *instruction);
 /* Whether "64" is among its modifiers. A text of several, as "F32.F64", must be there in a row. */
 bool wt_instruction_has(const struct wt_instruction *instruction, const char *modifier);
 /* Whether its opcode is one of some, given with spaces between. */
 bool wt_instruction_is(const struct wt_instruction *instruction, const char *opcodes);
+
+static inline bool wt_operand_is_predicate(const struct wt_operand *operand) {
+    return operand->kind == WT_OPERAND_PREDICATE || operand->kind == WT_OPERAND_UNIFORM_PREDICATE;
+}
 
 extern const char *const wt_operand_kind_names[WT_OPERAND_KINDS];
 extern const char *const wt_space_names[WT_SPACES];

@@ -7,6 +7,7 @@
 #include "binary/extract.h"
 #include "binary/overview.h"
 #include "cli/commands.h"
+#include "cli/inspect_sass.h"
 #include "cli/terminal.h"
 #include "render/binary.h"
 #include "render/json.h"
@@ -17,6 +18,7 @@ enum { DEFAULT_TOP = 40, OUTPUT_BUFFER_BYTES = 1 << 16 };
 struct options {
     struct wt_inventory_query query;
     struct wt_binary_view view;
+    struct wt_sass_flags sass;
     const char *path, *directory;
     enum wt_kernel_order order;
     enum wt_color_choice color;
@@ -71,6 +73,7 @@ static const struct wt_argument flags[] = {
     {"--images", "", NULL, FIELD(view.images), "list the cubins and PTX"},
     {"--symbols", "", NULL, FIELD(query.symbols), "each cubin's notes and symbols"},
     {"--extract", "DIR", &wt_value_text, FIELD(directory), "write the cubins and PTX there"},
+    WT_SASS_ARGUMENTS,
     {"--sort", "KEY", &order_value, FIELD(order), "name, registers, stack, shared, code or file"},
     {"--top", "N", &wt_value_count, FIELD(top), "kernels on the page (40)"},
     {"--all", "", NULL, FIELD(all), "every kernel"},
@@ -82,11 +85,13 @@ static const struct wt_argument flags[] = {
 static void print_help(void) {
     puts("Usage: warptape inspect [options] FILE\n\n"
          "Says what the compiler made. FILE is an executable, library, object, archive,\n"
-         "fatbin, cubin or PTX, or a directory of them. Needs no GPU.\n");
+         "fatbin, cubin or PTX, or a directory of them; or a listing that cuobjdump or\n"
+         "nvdisasm printed. Needs no GPU.\n");
     wt_arguments_help(stdout, flags, WT_COUNT(flags));
     puts("\nExamples:\n"
          "  warptape inspect app --arch sm_90 --sort registers --block 256\n"
          "  warptape inspect libkernels.so --gpu H100\n"
+         "  warptape inspect app --name saxpy --arch sm_90 --sass --mix\n"
          "  warptape inspect ~/.triton/cache --name attention --extract cubins");
 }
 
@@ -110,13 +115,17 @@ static struct wt_error *extract(const struct options *options, const struct wt_i
     return error;
 }
 
+static struct wt_page_options page_for(const struct options *options) {
+    return (struct wt_page_options){wt_terminal_width(), options->all ? SIZE_MAX : options->top,
+                                    wt_terminal_color(options->color)};
+}
+
 static struct wt_error *show(const struct options *options, struct wt_inventory *inventory) {
     struct wt_compatibility compatibility = {0};
     struct wt_binary_view view = options->view;
     struct wt_error *error = view.plan.cc ? wt_compatibility_init(&compatibility, inventory, view.plan.cc) : NULL;
     view.compatibility = view.plan.cc ? &compatibility : NULL;
-    const struct wt_page_options page = {wt_terminal_width(), options->all ? SIZE_MAX : options->top,
-                                         wt_terminal_color(options->color)};
+    const struct wt_page_options page = page_for(options);
     if (options->order != WT_KERNEL_ORDERS || !options->json)
         wt_inventory_sort(inventory, options->order == WT_KERNEL_ORDERS ? WT_BY_NAME : options->order);
     if (!error)
@@ -150,7 +159,18 @@ static struct wt_inventory_query query_for(const struct options *options, const 
     return query;
 }
 
+static struct wt_error *show_sass(const struct options *options) {
+    const struct wt_binary_view *view = &options->view;
+    if (options->directory || view->images || view->details || view->plan.cc || view->plan.block_threads ||
+        view->plan.dynamic_shared_bytes || options->query.symbols || options->order != WT_KERNEL_ORDERS)
+        return wt_error_new(WT_ERROR_USAGE, "SASS is shown on its own, for the kernels that --name and --arch choose; "
+                                            "give the other flags in another run, on the binary");
+    const struct wt_page_options page = page_for(options);
+    return wt_inspect_sass(options->path, &options->query, &options->sass, options->json, &page);
+}
+
 static struct wt_error *inspect(const struct options *options) {
+    if (wt_inspect_wants_sass(options->path, &options->sass)) return show_sass(options);
     struct wt_binary *binary;
     struct wt_error *error = wt_binary_open(options->path, &binary);
     if (error) return error;

@@ -134,6 +134,10 @@ static PyMethodDef functions[] = {
     {"next_rows", wt_py_next_rows, METH_O, NULL},
     {"bins", wt_py_bins, METH_VARARGS, NULL},
     {"export", wt_py_export, METH_VARARGS, NULL},
+    {"inspect", wt_py_inspect, METH_VARARGS, NULL},
+    {"inspection_summary", wt_py_inspection_summary, METH_VARARGS, NULL},
+    {"inspection_sass", wt_py_inspection_sass, METH_VARARGS, NULL},
+    {"inspection_image", wt_py_inspection_image, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

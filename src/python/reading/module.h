@@ -22,5 +22,9 @@ PyObject *wt_py_schema(PyObject *module, PyObject *capsule);
 PyObject *wt_py_next_rows(PyObject *module, PyObject *capsule);
 PyObject *wt_py_export(PyObject *module, PyObject *arguments);
 PyObject *wt_py_bins(PyObject *module, PyObject *arguments);
+PyObject *wt_py_inspect(PyObject *module, PyObject *arguments);
+PyObject *wt_py_inspection_summary(PyObject *module, PyObject *arguments);
+PyObject *wt_py_inspection_sass(PyObject *module, PyObject *arguments);
+PyObject *wt_py_inspection_image(PyObject *module, PyObject *arguments);
 
 #endif
