@@ -14,7 +14,6 @@ from ._report import Finding, Line, Load, Report, Scope
 from ._status import counted, duration, printable, size
 
 _TOP = 8
-_FINDINGS = 5
 _LOAD_HEADS = ["share", "GPU", "kernels"]
 _STYLE = """<style>
 .warptape{font:13px/1.45 system-ui,sans-serif;max-width:62em}
@@ -137,8 +136,9 @@ def _findings(report: Report, short_names: Mapping[str, str]) -> str:
     if not findings and not any("idle_causes" in device for device in report["devices"]):
         return ""
     by_name = {kernel["name"]: short_names.get(kernel["symbol"], kernel["name"]) for kernel in report["kernels"]}
-    items = "".join(_finding(finding, by_name) for finding in findings[:_FINDINGS])
-    more = f' <span class="wt-dim">{_FINDINGS} of {len(findings)}</span>' * (len(findings) > _FINDINGS)
+    items = "".join(_finding(finding, by_name) for finding in findings)
+    hidden = len(report["more_findings"])
+    more = f' <span class="wt-dim">{len(findings)} of {len(findings) + hidden}</span>' * bool(hidden)
     return f'<div class="wt-head">Findings{more}</div>' + (f"<ol>{items}</ol>" if items else "Nothing was found.")
 
 

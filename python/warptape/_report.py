@@ -483,6 +483,7 @@ class Report(_Sometimes):
     time: Time
     idle_gaps: list[Period]
     findings: list[Finding]
+    more_findings: list[Finding]
     runs: list[Run]
     processes: list[Process]
     devices: list[Device]

@@ -7,8 +7,9 @@
 static const struct rule {
     const char *name;
     wt_judge *judge;
-    bool estimate;      /* its time is not simply time that was seen to pass */
-    const char *remedy; /* unless the judge has a better one */
+    bool estimate;        /* its time is not simply time that was seen to pass */
+    const char *remedy;   /* unless the judge has a better one */
+    uint64_t min_repeats; /* at one site: what happens less often is set-up, or an outlier */
 } rules[WT_RULE_COUNT] = {
     [WT_RULE_OUTLIER_STEP] = {"outlier_step", wt_judge_steps, false,
                               "Look at that step with --from and --to. Move periodic work, such as checkpoints and "
@@ -21,25 +22,31 @@ static const struct rule {
                                        "wait for them later. Or send less, or less often."},
     [WT_RULE_INPUT_STARVATION] = {"input_starvation", wt_judge_input, false,
                                   "Prepare the next batch while the GPU works on this one: use worker processes and "
-                                  "prefetching (in PyTorch, DataLoader's num_workers), or preprocess ahead of time."},
+                                  "prefetching (in PyTorch, DataLoader's num_workers), or preprocess ahead of time.",
+                                  2},
     [WT_RULE_SLOW_HOST] = {"slow_host", wt_judge_slow_host, false,
                            "Profile the host there. Move its work to another thread, or launch the GPU's next work "
-                           "before it."},
+                           "before it.",
+                           3},
     [WT_RULE_LAUNCH_BOUND] = {"launch_bound", wt_judge_launches, true,
                               "Capture the region in a CUDA graph (in PyTorch, torch.cuda.graph or torch.compile's "
                               "reduce-overhead mode), fuse its kernels, or give each more work."},
     [WT_RULE_NEEDLESS_SYNC] = {"needless_sync", wt_judge_syncs, true,
                                "Unless the host needs the result at once, wait less often: keep values on the GPU "
-                               "(.item(), .cpu() and printing a tensor all wait), and order streams with events."},
+                               "(.item(), .cpu() and printing a tensor all wait), and order streams with events.",
+                               5},
     [WT_RULE_PAGEABLE_COPIES] = {"pageable_copies", wt_judge_pageable, true,
                                  "Use pinned memory and asynchronous copies on their own stream (cudaMallocHost; in "
-                                 "PyTorch, pin_memory=True and non_blocking=True)."},
+                                 "PyTorch, pin_memory=True and non_blocking=True).",
+                                 3},
     [WT_RULE_TINY_COPIES] = {"tiny_copies", wt_judge_tiny, true,
                              "Gather them into one copy, pass small values as kernel arguments, or keep the data on "
-                             "the GPU."},
+                             "the GPU.",
+                             3},
     [WT_RULE_ALLOCATION_CHURN] = {"allocation_churn", wt_judge_churn, false,
                                   "Allocate once and reuse the buffers, or use a pool (cudaMallocAsync; in PyTorch, "
-                                  "do not call empty_cache in the loop)."},
+                                  "do not call empty_cache in the loop).",
+                                  5},
     [WT_RULE_SMALL_GRID] = {"small_grid", wt_judge_grids, true,
                             "Split the work over more blocks, batch several launches into one, or run other work "
                             "beside it on another stream."},
@@ -91,6 +98,12 @@ static bool read_scope_names(struct wt_inquiry *inquiry) {
     return true;
 }
 
+/* The other losses are of ranges, or of the work at either end of the tape. */
+static bool leaves_holes(const char *reason) {
+    static const char *const harmless[] = {"evicted", "unfinished", "too_deep", "writer_restart", NULL};
+    return !holds_any(reason, harmless);
+}
+
 static void describe_subject(const struct wt_pass *pass, const struct wt_source *source, struct wt_subject *subject) {
     const struct wt_stream *stream = source->stream;
     *subject = (struct wt_subject){.source = source, .stride = 1};
@@ -101,11 +114,12 @@ static void describe_subject(const struct wt_pass *pass, const struct wt_source 
     wt_stream_work_period(stream, &first_ns, &subject->last_ns);
     subject->last_ns = wt_min(subject->last_ns, pass->work_to_ns);
     bool evicted = false;
-    for (size_t i = 0; i < stream->losses.count; i++)
-        if (strcmp(wt_name_text(pass->dictionary, stream->losses.items[i].reason), "evicted") == 0)
-            evicted = true;
-        else
-            wt_sum(&lost, stream->losses.items[i].count);
+    for (size_t i = 0; i < stream->losses.count; i++) {
+        const char *reason = wt_name_text(pass->dictionary, stream->losses.items[i].reason);
+        evicted |= strcmp(reason, "evicted") == 0;
+        if (leaves_holes(reason)) wt_sum(&lost, stream->losses.items[i].count);
+    }
+    subject->work_alone = source->process->work_alone;
     subject->lossy = lost > subject->work_left / 100 * TOLERATED_LOSS_PERCENT;
     /* A trace that was cut from a running job has no allocations to speak of. */
     subject->from_its_start = !source->process->late && !source->process->watched && !source->began_untraced &&
@@ -199,6 +213,7 @@ static void report_time(struct wt_inquiry *inquiry, const struct wt_subject *sub
         const struct wt_lane *lane = &subject->lanes.items[i];
         struct wt_report_idle *idle = &report->devices.items[lane->gpu].idle;
         idle->known = true;
+        if (!subject->lossy) wt_sum(&report->findings.unexplained_ns, lane->idle_ns[WT_IDLE_UNKNOWN]);
         wt_sum(&report->findings.examined_ns, lane->busy_ns);
         for (int cause = 0; cause < WT_IDLE_CAUSES; cause++) {
             wt_sum(&idle->ns[cause], lane->idle_ns[cause]);
@@ -207,6 +222,7 @@ static void report_time(struct wt_inquiry *inquiry, const struct wt_subject *sub
     }
     struct wt_report_process *process = subject->source->process;
     if (!process) return;
+    report->findings.lossy_processes += subject->lossy && subject->uses;
     process->warm_up.start_ns = subject->first_ns;
     process->warm_up.duration_ns = subject->warm_until_ns - subject->first_ns;
 }
@@ -230,6 +246,7 @@ static bool finish(struct wt_pass *pass, void *state) {
     }
     for (const struct rule *rule = rules + WT_NO_RULE + 1; rule < rules + WT_RULE_COUNT; rule++) {
         const size_t first = findings->list.count;
+        if (rule->min_repeats) wt_set_one_offs_apart(inquiry, (enum wt_rule)(rule - rules), rule->min_repeats);
         rule->judge(inquiry);
         for (size_t i = first; i < findings->list.count; i++) {
             struct wt_report_finding *finding = &findings->list.items[i];

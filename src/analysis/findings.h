@@ -1,5 +1,4 @@
-/* What is worth fixing, and why a GPU was idle. Part of report.h, whose rules hold here. docs/findings.md defines it.
- */
+/* What is worth fixing, and why a GPU was idle: see docs/findings.md. Part of report.h, whose rules hold here. */
 #ifndef WT_ANALYSIS_FINDINGS_H
 #define WT_ANALYSIS_FINDINGS_H
 
@@ -29,6 +28,7 @@ struct wt_report_warm_up {
 
 /* Add the offset to a process's times to get those of the host of its run's first rank. */
 struct wt_report_clock {
+    bool apart; /* it is one of a run's processes with GPU work, which may be on several hosts */
     bool aligned;
     int64_t offset_ns;
     uint64_t error_ns;
@@ -55,6 +55,9 @@ struct wt_report_finding {
 struct wt_report_findings {
     bool sought;                             /* not under a filter that hides some of a GPU's work, or the calls */
     uint64_t examined_ns;                    /* the GPUs' busy and idle time after warm-up, summed */
+    uint64_t one_off_ns;                     /* of that, what the host caused too seldom for any rule */
+    uint64_t unexplained_ns;                 /* of that, idle for an unknown cause, and in no finding */
+    uint64_t lossy_processes;                /* too much of their work is lost for its gaps to mean anything */
     WT_ARRAY(struct wt_report_finding) list; /* by time at stake */
 };
 

@@ -1,65 +1,123 @@
 /* The rules about what the host did while the GPU waited. */
+#include <string.h>
+
 #include "analysis/findings_inquiry.h"
 
-/* What happens less often than this is set-up, or an outlier. */
-enum { MIN_WAITS = 3, MIN_BLOCKING_CALLS = 5, MIN_LAUNCHES = 64, MIN_TINY_COPIES = 64 };
+enum { MIN_UPLOADS = 3, MIN_FREES = 5, MIN_LAUNCHES = 64, MIN_TINY_COPIES = 64 };
 
-static struct wt_case gather(const struct wt_inquiry *inquiry, enum wt_rule rule, uint32_t subject,
-                             uint64_t min_repeats) {
-    struct wt_case found = {rule, subject, .min_repeats = min_repeats};
+static struct wt_case gather(const struct wt_inquiry *inquiry, enum wt_rule rule, uint32_t subject) {
+    struct wt_case found = {rule, .subject = subject};
     wt_case_gather(inquiry, &found);
     return found;
+}
+
+static bool matters(const struct wt_inquiry *inquiry, const struct wt_case *found) {
+    return found->worst && wt_matters(inquiry, wt_case_stake(inquiry, found));
 }
 
 static void note_waits(struct wt_inquiry *inquiry, struct wt_report_finding *finding, const struct wt_case *found,
                        const char *where) {
     wt_finding_note(inquiry, finding, "It was idle %s times %s, for %s on average and %s at most.",
-                    WT_NUMBER(found->count), where, WT_TIME(found->ns / found->count), WT_TIME(found->worst->worst_ns));
+                    WT_NUMBER(found->count), where, WT_TIME(found->ns / found->count), WT_TIME(found->worst->worst.ns));
     wt_finding_place(inquiry, finding, found);
+    /* The operator that ended a wait did not cause it, but its line and module are close by. */
+    finding->operator_name = NULL;
+    if (finding->place.file || finding->module)
+        wt_finding_note(inquiry, finding, "The %s is that of the GPU's next work.",
+                        finding->place.file ? "line" : "module");
 }
 
-/* A single long wait must not carry a rule about what keeps happening. */
-static bool recurs(const struct wt_inquiry *inquiry, const struct wt_case *found) {
-    return found->worst && wt_matters(inquiry, wt_case_stake(inquiry, found)) &&
-           found->worst->worst_ns <= found->ns - found->ns / 5;
+/* For a finding about lateness that has no better place. */
+static void name_awaited_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *finding, const struct wt_case *found) {
+    if (finding->scope || finding->place.file || finding->module) return;
+    uint64_t *sums = calloc(inquiry->variants.count, sizeof *sums);
+    uint32_t awaited = 0;
+    inquiry->pass->failed |= !sums;
+    for (size_t i = 0; sums && i < inquiry->sites.count; i++) {
+        const struct wt_site *site = &inquiry->sites.items[i];
+        if (!site->subject || !wt_case_holds(inquiry, found, site)) continue;
+        wt_sum(&sums[site->subject], site->ns);
+        if (sums[site->subject] > sums[awaited]) awaited = site->subject;
+    }
+    if (awaited) {
+        wt_finding_set_kernel(inquiry, finding, awaited);
+        wt_finding_note(inquiry, finding, "It waited most for this kernel: %s in all.", WT_TIME(sums[awaited]));
+    }
+    free(sums);
+}
+
+/* PyTorch's loader has its kind in the name of its scope. NULL for any other. */
+static const char *remedy_for_loader(const char *scope) {
+    if (scope && strstr(scope, "_SingleProcessDataLoaderIter"))
+        return "The DataLoader loads in the training process. Give it worker processes (num_workers), so that it "
+               "prepares the next batch while the GPU works on this one.";
+    if (scope && strstr(scope, "_MultiProcessingDataLoaderIter"))
+        return "The DataLoader's workers do not keep up. Add more (num_workers), keep them between epochs "
+               "(persistent_workers), or make a sample cheaper to read and decode.";
+    return NULL;
 }
 
 void wt_judge_input(struct wt_inquiry *inquiry) {
-    const struct wt_case named = gather(inquiry, WT_RULE_INPUT_STARVATION, WT_IN_LOADER, 2);
-    const struct wt_case unnamed = gather(inquiry, WT_RULE_INPUT_STARVATION, WT_BEFORE_UPLOAD, MIN_WAITS);
+    const struct wt_case named = gather(inquiry, WT_RULE_INPUT_STARVATION, WT_IN_LOADER);
+    const struct wt_case unnamed = gather(inquiry, WT_RULE_INPUT_STARVATION, WT_BEFORE_UPLOAD);
     const bool in_loader = named.ns >= unnamed.ns;
     const struct wt_case *found = in_loader ? &named : &unnamed;
-    if (!recurs(inquiry, found)) return;
+    if (!matters(inquiry, found) || (!in_loader && found->count < MIN_UPLOADS)) return;
     struct wt_report_finding *finding =
         wt_finding_add(inquiry, wt_case_stake(inquiry, found), "The GPU is starved of input: it waits %s.",
-                       in_loader ? "for the data loader" : "for the host before each upload");
+                       in_loader ? "for the data loader" : "for the host before uploads");
     if (!finding) return;
     note_waits(inquiry, finding, found,
                in_loader ? "while the thread that feeds it was loading data" : "before a copy to the GPU");
+    finding->remedy = remedy_for_loader(finding->scope);
 }
 
 void wt_judge_slow_host(struct wt_inquiry *inquiry) {
-    const struct wt_case found = gather(inquiry, WT_RULE_SLOW_HOST, WT_ANY_SUBJECT, MIN_WAITS);
-    if (!recurs(inquiry, &found)) return;
-    struct wt_report_finding *finding = wt_finding_add(
-        inquiry, wt_case_stake(inquiry, &found), "The GPU keeps waiting while the host is busy with something else.");
+    const struct wt_case found = gather(inquiry, WT_RULE_SLOW_HOST, WT_ANY_SUBJECT);
+    if (!matters(inquiry, &found)) return;
+    struct wt_report_finding *finding = wt_finding_add(inquiry, wt_case_stake(inquiry, &found),
+                                                       "The GPU keeps waiting while the host does something else.");
     if (!finding) return;
     note_waits(inquiry, finding, &found, "with nothing launched");
-    if (finding->place.file || finding->operator_name || finding->module)
-        wt_finding_note(inquiry, finding, "The origin is that of the launch that ended the wait.");
+    name_awaited_kernel(inquiry, finding, &found);
+}
+
+static void note_pace(struct wt_inquiry *inquiry, struct wt_report_finding *finding, const struct wt_case *found) {
+    uint64_t launches = 0, busy_ns = 0;
+    for (size_t i = 0; i < inquiry->subject_count; i++)
+        for (size_t j = 0; j < inquiry->subjects[i].lanes.count; j++) {
+            launches += inquiry->subjects[i].lanes.items[j].bound_launches;
+            wt_sum(&busy_ns, inquiry->subjects[i].lanes.items[j].bound_busy_ns);
+        }
+    wt_finding_note(
+        inquiry, finding, "For each of %s launches in close succession, it worked %s and waited %s on average.",
+        WT_NUMBER(launches), WT_TIME(wt_ratio(busy_ns, launches, 1)), WT_TIME(wt_ratio(found->ns, launches, 1)));
+    if (inquiry->subjects[found->costliest->source].work_alone)
+        wt_finding_note(inquiry, finding, "The tape has no launch calls, so this is inferred from the gaps alone.");
+}
+
+/* Gaps that had no calls to explain them are explained now. */
+static void claim_inferred(struct wt_inquiry *inquiry, const struct wt_case *found) {
+    uint64_t *unexplained_ns = &inquiry->pass->report->findings.unexplained_ns;
+    for (size_t i = 0; i < inquiry->sites.count; i++) {
+        const struct wt_site *site = &inquiry->sites.items[i];
+        if (wt_case_holds(inquiry, found, site) && inquiry->subjects[site->source].work_alone)
+            *unexplained_ns -= wt_min(*unexplained_ns, site->ns);
+    }
 }
 
 void wt_judge_launches(struct wt_inquiry *inquiry) {
-    const struct wt_case found = gather(inquiry, WT_RULE_LAUNCH_BOUND, WT_ANY_SUBJECT, 1);
-    if (found.count < MIN_LAUNCHES || !recurs(inquiry, &found)) return;
+    const struct wt_case found = gather(inquiry, WT_RULE_LAUNCH_BOUND, WT_ANY_SUBJECT);
+    if (found.count < MIN_LAUNCHES || !matters(inquiry, &found)) return;
     struct wt_report_finding *finding =
         wt_finding_add(inquiry, wt_case_stake(inquiry, &found),
-                       "The GPU finishes work faster than the host can launch it: the region is launch-bound.");
+                       "A region is launch-bound: the GPU finishes work faster than the host launches it.");
     if (!finding) return;
-    wt_finding_note(inquiry, finding, "It waited for %s launches in close succession, %s on average.",
-                    WT_NUMBER(found.count), WT_TIME(found.ns / found.count));
-    wt_finding_note(inquiry, finding, "Tracing slows launches, so the untraced program loses less.");
+    note_pace(inquiry, finding, &found);
+    claim_inferred(inquiry, &found);
     wt_finding_place(inquiry, finding, &found);
+    name_awaited_kernel(inquiry, finding, &found);
+    wt_finding_note(inquiry, finding, "Tracing slows launches, so the untraced program loses less.");
     finding->duration_ns = WT_ABSENT;
 }
 
@@ -68,8 +126,8 @@ static const char *function_of(const struct wt_inquiry *inquiry, const struct wt
 }
 
 void wt_judge_syncs(struct wt_inquiry *inquiry) {
-    const struct wt_case found = gather(inquiry, WT_RULE_NEEDLESS_SYNC, WT_ANY_SUBJECT, MIN_BLOCKING_CALLS);
-    if (!recurs(inquiry, &found)) return;
+    const struct wt_case found = gather(inquiry, WT_RULE_NEEDLESS_SYNC, WT_ANY_SUBJECT);
+    if (!matters(inquiry, &found)) return;
     struct wt_report_finding *finding =
         wt_finding_add(inquiry, wt_case_stake(inquiry, &found),
                        "The host keeps synchronizing, and the GPU then has nothing to do until the next launch.");
@@ -91,9 +149,9 @@ static void note_copies(struct wt_inquiry *inquiry, struct wt_report_finding *fi
 
 void wt_judge_pageable(struct wt_inquiry *inquiry) {
     const struct wt_report *report = inquiry->pass->report;
-    const struct wt_case copies = gather(inquiry, WT_RULE_PAGEABLE_COPIES, 0, MIN_WAITS);
-    const struct wt_case all = gather(inquiry, WT_RULE_PAGEABLE_COPIES, WT_ANY_SUBJECT, MIN_WAITS);
-    if (!copies.count || !recurs(inquiry, &all)) return;
+    const struct wt_case copies = gather(inquiry, WT_RULE_PAGEABLE_COPIES, 0);
+    const struct wt_case all = gather(inquiry, WT_RULE_PAGEABLE_COPIES, WT_ANY_SUBJECT);
+    if (!copies.count || !matters(inquiry, &all)) return;
     struct wt_report_finding *finding = wt_finding_add(
         inquiry, wt_case_stake(inquiry, &all),
         "%s copies use pageable host memory, which is slower and blocks the host.", WT_NUMBER(copies.count));
@@ -112,9 +170,9 @@ void wt_judge_pageable(struct wt_inquiry *inquiry) {
 }
 
 void wt_judge_tiny(struct wt_inquiry *inquiry) {
-    const struct wt_case copies = gather(inquiry, WT_RULE_TINY_COPIES, 0, MIN_WAITS);
-    const struct wt_case all = gather(inquiry, WT_RULE_TINY_COPIES, WT_ANY_SUBJECT, MIN_WAITS);
-    if (copies.count < MIN_TINY_COPIES || !recurs(inquiry, &all)) return;
+    const struct wt_case copies = gather(inquiry, WT_RULE_TINY_COPIES, 0);
+    const struct wt_case all = gather(inquiry, WT_RULE_TINY_COPIES, WT_ANY_SUBJECT);
+    if (copies.count < MIN_TINY_COPIES || !matters(inquiry, &all)) return;
     struct wt_report_finding *finding =
         wt_finding_add(inquiry, wt_case_stake(inquiry, &all),
                        "%s copies between host and GPU are under %d KiB, so overhead dominates.",
@@ -144,13 +202,13 @@ static bool frees_between_work(const struct wt_inquiry *inquiry) {
             is_free(inquiry->pass->report, wt_name_text(inquiry->pass->dictionary, site->subject)))
             frees += site->count;
     }
-    return frees >= MIN_BLOCKING_CALLS;
+    return frees >= MIN_FREES;
 }
 
 void wt_judge_churn(struct wt_inquiry *inquiry) {
     const struct wt_report *report = inquiry->pass->report;
-    const struct wt_case found = gather(inquiry, WT_RULE_ALLOCATION_CHURN, WT_ANY_SUBJECT, MIN_BLOCKING_CALLS);
-    if (!recurs(inquiry, &found) || !frees_between_work(inquiry)) return;
+    const struct wt_case found = gather(inquiry, WT_RULE_ALLOCATION_CHURN, WT_ANY_SUBJECT);
+    if (!matters(inquiry, &found) || !frees_between_work(inquiry)) return;
     struct wt_report_finding *finding = wt_finding_add(
         inquiry, wt_case_stake(inquiry, &found), "The GPU waits while memory is allocated and freed over and over.");
     if (!finding) return;

@@ -1,8 +1,8 @@
 /* What the files behind the findings share.
  *
- * findings.c keeps the host's rows until busy.c replays the GPU's work. findings_idle.c then explains each gap, and
- * charges each stretch of time to one rule at most, at a site. At the end, the rules turn their sites into findings.
- * Running out of memory sets the pass's `failed`.
+ * findings.c keeps the host's rows until busy.c replays the GPU's work. findings_work.c then follows each piece, and
+ * findings_idle.c explains the gap before it. They charge each stretch of time to one rule at most, at a site. At the
+ * end, the rules turn their sites into findings. Running out of memory sets the pass's `failed`.
  */
 #ifndef WT_ANALYSIS_FINDINGS_INQUIRY_H
 #define WT_ANALYSIS_FINDINGS_INQUIRY_H
@@ -37,32 +37,38 @@ enum wt_rule {
 /* What the name of a family of scopes says. Only the outermost of nested ones is an input or a step. */
 enum wt_scope_trait { WT_IS_INPUT = 1, WT_IS_STEP = 2, WT_IN_INPUT = 4, WT_IN_STEP = 8, WT_IN_WARM_UP = 16 };
 
+struct wt_instance {
+    uint64_t start_ns, ns;
+};
+
 /* Where time was charged to a rule. */
 struct wt_site {
     uint32_t rule, source;
-    uint32_t subject; /* a shape for the rules of kernels, a function for those of calls, else the rule's own */
+    uint32_t subject; /* a shape for the rules of kernels, a function for those of calls, a variant for lateness */
     uint32_t family, origin;
     uint32_t generation; /* its process's, or it is of the warm-up */
     uint64_t count, ns;
-    uint64_t worst_ns, worst_start_ns;
+    struct wt_instance worst, second;
     uint32_t gpu; /* of the worst */
 };
 
-/* The time that one process accounts for on one GPU. */
+/* The latest launches, whose short gaps count only if there are many. */
 enum { WT_BURST = 32 };
+struct wt_burst {
+    uint32_t launches, gaps;
+    uint64_t start_ns, busy_ns, late_ns;
+    struct wt_late_launch {
+        uint32_t variant, scope, origin, ns;
+    } late[WT_BURST];
+};
+
+/* The time that one process accounts for on one GPU. */
 struct wt_lane {
     uint32_t gpu;
     uint64_t busy_ns, idle_ns[WT_IDLE_CAUSES];
     uint64_t exposed_ns;
-    /* The latest launches, whose short gaps count only if there are many. */
-    struct {
-        uint32_t launches, gaps;
-        uint64_t start_ns, busy_ns, late_ns;
-        struct {
-            uint32_t scope, origin;
-            uint64_t ns;
-        } late[WT_BURST];
-    } burst;
+    struct wt_burst burst;
+    uint64_t bound_launches, bound_busy_ns; /* of the bursts that were launch-bound */
     /* A kernel under suspicion, until the next work shows for how long it ran alone. */
     struct {
         uint32_t shape, scope, origin;
@@ -104,6 +110,7 @@ struct wt_subject {
     const struct wt_source *source;
     uint64_t work_left; /* rows of it still to come, at most */
     bool lossy;         /* gaps may be lost work */
+    bool work_alone;    /* the tape has no launch calls */
     struct wt_backlog calls, ranges;
     WT_ARRAY(struct wt_deed) open_ranges;
     WT_ARRAY(struct wt_lane) lanes;
@@ -158,17 +165,49 @@ struct wt_inquiry {
     size_t last_site;
     WT_ARRAY(struct wt_clock_tally) clocks; /* by GPU */
     struct wt_holdings *holdings;
+    uint64_t kernel_stake_ns;         /* of the findings about kernels' shapes */
     uint64_t taken_ns[WT_RULE_COUNT]; /* of a rule's time, what an earlier finding has counted */
 };
 
-/* ---- findings_idle.c ---- */
+/* ---- findings_work.c ---- */
 
 /* The pass's `on_work`. */
 void wt_inquiry_see_work(void *inquiry, const struct wt_busy_work *work, const struct wt_busy_gain *gain);
-/* Leaves as open ranges those that reach into the period. */
-void wt_subject_open_ranges(struct wt_inquiry *inquiry, struct wt_subject *subject, uint64_t from_ns, uint64_t to_ns);
 /* Charges what was waiting for later work. */
 void wt_subject_finish(struct wt_inquiry *inquiry, struct wt_subject *subject);
+
+/* ---- findings_idle.c ---- */
+
+enum {
+    WT_LATENCY_NS = 20000,     /* from a call to its work on an idle GPU, or back, at most */
+    WT_BACK_TO_BACK_NS = 5000, /* between two pieces of work that nothing held up, at most */
+    WT_LOADING_NS = 1000000,   /* before a kernel's first use: it was being loaded */
+};
+
+/* One piece of work, and all that is known about it. */
+struct wt_moment {
+    struct wt_inquiry *inquiry;
+    struct wt_subject *subject;
+    struct wt_lane *lane;
+    const struct wt_busy_work *work;
+    const struct wt_busy_gain *gain;
+    struct wt_deed *call; /* NULL if the tape lacks it */
+    uint32_t variant;     /* 0 unless it is a kernel */
+    uint32_t traits;      /* of a copy */
+};
+
+static inline void wt_add_idle(const struct wt_moment *at, enum wt_idle_cause cause, uint64_t ns) {
+    at->lane->idle_ns[cause] += ns;
+    at->subject->stepping.current.idle_ns[cause] += ns;
+}
+
+static inline unsigned wt_traits_of(const struct wt_inquiry *inquiry, uint32_t scope) {
+    return inquiry->traits[inquiry->families.of_scope[scope]];
+}
+
+void wt_explain_gap(const struct wt_moment *at);
+/* Leaves as open ranges those that reach into the period. */
+void wt_subject_open_ranges(struct wt_inquiry *inquiry, struct wt_subject *subject, uint64_t from_ns, uint64_t to_ns);
 
 /* ---- findings_warm_up.c ---- */
 
@@ -190,17 +229,18 @@ void wt_charge(struct wt_inquiry *inquiry, struct wt_subject *subject, const str
 
 #define WT_ANY_SUBJECT UINT32_MAX
 
-/* Sites that make one finding. Set the first three, and gather the rest. */
+/* Sites that make one finding. Set the first two, and gather the rest. */
 struct wt_case {
     enum wt_rule rule;
-    uint32_t subject;     /* a variant for the rules of kernels */
-    uint64_t min_repeats; /* of a site */
+    uint32_t subject; /* a variant for the rules of kernels */
     uint64_t count, ns;
     const struct wt_site *worst, *costliest; /* NULL without any */
     bool one_process;
 };
 bool wt_site_counts(const struct wt_inquiry *inquiry, const struct wt_site *site);
+bool wt_case_holds(const struct wt_inquiry *inquiry, const struct wt_case *found, const struct wt_site *site);
 void wt_case_gather(const struct wt_inquiry *inquiry, struct wt_case *found);
+unsigned wt_percent(uint64_t part, uint64_t whole);
 /* Whether the time is worth a finding. */
 bool wt_matters(const struct wt_inquiry *inquiry, uint64_t ns);
 /* The case's time, less what other findings have taken. */
@@ -211,15 +251,28 @@ struct wt_report_finding *wt_finding_add(struct wt_inquiry *inquiry, uint64_t at
     WT_PRINTF(3, 4);
 void wt_finding_note(struct wt_inquiry *inquiry, struct wt_report_finding *finding, const char *format, ...)
     WT_PRINTF(3, 4);
+
+/* ---- findings_one_offs.c ---- */
+
+/* Voids the rule's sites that were charged too seldom, and any charge that dwarfs the others of its site. */
+void wt_set_one_offs_apart(struct wt_inquiry *inquiry, enum wt_rule rule, uint64_t min_repeats);
+
+/* ---- findings_places.c ---- */
+
 /* Gives it the scope, line, operator and module that hold most of the case, and its worst instance. */
 void wt_finding_place(struct wt_inquiry *inquiry, struct wt_report_finding *finding, const struct wt_case *found);
 void wt_finding_set_origin(struct wt_inquiry *inquiry, struct wt_report_finding *finding, uint64_t origin);
 /* "step/forward"; NULL for family 0. */
 const char *wt_family_path(struct wt_inquiry *inquiry, uint32_t family);
-unsigned wt_percent(uint64_t part, uint64_t whole);
+void wt_finding_set_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *finding, uint32_t variant);
 
 /* Of a sum of changes, which wraps if it is negative. */
 static inline uint64_t wt_positive(uint64_t ns) { return ns > INT64_MAX ? 0 : ns; }
+
+/* Its busy time, less that of communication alone. */
+static inline uint64_t wt_lane_working_ns(const struct wt_lane *lane) {
+    return lane->busy_ns - wt_min(lane->busy_ns, wt_positive(lane->exposed_ns));
+}
 
 #define WT_TIME(ns) wt_format_duration(ns).text
 #define WT_NUMBER(count) wt_format_count(count).text

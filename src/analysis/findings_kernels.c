@@ -2,8 +2,10 @@
 #include <string.h>
 
 #include "analysis/findings_inquiry.h"
+#include "base/clock.h"
 
 enum { MIN_LOCAL_BYTES = 64, TILE_REGISTERS = 96, TILE_SHARED_BYTES = 8192, MIN_TRIALS = 2, MIN_TRIAL_CALLS = 3 };
+#define MAX_TRIAL_NS (2 * WT_SECOND)
 #define LOW_OCCUPANCY 0.25
 
 /* ---- Variants ---- */
@@ -48,7 +50,9 @@ static bool mark_trials(struct wt_inquiry *inquiry, const struct stint *stints, 
     uint64_t reach_ns = 0;
     for (size_t i = 0; i < count; i++) {
         if (stints[i].use.first_ns < reach_ns || stints[i].use.calls < MIN_TRIAL_CALLS) return false;
-        if (&stints[i] != chosen) reach_ns = stints[i].use.last_ns;
+        if (&stints[i] == chosen) continue;
+        reach_ns = stints[i].use.last_ns;
+        if (reach_ns - stints[i].use.first_ns > MAX_TRIAL_NS) return false;
     }
     if (count <= MIN_TRIALS) return false;
     for (size_t i = 0; i < count; i++) inquiry->variants.items[stints[i].variant].trial |= &stints[i] != chosen;
@@ -155,9 +159,8 @@ static void name_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *fi
     const struct wt_shape *shape = accused_at(inquiry, found->costliest).shape;
     wt_finding_note(inquiry, finding, "Such launches had the GPU to themselves for %s, in %s call%s.",
                     WT_TIME(found->ns), WT_NUMBER(found->count), found->count == 1 ? "" : "s");
-    finding->kernel = wt_pass_readable(inquiry->pass, variant->name);
-    if (variant->kernel && variant->kernel->variants > 1) {
-        finding->variant = variant->number;
+    wt_finding_set_kernel(inquiry, finding, found->subject);
+    if (finding->variant != WT_ABSENT) {
         wt_finding_note(inquiry, finding, "Of %u variants with this name, it is the one with %s threads a block%s%s%s.",
                         variant->kernel->variants, WT_NUMBER(volume(shape->block_x, shape->block_y, shape->block_z)),
                         shape->registers == WT_ABSENT ? "" : " and ",
@@ -177,12 +180,16 @@ static void judge_kernels(struct wt_inquiry *inquiry, enum wt_rule rule, accuse 
         if (site->rule == rule && wt_site_counts(inquiry, site))
             wt_sum(&stakes[inquiry->shapes[site->subject].variant], stake_at(inquiry, site));
     }
-    for (uint32_t variant = 1; stakes && variant < inquiry->variants.count; variant++) {
+    struct wt_case all = {rule, .subject = WT_ANY_SUBJECT};
+    wt_case_gather(inquiry, &all);
+    for (uint32_t variant = 1; stakes && all.ns && variant < inquiry->variants.count; variant++) {
+        stakes[variant] = wt_ratio(wt_case_stake(inquiry, &all), all.ns, (double)stakes[variant]);
         if (!wt_matters(inquiry, stakes[variant]) || inquiry->variants.items[variant].trial) continue;
         struct wt_case found = {rule, .subject = variant};
         wt_case_gather(inquiry, &found);
         struct wt_report_finding *finding = say(inquiry, accused_at(inquiry, found.costliest), stakes[variant]);
         if (finding) name_kernel(inquiry, finding, &found);
+        wt_sum(&inquiry->kernel_stake_ns, stakes[variant]);
     }
     free(stakes);
 }

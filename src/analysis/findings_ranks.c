@@ -116,8 +116,9 @@ static struct wt_report_clock fit_clock(const struct wt_subject *reference, cons
                                      (uint64_t)matches[count - 1 - count / 40].offset_ns - middle_ns);
     const struct wt_meeting *first = reference->meetings.items;
     const uint64_t spacing_ns = (first[reference->meetings.count - 1].end_ns - first->end_ns) / reference->collectives;
-    return (struct wt_report_clock){error_ns <= spacing_ns / 4 || error_ns > TOLERANCE_NS, (int64_t)middle_ns,
-                                    error_ns};
+    return (struct wt_report_clock){.aligned = error_ns <= spacing_ns / 4 || error_ns > TOLERANCE_NS,
+                                    .offset_ns = (int64_t)middle_ns,
+                                    .error_ns = error_ns};
 }
 
 /* ---- Stragglers ---- */
@@ -204,7 +205,7 @@ struct load {
 static void add_load(struct load *load, const struct wt_subject *subject) {
     for (size_t i = 0; i < subject->lanes.count; i++) {
         const struct wt_lane *lane = &subject->lanes.items[i];
-        wt_sum(&load->working_ns, lane->busy_ns - wt_min(lane->busy_ns, wt_positive(lane->exposed_ns)));
+        wt_sum(&load->working_ns, wt_lane_working_ns(lane));
         for (int cause = 0; cause < WT_IDLE_CAUSES; cause++)
             if (cause != WT_IDLE_WARM_UP) wt_sum(&load->idle_ns, lane->idle_ns[cause]);
     }
@@ -213,7 +214,7 @@ static void add_load(struct load *load, const struct wt_subject *subject) {
 static uint64_t exposed_ns(const struct wt_inquiry *inquiry) {
     uint64_t sum_ns = 0;
     for (size_t i = 0; i < inquiry->subject_count; i++)
-        for (size_t j = 0; j < inquiry->subjects[i].lanes.count; j++)
+        for (size_t j = 0; j < inquiry->subjects[i].lanes.count && !inquiry->subjects[i].lossy; j++)
             wt_sum(&sum_ns, wt_positive(inquiry->subjects[i].lanes.items[j].exposed_ns));
     return sum_ns - wt_min(sum_ns, inquiry->taken_ns[WT_RULE_EXPOSED_COMMUNICATION]);
 }
@@ -260,25 +261,41 @@ static void compare_members(struct wt_inquiry *inquiry, struct group *group) {
         done = join(group, i);
         apart |= group->members[i].elsewhere && group->members[i].clock.aligned;
     }
-    for (size_t i = 0; apart && i < group->count; i++)
-        if (group->members[i].clock.aligned)
-            group->members[i].subject->source->process->clock = group->members[i].clock;
+    for (size_t i = 0; apart && i < group->count; i++) {
+        group->members[i].clock.apart = true;
+        group->members[i].subject->source->process->clock = group->members[i].clock;
+    }
     if (done) judge_group(inquiry, group);
     inquiry->pass->failed |= !done;
     free(group->arrivals);
+}
+
+/* The processes of one run. Their clocks are worth a word also if nothing can align them. */
+static void mark_hosts(const struct wt_inquiry *inquiry, struct wt_source *const *sources, size_t count) {
+    const char *host = NULL;
+    bool several = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!inquiry->subjects[sources[i]->index].uses || !sources[i]->process || !sources[i]->process->host) continue;
+        several |= host && strcmp(host, sources[i]->process->host) != 0;
+        host = sources[i]->process->host;
+    }
+    for (size_t i = 0; several && i < count; i++)
+        if (inquiry->subjects[sources[i]->index].uses && sources[i]->process) sources[i]->process->clock.apart = true;
 }
 
 void wt_judge_ranks(struct wt_inquiry *inquiry) {
     const struct wt_pass *pass = inquiry->pass;
     struct group group = {.members = malloc((pass->source_count + 1) * sizeof *group.members)};
     inquiry->pass->failed |= !group.members;
-    for (size_t i = 0; group.members && i < pass->source_count; i++) {
+    for (size_t i = 0, first = 0; group.members && i < pass->source_count; i++) {
         struct wt_subject *subject = &inquiry->subjects[pass->ordered[i]->index];
         WT_SORT(&subject->meetings, compare_meetings);
         if (subject->meetings.count && subject->source->process)
             group.members[group.count++] = (struct member){.subject = subject};
         if (i + 1 < pass->source_count && pass->ordered[i + 1]->stream->run == pass->ordered[i]->stream->run) continue;
         if (group.count > 1) compare_members(inquiry, &group);
+        mark_hosts(inquiry, pass->ordered + first, i + 1 - first);
+        first = i + 1;
         group.count = 0;
     }
     free(group.members);
@@ -295,7 +312,8 @@ void wt_judge_communication(struct wt_inquiry *inquiry) {
     if (!finding) return;
     wt_finding_note(inquiry, finding, "%s communication kernels ran for %s, which includes waiting for other ranks.",
                     WT_NUMBER(found.count), WT_TIME(found.ns));
-    if (taken_ns) wt_finding_note(inquiry, finding, "Another finding accounts for %s more.", WT_TIME(taken_ns));
     finding->kernel = wt_pass_readable(inquiry->pass, wt_pass_kernel_of(inquiry->pass, found.costliest->subject));
     wt_finding_place(inquiry, finding, &found);
+    /* That is the framework's wrapper of every collective. */
+    finding->operator_name = NULL;
 }

@@ -1,4 +1,5 @@
 /* The rules about throttling and leaks. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "analysis/findings_inquiry.h"
@@ -11,7 +12,7 @@ enum { MIN_THROTTLED_SAMPLES = 3, NOTABLE_SLOWDOWN_PERCENT = 5 };
 static const struct {
     const char *cause, *remedy;
 } throttles[] = {
-    {"its power cap", "Raise the power limit (nvidia-smi -pl) if it is below the board's. At the board's own limit, "
+    {"the power cap", "Raise the power limit (nvidia-smi -pl) if it is below the board's. At the board's own limit, "
                       "this is the price of a full load."},
     {"heat", "Check the GPU's cooling and the temperature of the air that reaches it."},
     {"a hardware slowdown", "Check the power supply and the cooling; nvidia-smi -q -d PERFORMANCE says more."},
@@ -38,33 +39,82 @@ bool wt_clocks_take(struct wt_inquiry *inquiry, const struct wt_batch *batch) {
     return true;
 }
 
-static void judge_clock(struct wt_inquiry *inquiry, const struct wt_clock_tally *tally,
-                        const struct wt_report_device *device) {
-    const uint64_t top_mhz = wt_max(tally->top_mhz, wt_or_zero(device->properties.clock_khz) / 1000);
-    if (tally->throttled < MIN_THROTTLED_SAMPLES || !top_mhz || !device->used) return;
-    const double mhz = tally->throttled_mhz / tally->throttled_load;
-    const double lost = tally->throttled_load / tally->load * (1 - mhz / (double)top_mhz);
-    if (lost * 100 < NOTABLE_SLOWDOWN_PERCENT) return;
+/* The GPUs that one cause slows. */
+struct slowed {
+    uint64_t gpus, at_stake_ns;
+    double worst_loss;
+    size_t worst;
+};
+
+static uint64_t top_mhz(const struct wt_inquiry *inquiry, size_t gpu) {
+    const uint64_t rated_khz = wt_or_zero(inquiry->pass->report->devices.items[gpu].properties.clock_khz);
+    return wt_max(inquiry->clocks.items[gpu].top_mhz, rated_khz / 1000);
+}
+
+/* The share of its speed under load that the GPU lost. */
+static double loss_of(const struct wt_inquiry *inquiry, size_t gpu) {
+    const struct wt_clock_tally *tally = &inquiry->clocks.items[gpu];
+    if (tally->throttled < MIN_THROTTLED_SAMPLES || !top_mhz(inquiry, gpu)) return 0;
+    return (tally->throttled_load - tally->throttled_mhz / (double)top_mhz(inquiry, gpu)) / tally->load;
+}
+
+static size_t cause_of(const struct wt_clock_tally *tally) {
     size_t cause = 0;
     for (size_t i = 1; i < WT_COUNT(throttles); i++)
         if (tally->by_cause[i] > tally->by_cause[cause]) cause = i;
+    return cause;
+}
+
+/* The time after warm-up in which that GPU, or any for SIZE_MAX, ran more than communication. */
+static uint64_t working_ns(const struct wt_inquiry *inquiry, size_t gpu) {
+    uint64_t ns = 0;
+    for (size_t i = 0; i < inquiry->subject_count; i++)
+        for (size_t j = 0; j < inquiry->subjects[i].lanes.count; j++) {
+            const struct wt_lane *lane = &inquiry->subjects[i].lanes.items[j];
+            if (gpu == SIZE_MAX || lane->gpu == gpu) wt_sum(&ns, wt_lane_working_ns(lane));
+        }
+    return ns;
+}
+
+static void describe_throttling(struct wt_inquiry *inquiry, size_t cause, const struct slowed *slowed) {
+    const struct wt_report *report = inquiry->pass->report;
+    const struct wt_clock_tally *tally = &inquiry->clocks.items[slowed->worst];
+    const uint64_t all_ns = working_ns(inquiry, SIZE_MAX);
     /* A watched job's samples are of all its time, and its busy time only that of the windows. */
-    const bool timed = device->time.busy_ns != WT_ABSENT && !inquiry->pass->report->watch.present;
-    const uint64_t at_stake_ns = timed ? (uint64_t)(lost * (double)device->time.busy_ns) : WT_ABSENT;
-    if (timed && !wt_matters(inquiry, wt_product(at_stake_ns, inquiry->clocks.count))) return;
+    const uint64_t at_stake_ns = report->watch.present ? WT_ABSENT
+                                                       : wt_ratio(all_ns - wt_min(all_ns, inquiry->kernel_stake_ns),
+                                                                  all_ns, (double)slowed->at_stake_ns);
+    /* One slow GPU holds up all, so its loss is measured against its own time. */
+    if (at_stake_ns != WT_ABSENT &&
+        !wt_matters(inquiry, wt_product(at_stake_ns / slowed->gpus, wt_max(inquiry->clocks.count - 1, 1))))
+        return;
     struct wt_report_finding *finding =
-        wt_finding_add(inquiry, at_stake_ns, "The GPU is throttled by %s.", throttles[cause].cause);
+        slowed->gpus == 1 ? wt_finding_add(inquiry, at_stake_ns, "The GPU is throttled by %s.", throttles[cause].cause)
+                          : wt_finding_add(inquiry, at_stake_ns, "%s GPUs are throttled by %s.",
+                                           WT_NUMBER(slowed->gpus), throttles[cause].cause);
     if (!finding) return;
     finding->remedy = throttles[cause].remedy;
-    finding->device = device->number;
-    wt_finding_note(inquiry, finding, "In %s of %s samples under load it ran at %s MHz on average, of a possible %s.",
-                    WT_NUMBER(tally->throttled), WT_NUMBER(tally->samples), WT_NUMBER((uint64_t)(mhz + 0.5)),
-                    WT_NUMBER(top_mhz));
+    finding->device = report->devices.items[slowed->worst].number;
+    wt_finding_note(inquiry, finding,
+                    "In %s of %s samples under load %s ran at %.0f MHz on average, of a possible %" PRIu64 ".",
+                    WT_NUMBER(tally->throttled), WT_NUMBER(tally->samples), slowed->gpus == 1 ? "it" : "the worst",
+                    tally->throttled_mhz / tally->throttled_load, top_mhz(inquiry, slowed->worst));
 }
 
 void wt_judge_throttling(struct wt_inquiry *inquiry) {
-    for (size_t gpu = 0; gpu < inquiry->clocks.count; gpu++)
-        judge_clock(inquiry, &inquiry->clocks.items[gpu], &inquiry->pass->report->devices.items[gpu]);
+    struct slowed by_cause[WT_COUNT(throttles)] = {0};
+    for (size_t gpu = 0; gpu < inquiry->clocks.count; gpu++) {
+        const double loss = loss_of(inquiry, gpu);
+        if (loss * 100 < NOTABLE_SLOWDOWN_PERCENT || !inquiry->pass->report->devices.items[gpu].used) continue;
+        struct slowed *slowed = &by_cause[cause_of(&inquiry->clocks.items[gpu])];
+        slowed->gpus++;
+        wt_sum(&slowed->at_stake_ns, (uint64_t)(loss * (double)working_ns(inquiry, gpu)));
+        if (loss <= slowed->worst_loss) continue;
+        slowed->worst_loss = loss;
+        slowed->worst = gpu;
+    }
+    for (size_t cause = 0; cause < WT_COUNT(throttles); cause++)
+        if (by_cause[cause].gpus) describe_throttling(inquiry, cause, &by_cause[cause]);
 }
 
 /* ---- Leaks ---- */
@@ -170,11 +220,31 @@ static void add_block(const struct wt_inquiry *inquiry, const struct block *bloc
     wt_sum(&leak->bytes, block->bytes);
 }
 
-static void describe_leak(struct wt_inquiry *inquiry, const struct leak *leak) {
+static bool is_leak(const struct leak *leak) {
+    return leak->bytes >= MIN_LEAK_BYTES && leak->count >= MIN_LEAKS && __builtin_popcount(leak->parts) >= MIN_PARTS;
+}
+
+/* Ranks run the same code, and one finding does for all. Voids the later leaks at the first's place, and counts them.
+ */
+static uint64_t absorb_twins(const struct wt_holdings *holdings, struct leak *leaks, size_t count) {
+    const struct maker *maker = maker_of(holdings, leaks->maker);
+    uint64_t twins = 0;
+    for (size_t i = 1; i < count; i++) {
+        const struct maker *other = is_leak(&leaks[i]) ? maker_of(holdings, leaks[i].maker) : NULL;
+        if (!other || other->family != maker->family || other->origin != maker->origin ||
+            other->memory != maker->memory)
+            continue;
+        leaks[i].count = 0;
+        twins++;
+    }
+    return twins;
+}
+
+static void describe_leak(struct wt_inquiry *inquiry, const struct leak *leak, uint64_t twins) {
     const struct maker *maker = maker_of(inquiry->holdings, leak->maker);
     const struct wt_subject *subject = &inquiry->subjects[maker->source];
     struct wt_report_finding *finding =
-        wt_finding_add(inquiry, WT_ABSENT, "%s memory grows throughout the run: %s was never freed.",
+        wt_finding_add(inquiry, WT_ABSENT, "%s memory grows throughout: %s is still held at the end.",
                        maker->memory == WT_MEMORY_PINNED ? "Pinned" : "GPU", wt_format_bytes(leak->bytes).text);
     if (!finding) return;
     finding->bytes = leak->bytes;
@@ -183,6 +253,9 @@ static void describe_leak(struct wt_inquiry *inquiry, const struct leak *leak) {
     wt_finding_set_origin(inquiry, finding, maker->origin);
     wt_finding_note(inquiry, finding, "It is %s allocations from one place, spread over %s.", WT_NUMBER(leak->count),
                     WT_TIME(subject->last_ns - subject->warm_until_ns));
+    if (twins)
+        wt_finding_note(inquiry, finding, "It grows there in %s processes, and most in this one.",
+                        WT_NUMBER(twins + 1));
 }
 
 void wt_judge_leaks(struct wt_inquiry *inquiry) {
@@ -198,9 +271,9 @@ void wt_judge_leaks(struct wt_inquiry *inquiry) {
         if (holdings->blocks.items[i].maker)
             add_block(inquiry, &holdings->blocks.items[i], &leaks[holdings->blocks.items[i].maker]);
     qsort(leaks, count, sizeof *leaks, compare_leaks);
-    for (size_t i = 0, shown = 0; i < count && leaks[i].bytes >= MIN_LEAK_BYTES && shown < MAX_LEAKS_SHOWN; i++) {
-        if (leaks[i].count < MIN_LEAKS || __builtin_popcount(leaks[i].parts) < MIN_PARTS) continue;
-        describe_leak(inquiry, &leaks[i]);
+    for (size_t i = 0, shown = 0; i < count && shown < MAX_LEAKS_SHOWN; i++) {
+        if (!is_leak(&leaks[i])) continue;
+        describe_leak(inquiry, &leaks[i], absorb_twins(holdings, &leaks[i], count - i));
         shown++;
     }
     free(leaks);

@@ -183,9 +183,7 @@ static void note_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *fi
         worst = i;
     }
     if (most_ns < notable_ns) return;
-    const struct wt_variant *variant = &inquiry->variants.items[worst];
-    finding->kernel = wt_pass_readable(inquiry->pass, variant->name);
-    if (variant->kernel && variant->kernel->variants > 1) finding->variant = variant->number;
+    wt_finding_set_kernel(inquiry, finding, (uint32_t)worst);
     if (total_ns[worst] == slowest_ns[worst])
         wt_finding_note(inquiry, finding, "In it, this kernel ran for %s, and in no other step.", WT_TIME(most_ns));
     else
@@ -223,7 +221,7 @@ static void describe(struct wt_inquiry *inquiry, const struct outliers *found, u
                         WT_TIME(step->busy_ns), WT_NUMBER(step->works), WT_TIME(usual_busy_ns), WT_NUMBER(usual_works));
     note_kernel(inquiry, finding, found, notable_ns);
     if (finding->evidence_count == 1)
-        wt_finding_note(inquiry, finding, "Its GPU work was as usual: the time went by after its last launch.");
+        wt_finding_note(inquiry, finding, "No one kernel or wait accounts for the difference.");
 }
 
 /* When one rank is slow, all are. The one to look at did not spend the time waiting for the others. */

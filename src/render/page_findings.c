@@ -7,7 +7,7 @@
 #include "render/short_name.h"
 #include "render/words.h"
 
-enum { NOTABLE_UNKNOWN_PERCENT = 5, VARIANTS_SHOWN = 4 };
+enum { NOTABLE_PERCENT = 5, VARIANTS_SHOWN = 4 };
 
 static void say_kernel(struct wt_sheet *sheet, const struct wt_report_finding *finding) {
     char *clean = wt_text_clean(finding->kernel);
@@ -63,18 +63,23 @@ static void say_finding(struct wt_sheet *sheet, const struct wt_report *report, 
 }
 
 static void say_caveats(struct wt_sheet *sheet, const struct wt_report *report) {
-    uint64_t unknown_ns = 0, warm_ns = 0, tuned = 0;
-    for (size_t i = 0; i < report->devices.count; i++)
-        wt_sum(&unknown_ns, report->devices.items[i].idle.ns[WT_IDLE_UNKNOWN]);
+    uint64_t warm_ns = 0, tuned = 0;
     for (size_t i = 0; i < report->processes.count; i++) {
         warm_ns = wt_max(warm_ns, report->processes.items[i].warm_up.duration_ns);
         tuned = wt_max(tuned, report->processes.items[i].warm_up.autotuned_kernels);
     }
     if (warm_ns) wt_sheet_item(sheet, "%s of warm-up", wt_show_duration(warm_ns).text);
     if (tuned) wt_sheet_item(sheet, "the autotuning of %s", wt_format_counted(tuned, "kernel").text);
-    if (unknown_ns > report->findings.examined_ns / 100 * NOTABLE_UNKNOWN_PERCENT)
-        wt_sheet_item(sheet, "%s of idle time that the recorded calls do not explain",
-                      wt_show_duration(unknown_ns).text);
+    const uint64_t notable_ns = report->findings.examined_ns / 100 * NOTABLE_PERCENT;
+    if (report->findings.one_off_ns > notable_ns)
+        wt_sheet_item(sheet, "%s of waits for the host that did not recur",
+                      wt_show_duration(report->findings.one_off_ns).text);
+    if (report->findings.lossy_processes)
+        wt_sheet_item(sheet, "%s that lost too many records to be judged",
+                      wt_format_counted(report->findings.lossy_processes, "process").text);
+    if (report->findings.unexplained_ns > notable_ns)
+        wt_sheet_item(sheet, "%s of idle time that no recorded call explains",
+                      wt_show_duration(report->findings.unexplained_ns).text);
     if (sheet->list.count && report->findings.list.count) fputc('\n', sheet->out);
     wt_sheet_say_list(sheet, WT_DIM, "Set apart");
 }
@@ -171,23 +176,32 @@ void wt_section_variants(struct wt_sheet *sheet, const struct wt_report *report)
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
 }
 
+static void add_clock(struct wt_sheet *sheet, const struct wt_report_clock *clock) {
+    const uint64_t offset_ns = (uint64_t)clock->offset_ns;
+    if (!clock->aligned) {
+        wt_sheet_cell(sheet, WT_DIM, "unknown");
+        wt_sheet_cell(sheet, WT_DIM, "unknown");
+        return;
+    }
+    wt_sheet_cell(sheet, WT_PLAIN, "%c%s", clock->offset_ns < 0 ? '-' : '+',
+                  wt_show_duration(clock->offset_ns < 0 ? -offset_ns : offset_ns).text);
+    wt_sheet_cell(sheet, WT_PLAIN, "±%s", wt_show_duration(clock->error_ns).text);
+}
+
 void wt_section_clocks(struct wt_sheet *sheet, const struct wt_report *report) {
     static const struct wt_heading headings[] = {
         WT_PROCESS_HEADINGS, {"offset", WT_NUMBERS, 0}, {"error", WT_NUMBERS, 0}, {"host", WT_NAMES, 1}};
     size_t count = 0;
     for (size_t i = 0; i < report->processes.count; i++) {
         const struct wt_report_process *process = &report->processes.items[i];
-        const bool behind = process->clock.offset_ns >= 0;
-        const uint64_t offset_ns = (uint64_t)process->clock.offset_ns;
-        if (!process->clock.aligned || count++ >= sheet->top) continue;
+        if (!process->clock.apart || count++ >= sheet->top) continue;
         wt_add_process_cells(sheet, report, process);
-        wt_sheet_cell(sheet, WT_PLAIN, "%s%s", behind ? "+" : "-",
-                      wt_show_duration(behind ? offset_ns : -offset_ns).text);
-        wt_sheet_cell(sheet, WT_PLAIN, "±%s", wt_show_duration(process->clock.error_ns).text);
+        add_clock(sheet, &process->clock);
         wt_sheet_cell(sheet, WT_PLAIN, "%s", process->host ? process->host : "-");
     }
     if (!count) return;
     wt_sheet_section(sheet, "Clocks", "what aligns each rank with the first, estimated from their collectives' ends");
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
     wt_sheet_more(sheet, count - wt_sheet_rows(sheet, count), "process");
+    wt_sheet_say(sheet, WT_DIM, NULL, "Moments and the time of any GPU are by each host's own clock.");
 }

@@ -5,7 +5,7 @@
 static void put_finding(struct wt_json *json, const struct wt_report *report WT_UNUSED, const void *item) {
     const struct wt_report_finding *finding = item;
     wt_json_text(json, "rule", finding->rule);
-    wt_json_text(json, "kernel", finding->kernel);
+    wt_json_text(json, "kernel", finding->kernel ? finding->kernel : "");
     wt_json_text(json, "message", finding->message);
     wt_json_integer(json, "at_stake_ns", finding->at_stake_ns);
     if (finding->at_stake_ns != WT_ABSENT) wt_json_boolean(json, "estimate", finding->estimate);
@@ -29,7 +29,11 @@ static void put_finding(struct wt_json *json, const struct wt_report *report WT_
 }
 
 void wt_put_findings(struct wt_json *json, const struct wt_report *report) {
-    WT_PUT_OBJECTS(json, report, "findings", report->findings.list, put_finding);
+    const struct wt_report_finding *all = report->findings.list.items;
+    const size_t count = report->findings.list.count, leading = wt_min(count, WT_LEADING_FINDINGS);
+    wt_put_objects(json, report, "findings", all, leading, sizeof *all, put_finding);
+    wt_put_objects(json, report, "more_findings", count ? all + leading : NULL, count - leading, sizeof *all,
+                   put_finding);
 }
 
 void wt_put_idle_causes(struct wt_json *json, const struct wt_report_idle *idle) {

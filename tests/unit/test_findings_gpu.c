@@ -99,13 +99,23 @@ static void an_autotuners_trials_are_set_apart(void **state) {
 
 /* ---- Throttling and leaks ---- */
 
+static void run_at_clock(struct scene *s, uint64_t id, uint64_t mhz, uint64_t throttle) {
+    repeat(s, id, 1000);
+    for (uint64_t i = 0; i < 10; i++)
+        ADD(s->f, GPU_SAMPLE, wt_gpu_sample, T0 + i * 100 * WT_MS, 0, 100, .sm_clock_mhz = i < 5 ? 1980 : mhz,
+            .throttle = i < 5 ? 0 : throttle);
+}
+
 static const struct wt_report *run_at(void **state, uint64_t mhz, uint64_t throttle) {
     struct scene s = begin_scene(*state, 10);
-    repeat(&s, shape(s.f, "work"), 1000);
-    for (uint64_t i = 0; i < 10; i++)
-        ADD(s.f, GPU_SAMPLE, wt_gpu_sample, T0 + i * 100 * WT_MS, 0, 100, .sm_clock_mhz = i < 5 ? 1980 : mhz,
-            .throttle = i < 5 ? 0 : throttle);
+    run_at_clock(&s, shape(s.f, "work"), mhz, throttle);
     return judge(&s);
+}
+
+static void throttling_counts_no_time_twice(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    run_at_clock(&s, shape_of(&s, "reduce", 33, 256, 32, 0, 0), 990, WT_THROTTLE_THERMAL);
+    assert_int_equal(expect_rules(judge(&s), "small_grid throttling ")[1].at_stake_ns, 250 * WT_MS / 4);
 }
 
 static void throttling_is_found(void **state) {
@@ -138,6 +148,19 @@ static void a_leak_is_found(void **state) {
     assert_string_equal(finding->scope, "step");
 }
 
+static void what_all_ranks_suffer_is_one_finding(void **state) {
+    struct scene s;
+    for (uint64_t pid = 10; pid < 13; pid++) {
+        if (pid > 10) end_scene(&s);
+        s = begin_scene(*state, pid);
+        run_at_clock(&s, shape(s.f, "work"), 990, WT_THROTTLE_POWER_CAP);
+        for (int i = 0; i < STEPS; i++, s.host_ns += 50 * WT_MS) hold(&s, i, false);
+    }
+    const struct wt_report_finding *findings = expect_rules(judge(&s), "throttling memory_leak ");
+    assert_string_equal(findings[0].message, "3 GPUs are throttled by the power cap.");
+    assert_contains(page(state), "It grows there in 3 processes");
+}
+
 static void filling_a_cache(struct scene *s, int step) {
     leaking(s, step);
     if (step >= 10) hold(s, step, true);
@@ -158,6 +181,30 @@ static void an_outlier_names_the_hosts_scope(void **state) {
     assert_near(finding->at_stake_ns, 50 * WT_MS);
     assert_string_equal(finding->scope, "step/checkpoint");
     assert_contains(page(state), "because the host was late");
+}
+
+static void saving_after_the_work(struct scene *s, int step) {
+    launch(s, "work", 10 * WT_MS);
+    synchronize(s);
+    if (step % 6 == 5) occupy_host(s, "checkpoint", 50 * WT_MS);
+}
+
+static void a_wait_at_the_end_of_a_step_is_that_steps(void **state) {
+    const struct wt_report_finding *finding = expect_rules(play(state, saving_after_the_work), "outlier_step ");
+    assert_near(finding->at_stake_ns, 150 * WT_MS);
+    assert_string_equal(finding->scope, "step/checkpoint");
+}
+
+static void logging_and_saving(struct scene *s, int step) {
+    checkpointing(s, step);
+    s->host_ns += 13 * WT_MS;
+    launch(s, "more", WT_MS);
+}
+
+static void an_outlier_takes_nothing_from_other_waits(void **state) {
+    const struct wt_report_finding *findings =
+        expect_rules(play(state, logging_and_saving), "needless_sync outlier_step slow_host ");
+    assert_near(findings[2].at_stake_ns, (STEPS - 1) * 2 * WT_MS);
 }
 
 static void an_outlier_between_marks_names_its_kernel(void **state) {
@@ -189,7 +236,7 @@ static void stalling_loader(struct scene *s, int step) {
 static void an_outliers_idle_time_counts_once(void **state) {
     const struct wt_report_finding *findings =
         expect_rules(play(state, stalling_loader), "input_starvation outlier_step ");
-    assert_near(findings[0].at_stake_ns, (STEPS - 1) * 5 * WT_MS);
+    assert_near(findings[0].at_stake_ns, (STEPS - 2) * 5 * WT_MS);
     assert_near(findings[1].at_stake_ns, 60 * WT_MS);
 }
 
@@ -263,6 +310,18 @@ static void another_hosts_clock_is_aligned_and_not_blamed(void **state) {
     assert_contains(page(state), "-3.00 s");
 }
 
+static void hosts_without_collectives_are_not_aligned(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    repeat(&s, shape(s.f, "work"), STEPS);
+    end_scene(&s);
+    s = begin_scene(*state, 11);
+    add_label(s.f, "host", "node2");
+    repeat(&s, shape(s.f, "work"), STEPS);
+    judge(&s);
+    assert_contains(page(state), "unknown  unknown  node2");
+    assert_lacks(json_of(*state), "clock_offset_ns");
+}
+
 static void a_long_job_is_judged_by_a_sample(void **state) {
     enum { MANY = 17000 };
     const struct wt_report *report = run_job(state, (struct job){100 * US, 5 * WT_MS, -7 * WT_MS, .steps = MANY});
@@ -279,11 +338,15 @@ int main(void) {
         TAPE_TEST(local_memory_is_blamed_on_the_variant_that_uses_it),
         TAPE_TEST(an_autotuners_trials_are_set_apart),
         TAPE_TEST(throttling_is_found),
+        TAPE_TEST(throttling_counts_no_time_twice),
         TAPE_TEST(a_cap_that_hardly_bites_is_healthy),
         TAPE_TEST(a_chosen_clock_is_healthy),
         TAPE_TEST(a_leak_is_found),
+        TAPE_TEST(what_all_ranks_suffer_is_one_finding),
         TAPE_TEST(a_cache_that_stops_growing_is_healthy),
         TAPE_TEST(an_outlier_names_the_hosts_scope),
+        TAPE_TEST(a_wait_at_the_end_of_a_step_is_that_steps),
+        TAPE_TEST(an_outlier_takes_nothing_from_other_waits),
         TAPE_TEST(an_outlier_between_marks_names_its_kernel),
         TAPE_TEST(neither_the_first_step_nor_catching_up_is_an_outlier),
         TAPE_TEST(an_outliers_idle_time_counts_once),
@@ -292,6 +355,7 @@ int main(void) {
         TAPE_TEST(a_straggler_is_named_and_its_time_counts_once),
         TAPE_TEST(ranks_that_are_late_in_turns_are_no_stragglers),
         TAPE_TEST(another_hosts_clock_is_aligned_and_not_blamed),
+        TAPE_TEST(hosts_without_collectives_are_not_aligned),
         TAPE_TEST(a_long_job_is_judged_by_a_sample),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

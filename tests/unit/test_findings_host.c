@@ -54,6 +54,42 @@ static void waits_before_uploads_are_starvation_too(void **state) {
     assert_contains(expect_rules(play(state, unnamed_loader), "input_starvation ")->message, "upload");
 }
 
+static void setting_a_scalar(struct scene *s, int step WT_UNUSED) {
+    s->host_ns += 6 * WT_MS;
+    copy(s, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PINNED, 4);
+    launch(s, "work", 2 * WT_MS);
+}
+
+static void a_scalar_is_no_input(void **state) { expect_rules(play(state, setting_a_scalar), "slow_host "); }
+
+static void two_chores(struct scene *s, int step WT_UNUSED) {
+    occupy_host(s, "metrics", 8 * WT_MS);
+    launch(s, "work", 2 * WT_MS);
+    occupy_host(s, "logging", 4 * WT_MS);
+    launch(s, "work", 2 * WT_MS);
+}
+
+static void the_parts_of_a_scope_are_named(void **state) {
+    assert_string_equal(expect_rules(play(state, two_chores), "slow_host ")->scope, "step");
+    assert_contains(page(state), "74% of it is in \"metrics\", and 26% in \"logging\".");
+}
+
+static void without_a_scope_the_awaited_kernel_is_named(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    for (int i = 0; i < STEPS; i++, s.host_ns += 6 * WT_MS) launch(&s, "work", 2 * WT_MS);
+    assert_string_equal(expect_rules(judge(&s), "slow_host ")->kernel, "work");
+}
+
+static void one_long_wait_is_set_apart(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    for (int i = 0; i < STEPS; i++) {
+        s.host_ns = wt_max(s.host_ns, s.gpu_ns) + (i == 10 ? 100 * WT_MS : 600 * US);
+        launch(&s, "work", 20 * WT_MS);
+    }
+    expect_rules(judge(&s), "");
+    assert_contains(page(state), "100 ms of waits for the host that did not recur");
+}
+
 static void busy_host(struct scene *s, int step WT_UNUSED) {
     ADD(s->f, RANGE, wt_range, s->host_ns, 6 * WT_MS, scope(s->f, 0, "DataLoader"), .thread = 2);
     occupy_host(s, "metrics", 6 * WT_MS);
@@ -75,6 +111,17 @@ static void short_kernels_are_launch_bound(void **state) {
     assert_near(finding->at_stake_ns, STEPS * 100 * 8 * US);
     assert_string_equal(finding->scope, "step/decode");
     assert_contains(page(state), "(an estimate)");
+}
+
+static void without_calls_the_gaps_show_a_launch_bound_region(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    add_label(s.f, "capture", "kernels");
+    s.without_calls = true;
+    run_steps(&s, short_kernels);
+    const struct wt_report *report = judge(&s);
+    assert_string_equal(expect_rules(report, "launch_bound ")->kernel, "small");
+    assert_int_equal(idle_of(report)[WT_IDLE_UNKNOWN], report->time.idle_ns);
+    assert_contains(page(state), "inferred");
 }
 
 static void graph_of_short_kernels(struct scene *s, int step WT_UNUSED) {
@@ -197,7 +244,7 @@ static void without_calls_the_cause_is_unknown(void **state) {
     const struct wt_report *report = judge(&s);
     expect_rules(report, "");
     assert_int_equal(idle_of(report)[WT_IDLE_UNKNOWN], report->time.idle_ns);
-    assert_contains(page(state), "114 ms of idle time that the recorded calls do not explain");
+    assert_contains(page(state), "114 ms of idle time that no recorded call explains");
 }
 
 static void untraced_loader(struct scene *s, int step WT_UNUSED) {
@@ -213,7 +260,17 @@ static void gaps_that_may_be_lost_work_are_not_blamed(void **state) {
     struct scene s = begin_scene(*state, 10);
     run_steps(&s, slow_loader);
     ADD(s.f, LOSS, wt_loss, string(s.f, "ring_full"), 500);
-    expect_rules(judge(&s), "");
+    const struct wt_report *report = judge(&s);
+    expect_rules(report, "");
+    assert_int_equal(idle_of(report)[WT_IDLE_UNKNOWN], report->time.idle_ns);
+    assert_contains(page(state), "1 process that lost too many records to be judged");
+}
+
+static void work_that_a_kill_cut_off_leaves_no_holes(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    run_steps(&s, slow_loader);
+    ADD(s.f, LOSS, wt_loss, string(s.f, "unfinished"), 500);
+    expect_rules(judge(&s), "input_starvation ");
 }
 
 static void warm_up_is_set_apart(void **state) {
@@ -263,7 +320,7 @@ static void all_faults(struct scene *s, int step) {
     synchronize(s);
 }
 
-static void the_page_has_five_and_the_json_all(void **state) {
+static void five_lead_and_the_json_has_the_others_apart(void **state) {
     const struct wt_report_findings *findings = &play(state, all_faults)->findings;
     assert_true(findings->list.count > WT_LEADING_FINDINGS);
     for (size_t i = 1; i < findings->list.count; i++)
@@ -271,7 +328,9 @@ static void the_page_has_five_and_the_json_all(void **state) {
     assert_contains(page(state), "\n  5. ");
     assert_lacks(page(state), "\n  6. ");
     assert_contains(page(state), "more finding");
-    assert_contains(json_of(*state), findings->list.items[findings->list.count - 1].rule);
+    const char *others = strstr(json_of(*state), "\"more_findings\"");
+    assert_contains(others, findings->list.items[WT_LEADING_FINDINGS].message);
+    assert_lacks(others, findings->list.items[WT_LEADING_FINDINGS - 1].message);
 }
 
 static void a_filter_that_hides_work_gives_no_findings(void **state) {
@@ -300,8 +359,13 @@ int main(void) {
         TAPE_TEST(hidden_loader_is_healthy),
         TAPE_TEST(a_healthy_run_says_so),
         TAPE_TEST(waits_before_uploads_are_starvation_too),
+        TAPE_TEST(a_scalar_is_no_input),
+        TAPE_TEST(the_parts_of_a_scope_are_named),
+        TAPE_TEST(without_a_scope_the_awaited_kernel_is_named),
+        TAPE_TEST(one_long_wait_is_set_apart),
         TAPE_TEST(another_threads_loader_is_not_blamed),
         TAPE_TEST(short_kernels_are_launch_bound),
+        TAPE_TEST(without_calls_the_gaps_show_a_launch_bound_region),
         TAPE_TEST(graph_of_short_kernels_is_healthy),
         TAPE_TEST(long_kernels_is_healthy),
         TAPE_TEST(reading_a_value_back_is_a_synchronization),
@@ -317,10 +381,11 @@ int main(void) {
         TAPE_TEST(without_calls_the_cause_is_unknown),
         TAPE_TEST(untraced_loader_is_healthy),
         TAPE_TEST(gaps_that_may_be_lost_work_are_not_blamed),
+        TAPE_TEST(work_that_a_kill_cut_off_leaves_no_holes),
         TAPE_TEST(warm_up_is_set_apart),
         TAPE_TEST(a_scope_can_name_the_warm_up),
         TAPE_TEST(a_later_phase_does_not_turn_the_first_into_warm_up),
-        TAPE_TEST(the_page_has_five_and_the_json_all),
+        TAPE_TEST(five_lead_and_the_json_has_the_others_apart),
         TAPE_TEST(a_filter_that_hides_work_gives_no_findings),
         TAPE_TEST(calls_are_joined_across_chunks),
     };
