@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import resource
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -143,6 +144,16 @@ def test_whole_graphs_come_back(commands, record, play):
     assert commands.report(commands.export(run.path, "t.json"))["totals"] == run.report()["totals"]
 
 
+def test_stacks_have_scopes_then_frames_then_work(commands, record, play):
+    run = record(*play("push step push forward repeat 3 { launch empty } pop pop sync"), options=["--stacks"])
+    ((stack, weight),) = weights(commands.export(run.path, "t.folded")).items()
+    frames = stack.split(";")
+    assert (frames[:2], frames[-1], weight) == (["step", "forward"], "empty", 3000)
+    assert frames.index("main") < frames.index("play_block")
+    stacks = weights(commands.export(shared("torch/mi250.json.gz"), "torch.folded"))
+    assert any(stack.startswith("ProfilerStep") and ";aten::linear;aten::addmm;" in stack for stack in stacks)
+
+
 def test_ranges_are_cut_to_the_period(commands, tmp_path):
     events = [("user_annotation", "around", 1000, 900), ("kernel", "before", 1050, 100), ("kernel", "in", 1190, 100)]
     keys = ("cat", "name", "ts", "dur")
@@ -264,6 +275,23 @@ def test_a_failed_write_leaves_nothing(record, output):
     run = record.spawn(record.program, "export", EXAMPLE, "-o", *output.split(), preexec_fn=limit).finish()
     assert (run.returncode, strays(record.folder)) == (1, [])
     assert run.stderr.startswith(f"warptape: cannot write {output.split()[0]}: ")
+
+
+def test_sqlite_is_missed_or_taken_from_the_installation(record, hostile, without_sanitizers, tmp_path):
+    (tmp_path / "libsqlite3.so.0").write_text("no library")
+    hidden = {"LD_LIBRARY_PATH": tmp_path}
+    done = record.warptape("export", hostile, "-o", "t.db", env=hidden)
+    assert done.returncode == 1 and "install libsqlite3-0" in done.stderr
+    assert strays(tmp_path) == ["hostile.json", "libsqlite3.so.0"]
+    loaded = [line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if "libsqlite3.so" in line]
+    if not loaded:
+        pytest.skip("this Python has SQLite built in")
+    (tmp_path / "lib/warptape").mkdir(parents=True)
+    (tmp_path / "lib/warptape/libsqlite3.so.0").symlink_to(loaded[0])
+    (tmp_path / "bin").mkdir()
+    program = shutil.copy(record.program, tmp_path / "bin")
+    assert record.spawn(program, "export", hostile, "-o", "t.db", env=hidden).finish().returncode == 0
+    assert query(tmp_path / "t.db", "select count(*) from kernel") == [(len(NAMES),)]
 
 
 def test_a_full_disk_is_named(record):

@@ -53,7 +53,8 @@ void wt_export_poll(struct wt_export_job *job) {
 }
 
 bool wt_export_going(struct wt_export_job *job) {
-    if (++job->steps % STEPS_BETWEEN_CLOCKS == 0 && wt_monotonic_ns() - job->polled_ns > POLL_PERIOD_NS) wt_export_poll(job);
+    if (++job->steps % STEPS_BETWEEN_CLOCKS == 0 && wt_monotonic_ns() - job->polled_ns > POLL_PERIOD_NS)
+        wt_export_poll(job);
     return !job->error;
 }
 
