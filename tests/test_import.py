@@ -273,7 +273,8 @@ REFUSALS = {
     "no events": (dump(document([])), "holds no event with a time"),
     "only a header": (TRACE[:100], "is cut off at line 7, before its first event"),
     "other JSON": (b'{"lr": 0.1}', "is JSON, but holds no events"),
-    "no JSON": (b"epoch,loss\n", "line 1, byte 1: a value was expected"),
+    "no JSON": (b"epoch,loss\n", "a PyTorch trace or a gpufl log: line 1, byte 1: a value was expected"),
+    "nothing": (b"", "is empty"),
     "UTF-16": (TRACE.decode().encode("utf-16"), "line 1, byte 1: it is UTF-16"),
     "log with prose": (LOG.replace(b"\n", b"\noops\n", 1), "line 2: a value was expected"),
     "log with nesting": (LOG + b"[" * 65 + b"\n", "line 6: it is nested deeper than the limit of 64 levels"),
@@ -286,8 +287,8 @@ REFUSALS = {
 @pytest.mark.parametrize("fault", REFUSALS)
 def test_anything_else_is_refused_with_file_position_and_cause(here, fault):
     content, cause = REFUSALS[fault]
-    message = here.refusal(here.write(content, "faulty.json"))
-    assert "faulty.json" in message and cause in message
+    message = here.refusal(here.write(content, "faulty"))
+    assert "faulty" in message and cause in message
 
 
 @either

@@ -272,7 +272,8 @@ struct wt_error *wt_gpufl_import(const char *logs, struct wt_import_target *targ
     if (!importer.error && !importer.runs.count)
         importer.error = importer.problems.count
                              ? importer.problems.items[--importer.problems.count]
-                             : wt_error_new(WT_ERROR_FORMAT, "%s is named like gpufl's logs, but has no record", logs);
+                             : wt_error_new(WT_ERROR_FORMAT, "%s has no record of gpufl's%s%s", logs,
+                                            importer.bad_lines ? "; see " : "", importer.first_bad);
     wt_error_free(importer.refusal);
     for (size_t i = 0; i < importer.runs.count; i++) {
         if (!importer.error) importer.error = finish_run(&importer, importer.runs.items[i]);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -12,6 +13,14 @@
 #include "formats/kineto_import.h"
 #include "tape/layout.h"
 
+/* Reading it as a trace says best what is wrong with it. */
+static bool is_foreign_file(const char *path) {
+    struct stat status;
+    char bytes[WT_SEGMENT_HEADER_BYTES + 1] = "";
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && wt_read_file(path, bytes, sizeof bytes) >= 0 &&
+           wt_segment_header_decode((const uint8_t *)bytes, &(struct wt_segment_header){0}) == WT_SEGMENT_FOREIGN;
+}
+
 /* The first that knows a path reads it. */
 static const struct importer {
     bool (*knows)(const char *path);
@@ -19,7 +28,7 @@ static const struct importer {
 } importers[] = {
     {wt_kineto_knows, wt_kineto_import},
     {wt_gpufl_knows, wt_gpufl_import},
-    {wt_kineto_can_explain, wt_kineto_import},
+    {is_foreign_file, wt_kineto_import},
 };
 
 /* NOLINTNEXTLINE(misc-no-recursion): one level, from a recording into its streams */

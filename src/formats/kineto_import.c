@@ -122,8 +122,12 @@ static struct wt_error *judge(const struct wt_kineto_trace *trace, const char *p
     struct wt_error *error = sort_error(trace);
     if (error) return error;
     const uint64_t offset = wt_json_tokens_offset(tokens);
+    const bool begun = tokens->depth || trace->events;
+    if (tokens->outcome == WT_JSON_CUT && !begun) return wt_error_new(WT_ERROR_FORMAT, "%s is empty", path);
     if (tokens->outcome == WT_JSON_REFUSED)
-        return wt_error_new(WT_ERROR_FORMAT, "cannot read %s as a trace: line %" PRIu64 ", byte %" PRIu64 ": %s", path,
+        return wt_error_new(WT_ERROR_FORMAT, "%s %s: line %" PRIu64 ", byte %" PRIu64 ": %s", path,
+                            begun ? "cannot be read as a trace"
+                                  : "is not a warptape segment, a PyTorch trace or a gpufl log",
                             tokens->line, offset + 1, tokens->problem);
     if (!trace->events && tokens->outcome == WT_JSON_CUT)
         return wt_error_new(WT_ERROR_FORMAT, "%s is cut off at line %" PRIu64 ", before its first event", path,
@@ -240,11 +244,6 @@ bool wt_kineto_knows(const char *path) {
     }
     if (directory) closedir(directory);
     return found;
-}
-
-bool wt_kineto_can_explain(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && (is_named_json(path) || sniff(path) != NO_JSON);
 }
 
 /* A trace that was unpacked beside its archive must not count twice. */

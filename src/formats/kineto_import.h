@@ -6,8 +6,6 @@
 
 /* Whether it is a trace, by its content, or a folder that holds one, or a pipe. */
 bool wt_kineto_knows(const char *path);
-/* Whether the file is JSON or was meant to be, so that importing it says best what is wrong with it. */
-bool wt_kineto_can_explain(const char *path);
 /* Each file becomes a process. All traces of one target are one run. */
 struct wt_error *wt_kineto_import(const char *path, struct wt_import_target *target);
 
