@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from suite import attribution, footprint, importing, machine, overhead, reading, scopes, size, storms, tables, watch
+from suite import attribution, footprint, importing, machine, overhead, reading, scopes, size, storms, tables, view, watch
 from suite.arms import ARMS
 from suite.comparisons import COMPARISONS
 from suite.context import GIB, Bench, Settings
@@ -26,7 +26,7 @@ GROUPS = {
     "watch": ["watch-memory", "watch-storm", "watch-gpt"],
 }
 GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
-HOST_PARTS = ["scopes", "import-peers", "import-large", "reading"]
+HOST_PARTS = ["scopes", "import-peers", "import-large", "reading", "view"]
 PARTS = [*GPU_PARTS, *HOST_PARTS]
 
 # In the order in which they run, each with the parts that need it.
@@ -42,6 +42,7 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "reading": (reading.run, {"reading"}),
     "import-peers": (importing.run_peers, {"import-peers"}),
     "import-large": (importing.run_large, {"import-large"}),
+    "view": (view.run, {"view"}),
 }
 
 QUICK = Settings(
@@ -54,6 +55,7 @@ QUICK = Settings(
     read_kernels=2_000_000,
     import_rounds=1,
     import_megabytes=200,
+    view_kernels=1_000_000,
     gpt_pairs=2,
     storm_pairs=2,
     torch_pairs=1,

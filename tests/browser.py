@@ -8,6 +8,8 @@ import select
 import signal
 import subprocess
 import time
+import urllib.parse
+import urllib.request
 
 PATIENCE_S = 60
 FLAGS = [
@@ -25,6 +27,7 @@ FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 KEY_CODES = {"Enter": 13, "Escape": 27, "Tab": 9}
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Viewer:
@@ -32,15 +35,21 @@ class Viewer:
 
     def __init__(self, warptape, *arguments, env=None):
         command = [warptape, "view", *arguments]
-        quiet = {
-            name: value for name, value in os.environ.items() if name not in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
-        }
+        desktop = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
+        quiet = {name: value for name, value in os.environ.items() if name not in desktop}
+        quiet["ASAN_OPTIONS"] = "intercept_tls_get_addr=0"  # see Recorder.environment
         self.process = subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=quiet | (env or {})
         )
         self.link = self.process.stdout.readline().strip()
         if not self.link:
             raise RuntimeError(f"warptape view ended: {self.process.communicate()[1]}")
+
+        self.port = urllib.parse.urlsplit(self.link).port
+
+    def ask(self, question, **parameters):
+        with _DIRECT.open(f"{self.link}{question}?{urllib.parse.urlencode(parameters)}", timeout=PATIENCE_S) as response:
+            return json.load(response)
 
     def __enter__(self):
         return self
@@ -152,7 +161,9 @@ class Browser:
 
     def drawn(self):
         """Waits for the timeline to come to rest, and says how sharp it is."""
-        return self.until("(state => state !== 'pending' && state)(document.querySelector('canvas')?.dataset.picture)")
+        return self.until(
+            "(state => state !== 'pending' && state)(document.querySelector('.stage canvas')?.dataset.picture)"
+        )
 
     def text(self, selector="main"):
         return self.value(f"document.querySelector({json.dumps(selector)})?.innerText")

@@ -2,25 +2,26 @@
 import {FLAVOR} from './source.js';
 
 // Amber, rose and violet are kept for transfers, waits and communication.
-const HUES = [214, 168, 196, 96, 232, 142, 182, 120];
+const HUES = [255, 170, 222, 138, 284, 196, 240, 155];
 
 export function readTheme() {
   const style = getComputedStyle(document.documentElement), read = (name) => style.getPropertyValue(`--${name}`).trim();
   const dark = style.colorScheme === 'dark';
-  const tone = (hue, saturation, lift = 0) =>
-    dark ? `hsl(${hue} ${saturation * 0.62}% ${39 - lift}%)` : `hsl(${hue} ${saturation}% ${71 + lift}%)`;
+  // `depth` sets it off from the panel.
+  const tone = (hue, chroma, depth = 0) => `oklch(${dark ? 50 + depth : 79 - depth}% ${chroma} ${hue})`;
   const names = ['page', 'panel', 'text', 'muted', 'line', 'grid', 'accent', 'bad', 'warn', 'font'];
   return {
     ...Object.fromEntries(names.map((name) => [name, read(name)])),
     label: dark ? '#f2f5fa' : '#10151f',
-    work: HUES.map((hue, i) => tone(hue, hue > 190 ? 78 : 52, i % 2 ? -3 : 0)),
-    scope: HUES.map((hue) => tone(hue, hue > 190 ? 48 : 30, dark ? 9 : 13)),
-    dense: {work: tone(216, 78, -9), scope: tone(216, 30, 2), call: tone(220, 14, -8)},
-    call: tone(220, 16, 3),
-    transfer: tone(38, 92, -4),
-    wait: tone(350, 55, 11),
-    failed: tone(2, 90, -8),
-    communication: tone(280, 66, 2),
+    work: HUES.map((hue, i) => tone(hue, 0.105, i % 2 ? 0 : 3)),
+    scope: HUES.map((hue) => tone(hue, 0.05, -11)),
+    dense: {work: tone(258, 0.14, 13), scope: tone(258, 0.05), call: tone(258, 0.025, 8)},
+    call: tone(258, 0.02, -5),
+    transfer: tone(72, 0.13, dark ? 8 : -2),
+    wait: tone(8, 0.06, -8),
+    failed: tone(25, 0.18, 9),
+    communication: tone(318, 0.13, 2),
+    series: {'bytes': tone(292, 0.13, 19), '%': tone(258, 0.14, 19), 'W': tone(62, 0.13, 15), '°C': tone(22, 0.12, 15), 'MHz': tone(180, 0.1, 17)},
   };
 }
 

@@ -35,6 +35,8 @@ export const notice = (text) => el('p.empty', text);
 
 export const bar = (share) => el('span.bar', el('span', {style: {width: `${100 * (share || 0)}%`}}));
 
+export const swatch = (backgroundColor) => el('i.swatch', {style: {backgroundColor}});
+
 // Pairs whose value is undefined are left out.
 export const facts = (pairs) =>
   el('dl', pairs.filter(([, value]) => value !== undefined).map(([name, value]) => [el('dt', name), el('dd', value)]));

@@ -1,9 +1,10 @@
 // GPU time as a flame graph, with the root at the top.
 import {pick, readTheme} from './colors.js';
-import {button, el, fill, hideTip, notice, showTip} from './dom.js';
-import {counted, duration, share} from './format.js';
+import {bar, button, el, fill, hideTip, notice, showTip, swatch} from './dom.js';
+import {count, counted, duration, share} from './format.js';
+import {table} from './table.js';
 
-const ROW_HEIGHT = 24, LEAST_SHARE = 0.001;
+const ROW_HEIGHT = 24, LEAST_SHARE = 0.002, LISTED = 12;
 const TREES = {scopes: 'By scope', origins: 'By origin'};
 
 function grow(list) {
@@ -11,6 +12,29 @@ function grow(list) {
   for (const node of nodes.slice(1)) nodes[node.parent].children.push(node);
   for (const node of nodes) node.children.sort((a, b) => b.ns - a.ns);
   return nodes;
+}
+
+function colorOfNode(theme, node) {
+  if (!node.leaf) return pick(theme.scope, node);
+  return /^(copy|memset)\b/.test(node.name) ? theme.transfer : node.name.startsWith('nccl') ? theme.communication : pick(theme.work, node);
+}
+
+// The work below a frame, wherever it was launched.
+function heaviest(root, theme) {
+  const sums = new Map();
+  for (const pending = [root]; pending.length;) {
+    const node = pending.pop(), {ns = 0, calls = 0} = sums.get(node.name) ?? {};
+    if (node.leaf) sums.set(node.name, {...node, ns: ns + node.ns, calls: calls + node.calls});
+    pending.push(...node.children);
+  }
+  const missing = root.ns - [...sums.values()].reduce((total, {ns}) => total + ns, 0);
+  const rest = missing > 0 ? `, without ${duration(missing)} in frames too small to keep` : '';
+  return sums.size > 0 && table([
+    {title: [el('b', 'Costliest work'), el('span.note', `${root.id ? `in ${root.name}` : 'overall'}${rest}`)], kind: 'name', cell: (sum) => [swatch(colorOfNode(theme, sum)), sum.name]},
+    {title: 'Share', cell: ({ns}) => [share(ns, root.ns), bar(ns / root.ns)]},
+    {title: 'Total', cell: ({ns}) => duration(ns)},
+    {title: 'Calls', cell: ({calls}) => count(calls)},
+  ], [...sums.values()].sort((a, b) => b.ns - a.ns).slice(0, LISTED));
 }
 
 export class Flame {
@@ -49,15 +73,14 @@ export class Flame {
 
   frame(node, left, width, depth, {theme, text}) {
     const figures = `${duration(node.ns)}, ${share(node.ns, this.nodes[0].ns)}, ${counted(node.calls, 'call')}`;
-    const transfer = node.leaf && /^(copy|memset)\b/.test(node.name), dim = text && !node.name.toLowerCase().includes(text);
-    const color = transfer ? theme.transfer : node.leaf && node.name.startsWith('nccl') ? theme.communication : pick(node.leaf ? theme.work : theme.scope, node);
+    const color = colorOfNode(theme, node), dim = text && !node.name.toLowerCase().includes(text);
     return el(dim ? 'button.frame.dim' : 'button.frame', {
       'data-node': node.id, 'aria-label': `${node.name}: ${figures}`, tabindex: node.id === this.root ? 0 : -1,
       style: {left: `${100 * left}%`, width: `${100 * width}%`, top: `${depth * ROW_HEIGHT}px`, backgroundColor: color},
       onclick: () => this.zoom(node.id), onpointerleave: hideTip,
       onpointermove: (event) => showTip(event, el('b', node.name), figures),
       onfocus: () => (this.readout.textContent = `${node.name}: ${figures}`),
-    }, width > 0.015 && el('span', node.name, el('small', duration(node.ns))));
+    }, width > 0.025 && el('span', node.name, width > 0.1 && el('small', duration(node.ns))));
   }
 
   draw(root) {
@@ -82,13 +105,15 @@ export class Flame {
     if (!flames) return fill(this.body, this.app.waiting());
     const names = Object.keys(TREES).filter((name) => flames[name]);
     if (!names.length) return fill(this.body, notice('No GPU work was timed.'));
-    if (!names.includes(this.by)) this.by = flames.origins && flames.scopes.every((node) => !node.parent) ? 'origins' : names[0];
+    if (!names.includes(this.by)) this.by = flames.origins?.length > flames.scopes.length ? 'origins' : names[0];
     const choose = (name) => ((this.by = name), this.zoom(0));
     fill(this.trees, names.map((name) => el('button', {'aria-pressed': name === this.by, onclick: () => choose(name)}, TREES[name])));
     this.nodes = grow(flames[this.by]);
     this.readout.textContent = '';
-    fill(this.body, this.draw(this.nodes[this.root] ?? this.nodes[0]),
-      el('p.note', 'Width is the summed duration of the GPU work that was launched inside, whenever that ran. Click a frame to zoom.'));
+    const root = this.nodes[this.root] ?? this.nodes[0];
+    fill(this.body, this.draw(root),
+      el('p.note', 'Width is the summed duration of the GPU work that was launched inside, whenever that ran. Click a frame to zoom.'),
+      el('section.heaviest', heaviest(root, readTheme())));
   }
 
   key({key}) {

@@ -18,9 +18,9 @@ export function duration(ns) {
   return `${scale === 1 ? Math.round(ns) : digits(ns / scale)} ${unit}`;
 }
 
-// A time since the start, with the digits that tell it from one `step` later.
-export function moment(ns, step) {
-  const [scale, unit] = TIME_UNITS.find(([least]) => Math.max(Math.abs(ns), step) >= least) ?? TIME_UNITS.at(-1);
+// A time since the start, with the digits that tell it from one `step` later, in the unit that suits `largest`.
+export function moment(ns, step, largest = ns) {
+  const [scale, unit] = TIME_UNITS.find(([least]) => Math.max(Math.abs(largest), step) >= least) ?? TIME_UNITS.at(-1);
   const decimals = Math.max(0, Math.ceil(Math.log10(scale / Math.max(step, 1)) - 1e-9));
   const [whole, fraction] = (ns / scale).toFixed(decimals).split('.');
   return `${whole}${fraction ? `.${fraction.replace(/(\d{3})(?=\d)/g, '$1\u2009')}` : ''} ${unit}`;
@@ -43,6 +43,9 @@ export function measure(value, unit) {
   if (unit) return `${Math.round(value)}${unit === '%' ? '' : ' '}${unit}`;
   return Number.isInteger(value) && Math.abs(value) < 1e15 ? count(value) : String(Number(value.toPrecision(5)));
 }
+
+export const stakeOf = (finding) =>
+  finding.at_stake_ns !== undefined ? duration(finding.at_stake_ns) : finding.bytes !== undefined && bytes(finding.bytes);
 
 export const words = (key) => key.replace(/_(ns|bytes)$/, '').replaceAll('_', ' ');
 

@@ -8,11 +8,11 @@ const KEYS = {
   'Timeline': [
     ['W S', 'Zoom in, out'], ['A D', 'Pan'], ['0', 'The whole recording'], ['F', 'Fit the selection, or the GPU’s work'],
     ['← → ↑ ↓', 'Select a neighbour'], ['G', 'Go from kernel to launch, and back'], ['N', 'Next match; with Shift, previous'],
-    ['L', 'Arrows on or off'], ['C', 'Fold the process'], ['PgUp PgDn', 'Scroll'], ['Esc', 'Select nothing'],
+    ['L', 'Arrows on or off'], ['I', 'Sums of the work in view'], ['C', 'Fold the process'], ['PgUp PgDn', 'Scroll'], ['Esc', 'Select nothing'],
   ],
   'Pointer': [
     ['Wheel', 'Zoom; scroll with Shift or over the labels'], ['Drag', 'Pan; zoom to a period with Shift or on the ruler'],
-    ['Click', 'Select, or zoom into what is merged'],
+    ['Click', 'Select, or zoom into what is merged or to a finding'],
   ],
   'Kernels and flame graph': [['← → ↑ ↓', 'Move'], ['Enter', 'Open the kernel, or zoom to the frame']],
 };

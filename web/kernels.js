@@ -1,7 +1,7 @@
 // The table of kernels, each with the histogram of its durations.
 import {bar, el, facts, fill, notice} from './dom.js';
 import {bytes, count, counted, duration, share, words} from './format.js';
-import {linkTo} from './link.js';
+import {linkTo, searchText} from './link.js';
 import {rowOf, sorted, sortingHead, table} from './table.js';
 
 const PAGE_ROWS = 200;
@@ -45,13 +45,16 @@ const SHAPE_COLUMNS = [
   {title: 'Waves', cell: ({waves}) => waves?.toFixed(2) ?? '–'},
 ];
 
+const VARIANT_COLUMN = {title: 'Variant', cell: ({variant}) => count(variant)};
+
 function expansion(kernel) {
+  const columns = kernel.variants ? [VARIANT_COLUMN, ...SHAPE_COLUMNS] : SHAPE_COLUMNS;
   const origin = (from) => [duration(from.total_ns),
     [from.operator, from.backward, from.module, from.file && `${from.file}:${from.line ?? '?'}`].filter(Boolean).join(' · ')];
   return el('.expansion',
     el('', histogram(kernel, true), el('p.note', 'Calls by duration, on a logarithmic scale'),
-      el('a', {href: linkTo({view: 'timeline', search: kernel.name.slice(0, 200)})}, 'Find in the timeline')),
-    el('', el('p.whole', kernel.name), kernel.shapes.length > 0 && table(SHAPE_COLUMNS, kernel.shapes),
+      el('a', {href: linkTo({view: 'timeline', search: searchText(kernel.name)})}, 'Find in the timeline')),
+    el('', el('p.whole', kernel.name), kernel.shapes.length > 0 && table(columns, kernel.shapes),
       kernel.origins && facts(kernel.origins.map(origin))));
 }
 

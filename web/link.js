@@ -13,6 +13,9 @@ export function linkToPeriod(start, length) {
   return linkTo({view: 'timeline', from: Math.floor(start - room), to: Math.ceil(start + length + room)});
 }
 
+// A long name is shown without its middle, so it is sought by its beginning.
+export const searchText = (name) => name.slice(0, 200);
+
 let timer;
 
 // Browsers limit how often the history may be rewritten.

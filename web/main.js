@@ -60,7 +60,7 @@ function show() {
   for (const view of VIEWS) view.tab.setAttribute('aria-current', view === current ? 'page' : 'false');
   main.replaceChildren(current.page.element);
   current.page.restore(link);
-  main.querySelector('canvas, .sheet')?.focus({preventScroll: true});
+  main.querySelector('.stage canvas, .sheet')?.focus({preventScroll: true});
 }
 
 // A view comes back as it was left.

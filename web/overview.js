@@ -1,13 +1,14 @@
 // The first page: what is wrong, what is missing, and where the time went.
 import {el, facts, fill, section} from './dom.js';
-import {bytes, count, counted, duration, processName, sentence, share, words} from './format.js';
+import {bytes, count, counted, duration, processName, sentence, share, stakeOf, words} from './format.js';
 import {kernelColumns, kernelsOf, launchedTable} from './kernels.js';
 import {linkTo, linkToPeriod} from './link.js';
 import {isTrouble} from './pages.js';
+import {LEADING_FINDINGS, periodOfFinding} from './periods.js';
 import {source} from './source.js';
 import {table} from './table.js';
 
-const FINDINGS = 5, LISTED = 8;
+const LISTED = 8;
 const IDLE_CAUSES = {
   host_late_ns: 'host was late', host_sync_ns: 'host in a synchronization', host_copy_ns: 'host in a copy',
   other_stream_ns: 'waiting on another stream', queued_ns: 'between queued work', warm_up_ns: 'warm-up', unknown_ns: 'cause unknown',
@@ -31,7 +32,7 @@ function heading({report}, state) {
 
 function tiles({totals, time, steps = [], memory, watch, complete}) {
   const tile = (name, value, note) => el('.tile', el('.note', name), el('b', value), el('.note', note));
-  const peak = memory.filter(({kind}) => kind === 'device').sort((a, b) => b.peak_bytes - a.peak_bytes)[0];
+  const peak = memory.filter((pool) => pool.kind === 'device' && pool.peak_bytes).sort((a, b) => b.peak_bytes - a.peak_bytes)[0];
   const scope = watch?.windows ? ', in windows' : '';
   return el('.tiles',
     time.idle_ns !== undefined && tile(`GPU busy${scope}`, share(time.busy_ns, time.busy_ns + time.idle_ns), `${duration(time.idle_ns)} idle`),
@@ -42,25 +43,27 @@ function tiles({totals, time, steps = [], memory, watch, complete}) {
     tile('Tape', complete ? 'Complete' : 'Incomplete', totals.lost ? `${counted(totals.lost, 'record')} lost` : complete ? 'nothing lost' : 'see below'));
 }
 
-function finding(found, place) {
-  const stake = found.at_stake_ns !== undefined ? duration(found.at_stake_ns) : found.bytes !== undefined && bytes(found.bytes);
+function finding(found, place, state) {
+  const stake = stakeOf(found), period = periodOfFinding(state, found);
   const places = [
     found.scope && ['scope', found.scope], found.operator && ['operator', found.operator], found.module && ['module', found.module],
     found.file && ['line', `${found.file}:${found.line ?? '?'}`], found.rank !== undefined && ['rank', found.rank],
   ];
   return el('li.finding',
     el('.stake', el('b', stake || `#${place + 1}`), stake && el('.note', found.estimate ? 'at stake, estimated' : 'at stake')),
-    el('', el('h3', found.message), el('ul', (found.evidence ?? []).map((line) => el('li', line))),
+    el('', el('h3', found.message), el('p.evidence', found.evidence?.join(' ')),
       found.remedy && el('p.remedy', el('b', 'Remedy  '), found.remedy),
       el('p.places', places.filter(Boolean).map(([name, value]) => el('span.chip', el('span.note', name), String(value))),
-        found.start_ns !== undefined && el('a', {href: linkToPeriod(found.start_ns, found.duration_ns ?? 0)}, 'Show in the timeline'),
+        period && el('a', {href: linkToPeriod(period.start, period.end - period.start)}, 'Show in the timeline'),
         found.kernel && el('a', {href: linkTo({view: 'kernels', kernel: found.kernel})}, 'Show the kernel'))));
 }
 
-function findings({findings: all, filter}) {
+function findings({findings: all, filter}, state) {
+  const items = all.map((found, place) => finding(found, place, state)), lesser = items.splice(LEADING_FINDINGS);
   const unsought = ['name', 'scope', 'module', 'operator', 'line', 'device'].some((name) => name in filter);
   return section('Findings', all.length > 1 && 'by the time at stake',
-    all.length ? el('ol.findings', all.slice(0, FINDINGS).map(finding)) : el('p.card.note', unsought ? 'Not looked for under this filter.' : 'Nothing found.'));
+    all.length ? el('ol.findings', items) : el('p.card.note', unsought ? 'Not looked for under this filter.' : 'Nothing found.'),
+    lesser.length > 0 && el('details.lesser', el('summary', `${count(lesser.length)} more`), el('ol.findings', lesser)));
 }
 
 function missing(report) {
@@ -148,7 +151,7 @@ export class Overview {
     const {report, last} = overview;
     fill(this.element, heading(overview, state),
       isTrouble(last) && el('p.card.trouble', el('b', `${sentence(words(last.verdict))}  `), `${last.headline} `, el('a', {href: linkTo({view: 'postmortem'})}, 'Post-mortem')),
-      tiles(report), findings(report), missing(report), gpuTime(report), topKernels(overview), steps(report), watched(overview),
+      tiles(report), findings(report, state), missing(report), gpuTime(report), topKernels(overview), steps(report), watched(overview),
       !source.live && aboutFile(this.app, overview, state),
       el('details', el('summary', 'The whole report, as text'), el('pre.card', overview.report_page)));
   }

@@ -1,6 +1,7 @@
 // The pages that are mostly a timeline or a text: memory, ranks and the post-mortem.
-import {bar, el, fill, notice} from './dom.js';
+import {el, fill, notice} from './dom.js';
 import {bytes, count, duration, processName, sentence, words} from './format.js';
+import {linkToPeriod} from './link.js';
 import {table} from './table.js';
 import {Timeline} from './timeline.js';
 
@@ -14,13 +15,13 @@ class Annotated extends Timeline {
 
   update() {
     super.update();
-    fill(this.summary, this.app.overview && this.summarize(this.app.overview.report));
+    fill(this.summary, this.app.overview && this.summarize(this.app.overview.report, this.app.state));
   }
 }
 
 function memoryTable({memory, framework_memory: framework = []}) {
   const pools = [
-    ...memory.map((pool) => ({...pool, name: pool.device === undefined ? `${sentence(pool.kind)} memory` : `GPU ${pool.device}, from the driver`})),
+    ...memory.filter((pool) => pool.peak_bytes).map((pool) => ({...pool, name: pool.device === undefined ? `${sentence(pool.kind)} memory` : `GPU ${pool.device}, from the driver`})),
     ...framework.flatMap((pool) => ['allocated', 'reserved'].map((part) =>
       ({name: `GPU ${pool.device}, ${part} by ${pool.framework} in ${processName(pool).toLowerCase()}`, peak_bytes: pool[`peak_${part}_bytes`]}))),
   ];
@@ -41,27 +42,48 @@ function clockOf({clock_offset_ns: offset, clock_error_ns: error}, oneHost) {
   return offset || error ? `${offset > 0 ? '+' : ''}${duration(offset)} ± ${duration(error)}` : 'reference';
 }
 
-function ranksTable({processes, steps = []}) {
-  const most = Math.max(...processes.map((process) => process.kernel_time_ns ?? 0));
+// The report splits time by GPU, which is a rank's own if it has one and shares it with no other.
+function timeOf(place, devices, tracks) {
+  const streams = tracks.filter(({type}) => type === 'stream'), own = streams.find(({process}) => process === place);
+  const alone = own && streams.every(({process, device}) => (process === place) === (device === own.device));
+  return alone ? devices.find(({device}) => device === own.device)?.time : undefined;
+}
+
+function timeColumns(timeOfRank) {
+  const parts = [
+    ['Compute', 'busy', (time) => time.compute_ns],
+    ['Exposed communication', 'idle3', (time) => time.communication_ns - time.overlap_ns],
+    ['Idle', 'idle6', (time) => time.idle_ns],
+  ];
+  const figure = (process, part) => (timeOfRank(process)?.idle_ns === undefined ? undefined : part(timeOfRank(process)));
+  return [
+    {title: 'GPU time', kind: 'picture', cell: (process) =>
+      el('.stacked.small', parts.map(([title, kind, part]) => el(`span.${kind}`, {title, style: {flexGrow: figure(process, part) ?? 0}})))},
+    ...parts.map(([title, kind, part]) => ({title: [el(`i.swatch.${kind}`), title], cell: (process) => duration(figure(process, part))})),
+  ];
+}
+
+function ranksTable({processes, devices, steps = []}, {tracks}) {
   const stepOf = ({pid, rank}) => steps.find((step) => step.pid === pid && step.rank === rank);
   const oneHost = processes.every(({host}) => host !== undefined && host === processes[0].host);
   return table([
-    {title: 'Rank', kind: 'name', cell: (process) => [processName(process), el('span.note', process.host)]},
-    {title: 'Kernel time', cell: ({kernel_time_ns: ns}) => [duration(ns), bar(ns / most)]},
-    {title: 'Kernels', cell: ({kernels}) => count(kernels)},
+    {title: 'Rank', kind: 'name', cell: (process) => [processName(process), el('span.note', process.host), !process.complete && el('span.note', 'incomplete')]},
+    ...timeColumns((process) => timeOf(processes.indexOf(process), devices, tracks)),
+    {title: 'Kernel time', cell: (process) => duration(process.kernel_time_ns)},
     {title: 'Typical step', cell: (process) => duration(stepOf(process)?.typical_ns)},
     {title: 'Longest step', cell: (process) => duration(stepOf(process)?.max_ns)},
     {title: 'Clock, shifted by', cell: (process) => clockOf(process, oneHost)},
-    {title: 'Tape', cell: ({complete}) => (complete ? 'complete' : 'incomplete')},
   ], processes);
 }
 
 const isOfRanks = ({type, level}) =>
   ['stream', 'collectives', 'coarse_work', 'summaries'].includes(type) || (type === 'scopes' && level === 0);
 
-export const ranksPage = (app) => new Annotated(app, {shows: isOfRanks}, ranksTable);
+export const ranksPage = (app) => new Annotated(app, {shows: isOfRanks, summed: false}, ranksTable);
 
 export const isTrouble = (last) => last !== undefined && !['exited', 'running', 'unknown'].includes(last.verdict);
+
+const END_NS = 5e9;
 
 export class Postmortem {
   element = el('.sheet', {tabindex: -1});
@@ -75,7 +97,7 @@ export class Postmortem {
 
   // The page of `warptape last`. Each of its sections has a heading, then two spaces and a note.
   update() {
-    const {overview} = this.app;
+    const {overview, state} = this.app;
     if (!overview) return fill(this.element, this.app.waiting());
     const {last, last_page: page} = overview;
     if (!last) return fill(this.element, notice(page));
@@ -85,6 +107,7 @@ export class Postmortem {
         lines.length > 0 && el('pre.card', lines.map((line) => line.replace(/^ {2}/, '')).join('\n')));
     });
     fill(this.element, el(isTrouble(last) ? '.card.verdict.trouble' : '.card.verdict', el('h1', sentence(words(last.verdict))),
-      el('p', last.headline), last.advice && el('p.note', last.advice)), sections);
+      el('p', last.headline), last.advice && el('p.note', last.advice),
+      el('p.places', el('a', {href: linkToPeriod(Math.max(state.from, state.to - END_NS), Math.min(END_NS, state.to - state.from))}, 'Show the end in the timeline'))), sections);
   }
 }

@@ -1,63 +1,30 @@
 // Draws a timeline's scene on its canvas.
 import {colorOf} from './colors.js';
 import {clamp} from './dom.js';
-import {measure, moment} from './format.js';
+import {duration, measure, moment} from './format.js';
 import {FLAVOR, isSeries} from './source.js';
+import {GUTTER, Surface} from './surface.js';
 
-export const GUTTER = 208, RULER = 30;
+export const RULER = 24;
 const THIN = 2, LABELLED = 26, MAX_ARROWS = 150;
 
-export class Painter {
-  constructor(canvas) {
-    this.canvas = canvas;
-    this.pen = canvas.getContext('2d');
-  }
-
+export class Painter extends Surface {
   x = (time) => GUTTER + (time - this.scene.from) * this.scale;
   y = (row) => RULER + row.top - this.scene.scroll;
 
   paint(scene) {
-    const {canvas, pen} = this, {width, height, theme} = scene, ratio = devicePixelRatio;
-    Object.assign(this, {scene, theme, ratio, scale: (width - GUTTER) / (scene.to - scene.from)});
-    if (canvas.width !== Math.round(width * ratio) || canvas.height !== Math.round(height * ratio)) {
-      Object.assign(canvas, {width: Math.round(width * ratio), height: Math.round(height * ratio)});
-    }
-    pen.setTransform(ratio, 0, 0, ratio, 0, 0);
-    pen.textBaseline = 'middle';
-    this.font(11);
-    this.box(theme.panel, 0, 0, width, height);
+    const {width, height, theme} = scene;
+    Object.assign(this, {scene, scale: (width - GUTTER) / (scene.to - scene.from), peaks: new Map()});
+    this.begin(width, height, theme);
     const rows = scene.rows.filter((row) => this.y(row) < height && this.y(row) + row.height > RULER), ticks = this.ticks();
     for (const time of ticks.times) this.box(theme.grid, Math.round(this.x(time)), RULER, 1, height);
     this.shadePeriods();
     for (const layer of scene.layers) this.clipped(layer.from, layer.to, () => this.paintLayer(layer, rows));
     this.clipped(scene.from, scene.to, () => this.paintOverlays());
+    for (const row of rows) if (row.finding) this.clipped(scene.from, scene.to, () => this.paintFinding(row));
+    this.box(theme.line, GUTTER - 1, 0, 1, height);
     for (const row of rows) this.paintLabel(row);
     this.paintRuler(ticks);
-  }
-
-  font(size, weight = 400) {
-    this.pen.font = `${weight} ${size}px ${this.theme.font}`;
-  }
-
-  box(color, x, y, width, height, alpha = 1) {
-    this.pen.globalAlpha = alpha;
-    this.pen.fillStyle = color;
-    this.pen.fillRect(x, y, width, height);
-    this.pen.globalAlpha = 1;
-  }
-
-  // Cuts the text to the room, and returns the width that it took.
-  write(color, text, x, y, room, align = 'left') {
-    const {pen} = this;
-    let shown = text, width = pen.measureText(text).width;
-    for (let length = text.length; width > room; width = pen.measureText(shown).width) {
-      length = Math.min(length - 1, Math.floor((length * room) / width));
-      if (length < 2) return 0;
-      shown = `${text.slice(0, length)}…`;
-    }
-    pen.fillStyle = color;
-    pen.fillText(shown, align === 'left' ? x : x - width, y + 0.5);
-    return width;
   }
 
   clipped(from, to, draw) {
@@ -79,7 +46,7 @@ export class Painter {
   }
 
   paintRuler({step, times}) {
-    const {scene, theme} = this, room = scene.width - GUTTER, whole = scene.limits.to - scene.limits.from;
+    const {scene, theme} = this;
     this.box(theme.panel, 0, 0, scene.width, RULER);
     this.box(theme.line, 0, RULER - 1, scene.width, 1);
     this.box(theme.line, GUTTER - 1, 0, 1, RULER);
@@ -87,13 +54,9 @@ export class Painter {
     for (const time of times) {
       const x = Math.round(this.x(time));
       this.box(theme.line, x, RULER - 16, 1, 16);
-      this.write(theme.muted, time ? moment(time, step) : '0', x + 5, RULER - 12, 125);
+      this.write(theme.muted, time ? moment(time, step, times.at(-1)) : '0', x + 5, RULER - 12, 125);
     }
     this.write(theme.muted, 'Since the start', 12, RULER - 12, GUTTER);
-    // Where the view lies in the whole, along both edges.
-    const left = clamp((scene.from - scene.limits.from) / whole, 0, 1), right = clamp((scene.to - scene.limits.from) / whole, 0, 1);
-    this.box(theme.grid, GUTTER, 0, room, 3);
-    this.box(theme.accent, GUTTER + left * (room - 4), 0, Math.max((right - left) * room, 4), 3);
     const shown = scene.height - RULER, part = shown / scene.contentHeight;
     if (part < 1) this.box(theme.muted, scene.width - 5, RULER + scene.scroll * part, 4, Math.max(shown * part, 12), 0.5);
   }
@@ -110,13 +73,30 @@ export class Painter {
       this.write(theme.muted, row.detail, 34 + taken, y + row.height / 2, scene.width / 2);
       return;
     }
-    const middle = y + (isSeries(row.track) ? Math.min(row.height, 34) : row.height) / 2;
+    const peak = this.peaks.get(row), middle = y + (peak === undefined ? row.height / 2 : 9);
     if (row.ruled) this.box(theme.grid, 0, y - 5, scene.width, 1);
-    this.box(theme.line, GUTTER - 1, y - 5, 1, row.height + 9);
     this.font(11);
-    const taken = row.newPart && row.part ? this.write(theme.muted, row.part, GUTTER - 9, middle, 60, 'right') : 0;
+    if (peak !== undefined) this.write(theme.muted, `up to ${measure(peak, row.track.unit)}`, 12, middle + 15, GUTTER - 26);
+    const taken = row.newPart && row.part ? this.write(theme.muted, row.part, GUTTER - 9, middle, 70, 'right') : 0;
     this.font(12);
     if (row.first) this.write(theme.text, row.label, 12, middle, GUTTER - 26 - taken);
+  }
+
+  // Its message goes inside the bar, or else on the side that has more room.
+  paintFinding(row) {
+    const {theme, scene} = this, {start, end, message} = row.finding, y = this.y(row), middle = y + row.height / 2;
+    const [left, right] = [start, end].map((time) => clamp(this.x(time), GUTTER, scene.width));
+    const before = left - GUTTER, after = scene.width - right;
+    this.font(11);
+    if (end < scene.from || start > scene.to) {
+      const text = end < scene.from ? `← ${duration(scene.from - end)} earlier` : `${duration(start - scene.to)} later →`;
+      return this.write(theme.muted, text, left + (after ? 6 : -10), middle, 200, after ? 'left' : 'right');
+    }
+    this.box(theme.warn, left, y + 1, right - left, row.height - 2, 0.28);
+    this.box(theme.warn, left, y + 1, 2, row.height - 2);
+    if (right - left >= Math.max(before, after)) this.write(theme.text, message, left + 6, middle, right - left - 12);
+    else if (after >= before) this.write(theme.text, message, right + 8, middle, after - 16);
+    else this.write(theme.text, message, left - 8, middle, before - 16, 'right');
   }
 
   // Untraced time is no idle time, so it must not look empty.
@@ -167,10 +147,10 @@ export class Painter {
         }
       }
     }
-    // What is too small to draw shows as how much of each column it fills.
+    // What is too small to draw shows as how much of each column it fills, and more strongly where it stands alone.
     colors.forEach((color, x) => {
       const filled = Math.max(Math.min(cover[x], 1) * height, 2);
-      this.box(color, x, y, 1, height, color === theme.accent ? 1 : 0.32);
+      this.box(color, x, y, 1, height, color === theme.accent ? 1 : colors[x - 1] || colors[x + 1] ? 0.32 : 0.75);
       this.box(color, x, y + height - filled, 1, filled);
     });
   }
@@ -182,34 +162,33 @@ export class Painter {
       low = Math.min(low, piece.low);
       high = Math.max(high, piece.high);
     }
-    const peak = high;
+    const seen = pieces.filter((piece, i) => piece.start <= scene.to && (pieces[i + 1]?.start ?? Infinity) >= scene.from);
+    if (seen.length) this.peaks.set(row, seen.reduce((peak, piece) => Math.max(peak, piece.high), -Infinity));
     high = Math.max(high, row.track.unit === '%' ? 100 : 0);
     const y = (value) => bottom - 0.5 - ((value - low) / (high - low || 1)) * (row.height - 3);
     const x = (time) => clamp(this.x(time), GUTTER - 2, scene.width + 2);
     const end = x(row.holds ? scene.endOf(row.process) : pieces.at(-1).end);
     pen.beginPath();
+    const color = theme.series[row.track.unit] ?? theme.accent;
     pieces.forEach((piece, i) => {
-      pen.lineTo(x(piece.start), y(i ? pieces[i - 1].last : piece.low));
+      pen.lineTo(x(piece.start), y(i ? pieces[i - 1].last : row.track.type === 'memory' ? 0 : piece.low));
       for (const value of [piece.low, piece.high]) pen.lineTo(x(piece.start), y(value));
       for (const value of [piece.high, piece.last]) pen.lineTo(x(piece.end), y(value));
     });
     const right = Math.max(end, x(pieces.at(-1).end) + 2);
     pen.lineTo(right, y(pieces.at(-1).last));
-    Object.assign(pen, {strokeStyle: theme.accent, fillStyle: theme.accent, lineWidth: 1, lineJoin: 'round'});
+    Object.assign(pen, {strokeStyle: color, fillStyle: color, lineWidth: 1.25, lineJoin: 'round'});
     pen.stroke();
     pen.lineTo(right, y(0));
     pen.lineTo(x(pieces[0].start), y(0));
     pen.globalAlpha = 0.13;
     pen.fill();
     pen.globalAlpha = 1;
-    const label = `up to ${measure(peak, row.track.unit)}`, width = pen.measureText(label).width;
-    this.box(theme.panel, GUTTER + 4, top + 4, width + 8, 15, 0.85);
-    this.write(theme.muted, label, GUTTER + 8, top + 11, 200);
   }
 
   paintOverlays() {
     const {pen, scene, theme} = this, rows = new Map(scene.rows.map((row) => [row.track?.id, row]));
-    for (const [call, work] of scene.arrows ? this.launchesInView(rows) : []) this.arrow(rows, call, work, theme.muted, 0.75);
+    for (const [call, work] of scene.arrows ? this.launchesInView(rows) : []) this.arrow(rows, call, work, scene.search ? theme.line : theme.muted, 0.75);
     const {selected, marquee} = scene, row = selected && rows.get(selected.track);
     if (row) {
       const left = Math.max(this.x(selected.start), GUTTER - 4), right = Math.min(this.x(selected.end), scene.width + 4);
@@ -245,7 +224,7 @@ export class Painter {
     const {pen, scene} = this, from = rows.get(call.track), to = rows.get(work.track);
     if (!from || !to) return;
     const x = (time) => clamp(this.x(time), -scene.width, 2 * scene.width);
-    const [x0, y0, x1, y1] = [x((call.start + call.end) / 2), this.y(from) + from.height - 1, x(work.start) + 1, this.y(to) + 1];
+    const [x0, y0, x1, y1] = [x(Math.min((call.start + call.end) / 2, work.start)), this.y(from) + from.height - 1, x(work.start) + 1, this.y(to) + 1];
     Object.assign(pen, {strokeStyle: color, fillStyle: color, lineWidth: weight});
     pen.beginPath();
     pen.moveTo(x0, y0);

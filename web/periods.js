@@ -22,3 +22,14 @@ export function periodsOf(state, report) {
   }
   return periods;
 }
+
+// On the reference host's clock, as the timeline is.
+export function periodOfFinding(state, {pid, rank, start_ns: start, duration_ns: length = 0}) {
+  const shift = state.processes.find((process) => process.pid === pid && process.rank === rank)?.shift ?? 0;
+  return start === undefined ? undefined : {start: start + shift, end: start + shift + length};
+}
+
+export const LEADING_FINDINGS = 5;
+
+export const placedFindings = (state, {findings}) => findings.slice(0, LEADING_FINDINGS)
+  .map((finding) => ({...finding, ...periodOfFinding(state, finding)})).filter(({start}) => start !== undefined);

@@ -70,8 +70,9 @@ export class Pictures {
     if (!source.live) return;
     if (current.sharpness === 'blurred' && !current.asked.patient) {
       this.timer = setTimeout(() => this.fetch(true).catch(this.failed), PATIENCE_MS);
-    } else if (this.complete && this.whole?.asked.version !== this.version) {
-      this.timer = setTimeout(() => this.ask(wanted.limits, false).then((whole) => (this.whole = whole), this.failed), PATIENCE_MS);
+    } else if (!this.serves(this.whole, wanted.limits)) {
+      const take = (whole) => ((this.whole = whole), this.arrived());
+      this.timer = setTimeout(() => this.ask(wanted.limits, false).then(take, this.failed), this.whole ? PATIENCE_MS : 0);
     }
   }
 }

@@ -1,8 +1,8 @@
 // Arranges tracks into the timeline's rows.
-import {processName, sentence} from './format.js';
+import {processName, sentence, stakeOf, words} from './format.js';
 import {isSeries} from './source.js';
 
-const thread = (track) => (track.name ? `${track.name} · ${track.thread}` : `Thread ${track.thread ?? '?'}`);
+const thread = (track) => (track.name ? `${track.name} · ${track.thread}` : `Thread ${track.thread ?? ''}`);
 const gpu = (track) => `GPU ${track.device ?? '?'}`;
 
 // In their order. Tracks with one `block` share a label, and `part` tells them apart.
@@ -26,7 +26,7 @@ const TYPES = {
            block: (track) => (track.device === undefined ? `${sentence(track.name)} memory` : `${gpu(track)} · allocated`)},
 };
 const ORDER = Object.keys(TYPES);
-const HEADING_HEIGHT = 28, SPAN_HEIGHT = 20, BLOCK_GAP = 4;
+const HEADING_HEIGHT = 28, SPAN_HEIGHT = 20, BLOCK_GAP = 4, ARROW_GAP = 18;
 
 export const labelOf = (track) => TYPES[track.type].block(track);
 export const isCoarse = (track) => track.type.startsWith('coarse');
@@ -43,21 +43,31 @@ function headingOf(process) {
   return {heading: processName(process), detail: [pid, process.host].filter(Boolean).join(' on ')};
 }
 
-// Each row has `top`, `height` and `process`, and either a `heading` or a `track`.
-export function arrange(tracks, processes, {folded, seriesHeight}) {
-  const rows = [];
-  let top = 0, previous = {process: null};
+function findingRows(findings, folded) {
+  if (!findings.length) return [];
+  const heading = {group: 'findings', top: 0, height: HEADING_HEIGHT, folded, heading: 'Findings', detail: 'one instance of each, and what all of them put at stake'};
+  return [heading, ...(folded ? [] : findings).map((finding, i) => ({
+    finding, label: sentence(words(finding.rule)), part: stakeOf(finding), first: true, newPart: true,
+    top: HEADING_HEIGHT + BLOCK_GAP + i * SPAN_HEIGHT, height: SPAN_HEIGHT,
+  }))];
+}
+
+// Each row has `top` and `height`, and one of `heading`, `finding` and `track`. A heading folds its `group`.
+export function arrange(tracks, processes, {folded, seriesHeight, findings}) {
+  const rows = findingRows(findings, folded.has('findings')), last = rows.at(-1);
+  let top = last ? last.top + last.height + (last.finding ? BLOCK_GAP : 0) : 0, previous = {process: null};
   for (const track of [...tracks].sort(compare)) {
     const type = TYPES[track.type], {process} = track, label = type.block(track);
     if (process !== previous.process) {
       if (previous.track) top += BLOCK_GAP;
-      previous = {process, top, height: HEADING_HEIGHT, folded: folded.has(process), ...headingOf(processes[process])};
+      previous = {process, group: process, top, height: HEADING_HEIGHT, folded: folded.has(process), ...headingOf(processes[process])};
       rows.push(previous);
       top += HEADING_HEIGHT;
     }
     if (folded.has(process)) continue;
     const first = label !== previous.label, part = typeof type.part === 'function' ? type.part(track) : type.part;
     if (first) top += previous.track ? 2 * BLOCK_GAP : BLOCK_GAP;
+    if (track.type === 'stream' && previous.track?.type === 'calls') top += ARROW_GAP;
     const height = isSeries(track) ? seriesHeight : type.height ?? SPAN_HEIGHT;
     previous = {...type, track, process, label, first, part, newPart: first || part !== previous.part, top, height,
                 ruled: first && Boolean(previous.track)};

@@ -1,32 +1,40 @@
-// A timeline: its view, selection and search, and what the pointer and the keys do to them.
+// A timeline: its view, selection and search, and what the keys do to them.
 import {readTheme} from './colors.js';
-import {describe, tipLines} from './details.js';
-import {button, clamp, el, fill, hideTip, showTip} from './dom.js';
+import {describe} from './details.js';
+import {button, clamp, el, fill, hideTip} from './dom.js';
 import {duration} from './format.js';
-import {GUTTER, Painter, RULER} from './paint.js';
-import {periodsOf} from './periods.js';
+import {searchText} from './link.js';
+import {Minimap} from './minimap.js';
+import {Painter, RULER} from './paint.js';
+import {periodsOf, placedFindings} from './periods.js';
 import {Pictures} from './pictures.js';
+import {Pointer} from './pointer.js';
 import {arrange, isCoarse} from './rows.js';
 import {isSeries, keyOf, placeOf, source} from './source.js';
+import {GUTTER} from './surface.js';
+import {Tally} from './tally.js';
 
-const LEAST_SPAN = 40, GLIDE_MS = 130, REACH = 3;
+const LEAST_SPAN = 40, GLIDE_MS = 130;
 
 export class Timeline {
-  // `shows` picks its tracks.
-  constructor(app, {shows = () => true, seriesHeight = 34, events = true} = {}) {
+  // `shows` picks its tracks, and `summed` says whether it opens with the sums of the work in view.
+  constructor(app, {shows = () => true, seriesHeight = 34, events = true, summed = true} = {}) {
     Object.assign(this, {app, shows, seriesHeight, events, scroll: 0, arrows: true, rows: [], periods: []});
-    Object.assign(this, {tracks: new Map(), folded: new Set(), contentHeight: 0});
+    Object.assign(this, {tracks: new Map(), folded: new Set(), contentHeight: 0, findings: [], summedAtFirst: summed && events});
     this.canvas = el('canvas', {tabindex: 0, role: 'application', 'aria-label': 'Timeline. Press ? for its keys.'});
     this.painter = new Painter(this.canvas);
     this.pictures = new Pictures(() => this.takePicture(), app.fail);
     this.search = el('input', {type: 'search', placeholder: 'Search names  /', 'aria-label': 'Search names', spellcheck: 'false',
       oninput: () => this.changed(), onkeydown: (event) => event.key === 'Enter' && this.find(event.shiftKey)});
     this.arrowSwitch = button('Arrows', 'Arrows from launch to kernel (L)', () => this.key({key: 'l'}));
+    this.tallySwitch = button('Sums', 'Sums of the GPU work in view (I)', () => this.key({key: 'i'}));
+    this.tally = new Tally(`GPU work in view${app.state.watched ? ', where traced' : ''}`, (name) => this.searchFor(name), app.fail);
+    this.minimap = new Minimap((time) => this.centre(time));
     Object.assign(this, {readout: el('span.readout'), note: el('span.status', {role: 'status'})});
     this.details = el('aside.details', {hidden: '', 'aria-live': 'polite'});
     this.stage = el('.stage', this.canvas);
-    this.element = el('.timeline', this.toolbar(), this.stage, this.details);
-    this.listen();
+    this.element = el('.timeline', this.toolbar(), this.minimap.canvas, this.stage, this.details, this.tally.element);
+    new Pointer(this).listen();
     new ResizeObserver(() => this.redraw()).observe(this.stage);
   }
 
@@ -35,7 +43,7 @@ export class Timeline {
     return el('.toolbar',
       this.events && [this.search, el('.group', press('‹', 'Previous match (Shift+N)', 'N'), press('›', 'Next match (N)', 'n'))],
       el('.group', press('−', 'Zoom out (S)', 's'), press('+', 'Zoom in (W)', 'w'), press('All', 'The whole recording (0)', '0')),
-      this.events && this.arrowSwitch, this.note, this.readout);
+      this.events && [this.arrowSwitch, source.live && this.tallySwitch], this.note, this.readout);
   }
 
   get limits() {
@@ -57,6 +65,7 @@ export class Timeline {
     this.view = this.goal = this.bounded(from < to && Number.isFinite(to - from) ? {from, to} : this.home);
     this.search.value = link.search ?? '';
     this.arrows = link.arrows !== 'off';
+    this.summed = link.sums ? link.sums === 'on' : this.summedAtFirst;
     this.scroll = Number(link.scroll) || 0;
     this.awaited = link.selected;
     this.select(undefined);
@@ -68,6 +77,7 @@ export class Timeline {
     const {goal, selected} = this;
     return {from: Math.floor(goal.from), to: Math.ceil(goal.to), scroll: Math.round(this.scroll) || undefined,
             search: this.search.value, arrows: this.arrows ? undefined : 'off',
+            sums: this.summed === this.summedAtFirst ? undefined : this.summed ? 'on' : 'off',
             selected: selected ? [keyOf(this.tracks.get(selected.track)), selected.start, selected.end].join('_') : this.awaited};
   }
 
@@ -75,11 +85,11 @@ export class Timeline {
     const {state, overview} = this.app;
     for (const track of state.tracks) this.tracks.set(track.id, track);
     if (overview) this.periods = periodsOf(state, overview.report);
+    if (overview && this.events) this.findings = placedFindings(state, overview.report);
     this.theme = readTheme();
     const progress = `${state.indexed} ${state.reported}`;
     if (progress !== this.progress) this.pictures.outdate();
     this.progress = progress;
-    this.pictures.complete = state.indexed;
     this.layOut();
   }
 
@@ -121,12 +131,16 @@ export class Timeline {
     if (this.view !== goal) this.glide(now);
     if (this.rows.length) this.scroll = clamp(this.scroll, 0, Math.max(0, this.contentHeight - height + RULER));
     pictures.want(goal, limits, width - GUTTER, this.processesInView(height));
-    this.painter.paint({
+    const scene = {
       ...this.view, width, height, limits, layers: pictures.layers(this.view), search: this.search.value.toLowerCase(),
       rows: this.rows, scroll: this.scroll, contentHeight: this.contentHeight, theme: this.theme, periods: this.periods,
       selected: this.selected, marquee: this.marquee, arrows: this.arrows,
       endOf: (process) => this.app.state.processes[process]?.end ?? limits.to,
-    });
+    };
+    this.painter.paint(scene);
+    this.minimap.paint(scene, pictures.whole);
+    this.tally.follow(goal, this.theme);
+    this.tallySwitch.setAttribute('aria-pressed', this.summed);
     this.readout.textContent = `${duration(goal.to - goal.from)} in view`;
     this.note.textContent = this.message ?? this.caveat();
     this.arrowSwitch.setAttribute('aria-pressed', this.arrows);
@@ -159,7 +173,7 @@ export class Timeline {
     const {limits} = this, whole = limits.to - limits.from;
     // Far from the start, a double has no single nanoseconds left.
     const span = Math.max(Math.min(to - from, whole * 1.02), LEAST_SPAN, limits.to * 2 ** -44);
-    const start = clamp((from + to - span) / 2, limits.from - whole * 0.01, limits.to + whole * 0.01 - span);
+    const start = clamp((from + to - span) / 2, limits.from - span * 0.01, limits.to - span * 0.99);
     return {from: start, to: start + span};
   }
 
@@ -190,6 +204,11 @@ export class Timeline {
     this.move({from: from + step, to: to + step}, smoothly);
   }
 
+  centre(time) {
+    const {from, to} = this.goal;
+    this.pan((time - (from + to) / 2) / (to - from), false);
+  }
+
   scrollBy(pixels) {
     this.scroll += pixels;
     this.changed();
@@ -216,6 +235,7 @@ export class Timeline {
   showSelected() {
     const {selected} = this, actions = {select: (other) => this.reveal(other), close: () => this.select(undefined)};
     this.details.hidden = !selected;
+    this.tally.element.hidden = Boolean(selected) || !this.summed || !source.live;
     fill(this.details, selected && describe(selected, this.tracks.get(selected.track), actions));
     this.changed();
   }
@@ -248,6 +268,13 @@ export class Timeline {
     }
   }
 
+  // A second time, it ends the search.
+  searchFor(name) {
+    const text = searchText(name);
+    this.search.value = this.search.value === text ? '' : text;
+    this.changed();
+  }
+
   piecesOf(row) {
     return (row?.track && this.pictures.current?.pieces.get(row.track.id)) ?? [];
   }
@@ -271,8 +298,8 @@ export class Timeline {
     if (found) this.reveal(placeOf(found));
   }
 
-  fold(process) {
-    if (!this.folded.delete(process)) this.folded.add(process);
+  fold(group) {
+    if (!this.folded.delete(group)) this.folded.add(group);
     this.layOut();
   }
 
@@ -287,86 +314,13 @@ export class Timeline {
       'PageUp': () => this.scrollBy(-page), 'PageDown': () => this.scrollBy(page),
       'g': () => selected?.links?.length && this.reveal(selected.links[0]),
       'l': () => ((this.arrows = !this.arrows), this.changed()),
-      'c': () => this.fold(selected ? this.tracks.get(selected.track).process : this.rows.findLast((row) => row.top <= this.scroll)?.process),
+      'i': () => ((this.summed = !this.summed), this.select(undefined)),
+      'c': () => this.fold(selected ? this.tracks.get(selected.track).process : this.rows.findLast((row) => row.heading && row.top <= this.scroll)?.group),
       'n': () => this.find(false), 'N': () => this.find(true), '/': () => this.search.select(),
       'Escape': () => this.select(undefined),
     };
     const action = Object.entries(actions).find(([keys]) => keys.split(' ').includes(key))?.[1];
     action?.();
     return Boolean(action);
-  }
-
-  // ---- The pointer ----
-
-  timeAt({offsetX}) {
-    const {from, to} = this.view;
-    return from + ((offsetX - GUTTER) / (this.stage.clientWidth - GUTTER)) * (to - from);
-  }
-
-  under(event) {
-    const y = event.offsetY - RULER + this.scroll, time = this.timeAt(event);
-    const row = event.offsetY > RULER ? this.rows.find(({top, height}) => y >= top && y < top + height) : undefined;
-    if (!row?.track || event.offsetX < GUTTER) return {row};
-    const pieces = this.piecesOf(row), within = (reach) => pieces.findLast(({start, end}) => start <= time + reach && end >= time - reach);
-    if (isSeries(row.track)) return {row, piece: row.holds || time <= pieces.at(-1)?.end ? pieces.findLast(({start}) => start <= time) : undefined};
-    return {row, piece: within(0) ?? within(this.timeAt({offsetX: event.offsetX + REACH}) - time)};
-  }
-
-  click(event) {
-    const {row, piece} = this.under(event);
-    if (row?.heading) this.fold(row.process);
-    else if (!piece || isSeries(row.track)) this.select(undefined);
-    else if (piece.count > 1 && source.live && row.track.type !== 'summaries') this.frameOn(piece, isCoarse(row.track) ? 0.1 : 3);
-    else this.select(placeOf(piece));
-  }
-
-  hover(event) {
-    const {row, piece} = this.under(event);
-    this.canvas.style.cursor = row?.heading || (piece && !isSeries(row.track)) ? 'pointer' : '';
-    if (piece) showTip(event, ...tipLines(row, piece));
-    else if (row?.track && event.offsetX < GUTTER) showTip(event, row.label);
-    else hideTip();
-  }
-
-  dragTo(event) {
-    const {drag} = this, dx = event.clientX - drag.x, dy = event.clientY - drag.y;
-    drag.moved ||= Math.hypot(dx, dy) > REACH;
-    if (!drag.moved) return;
-    if (drag.marking) {
-      this.marquee = [drag.time, this.timeAt(event)].sort((a, b) => a - b);
-      return this.redraw();
-    }
-    const {from, to} = drag.view, shift = (dx / (this.stage.clientWidth - GUTTER)) * (to - from);
-    this.scroll = drag.scroll - dy;
-    this.move({from: from - shift, to: to - shift});
-  }
-
-  wheel(event) {
-    event.preventDefault();
-    const unit = event.deltaMode ? 24 : 1, dx = event.deltaX * unit, dy = event.deltaY * unit;
-    if (event.shiftKey || event.offsetX < GUTTER) this.scrollBy(dy || dx);
-    else if (Math.abs(dx) > Math.abs(dy)) this.pan(dx / this.stage.clientWidth, false);
-    else this.zoom(Math.exp(clamp(dy * (event.ctrlKey ? 0.01 : 0.003), -0.7, 0.7)), this.timeAt(event), Math.abs(dy) >= 50);
-  }
-
-  listen() {
-    const on = (type, handle) => this.canvas.addEventListener(type, handle, {passive: false});
-    on('wheel', (event) => this.wheel(event));
-    on('pointerdown', (event) => {
-      if (event.button) return;
-      this.canvas.setPointerCapture(event.pointerId);
-      this.drag = {x: event.clientX, y: event.clientY, view: this.view, scroll: this.scroll, time: this.timeAt(event),
-                   marking: event.shiftKey || event.offsetY < RULER};
-    });
-    on('pointermove', (event) => (this.drag ? this.dragTo(event) : this.hover(event)));
-    on('pointerup', (event) => {
-      const {drag, marquee} = this;
-      this.drag = this.marquee = undefined;
-      if (marquee) this.move({from: marquee[0], to: marquee[1]}, true);
-      else if (drag && !drag.moved) this.click(event);
-    });
-    on('pointercancel', () => (this.drag = this.marquee = undefined));
-    on('dblclick', () => this.selected && this.frameOn(this.selected, 0.3));
-    on('pointerleave', hideTip);
   }
 }

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterator
 
-from . import attribution, importing, scopes, stats, watch_tables
+from . import attribution, importing, scopes, stats, view, watch_tables
 from .arms import ARMS
 from .cells import Lines, at_most, captured, estimate, interval_verdict, number, span, verdict
 from .context import MIB, Row
@@ -161,6 +161,7 @@ TABLES: dict[str, Callable[[Row], Lines]] = {
     **importing.TABLES,
     **watch_tables.TABLES,
     **scopes.TABLES,
+    **view.TABLES,
     **attribution.TABLES,
     "Failures": failures,
 }

@@ -1,4 +1,5 @@
-/* GPU time as two trees, of scopes and of origins, whose leaves are the names of the work. */
+/* GPU time as two trees, of scopes and of origins, whose leaves are the names of the work. A loop's numbered scopes
+ * are one node. */
 #include "view/internal.h"
 
 enum {
@@ -8,10 +9,7 @@ enum {
 
 #define NO_NAME UINT32_MAX
 
-static const struct tree {
-    const char *key;
-    enum wt_kind kind;
-} trees[WT_FLAME_TREES] = {{"scopes", WT_KIND_SCOPE}, {"origins", WT_KIND_FRAME}};
+static const char *const tree_keys[WT_FLAME_TREES] = {"scopes", "origins"};
 
 static bool add_work(struct wt_flame *flame, uint64_t node, uint32_t name, uint64_t duration_ns) {
     uint64_t place = wt_map_get(&flame->places, node << 32 | name);
@@ -39,7 +37,7 @@ bool wt_view_add_to_flames(struct wt_view *view, struct wt_batch batch) {
         const uint64_t *row = (const uint64_t *)batch.rows + i * width;
         const struct wt_work *work = (const struct wt_work *)row;
         const uint32_t name = wt_view_work_name(view, batch.kind, row);
-        if (!add_work(&view->flames[WT_FLAME_SCOPES], work->scope, name, work->duration_ns) ||
+        if (!add_work(&view->flames[WT_FLAME_SCOPES], view->families.of_scope[work->scope], name, work->duration_ns) ||
             (origins && !add_work(&view->flames[WT_FLAME_ORIGINS], row[origin], name, work->duration_ns)))
             return false;
     }
@@ -51,10 +49,26 @@ struct total {
     uint64_t place; /* in the answer */
 };
 
-static uint64_t parent_of(const struct wt_view *view, enum wt_kind kind, uint64_t id) {
-    const uint64_t parent = kind == WT_KIND_SCOPE ? wt_dictionary_scope(view->dictionary, id)->parent
-                                                  : wt_dictionary_frame(view->dictionary, id)->caller;
+static size_t node_count(const struct wt_view *view, enum wt_flame_tree tree) {
+    return tree == WT_FLAME_SCOPES ? view->families.list.count
+                                   : wt_dictionary_count(view->dictionary, WT_KIND_FRAME) + 1;
+}
+
+static uint64_t parent_of(const struct wt_view *view, enum wt_flame_tree tree, uint64_t id) {
+    const uint64_t parent = tree == WT_FLAME_SCOPES ? view->families.list.items[id].parent
+                                                    : wt_dictionary_frame(view->dictionary, id)->caller;
     return parent < id ? parent : 0;
+}
+
+static void label_node(struct wt_view *view, enum wt_flame_tree tree, uint64_t id, char label[WT_LINK_LABEL_BYTES]) {
+    if (tree == WT_FLAME_ORIGINS) {
+        wt_view_link(view, WT_KIND_FRAME, id, label);
+        return;
+    }
+    char *brief = wt_view_brief_name(wt_family_title(&view->pass, &view->families.list.items[id]));
+    snprintf(label, WT_LINK_LABEL_BYTES, "%s", brief ? brief : "");
+    view->failed |= !brief;
+    free(brief);
 }
 
 static void put_node(struct wt_json *json, uint64_t parent, const char *label, struct total total, bool leaf) {
@@ -86,9 +100,9 @@ static void put_nodes(struct wt_view *view, struct wt_json *json, enum wt_flame_
     for (uint64_t id = 1, place = 1; id < count; id++) {
         if (totals[id].ns < least_ns) continue;
         char label[WT_LINK_LABEL_BYTES];
-        wt_view_link(view, trees[tree].kind, id, label);
+        label_node(view, tree, id, label);
         totals[id].place = place++;
-        put_node(json, totals[parent_of(view, trees[tree].kind, id)].place, label, totals[id], false);
+        put_node(json, totals[parent_of(view, tree, id)].place, label, totals[id], false);
     }
     for (size_t i = 0; i < flame->leaves.count; i++) {
         const struct wt_flame_leaf *leaf = &flame->leaves.items[i];
@@ -100,7 +114,7 @@ static void put_nodes(struct wt_view *view, struct wt_json *json, enum wt_flame_
 
 static bool put_tree(struct wt_view *view, struct wt_json *json, enum wt_flame_tree tree) {
     const struct wt_flame *flame = &view->flames[tree];
-    const size_t count = wt_dictionary_count(view->dictionary, trees[tree].kind) + 1;
+    const size_t count = node_count(view, tree);
     struct total *totals = calloc(count, sizeof *totals);
     if (!totals) return false;
     bool branches = false;
@@ -111,12 +125,12 @@ static bool put_tree(struct wt_view *view, struct wt_json *json, enum wt_flame_t
         branches |= leaf->node != 0;
     }
     for (size_t id = count; id-- > 1;) {
-        struct total *parent = &totals[parent_of(view, trees[tree].kind, id)];
+        struct total *parent = &totals[parent_of(view, tree, id)];
         parent->calls += totals[id].calls;
         wt_sum(&parent->ns, totals[id].ns);
     }
     if (totals[0].ns && (branches || tree == WT_FLAME_SCOPES)) {
-        wt_json_open(json, trees[tree].key, '[');
+        wt_json_open(json, tree_keys[tree], '[');
         put_nodes(view, json, tree, totals, count);
         wt_json_close(json, ']');
     }

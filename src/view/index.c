@@ -129,11 +129,18 @@ struct leveller {
     void *replay;
 };
 
-static void add_level(struct leveller *leveller, struct wt_track track, uint64_t time_ns, double value) {
+static void add_level(struct leveller *leveller, struct wt_track track, uint64_t time_ns, uint64_t end_ns,
+                      double value) {
     struct wt_view *view = leveller->view;
     const int64_t at = wt_view_offset(view, time_ns);
-    const struct wt_piece piece = {
-        at, at, 1, wt_view_track(view, track), WT_FLAVOR_VALUE, .low = value, .high = value, .last = value};
+    const struct wt_piece piece = {at,
+                                   wt_view_offset(view, end_ns),
+                                   1,
+                                   wt_view_track(view, track),
+                                   WT_FLAVOR_VALUE,
+                                   .low = value,
+                                   .high = value,
+                                   .last = value};
     if (piece.track == WT_NO_TRACK) return;
     if (!WT_COVER(&leveller->latest, (size_t)piece.track)) {
         view->failed = true;
@@ -152,7 +159,7 @@ static void take_memory_level(void *context, uint64_t time_ns, enum wt_memory_ki
     struct leveller *leveller = context;
     /* The replay frees what is left just after a process ends, which the program did not do. */
     if (wt_view_offset(leveller->view, time_ns) <= leveller->view->to_ns)
-        add_level(leveller, (struct wt_track){WT_TRACK_MEMORY, 0, gpu, kind}, time_ns, (double)bytes);
+        add_level(leveller, (struct wt_track){WT_TRACK_MEMORY, 0, gpu, kind}, time_ns, time_ns, (double)bytes);
 }
 
 static void take_cpu(struct leveller *leveller, const struct wt_batch *batch) {
@@ -162,7 +169,7 @@ static void take_cpu(struct leveller *leveller, const struct wt_batch *batch) {
         if (sample->process_cpu_ns == WT_ABSENT || sample->time_ns <= last->time_ns) continue;
         if (last->time_ns && sample->process_cpu_ns >= last->process_cpu_ns)
             add_level(
-                leveller, (struct wt_track){WT_TRACK_CPU, batch->stream, 0, 0}, last->time_ns,
+                leveller, (struct wt_track){WT_TRACK_CPU, batch->stream, 0, 0}, last->time_ns, sample->time_ns,
                 (double)wt_ratio(sample->process_cpu_ns - last->process_cpu_ns, sample->time_ns - last->time_ns, 100));
         *last = *sample;
     }
@@ -227,8 +234,9 @@ static bool index_levels(struct wt_view *view, struct wt_chunk_loader *loader) {
 
 struct wt_error *wt_view_build_index(struct wt_view *view) {
     struct indexer indexer = {0};
-    const bool done = index_chunks(view, &indexer, true) && index_levels(view, &indexer.loader) &&
-                      index_chunks(view, &indexer, false);
+    /* Answers look at the families only once the index is whole. */
+    const bool done = wt_families_find(&view->families, view->dictionary) && index_chunks(view, &indexer, true) &&
+                      index_levels(view, &indexer.loader) && index_chunks(view, &indexer, false);
     wt_chunk_loader_deinit(&indexer.loader);
     free(indexer.extents.items);
     free(indexer.used.items);

@@ -4,6 +4,7 @@
  *   names.c     what pieces are called       picture.c   the pieces of a period, from headers, digests or rows
  *   item.c      one row, and search          flame.c     GPU time as trees
  *   overview.c  the report, the post-mortem  html.c      all of it in one file
+ *   tally.c     the work of a period, by name
  *
  * Functions that take the view need its lock unless they say otherwise, and give false when out of memory.
  */
@@ -12,6 +13,7 @@
 
 #include <pthread.h>
 
+#include "analysis/families.h"
 #include "analysis/pass.h"
 #include "render/json.h"
 #include "tape/chunks.h"
@@ -49,7 +51,7 @@ struct wt_view_name {
 
 enum wt_flame_tree { WT_FLAME_SCOPES, WT_FLAME_ORIGINS, WT_FLAME_TREES };
 
-/* The work of one name in one scope or origin. */
+/* The work of one name in one family of scopes, or one origin. */
 struct wt_flame_leaf {
     uint32_t node, name;
     uint64_t calls, total_ns;
@@ -82,6 +84,7 @@ struct wt_view {
     uint16_t latest_number;
     bool too_many_tracks;
     struct wt_pieces levels; /* memory and CPU */
+    struct wt_families families;
     struct wt_flame flames[WT_FLAME_TREES];
     struct wt_view_name *names;
 
@@ -102,12 +105,19 @@ static inline int64_t wt_view_offset(const struct wt_view *view, uint64_t time_n
                                       : -(int64_t)wt_min(view->origin_ns - time_ns, WT_VIEW_HORIZON_NS);
 }
 
+static inline bool wt_view_chunk_meets(const struct wt_view *view, const struct wt_view_chunk *chunk, int64_t from_ns,
+                                       int64_t to_ns) {
+    const int64_t shift_ns = view->processes[chunk->stream].shift_ns;
+    return chunk->first_ns + shift_ns <= to_ns && chunk->last_ns + shift_ns >= from_ns;
+}
+
 /* ---- view.c ---- */
 
 /* Leaves `value` alone if the parameter was not given. */
 struct wt_error *wt_question_number(const struct wt_question *question, const char *name, int64_t least, int64_t most,
                                     int64_t *value);
-void wt_json_signed(struct wt_json *json, const char *key, int64_t value);
+/* Likewise, from `from` and `to`. */
+struct wt_error *wt_question_period(const struct wt_question *question, int64_t *from_ns, int64_t *to_ns);
 struct wt_error *wt_view_put_state(struct wt_view *view, const struct wt_question *question, FILE *out);
 
 /* ---- tracks.c ---- */
@@ -163,6 +173,10 @@ struct wt_error *wt_view_put_picture(struct wt_view *view, const struct wt_quest
 
 struct wt_error *wt_view_put_item(struct wt_view *view, const struct wt_question *question, FILE *out);
 struct wt_error *wt_view_put_match(struct wt_view *view, const struct wt_question *question, FILE *out);
+
+/* ---- tally.c ---- */
+
+struct wt_error *wt_view_put_tally(struct wt_view *view, const struct wt_question *question, FILE *out);
 
 /* ---- flame.c ---- */
 

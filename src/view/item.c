@@ -24,8 +24,8 @@ static void put_place(struct wt_view *view, struct wt_json *json, const struct w
     const struct wt_view_name name = wt_view_name(view, piece->name);
     const int64_t shift_ns = view->processes[view->tracks.items[piece->track].stream].shift_ns;
     wt_json_integer(json, "track", piece->track);
-    wt_json_signed(json, "start", piece->start_ns + shift_ns);
-    wt_json_signed(json, "end", piece->end_ns + shift_ns);
+    wt_json_signed_integer(json, "start", piece->start_ns + shift_ns);
+    wt_json_signed_integer(json, "end", piece->end_ns + shift_ns);
     wt_json_integer(json, "flavor", piece->flavor);
     wt_json_text(json, "brief", name.brief);
     wt_json_text(json, "name", name.whole);

@@ -26,9 +26,7 @@ static bool has_process(const struct drawing *drawing, size_t stream) {
 }
 
 static bool is_in_view(const struct drawing *drawing, const struct wt_view_chunk *chunk) {
-    const int64_t shift_ns = drawing->view->processes[chunk->stream].shift_ns;
-    return chunk->first_ns + shift_ns <= drawing->request->to_ns &&
-           chunk->last_ns + shift_ns >= drawing->request->from_ns;
+    return wt_view_chunk_meets(drawing->view, chunk, drawing->request->from_ns, drawing->request->to_ns);
 }
 
 static bool wants_rows(const struct drawing *drawing, const struct wt_view_chunk *chunk) {
@@ -190,9 +188,9 @@ struct wt_error *wt_view_put_drawn(struct wt_view *view, const struct wt_frame_r
     WT_SORT(&view->reducer.pieces, compare_pieces);
     struct wt_json *json = &(struct wt_json){.out = out};
     wt_json_open(json, NULL, '{');
-    wt_json_signed(json, "from", request->from_ns);
-    wt_json_signed(json, "to", request->to_ns);
-    wt_json_signed(json, "cells", request->cells);
+    wt_json_signed_integer(json, "from", request->from_ns);
+    wt_json_signed_integer(json, "to", request->to_ns);
+    wt_json_signed_integer(json, "cells", request->cells);
     wt_json_text(json, "sharpness", words[sharpness]);
     put_tracks(view, json, named);
     put_names(view, json, named);
@@ -211,15 +209,12 @@ static int64_t affordable_cells(const struct drawing *drawing) {
 struct wt_error *wt_view_put_picture(struct wt_view *view, const struct wt_question *question, FILE *out) {
     struct wt_frame_request request = {view->from_ns, view->to_ns, 1000, 0, INT32_MAX, view->limits.decoded_rows};
     int64_t patient = 0;
-    struct wt_error *error =
-        wt_question_number(question, "from", -WT_VIEW_HORIZON_NS, WT_VIEW_HORIZON_NS, &request.from_ns);
-    if (!error) error = wt_question_number(question, "to", -WT_VIEW_HORIZON_NS, WT_VIEW_HORIZON_NS, &request.to_ns);
+    struct wt_error *error = wt_question_period(question, &request.from_ns, &request.to_ns);
     if (!error) error = wt_question_number(question, "cells", 1, MAX_CELLS, &request.cells);
     if (!error) error = wt_question_number(question, "first", 0, INT32_MAX, &request.first_process);
     if (!error) error = wt_question_number(question, "last", 0, INT32_MAX, &request.last_process);
     if (!error) error = wt_question_number(question, "patient", 0, 1, &patient);
     if (error) return error;
-    if (request.from_ns >= request.to_ns) return wt_error_new(WT_ERROR_USAGE, "`from` must come before `to`");
     if (patient) request.decoded_rows *= PATIENT_FACTOR;
     request.cells = affordable_cells(&(struct drawing){.view = view, .request = &request});
     enum wt_sharpness sharpness;

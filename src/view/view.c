@@ -72,6 +72,7 @@ void wt_view_close(struct wt_view *view) {
     void *const arrays[] = {view->depths,       view->processes, view->chunks.items, view->tracks.items,
                             view->levels.items, view->names,     view->overview,     view->scratch.items};
     for (size_t i = 0; i < WT_COUNT(arrays); i++) free(arrays[i]);
+    wt_families_deinit(&view->families);
     wt_map_deinit(&view->track_numbers);
     wt_chunk_loader_deinit(&view->loader);
     wt_reducer_deinit(&view->reducer);
@@ -92,8 +93,10 @@ struct wt_error *wt_question_number(const struct wt_question *question, const ch
     return NULL;
 }
 
-void wt_json_signed(struct wt_json *json, const char *key, int64_t value) {
-    wt_json_exact_real(json, key, (double)value);
+struct wt_error *wt_question_period(const struct wt_question *question, int64_t *from_ns, int64_t *to_ns) {
+    struct wt_error *error = wt_question_number(question, "from", -WT_VIEW_HORIZON_NS, WT_VIEW_HORIZON_NS, from_ns);
+    if (!error) error = wt_question_number(question, "to", -WT_VIEW_HORIZON_NS, WT_VIEW_HORIZON_NS, to_ns);
+    return error || *from_ns < *to_ns ? error : wt_error_new(WT_ERROR_USAGE, "`from` must come before `to`");
 }
 
 static void put_processes(const struct wt_view *view, struct wt_json *json) {
@@ -106,8 +109,8 @@ static void put_processes(const struct wt_view *view, struct wt_json *json) {
         wt_json_integer(json, "pid", source->pid);
         wt_json_integer(json, "rank", source->rank);
         wt_json_text(json, "host", source->process->host);
-        wt_json_signed(json, "end", process->end_ns + process->shift_ns);
-        wt_json_signed(json, "shift", process->shift_ns);
+        wt_json_signed_integer(json, "end", process->end_ns + process->shift_ns);
+        wt_json_signed_integer(json, "shift", process->shift_ns);
         wt_json_close(json, '}');
     }
     wt_json_close(json, ']');
@@ -118,8 +121,8 @@ static void put_work_period(const struct wt_view *view, struct wt_json *json) {
     for (size_t i = 0; i < view->pass.source_count; i++)
         if (view->pass.sources[i].process) wt_stream_work_period(view->pass.sources[i].stream, &start_ns, &end_ns);
     if (start_ns > end_ns) return;
-    wt_json_signed(json, "work_from", wt_view_offset(view, start_ns));
-    wt_json_signed(json, "work_to", wt_view_offset(view, end_ns));
+    wt_json_signed_integer(json, "work_from", wt_view_offset(view, start_ns));
+    wt_json_signed_integer(json, "work_to", wt_view_offset(view, end_ns));
 }
 
 struct wt_error *wt_view_put_state(struct wt_view *view, const struct wt_question *question WT_UNUSED, FILE *out) {
@@ -127,8 +130,8 @@ struct wt_error *wt_view_put_state(struct wt_view *view, const struct wt_questio
     wt_json_open(json, NULL, '{');
     wt_json_text(json, "title", view->title);
     wt_json_integer(json, "origin_ms", view->origin_ns / WT_MS);
-    wt_json_signed(json, "from", view->from_ns);
-    wt_json_signed(json, "to", view->to_ns);
+    wt_json_signed_integer(json, "from", view->from_ns);
+    wt_json_signed_integer(json, "to", view->to_ns);
     put_work_period(view, json);
     wt_json_integer(json, "rows", view->rows);
     wt_json_boolean(json, "watched", view->pass.report->watch.present);
@@ -156,6 +159,7 @@ static const struct answer {
 } answers[] = {
     {"state", wt_view_put_state},     {"overview", wt_view_put_overview}, {"flames", wt_view_put_flames},
     {"picture", wt_view_put_picture}, {"item", wt_view_put_item},         {"match", wt_view_put_match},
+    {"tally", wt_view_put_tally},
 };
 
 struct wt_error *wt_view_answer(struct wt_view *view, const struct wt_question *question, FILE *out) {

@@ -1,0 +1,145 @@
+"""How soon `warptape view` has a picture of a long tape, and how long each zoom takes."""
+
+import contextlib
+import functools
+import importlib
+import math
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from . import machine
+from .cells import Lines, number, verdict
+from .context import MIB, Bench, Failure, Row
+
+MOST_FIRST_S, MOST_ZOOM_S = 2.0, 0.1
+CELLS, PLACES, SHORTEST_NS = 1900, 3, 1000  # The page asks for up to that many cells in a window 1400 pixels wide.
+# Resolves once the timeline has painted the picture that its view needs.
+PAINTED = """new Promise(function wait(done) {
+  const state = document.querySelector('.stage canvas')?.dataset.picture;
+  if (state && state !== 'pending') done(state); else setTimeout(() => wait(done), 1);
+})"""
+
+
+def drivers() -> Any:
+    sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
+    return importlib.import_module("browser")
+
+
+def evict(tape: Path) -> None:
+    for path in tape.glob("*/*"):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def cpu_s(pid: int) -> float:
+    """Of all its threads, by the clock that clock_getcpuclockid would name."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def periods(state: Row, seed: int) -> Iterator[tuple[int, int]]:
+    """From the whole tape down to a microsecond by halves, each at a few random places."""
+    chance, whole = random.Random(seed), state["to"] - state["from"]
+    for level in range(int(math.log2(whole / SHORTEST_NS)) + 1):
+        for _ in range(PLACES if level else 1):
+            start = state["from"] + chance.randint(0, whole - (whole >> level))
+            yield start, start + (whole >> level)
+
+
+def fetch(viewer: Any, start: int, end: int) -> Any:
+    return viewer.ask("picture", **{"from": start, "to": end, "cells": CELLS})["sharpness"]
+
+
+def paint(browser: Any, start: int, end: int) -> Any:
+    return browser.value(f"""new Promise((done) => {{
+      addEventListener('hashchange', done, {{once: true}});
+      location.hash = 'view=timeline&from={start}&to={end}';
+    }}).then(() => {PAINTED})""")
+
+
+def sweep(bench: Bench, viewer: Any, zoom: Callable[[int, int], str], until_indexed: bool = False) -> list[Row]:
+    samples = []
+    for start, end in periods(viewer.ask("state"), bench.settings.seed):
+        if until_indexed and viewer.ask("state")["indexed"]:
+            break
+        began, used = time.monotonic(), cpu_s(viewer.process.pid)
+        sample = {"span_ns": end - start, "sharpness": zoom(start, end), "wall_s": time.monotonic() - began}
+        samples.append(sample if until_indexed else sample | {"cpu_s": cpu_s(viewer.process.pid) - used})
+    return samples
+
+
+def wait_until_read(bench: Bench, viewer: Any) -> None:
+    while not ((state := viewer.ask("state"))["indexed"] and state["reported"]):
+        if "failure" in state:
+            raise Failure(state["failure"])
+        bench.check_deadline()
+        time.sleep(0.1)
+
+
+def measure(bench: Bench, tape: Path, browser: Any) -> Row:
+    """One cold start. Without a browser, a picture counts when its JSON has been read."""
+    evict(tape)
+    began = time.monotonic()
+    with drivers().Viewer(bench.build / "warptape", tape) as viewer:
+        if browser:
+            browser.visit(viewer.link + "#view=timeline")
+            browser.drawn()
+        else:
+            state = viewer.ask("state")
+            fetch(viewer, state["from"], state["to"])
+        row: Row = {"first_s": time.monotonic() - began}
+        zoom = functools.partial(paint, browser) if browser else functools.partial(fetch, viewer)
+        row["early"] = sweep(bench, viewer, zoom, until_indexed=True)
+        wait_until_read(bench, viewer)
+        row |= {"read_s": time.monotonic() - began, "read_cpu_s": cpu_s(viewer.process.pid)}
+        if browser:
+            browser.until("document.documentElement.dataset.ready")
+        row["zooms"] = sweep(bench, viewer, zoom)
+        return row | {"peak_bytes": machine.peak_rss_bytes(viewer.process.pid), "load": os.getloadavg()[0]}
+
+
+def run(bench: Bench) -> None:
+    kernels, tape = bench.settings.view_kernels, bench.scratch / "viewed"
+    bench.log(f"view: {kernels:,} synthetic kernels")
+    command = [str(bench.build / "bench" / "make_tape"), str(tape), str(kernels)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=30 + kernels / 100_000)
+    for program in [None, *filter(None, [shutil.which("chromium")])]:
+        client = "Chromium" if program else "HTTP"
+        with bench.step(f"view: through {client}"), contextlib.ExitStack() as stack:
+            browser = program and stack.enter_context(drivers().Browser(program, bench.scratch / "profile"))
+            bench.add("view", {"client": client, "kernels": kernels, **measure(bench, tape, browser)})
+    shutil.rmtree(tape, ignore_errors=True)
+
+
+def spread_ms(samples: list[Row], key: str) -> str:
+    values = [1000 * sample[key] for sample in samples]
+    return f"{statistics.median(values):.0f} / {max(values):.0f}" if values else "-"
+
+
+def table(results: Row) -> Lines:
+    yield [
+        *("Client", "Kernels", "First picture, s", f"At most {MOST_FIRST_S:.0f}", "Zoom while reading, ms", "Zoom, ms"),
+        *(f"At most {1000 * MOST_ZOOM_S:.0f}", "Server's CPU, ms", "Sharp", "All read, s (CPU)", "Peak, MiB", "Load"),
+    ]
+    for row in results.get("view", []):
+        zooms = row["zooms"]
+        yield [
+            *(row["client"], number(row["kernels"]), f"{row['first_s']:.2f}", verdict(row["first_s"] <= MOST_FIRST_S)),
+            *(spread_ms(row["early"], "wall_s"), spread_ms(zooms, "wall_s")),
+            verdict(all(zoom["wall_s"] <= MOST_ZOOM_S for zoom in row["early"] + zooms)),
+            spread_ms(zooms, "cpu_s"),
+            f"{sum(zoom['sharpness'] == 'sharp' for zoom in zooms)} of {len(zooms)}",
+            f"{row['read_s']:.1f} ({row['read_cpu_s']:.1f})",
+            *(number(row["peak_bytes"], ".0f", MIB), f"{row['load']:.1f}"),
+        ]
+
+
+TABLES = {"The viewer; zooms as median / slowest": table}
