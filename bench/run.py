@@ -15,7 +15,20 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from suite import attribution, footprint, importing, machine, overhead, reading, scopes, size, storms, tables, view, watch
+from suite import (
+    attribution,
+    footprint,
+    importing,
+    machine,
+    overhead,
+    reading,
+    scopes,
+    size,
+    storms,
+    tables,
+    view,
+    watch,
+)
 from suite.arms import ARMS
 from suite.comparisons import COMPARISONS
 from suite.context import GIB, Bench, Settings

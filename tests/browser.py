@@ -48,7 +48,9 @@ class Viewer:
         self.port = urllib.parse.urlsplit(self.link).port
 
     def ask(self, question, **parameters):
-        with _DIRECT.open(f"{self.link}{question}?{urllib.parse.urlencode(parameters)}", timeout=PATIENCE_S) as response:
+        with _DIRECT.open(
+            f"{self.link}{question}?{urllib.parse.urlencode(parameters)}", timeout=PATIENCE_S
+        ) as response:
             return json.load(response)
 
     def __enter__(self):

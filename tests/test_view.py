@@ -49,7 +49,14 @@ def test_it_listens_on_loopback_alone(viewer):
 def test_foreign_hosts_are_refused(viewer):
     for host in ("localhost", "LOCALHOST:9000", f"127.0.0.1:{viewer.port}", "[::1]:1"):
         assert send(viewer, "state", host).status == 200, host
-    for host in (None, "", "site.example", "localhost.site.example", "127.0.0.1.site.example", "127.0.0.1:80@site.example"):
+    for host in (
+        None,
+        "",
+        "site.example",
+        "localhost.site.example",
+        "127.0.0.1.site.example",
+        "127.0.0.1:80@site.example",
+    ):
         response = send(viewer, "state", host)
         assert (response.status, "ssh -L" in response.text) == (403, True), host
 
@@ -95,7 +102,9 @@ def test_an_idle_connection_holds_up_nobody(viewer):
 
 
 def test_its_sums_agree_with_the_report(viewer):
-    kernels = {kernel["name"]: (kernel["calls"], kernel["total_ns"]) for kernel in viewer.ask("overview")["report"]["kernels"]}
+    kernels = {
+        kernel["name"]: (kernel["calls"], kernel["total_ns"]) for kernel in viewer.ask("overview")["report"]["kernels"]
+    }
     tally = viewer.ask("tally")
     assert kernels and kernels.items() <= {work["name"]: (work["calls"], work["ns"]) for work in tally["work"]}.items()
     assert viewer.ask("flames")["scopes"][0]["ns"] == tally["ns"]

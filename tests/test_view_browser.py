@@ -1,2 +1,205 @@
-"""The page of `warptape view` and `report --html`, in Chromium. All tests share one browser, so they are one test each
-only in name: a worker that gets any of them starts its own, which is why they are few."""
+"""The page of `warptape view` and of `report --html`, in Chromium.
+
+It is one test of many scenes, since each worker that got a part of it would start a browser of its own.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import urllib.parse
+from pathlib import Path
+
+import pytest
+from browser import Browser, Viewer
+
+EXAMPLE = Path(__file__).resolve().parent.parent / "examples/pipeline-tape"
+MARKUP = "</script><img src=x onerror=alert(1)><b>\"'&amp;"
+VIEWS = ["overview", "timeline", "kernels", "flame", "memory", "ranks", "postmortem"]
+SKEW_US = 50_000
+CANVAS = "document.querySelector('.stage canvas')"
+
+
+def link(browser, condition="true"):
+    """What the address keeps, once it meets the condition."""
+    fragment = browser.until(f"(link => ({condition}) && location.hash)(new URLSearchParams(location.hash.slice(1)))")
+    return dict(urllib.parse.parse_qsl(fragment[1:]))
+
+
+def period_after(browser, action):
+    before = link(browser, "link.has('from')")
+    action()
+    after = link(browser, f"link.get('from') !== '{before['from']}'")
+    browser.drawn()
+    return int(after["from"]), int(after["to"])
+
+
+def shows(browser, selector, text):
+    browser.until(f"document.querySelector({json.dumps(selector)})?.innerText.includes({json.dumps(text)})")
+
+
+def column(browser, number):
+    return browser.value(
+        f"[...document.querySelectorAll('tbody td:nth-child({number})')].map((cell) => cell.innerText)"
+    )
+
+
+def pixels(browser):
+    browser.drawn()
+    return browser.value(f"{CANVAS}.toDataURL()")
+
+
+def every_view(browser):
+    texts = {}
+    for number, name in enumerate(VIEWS, 1):
+        browser.go(number)
+        if browser.value(f"Boolean({CANVAS})"):
+            assert browser.drawn() == "sharp"
+        texts[name] = browser.text()
+        assert not any(word in texts[name] for word in ("undefined", "NaN", "[object")), texts[name]
+        assert browser.value("document.querySelectorAll('img, main script').length") == 0
+    assert browser.complaints == []
+    return texts
+
+
+def move_through_the_timeline(browser):
+    browser.go(2)
+    browser.drawn()
+    start, end = period_after(browser, lambda: browser.press("w", "w"))
+    closer = period_after(browser, lambda: browser.mouse("mouseWheel", 800, 300, deltaX=0, deltaY=-120))
+    assert start < closer[0] < closer[1] < end
+    dragged = period_after(browser, lambda: browser.drag((800, 300), (700, 300)))
+    assert dragged[0] > closer[0]
+    assert dragged[1] - dragged[0] == pytest.approx(closer[1] - closer[0], abs=2)
+    assert period_after(browser, lambda: browser.drag((220, 105), (220, 105)))[0] <= 0, "the minimap leads to the start"
+
+
+def follow_a_launch(browser):
+    browser.press("/", *"HISTO", "Enter")
+    shows(browser, ".details", "Launched by")
+    assert browser.text(".details h3") == "histogram"
+    browser.press("Escape", "g")
+    shows(browser, ".details h3", "cuLaunchKernel")
+    with_arrows = pixels(browser)
+    browser.press("l")
+    assert pixels(browser) != with_arrows
+
+
+def reopen_the_link(browser):
+    link(browser, "link.get('arrows') === 'off'")
+    before = browser.text(".details"), browser.text(".readout"), browser.value("location.hash")
+    browser.open(browser.value("location.href"))
+    shows(browser, ".details", "histogram")
+    browser.drawn()
+    assert (browser.text(".details"), browser.value("location.hash")) == (before[0], before[2])
+    assert browser.text(".readout") == before[1]
+
+
+def sort_kernels(browser, report):
+    browser.go(3)
+    calls = [f"{kernel['calls']:,}" for kernel in report["kernels"]]
+    assert column(browser, 4) == calls
+    assert browser.value("document.querySelectorAll('.histogram').length") == len(calls)
+    browser.value("document.querySelector('th button').click()")
+    assert column(browser, 1) == sorted(column(browser, 1), key=str.lower)
+    browser.press("ArrowDown", "Enter")
+    assert "Registers" in browser.text(".expansion")
+    assert link(browser, "link.has('kernel')")["sort"] == "name"
+
+
+def zoom_the_flames(browser):
+    browser.go(4)
+    assert "copy host to device" in browser.text(".heaviest")
+    browser.press("ArrowDown", "ArrowDown", "Enter")
+    assert "in step" in browser.text(".heaviest th")
+    assert link(browser, "link.has('node')")["by"] == "scopes"
+
+
+def change_the_theme(browser):
+    browser.go(2)
+    look = "getComputedStyle(document.body).backgroundColor"
+    before = browser.value(look), pixels(browser)
+    browser.press("t")
+    assert browser.value(look) != before[0]
+    assert pixels(browser) != before[1]
+
+
+def use_everything(browser, address, report):
+    browser.open(address)
+    texts = every_view(browser)
+    assert f"{report['totals']['kernels']:,} kernels" in texts["overview"]
+    assert "256 MiB" in texts["memory"]
+    assert "exited with status 0" in texts["postmortem"]
+    assert all(request.startswith((address, "data:")) for request in browser.requests), browser.requests
+    for scene in (move_through_the_timeline, follow_a_launch, reopen_the_link, zoom_the_flames, change_the_theme):
+        scene(browser)
+    sort_kernels(browser, report)
+    assert browser.complaints == []
+
+
+def write_ranks(folder):
+    """Two ranks with markup for names. The second's clock is ahead."""
+    folder.mkdir()
+    for rank in range(2):
+        events = []
+        for step in range(12):
+            at, ids = 1_000_000 + step * 3000 + step * step * 40 + rank * SKEW_US, {"correlation": step + 1}
+            host, gpu = {"ph": "X", "pid": 10 + rank, "tid": 1}, {"ph": "X", "cat": "kernel", "pid": 0, "tid": 7}
+            events += [
+                host | {"cat": "user_annotation", "name": MARKUP, "ts": at, "dur": 900},
+                host | {"cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": at + 1, "dur": 5, "args": ids},
+                gpu | {"name": MARKUP, "ts": at + 10, "dur": 300, "args": ids | {"device": 0, "stream": 7}},
+                gpu | {"name": "ncclKernel_AllReduce", "ts": at + 400, "dur": 400, "args": {"device": 0, "stream": 7}},
+            ]
+        trace = {"distributedInfo": {"rank": rank}, "host_name": f"<i>{rank}", "traceEvents": events}
+        (folder / f"{rank}.json").write_text(json.dumps(trace))
+    return folder
+
+
+def see_markup_as_text_and_ranks_aligned(browser, address, _):
+    browser.open(address)
+    texts = every_view(browser)
+    assert all(MARKUP in texts[name] for name in ("overview", "kernels", "flame"))
+    assert "-50.0 ms ±" in texts["ranks"]
+    starts = []
+    browser.go(2)
+    browser.press("0", "/", *"img src", "Enter")
+    for rank in range(2):
+        key = link(browser, f"link.get('selected')?.startsWith('{rank}.scopes')")["selected"]
+        starts.append(key.split("_")[1])
+        assert browser.text(".details h3") == MARKUP
+        browser.press("Enter")
+    assert starts[0] == starts[1]
+
+
+def find_the_starved_gpu(browser, program, trace):
+    with Viewer(program, trace) as viewer:
+        browser.open(viewer.link)
+        assert "data loader" in browser.text(".finding h3")
+        browser.value("document.querySelector('.finding a').click()")
+        shows(browser, ".tally", "GPU work in view")
+        assert 60 < float(browser.text(".readout").removesuffix(" ms in view")) < 90
+        browser.press("0")
+        shows(browser, ".tally tbody tr", "80.8 ms")
+        every_view(browser)
+
+
+@pytest.mark.standin
+def test_the_page(build, tmp_path, without_sanitizers):
+    if not (chromium := shutil.which("chromium")):
+        assert not Path("/etc/debian_version").exists() or "ubuntu" in Path("/etc/os-release").read_text(), (
+            "run `make test`"
+        )
+        pytest.skip("Chromium is not installed")
+    program, file = build / "warptape", tmp_path / "report.html"
+    scenes = {EXAMPLE: use_everything, write_ranks(tmp_path / "ranks"): see_markup_as_text_and_ranks_aligned}
+    with Browser(chromium, tmp_path / "profile") as browser:
+        for recording, scene in scenes.items():
+            report = json.loads(subprocess.check_output([program, "report", recording, "--json"]))
+            with Viewer(program, recording) as viewer:
+                scene(browser, viewer.link, report)
+                browser.visit("about:blank")
+            subprocess.run([program, "report", recording, "--html", "-o", file], check=True)
+            scene(browser, file.as_uri(), report)
+        if shared := os.environ.get("WARPTAPE_TEST_DATA"):
+            find_the_starved_gpu(browser, program, Path(shared, "traces/torch/resnet50-v100.json.gz"))

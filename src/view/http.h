@@ -26,7 +26,7 @@ struct wt_http_response {
 typedef void wt_http_handler(void *context, const struct wt_http_request *request, struct wt_http_response *response);
 
 /* A port of 0 takes a free one, and becomes that. */
-struct wt_error *wt_http_start(uint16_t *port, wt_http_handler *handle, void *context, struct wt_http **http);
+struct wt_error *wt_http_start(uint16_t *port, wt_http_handler *handle, void *context, struct wt_http **started);
 /* Waits for the handler. Accepts NULL. */
 void wt_http_stop(struct wt_http *http);
 

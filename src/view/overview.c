@@ -138,12 +138,9 @@ static bool put_kernel_extras(struct wt_json *json, const struct wt_report *cut)
 static struct wt_error *put_report(const struct wt_view *view, struct wt_json *json, const struct wt_report *report) {
     struct wt_report cut;
     struct draft draft;
-    struct wt_error *error =
-        shorten(report, &cut) && put_kernel_extras(json, &cut) && begin_draft(&draft) ? NULL : wt_error_no_memory();
-    if (!error) {
-        wt_render_json(draft.out, &cut);
-        error = put_draft(view, json, "report", true, &draft, NULL);
-    }
+    const bool begun = shorten(report, &cut) && put_kernel_extras(json, &cut) && begin_draft(&draft);
+    if (begun) wt_render_json(draft.out, &cut);
+    struct wt_error *error = begun ? put_draft(view, json, "report", true, &draft, NULL) : wt_error_no_memory();
     free(cut.kernels.items);
     free(cut.watch.windows.items);
     if (error) return error;

@@ -37,7 +37,8 @@ bool wt_reducer_open(struct wt_reducer *reducer, uint16_t track, int64_t from_ns
     if (!WT_COVER(&reducer->lanes, (size_t)track) || !WT_COVER(&reducer->slots, first + slots - 1)) return false;
     memset(reducer->slots.items + first, 0, slots * sizeof *reducer->slots.items);
     const double cell_ns = cells ? (double)wt_max((uint64_t)(to_ns - from_ns), 1) / cells : 0;
-    reducer->lanes.items[track] = (struct wt_lane){from_ns, to_ns, cell_ns, first, cells, cells, reducer->round};
+    reducer->lanes.items[track] =
+        (struct wt_reducer_lane){from_ns, to_ns, cell_ns, first, cells, cells, reducer->round};
     return true;
 }
 
@@ -54,7 +55,7 @@ static bool keep_nearest(struct wt_reducer *reducer, uint32_t *slot, const struc
 }
 
 bool wt_reducer_add(struct wt_reducer *reducer, const struct wt_piece *piece) {
-    struct wt_lane *lane = &reducer->lanes.items[piece->track];
+    struct wt_reducer_lane *lane = &reducer->lanes.items[piece->track];
     uint32_t *slots = reducer->slots.items + lane->first_slot;
     const bool before = piece->end_ns < lane->from_ns;
     if (before || piece->start_ns > lane->to_ns)

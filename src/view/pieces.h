@@ -69,7 +69,7 @@ struct wt_pieces {
 /* Both are on one track. */
 void wt_piece_merge(struct wt_piece *into, const struct wt_piece *piece);
 
-struct wt_lane {
+struct wt_reducer_lane {
     int64_t from_ns, to_ns;
     double cell_ns;
     size_t first_slot;
@@ -81,7 +81,7 @@ struct wt_lane {
  * shorter than that. Counts and busy times are kept exactly. A zeroed one is ready. */
 struct wt_reducer {
     struct wt_pieces pieces;
-    WT_ARRAY(struct wt_lane) lanes;
+    WT_ARRAY(struct wt_reducer_lane) lanes;
     WT_ARRAY(uint32_t) slots; /* a piece's number, from 1 */
     uint32_t round;
 };

@@ -20,7 +20,7 @@ struct wt_view_limits {
 
 /* Decodes no event. The tape, the filter's texts and the title must outlast the view. */
 struct wt_error *wt_view_open(struct wt_tape *tape, const struct wt_filter *filter, const char *title,
-                              struct wt_view_limits limits, struct wt_view **view);
+                              struct wt_view_limits limits, struct wt_view **result);
 /* Each reads the whole tape, and is called once. They may run at the same time as each other and as answers, which
  * improve as they go. A failure is also shown in the page. */
 struct wt_error *wt_view_build_index(struct wt_view *view);

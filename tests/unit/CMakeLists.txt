@@ -7,7 +7,7 @@ endif()
 
 add_library(unit_fixture STATIC fixture.c)
 target_include_directories(unit_fixture SYSTEM PUBLIC ${cmocka_INCLUDE})
-target_link_libraries(unit_fixture PUBLIC wt_doctor wt_formats wt_render wt_writer nvidia_headers ${cmocka_LIBRARY})
+target_link_libraries(unit_fixture PUBLIC wt_doctor wt_formats wt_view wt_render wt_writer nvidia_headers ${cmocka_LIBRARY})
 
 get_directory_property(parts DIRECTORY ${PROJECT_SOURCE_DIR} BUILDSYSTEM_TARGETS)
 list(FILTER parts INCLUDE REGEX "^wt_")

@@ -37,7 +37,8 @@ struct drawn {
 /* Of the GPU's work. */
 static struct drawn draw(struct wt_view *view, int64_t from_ns, int64_t to_ns, int64_t cells) {
     struct drawn drawn = {0};
-    assert_true(wt_view_draw(view, &(struct wt_frame_request){from_ns, to_ns, cells, 0, 0, DECODED_ROWS}, &drawn.sharpness));
+    assert_true(
+        wt_view_draw(view, &(struct wt_frame_request){from_ns, to_ns, cells, 0, 0, DECODED_ROWS}, &drawn.sharpness));
     for (size_t i = 0; i < view->reducer.pieces.count; i++) {
         const struct wt_piece *piece = &view->reducer.pieces.items[i];
         const uint64_t type = view->tracks.items[piece->track].type;
@@ -137,7 +138,8 @@ static void search_finds_one_row_among_many_and_it_knows_its_launch(void **state
     const char *links = strstr(item, "\"links\"");
     assert_contains(links, "\"cuLaunchKernel\"");
     /* The host ran ahead by the difference between a kernel and its launch, each time. */
-    assert_int_equal(start_ns - number_after(links, "\"end\":"), LAUNCHES * (KERNEL_NS + QUEUED_NS - CALL_NS) + LATENCY_NS);
+    assert_int_equal(start_ns - number_after(links, "\"end\":"),
+                     LAUNCHES * (KERNEL_NS + QUEUED_NS - CALL_NS) + LATENCY_NS);
     wt_view_close(view);
 }
 
@@ -168,7 +170,8 @@ static void it_answers_while_it_reads(void **state) {
     struct wt_view *view = open_view(*state, "rare");
     void *(*const builds[])(void *) = {build_index, build_report};
     pthread_t threads[WT_COUNT(builds)];
-    for (size_t i = 0; i < WT_COUNT(builds); i++) assert_int_equal(pthread_create(&threads[i], NULL, builds[i], view), 0);
+    for (size_t i = 0; i < WT_COUNT(builds); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, builds[i], view), 0);
     for (int round = 0; round < 5; round++) {
         assert_contains(ASK("match", "text", "rare"), "\"rare\"");
         assert_contains(ASK("picture", "from", "10000000", "to", "11000000"), "\"sharp\"");
