@@ -93,7 +93,9 @@ struct wt_step_profile {
 struct wt_stepping {
     struct wt_backlog edges;
     bool by_marks, begun, open, spoiled;
-    uint64_t ended; /* since the warm-up */
+    uint64_t ended;                       /* since the warm-up */
+    bool tangled;                         /* a kernel ran two steps after its own, or later */
+    uint64_t began_ns, previous_began_ns; /* on the host */
     uint64_t reach_ns;
     struct wt_step_profile current;
     WT_ARRAY(uint32_t) touched; /* the variants that have a `step_ns` */

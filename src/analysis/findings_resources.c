@@ -200,6 +200,7 @@ struct leak {
     uint32_t maker;
     unsigned parts; /* a bit for each part of the process's steady time in which it grew */
     uint64_t count, bytes;
+    bool scattered; /* it is the sum of a process's places, of which `maker` is any */
 };
 
 static int compare_leaks(const void *left, const void *right) {
@@ -231,9 +232,8 @@ static uint64_t absorb_twins(const struct wt_holdings *holdings, struct leak *le
     uint64_t twins = 0;
     for (size_t i = 1; i < count; i++) {
         const struct maker *other = is_leak(&leaks[i]) ? maker_of(holdings, leaks[i].maker) : NULL;
-        if (!other || other->family != maker->family || other->origin != maker->origin ||
-            other->memory != maker->memory)
-            continue;
+        if (!other || other->memory != maker->memory || leaks[i].scattered != leaks->scattered) continue;
+        if (!leaks->scattered && (other->family != maker->family || other->origin != maker->origin)) continue;
         leaks[i].count = 0;
         twins++;
     }
@@ -249,19 +249,38 @@ static void describe_leak(struct wt_inquiry *inquiry, const struct leak *leak, u
     if (!finding) return;
     finding->bytes = leak->bytes;
     finding->process = subject->source->process;
-    finding->scope = wt_family_path(inquiry, maker->family);
-    wt_finding_set_origin(inquiry, finding, maker->origin);
-    wt_finding_note(inquiry, finding, "It is %s allocations from one place, spread over %s.", WT_NUMBER(leak->count),
+    if (!leak->scattered) {
+        finding->scope = wt_family_path(inquiry, maker->family);
+        wt_finding_set_origin(inquiry, finding, maker->origin);
+    }
+    wt_finding_note(inquiry, finding, "It is %s allocations from %s, spread over %s.", WT_NUMBER(leak->count),
+                    leak->scattered ? "several places" : "one place",
                     WT_TIME(subject->last_ns - subject->warm_until_ns));
+    if (finding->operator_name)
+        wt_finding_note(inquiry, finding, "The framework's cache ran out there; what is kept may be made elsewhere.");
+    finding->operator_name = finding->module = NULL;
     if (twins)
         wt_finding_note(inquiry, finding, "It grows there in %s processes, and most in this one.",
                         WT_NUMBER(twins + 1));
 }
 
+/* A caching allocator grows wherever it runs out, so no one place may show a leak. `sums` is by process. */
+static void add_up_places(const struct wt_inquiry *inquiry, const struct leak *leaks, size_t count, struct leak *sums) {
+    for (const struct leak *leak = leaks; leak < leaks + count; leak++) {
+        const struct maker *maker = leak->count ? maker_of(inquiry->holdings, leak->maker) : NULL;
+        if (!maker || maker->memory != WT_MEMORY_DEVICE) continue;
+        struct leak *sum = &sums[maker->source];
+        *sum = (struct leak){leak->maker, sum->parts | leak->parts, sum->count + leak->count, sum->bytes, true};
+        wt_sum(&sum->bytes, leak->bytes);
+    }
+    for (const struct leak *leak = leaks; leak < leaks + count; leak++)
+        if (is_leak(leak)) sums[maker_of(inquiry->holdings, leak->maker)->source].count = 0;
+}
+
 void wt_judge_leaks(struct wt_inquiry *inquiry) {
     struct wt_holdings *holdings = inquiry->holdings;
     if (!holdings) return;
-    const size_t count = wt_intern_count(&holdings->makers) + 1;
+    const size_t places = wt_intern_count(&holdings->makers) + 1, count = places + inquiry->subject_count;
     struct leak *leaks = retire(holdings, UINT64_MAX) ? calloc(count, sizeof *leaks) : NULL;
     if (!leaks) {
         inquiry->pass->failed = true;
@@ -270,6 +289,7 @@ void wt_judge_leaks(struct wt_inquiry *inquiry) {
     for (size_t i = 0; i < holdings->blocks.count; i++)
         if (holdings->blocks.items[i].maker)
             add_block(inquiry, &holdings->blocks.items[i], &leaks[holdings->blocks.items[i].maker]);
+    add_up_places(inquiry, leaks, places, leaks + places);
     qsort(leaks, count, sizeof *leaks, compare_leaks);
     for (size_t i = 0, shown = 0; i < count && shown < MAX_LEAKS_SHOWN; i++) {
         if (!is_leak(&leaks[i])) continue;

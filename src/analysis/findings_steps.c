@@ -87,6 +87,9 @@ static void pass_edge(struct wt_inquiry *inquiry, struct wt_subject *subject, co
     stepping->open = edge->category != WT_STEP_ENDS;
     stepping->spoiled = overlaps;
     stepping->begun = true;
+    if (!stepping->open) return;
+    stepping->previous_began_ns = stepping->began_ns;
+    stepping->began_ns = edge->start_ns;
 }
 
 void wt_stepping_advance(struct wt_inquiry *inquiry, struct wt_subject *subject, uint64_t time_ns) {
@@ -101,6 +104,7 @@ void wt_stepping_forget(struct wt_stepping *stepping) {
         free(stepping->series.items[i]);
     }
     stepping->series.count = stepping->ended = 0;
+    stepping->tangled = false;
 }
 
 void wt_stepping_deinit(struct wt_stepping *stepping) {
@@ -128,7 +132,8 @@ static uint64_t usual(const struct outliers *found, uint64_t total, uint64_t of_
 
 static struct outliers find_outliers(const struct wt_subject *subject, const struct wt_step_series *series) {
     struct outliers found = {subject, series, .typical_ns = wt_histogram_percentile(&series->times, 50)};
-    if (series->times.count < MIN_STEPS || subject->lossy) return found;
+    /* Where one stream runs many steps ahead of another, steps have no times of their own on the GPU. */
+    if (series->times.count < MIN_STEPS || subject->lossy || subject->stepping.tangled) return found;
     const uint64_t upper_ns = wt_histogram_percentile(&series->times, 75);
     const uint64_t spread_ns = excess(upper_ns, wt_histogram_percentile(&series->times, 25));
     const uint64_t limit_ns = upper_ns + wt_max(wt_max(found.typical_ns / 2, 3 * spread_ns), MIN_EXCESS_NS);
@@ -163,8 +168,9 @@ static void note_idle(struct wt_inquiry *inquiry, struct wt_report_finding *find
     for (int cause = 0; cause < WT_IDLE_CAUSES; cause++) {
         const uint64_t usual_ns = usual(found, found->series->total.idle_ns[cause], found->sum.idle_ns[cause]);
         if (excess(step->idle_ns[cause], usual_ns) < notable_ns) continue;
-        wt_finding_note(inquiry, finding, "In it, the GPU was idle for %s%s; usually for %s.",
-                        WT_TIME(step->idle_ns[cause]), causes[cause], WT_TIME(usual_ns));
+        wt_finding_note(inquiry, finding, "In it, the GPU was idle for %s%s; usually %s%s.",
+                        WT_TIME(step->idle_ns[cause]), causes[cause], usual_ns ? "for " : "not at all",
+                        usual_ns ? WT_TIME(usual_ns) : "");
         if (cause == WT_IDLE_HOST_LATE && step->gap_ns >= notable_ns && step->gap_scope)
             finding->scope = wt_family_path(inquiry, inquiry->families.of_scope[step->gap_scope]);
     }

@@ -85,6 +85,7 @@ static inline void see_kernel(const struct wt_moment *at, uint32_t scope, uint32
     if (!use->step_ns && ns) at->inquiry->pass->failed |= !WT_PUSH(&stepping->touched, at->variant);
     use->step_ns += ns;
     at->subject->kernels_since++;
+    stepping->tangled |= at->call && at->call->start_ns < stepping->previous_began_ns;
     const struct wt_shape_facts *facts = &at->inquiry->shapes[work->detail];
     if (work->activity == WT_COMMUNICATING) {
         wt_subject_meet(at->inquiry, at->subject, work);
@@ -98,10 +99,13 @@ static inline void see_kernel(const struct wt_moment *at, uint32_t scope, uint32
     }
 }
 
-/* Most gaps of a healthy program are of this kind, and need no explaining. */
-static inline bool was_queued(const struct wt_moment *at) {
-    return at->gain->idle_ns <= WT_BACK_TO_BACK_NS && at->call &&
-           at->call->end_ns + WT_LATENCY_NS <= at->gain->reach_ns;
+/* Most gaps of a healthy program are between queued work, which needs no search. */
+static inline void explain(const struct wt_moment *at) {
+    const struct wt_busy_gain *gain = at->gain;
+    if (gain->idle_ns <= WT_BACK_TO_BACK_NS && at->call && at->call->end_ns + WT_LATENCY_NS <= gain->reach_ns)
+        wt_add_idle(at, WT_IDLE_QUEUED, gain->idle_ns);
+    else if (gain->idle_ns)
+        wt_explain_gap(at);
 }
 
 /* Moves on to the step that holds that time of the host. */
@@ -119,12 +123,14 @@ static inline uint64_t launch_time(const struct wt_moment *at) {
 static inline void see_gap(const struct wt_moment *at) {
     const struct wt_busy_gain *gain = at->gain;
     const bool untraced = gain->reach_ns && gain->reach_ns + gain->idle_ns < at->work->start_ns;
+    /* A copy beside other work may be on a stream that fetches ahead, for a step that the GPU has not reached. */
+    if (!at->variant && gain->idle_ns <= WT_BACK_TO_BACK_NS && !untraced) {
+        explain(at);
+        return;
+    }
     at->subject->stepping.spoiled |= untraced;
     reach_step(at, wt_min(launch_time(at), gain->reach_ns + gain->idle_ns / 2));
-    if (was_queued(at))
-        wt_add_idle(at, WT_IDLE_QUEUED, gain->idle_ns);
-    else if (gain->idle_ns)
-        wt_explain_gap(at);
+    explain(at);
     reach_step(at, launch_time(at));
     at->subject->stepping.spoiled |= untraced;
 }

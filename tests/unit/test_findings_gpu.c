@@ -161,6 +161,17 @@ static void what_all_ranks_suffer_is_one_finding(void **state) {
     assert_contains(page(state), "It grows there in 3 processes");
 }
 
+static void leaking_here_and_there(struct scene *s, int step) {
+    const struct wt_range range = enter(s, (const char *[]){"forward", "backward", "update"}[step % 3]);
+    leaking(s, step);
+    leave(s, range);
+}
+
+static void a_leak_without_one_place_is_found(void **state) {
+    assert_null(expect_rules(play(state, leaking_here_and_there), "memory_leak ")->scope);
+    assert_contains(page(state), "from several places");
+}
+
 static void filling_a_cache(struct scene *s, int step) {
     leaking(s, step);
     if (step >= 10) hold(s, step, true);
@@ -225,6 +236,22 @@ static void running_ahead(struct scene *s, int step) {
 
 static void neither_the_first_step_nor_catching_up_is_an_outlier(void **state) {
     expect_rules(play(state, running_ahead), "");
+}
+
+static void a_stream_that_runs_steps_ahead_makes_no_outlier(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    uint64_t side_ns = 0;
+    for (int i = 0; i < STEPS; i++) {
+        const struct wt_range range = enter(&s, "step");
+        launch(&s, "main", 10 * WT_MS);
+        const uint64_t main_ns = s.gpu_ns;
+        s.gpu_ns = side_ns;
+        launch(&s, "side", 100 * US);
+        side_ns = s.gpu_ns;
+        s.gpu_ns = main_ns;
+        leave(&s, range);
+    }
+    expect_rules(judge(&s), "");
 }
 
 static void stalling_loader(struct scene *s, int step) {
@@ -343,12 +370,14 @@ int main(void) {
         TAPE_TEST(a_chosen_clock_is_healthy),
         TAPE_TEST(a_leak_is_found),
         TAPE_TEST(what_all_ranks_suffer_is_one_finding),
+        TAPE_TEST(a_leak_without_one_place_is_found),
         TAPE_TEST(a_cache_that_stops_growing_is_healthy),
         TAPE_TEST(an_outlier_names_the_hosts_scope),
         TAPE_TEST(a_wait_at_the_end_of_a_step_is_that_steps),
         TAPE_TEST(an_outlier_takes_nothing_from_other_waits),
         TAPE_TEST(an_outlier_between_marks_names_its_kernel),
         TAPE_TEST(neither_the_first_step_nor_catching_up_is_an_outlier),
+        TAPE_TEST(a_stream_that_runs_steps_ahead_makes_no_outlier),
         TAPE_TEST(an_outliers_idle_time_counts_once),
         TAPE_TEST(exposed_communication_is_found_and_its_grid_is_not),
         TAPE_TEST(overlapped_communication_is_healthy),
