@@ -2,19 +2,19 @@
 import {FLAVOR} from './source.js';
 
 // Amber, rose and violet are kept for transfers, waits and communication.
-const HUES = [255, 170, 222, 138, 284, 196, 240, 155];
+const HUES = [255, 170, 222, 138, 284, 196, 240, 155], SCOPE_HUES = [258, 200, 288, 228, 176];
 
 export function readTheme() {
   const style = getComputedStyle(document.documentElement), read = (name) => style.getPropertyValue(`--${name}`).trim();
   const dark = style.colorScheme === 'dark';
   // `depth` sets it off from the panel.
-  const tone = (hue, chroma, depth = 0) => `oklch(${dark ? 50 + depth : 79 - depth}% ${chroma} ${hue})`;
+  const tone = (hue, chroma, depth = 0) => `oklch(${dark ? 52 + depth : 79 - depth}% ${chroma} ${hue})`;
   const names = ['page', 'panel', 'text', 'muted', 'line', 'grid', 'accent', 'bad', 'warn', 'font'];
   return {
     ...Object.fromEntries(names.map((name) => [name, read(name)])),
     label: dark ? '#f2f5fa' : '#10151f',
     work: HUES.map((hue, i) => tone(hue, 0.105, i % 2 ? 0 : 3)),
-    scope: HUES.map((hue) => tone(hue, 0.05, -11)),
+    scope: SCOPE_HUES.map((hue) => tone(hue, 0.045, -11)),
     dense: {work: tone(258, 0.14, 13), scope: tone(258, 0.05), call: tone(258, 0.025, 8)},
     call: tone(258, 0.02, -5),
     transfer: tone(72, 0.13, dark ? 8 : -2),

@@ -7,10 +7,22 @@ import {table} from './table.js';
 const ROW_HEIGHT = 24, LEAST_SHARE = 0.002, LISTED = 12;
 const TREES = {scopes: 'By scope', origins: 'By origin'};
 
-function grow(list) {
-  const nodes = list.map((node, id) => ({...node, id, brief: node.name, children: []}));
-  for (const node of nodes.slice(1)) nodes[node.parent].children.push(node);
-  for (const node of nodes) node.children.sort((a, b) => b.ns - a.ns);
+// Layers are modules whose paths differ only in an index. Merged, they are named with a * for it.
+const anyLayer = (name) => name.replace(/\.\d+(?=[. ]|$)/g, '.*');
+
+// Parents come before their children. A node that is merged into another leaves that one in its place.
+function grow(list, layersApart) {
+  const nodes = [], known = new Map();
+  for (const [id, node] of list.entries()) {
+    const parent = nodes[node.parent], pattern = node.leaf || layersApart ? node.name : anyLayer(node.name);
+    const key = `${parent?.id} ${node.leaf} ${pattern}`, same = known.get(key);
+    if (same) Object.assign(same, {ns: same.ns + node.ns, calls: same.calls + node.calls, name: same.name === node.name ? same.name : pattern});
+    nodes.push(same ?? {...node, id, parent: parent?.id, brief: pattern, children: []});
+    if (same) continue;
+    known.set(key, nodes[id]);
+    parent?.children.push(nodes[id]);
+  }
+  for (const node of known.values()) node.children.sort((a, b) => b.ns - a.ns);
   return nodes;
 }
 
@@ -43,17 +55,18 @@ export class Flame {
     this.search = el('input', {type: 'search', placeholder: 'Search names  /', 'aria-label': 'Search names', spellcheck: 'false',
       oninput: () => this.changed()});
     Object.assign(this, {trees: el('.group'), readout: el('span.readout'), body: el('.sheet.wide')});
+    this.layerSwitch = button('Layers apart', 'Show numbered modules one by one', () => ((this.apart = !this.apart), this.zoom(0)));
     this.element = el('.stack',
-      el('.toolbar', this.search, this.trees, button('All', 'The whole graph (Esc)', () => this.zoom(0)), this.readout), this.body);
+      el('.toolbar', this.search, this.trees, this.layerSwitch, button('All', 'The whole graph (Esc)', () => this.zoom(0)), this.readout), this.body);
   }
 
   restore(link) {
-    Object.assign(this, {by: link.by, root: Number(link.node) || 0});
+    Object.assign(this, {by: link.by, apart: link.layers === 'apart', root: Number(link.node) || 0});
     this.search.value = link.search ?? '';
     this.update();
   }
 
-  save = () => ({by: this.by, node: this.root || undefined, search: this.search.value});
+  save = () => ({by: this.by, layers: this.apart ? 'apart' : undefined, node: this.root || undefined, search: this.search.value});
 
   changed() {
     this.update();
@@ -108,7 +121,9 @@ export class Flame {
     if (!names.includes(this.by)) this.by = flames.origins?.length > flames.scopes.length ? 'origins' : names[0];
     const choose = (name) => ((this.by = name), this.zoom(0));
     fill(this.trees, names.map((name) => el('button', {'aria-pressed': name === this.by, onclick: () => choose(name)}, TREES[name])));
-    this.nodes = grow(flames[this.by]);
+    this.nodes = grow(flames[this.by], this.apart);
+    this.layerSwitch.hidden = flames[this.by].every(({name, leaf}) => leaf || name === anyLayer(name));
+    this.layerSwitch.setAttribute('aria-pressed', this.apart);
     this.readout.textContent = '';
     const root = this.nodes[this.root] ?? this.nodes[0];
     fill(this.body, this.draw(root),

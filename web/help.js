@@ -12,7 +12,7 @@ const KEYS = {
   ],
   'Pointer': [
     ['Wheel', 'Zoom; scroll with Shift or over the labels'], ['Drag', 'Pan; zoom to a period with Shift or on the ruler'],
-    ['Click', 'Select, or zoom into what is merged or to a finding'],
+    ['Click', 'Select; zoom to a finding or what is merged'],
   ],
   'Kernels and flame graph': [['← → ↑ ↓', 'Move'], ['Enter', 'Open the kernel, or zoom to the frame']],
 };

@@ -11,7 +11,7 @@ export const kernelsOf = ({report, kernels}) => report.kernels.map((kernel, i) =
 function histogram(kernel, large) {
   const {bins, min_ns: least, max_ns: most} = kernel, peak = Math.max(...bins);
   if (!peak) return null;
-  const edge = (i) => duration(Math.expm1(Math.log1p(least) + ((Math.log1p(most) - Math.log1p(least)) * i) / bins.length));
+  const edge = (i) => duration(Math.expm1(kernel.axis_least + (kernel.axis_range * i) / bins.length));
   const title = (calls, i) => `${counted(calls, 'call')} from ${edge(i)} to ${edge(i + 1)}`;
   const bars = el('.histogram', {role: 'img', 'aria-label': `Durations from ${duration(least)} to ${duration(most)}`},
     bins.map((calls, i) => el('span', {title: large ? title(calls, i) : undefined,

@@ -33,7 +33,7 @@ export class Minimap extends Surface {
     this.canvas.addEventListener('pointermove', (event) => this.canvas.hasPointerCapture(event.pointerId) && point(event));
   }
 
-  paint({from, to, limits, width, theme}, picture) {
+  paint({from, to, limits, width, theme, whole: picture}) {
     const columns = width - GUTTER;
     if (picture !== this.picture || columns !== this.columns) this.shares = picture && activity(picture, limits, columns);
     Object.assign(this, {picture, columns, limits});

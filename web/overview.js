@@ -27,15 +27,18 @@ function heading({report}, state) {
     gpus && `${report.devices.length > 1 ? `${report.devices.length} × ` : ''}${gpus}`, report.runs.length === 1 && ending,
     filters.length > 0 && `only ${filters.join(', ')}`,
   ];
-  return el('header.title', el('h1', {title: run?.command}, run?.command ?? state.title), el('p.note', parts.filter(Boolean).join('  ·  ')));
+  // The command goes without the folders of its absolute paths.
+  return el('header.title', el('h1', {title: run?.command}, run?.command?.replace(/(?<=^| )\/\S*\/(?=\S)/g, '') ?? state.title), el('p.note', parts.filter(Boolean).join('  ·  ')));
 }
 
-function tiles({totals, time, steps = [], memory, watch, complete}) {
+function tiles({totals, time, devices, steps = [], memory, watch, complete}) {
   const tile = (name, value, note) => el('.tile', el('.note', name), el('b', value), el('.note', note));
   const peak = memory.filter((pool) => pool.kind === 'device' && pool.peak_bytes).sort((a, b) => b.peak_bytes - a.peak_bytes)[0];
+  const warmUp = devices.reduce((sum, device) => sum + (device.idle_causes?.warm_up_ns ?? 0), 0);
   const scope = watch?.windows ? ', in windows' : '';
   return el('.tiles',
-    time.idle_ns !== undefined && tile(`GPU busy${scope}`, share(time.busy_ns, time.busy_ns + time.idle_ns), `${duration(time.idle_ns)} idle`),
+    time.idle_ns !== undefined && tile(`GPU busy${scope}`, share(time.busy_ns, time.busy_ns + time.idle_ns),
+      devices.length === 1 && warmUp > time.idle_ns / 10 ? `${duration(time.idle_ns)} idle, ${duration(warmUp)} in warm-up` : `${duration(time.idle_ns)} idle`),
     totals.kernels !== undefined && tile(`Kernel time${scope}`, duration(totals.kernel_time_ns), counted(totals.kernels, 'kernel')),
     watch?.launches !== undefined && tile('Launches', count(watch.launches), watch.rate?.mean_per_second && `${count(Math.round(watch.rate.mean_per_second))} a second`),
     steps.length > 0 && tile('Typical step', duration(steps[0].typical_ns), counted(steps[0].count, 'step')),
@@ -62,7 +65,7 @@ function findings({findings: all, filter}, state) {
   const items = all.map((found, place) => finding(found, place, state)), lesser = items.splice(LEADING_FINDINGS);
   const unsought = ['name', 'scope', 'module', 'operator', 'line', 'device'].some((name) => name in filter);
   return section('Findings', all.length > 1 && 'by the time at stake',
-    all.length ? el('ol.findings', items) : el('p.card.note', unsought ? 'Not looked for under this filter.' : 'Nothing found.'),
+    all.length ? el('ol.findings', items) : el('p.card.note', unsought ? 'Not looked for under this filter.' : 'Nothing found that is worth fixing.'),
     lesser.length > 0 && el('details.lesser', el('summary', `${count(lesser.length)} more`), el('ol.findings', lesser)));
 }
 
@@ -82,14 +85,14 @@ function missing(report) {
 
 function gpuTime({devices, idle_gaps: gaps, watch}) {
   const rows = devices.filter(({time}) => time.idle_ns !== undefined).map(({device, time, idle_causes: causes}) => {
-    const idle = causes ? Object.entries(IDLE_CAUSES).map(([key, label], i) => [`idle${i}`, `idle: ${label}`, causes[key]]) : [['idle6', 'idle', time.idle_ns]];
+    const idle = causes ? Object.entries(IDLE_CAUSES).map(([key, label], i) => [`idle${i}`, label, causes[key]]) : [['idle6', 'idle', time.idle_ns]];
     const parts = [['busy', 'busy', time.busy_ns], ...idle].filter(([, , ns]) => ns);
     return el('.usage', el('b', `GPU ${device ?? '?'}`),
       el('', el('.stacked', parts.map(([kind, label, ns]) => el(`span.${kind}`, {title: label, style: {flexGrow: ns / time.span_ns * 1000}}))),
         el('.legend', parts.map(([kind, label, ns]) => el('span', el(`i.${kind}`), `${label} `, el('b', duration(ns)))))));
   });
   const links = gaps.map((gap) => el('a', {href: linkToPeriod(gap.start_ns, gap.duration_ns)}, `${duration(gap.duration_ns)} at ${duration(gap.start_ns)}`));
-  return rows.length > 0 && section('GPU time', `from its first work to its last${watch?.windows ? ', in the windows only' : ''}`,
+  return rows.length > 0 && section('GPU time', `busy, or idle and why, from its first work to its last${watch?.windows ? ', in the windows only' : ''}`,
     el('.card', few(rows), links.length > 0 && el('p.places', el('span.note', 'Longest idle'), links)));
 }
 

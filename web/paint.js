@@ -76,7 +76,7 @@ export class Painter extends Surface {
     const peak = this.peaks.get(row), middle = y + (peak === undefined ? row.height / 2 : 9);
     if (row.ruled) this.box(theme.grid, 0, y - 5, scene.width, 1);
     this.font(11);
-    if (peak !== undefined) this.write(theme.muted, `up to ${measure(peak, row.track.unit)}`, 12, middle + 15, GUTTER - 26);
+    if (peak !== undefined) this.write(theme.muted, peak, 12, middle + 15, GUTTER - 26);
     const taken = row.newPart && row.part ? this.write(theme.muted, row.part, GUTTER - 9, middle, 70, 'right') : 0;
     this.font(12);
     if (row.first) this.write(theme.text, row.label, 12, middle, GUTTER - 26 - taken);
@@ -158,12 +158,14 @@ export class Painter extends Surface {
   paintSeries(row, pieces) {
     const {pen, scene, theme} = this, top = this.y(row), bottom = top + row.height;
     let low = 0, high = -Infinity;
-    for (const piece of pieces) {
+    // A measure keeps its scale at any zoom. A program's own counter may span many orders of magnitude.
+    for (const piece of pieces.concat((row.track.unit && scene.whole?.pieces.get(row.track.id)) || [])) {
       low = Math.min(low, piece.low);
       high = Math.max(high, piece.high);
     }
     const seen = pieces.filter((piece, i) => piece.start <= scene.to && (pieces[i + 1]?.start ?? Infinity) >= scene.from);
-    if (seen.length) this.peaks.set(row, seen.reduce((peak, piece) => Math.max(peak, piece.high), -Infinity));
+    const peak = seen.reduce((most, piece) => Math.max(most, piece.high), -Infinity), level = seen.every((piece) => piece.low === peak);
+    if (seen.length) this.peaks.set(row, `${level ? '' : 'up to '}${measure(peak, row.track.unit)}`);
     high = Math.max(high, row.track.unit === '%' ? 100 : 0);
     const y = (value) => bottom - 0.5 - ((value - low) / (high - low || 1)) * (row.height - 3);
     const x = (time) => clamp(this.x(time), GUTTER - 2, scene.width + 2);
@@ -204,13 +206,14 @@ export class Painter extends Surface {
   // None where so many are in view that their arrows would hide them.
   launchesInView(rows) {
     const {scene} = this, calls = new Map(), pairs = [];
+    let merged = 0;
     for (const type of ['calls', 'stream']) {
       for (const [id, pieces] of scene.layers.at(-1)?.picture.pieces ?? []) {
         if (rows.get(id)?.track.type !== type) continue;
         for (const piece of pieces) {
           if (piece.start > scene.to) break;
           if (piece.end < scene.from) continue;
-          if (piece.count > 1 && type === 'stream' && piece.busy * this.scale > THIN) return [];
+          if (piece.count > 1 && type === 'stream' && (merged += piece.count) > MAX_ARROWS) return [];
           const key = rows.get(id).process * 2 ** 32 + piece.link;
           if (piece.link && type === 'calls') calls.set(key, piece);
           else if (piece.link && calls.has(key) && pairs.push([calls.get(key), piece]) > MAX_ARROWS) return [];

@@ -18,7 +18,7 @@ const TYPES = {
   summaries: {tier: 2, family: 'call', block: () => 'Summed by second', part: (track) => (track.level ? 'calls' : 'scopes')},
   stream: {tier: 3, family: 'work', block: (track) => `${gpu(track)} · stream ${track.level ?? '?'}`, height: 28},
   unified: {tier: 3, family: 'work', block: (track) => `${gpu(track)} · unified memory`},
-  counter: {tier: 4, block: (track) => track.name, holds: true},
+  counter: {tier: 4, block: (track) => track.name.replace(/^(\w+)\.(allocated|reserved)_bytes:(\d+)$/, '$1 $2 · device $3'), holds: true},
   gauge: {tier: 5, block: (track) => `${gpu(track)} · ${track.name}`},
   cpu: {tier: 6, block: () => 'Process · CPU'},
   rss: {tier: 6, block: () => 'Process · resident memory'},
@@ -32,7 +32,7 @@ export const labelOf = (track) => TYPES[track.type].block(track);
 export const isCoarse = (track) => track.type.startsWith('coarse');
 
 function compare(a, b) {
-  const owner = (track) => track.thread ?? track.device ?? 0;
+  const owner = (track) => track.thread ?? track.device ?? (track.type === 'memory' ? 1e9 : 0);
   return (a.process ?? 1e9) - (b.process ?? 1e9) || TYPES[a.type].tier - TYPES[b.type].tier || owner(a) - owner(b) ||
     ORDER.indexOf(a.type) - ORDER.indexOf(b.type) || a.level - b.level || (a.name ?? '').localeCompare(b.name ?? '');
 }

@@ -51,11 +51,13 @@ export class Timeline {
     return {from: from + Math.min(0, ...shifts), to: to + Math.max(0, ...shifts)};
   }
 
-  // A program's start is mostly waiting for its libraries.
+  // The GPU's work after warm-up: a program's start is mostly waiting for its libraries.
   get home() {
-    const {work_from: from, work_to: to} = this.app.state, {limits} = this, room = (to - from) * 0.02;
-    const watched = this.app.state.watched, inside = to > limits.from && from < limits.to;
-    return this.events && inside && !watched ? {from: Math.max(from - room, limits.from), to: Math.min(to + room, limits.to)} : limits;
+    const {state, overview} = this.app, {limits} = this, to = state.work_to;
+    const warm = (overview?.report.processes ?? []).map(({warm_up: warmUp}) => (warmUp ? warmUp.start_ns + warmUp.duration_ns : 0));
+    const steady = Math.min(...warm), from = steady > state.work_from && steady < to ? steady : state.work_from, room = (to - from) * 0.02;
+    const inside = to > limits.from && from < limits.to;
+    return this.events && inside && !state.watched ? {from: Math.max(from - room, limits.from), to: Math.min(to + room, limits.to)} : limits;
   }
 
   // ---- As a page ----
@@ -132,13 +134,13 @@ export class Timeline {
     if (this.rows.length) this.scroll = clamp(this.scroll, 0, Math.max(0, this.contentHeight - height + RULER));
     pictures.want(goal, limits, width - GUTTER, this.processesInView(height));
     const scene = {
-      ...this.view, width, height, limits, layers: pictures.layers(this.view), search: this.search.value.toLowerCase(),
+      ...this.view, width, height, limits, layers: pictures.layers(this.view), whole: pictures.whole, search: this.search.value.toLowerCase(),
       rows: this.rows, scroll: this.scroll, contentHeight: this.contentHeight, theme: this.theme, periods: this.periods,
       selected: this.selected, marquee: this.marquee, arrows: this.arrows,
       endOf: (process) => this.app.state.processes[process]?.end ?? limits.to,
     };
     this.painter.paint(scene);
-    this.minimap.paint(scene, pictures.whole);
+    this.minimap.paint(scene);
     this.tally.follow(goal, this.theme);
     this.tallySwitch.setAttribute('aria-pressed', this.summed);
     this.readout.textContent = `${duration(goal.to - goal.from)} in view`;

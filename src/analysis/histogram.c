@@ -58,12 +58,17 @@ uint64_t wt_histogram_percentile(const struct wt_histogram *histogram, unsigned 
     return wt_min(wt_max(middle_of(histogram->first_bucket + i), histogram->min), histogram->max);
 }
 
+struct wt_histogram_axis wt_histogram_axis(uint64_t min, uint64_t max) {
+    const double least = log1p((double)min), most = log1p((double)max), range = fmax(most - least, M_LN2);
+    return (struct wt_histogram_axis){fmax((least + most - range) / 2, 0), range};
+}
+
 void wt_histogram_fill_bins(const struct wt_histogram *histogram, uint64_t *bins, size_t count) {
-    const double least = log1p((double)histogram->min), range = log1p((double)histogram->max) - least;
+    const struct wt_histogram_axis axis = wt_histogram_axis(histogram->min, histogram->max);
     for (uint32_t i = 0; i < histogram->bucket_count; i++) {
         if (!histogram->buckets[i]) continue;
         const uint64_t value = wt_min(wt_max(middle_of(histogram->first_bucket + i), histogram->min), histogram->max);
-        const double place = range > 0 ? (log1p((double)value) - least) / range : 0.5;
+        const double place = fmax(log1p((double)value) - axis.least, 0) / axis.range;
         bins[wt_min((uint64_t)(place * (double)count), count - 1)] += histogram->buckets[i];
     }
 }

@@ -21,7 +21,13 @@ static inline bool wt_histogram_add(struct wt_histogram *histogram, uint64_t val
 }
 /* By nearest rank: 0 is the minimum and 100 the maximum, both exact. WT_ABSENT when empty. */
 uint64_t wt_histogram_percentile(const struct wt_histogram *histogram, unsigned percent);
-/* Adds its values to `count` bins that divide the least to the greatest evenly on a logarithmic scale. */
+/* Of log(1 + value). It spans a factor of two at least, or its bins would be finer than the buckets. */
+struct wt_histogram_axis {
+    double least, range;
+};
+
+struct wt_histogram_axis wt_histogram_axis(uint64_t min, uint64_t max);
+/* Adds its counts to bins that divide its axis equally. */
 void wt_histogram_fill_bins(const struct wt_histogram *histogram, uint64_t *bins, size_t count);
 void wt_histogram_deinit(struct wt_histogram *histogram);
 

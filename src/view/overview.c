@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/histogram.h"
 #include "base/clock.h"
 #include "render/postmortem.h"
 #include "render/report_json.h"
@@ -121,9 +122,12 @@ static bool put_kernel_extras(struct wt_json *json, const struct wt_report *cut)
     for (size_t i = 0; i < cut->kernels.count; i++) {
         wt_json_open(json, NULL, '{');
         done &= put_brief(json, "brief", cut->kernels.items[i].name);
+        const struct wt_report_durations *durations = &cut->kernels.items[i].durations;
+        const struct wt_histogram_axis axis = wt_histogram_axis(durations->min_ns, durations->max_ns);
+        wt_json_exact_real(json, "axis_least", axis.least);
+        wt_json_exact_real(json, "axis_range", axis.range);
         wt_json_open(json, "bins", '[');
-        for (size_t bin = 0; bin < WT_DURATION_BINS; bin++)
-            wt_json_integer(json, NULL, cut->kernels.items[i].durations.bins[bin]);
+        for (size_t bin = 0; bin < WT_DURATION_BINS; bin++) wt_json_integer(json, NULL, durations->bins[bin]);
         wt_json_close(json, ']');
         wt_json_close(json, '}');
     }
