@@ -17,6 +17,7 @@ from pathlib import Path
 
 from suite import (
     attribution,
+    exports,
     footprint,
     importing,
     machine,
@@ -39,7 +40,7 @@ GROUPS = {
     "watch": ["watch-memory", "watch-storm", "watch-gpt"],
 }
 GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
-HOST_PARTS = ["scopes", "import-peers", "import-large", "reading", "view"]
+HOST_PARTS = ["scopes", "import-peers", "import-large", "reading", "view", "export"]
 PARTS = [*GPU_PARTS, *HOST_PARTS]
 
 # In the order in which they run, each with the parts that need it.
@@ -52,6 +53,7 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "watch-gpt": (watch.run_gpt, {"watch-gpt"}),
     "scopes": (scopes.run, {"scopes"}),
     "torch": (attribution.run, {"torch"}),
+    "export": (exports.run, {"export"}),
     "reading": (reading.run, {"reading"}),
     "import-peers": (importing.run_peers, {"import-peers"}),
     "import-large": (importing.run_large, {"import-large"}),

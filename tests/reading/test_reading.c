@@ -7,6 +7,7 @@
 
 #include <warptape/read.h>
 
+#include "base/files.h"
 #include "fixture.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -73,8 +74,7 @@ static void add_launches(struct fixture *f, const char *symbol, int count) {
     for (int i = 0; i < count; i++) add_launch(f, symbol, 0, T0 + 100 * (uint64_t)i, 10);
 }
 
-static void every_kind_is_a_table_whatever_its_rows_hold(void **state) {
-    struct fixture *f = *state;
+static void add_odd_rows_of_every_kind(struct fixture *f) {
     begin_stream(f, 1, 7);
     const uint64_t name = string(f, "name"), frame = wt_dictionary_add(&f->builder.dictionary, WT_KIND_FRAME,
                                                                        &(struct wt_frame){0, name, 1, name, 0});
@@ -92,6 +92,27 @@ static void every_kind_is_a_table_whatever_its_rows_hold(void **state) {
             wt_builder_add(&f->builder, kind, row);
         }
     }
+}
+
+static void every_format_is_written_whatever_the_rows_hold(void **state) {
+    struct fixture *f = *state;
+    add_odd_rows_of_every_kind(f);
+    struct wt_reader *reader = OPEN(f);
+    for (const char *const *name = LIST("t.pftrace", "t.json", "t.csv", "t.db", "t.folded", "t.ndjson"); *name;
+         name++) {
+        char path[PATH_MAX], start[8];
+        assert_true(wt_path(path, "%s/%s", f->directory, *name));
+        const struct wt_export_options options = {.size = sizeof options, .output = path};
+        const struct wt_error *error = wt_reader_export(reader, &options, NULL);
+        if (error) fail_msg("%s: %s", *name, error->message);
+        assert_int_equal(wt_read_file(path, start, sizeof start), sizeof start - 1);
+    }
+    wt_reader_close(reader);
+}
+
+static void every_kind_is_a_table_whatever_its_rows_hold(void **state) {
+    struct fixture *f = *state;
+    add_odd_rows_of_every_kind(f);
     struct wt_reader *reader = OPEN(f);
     const char *table;
     for (int i = 0; (table = wt_reader_table(reader, (size_t)i)); i++) {
@@ -362,6 +383,35 @@ static void mistakes_are_named(void **state) {
     wt_reader_close(reader);
 }
 
+static bool stops_at_once(void *context) { return ++*(int *)context; }
+
+static void an_export_that_is_stopped_leaves_no_file(void **state) {
+    struct fixture *f = *state;
+    begin_stream(f, 1, 7);
+    add_launches(f, "gemm", 3);
+    struct wt_reader *reader = OPEN(f);
+    char path[PATH_MAX], text[32], *warnings;
+    assert_true(wt_path(path, "%s/gpu.folded", f->directory));
+    int polls = 0;
+    struct wt_export_options options = {sizeof options, path, .stops = stops_at_once, .context = &polls};
+    assert_refused(wt_reader_export(reader, &options, &warnings), WT_ERROR_STATE, "interrupted");
+    assert_int_equal(polls, 1);
+    assert_int_equal(access(path, F_OK), -1);
+    options.stops = NULL;
+    assert_null(wt_reader_export(reader, &options, &warnings));
+    assert_contains(warnings, "has no end");
+    free(warnings);
+    assert_true(wt_read_file(path, text, sizeof text) > 0);
+    assert_string_equal(text, "gemm 30\n");
+    assert_refused(wt_reader_export(reader, &options, NULL), WT_ERROR_STATE, "exists");
+    options.flags = WT_EXPORT_REPLACE;
+    assert_null(wt_reader_export(reader, &options, NULL));
+    options.flags = 64;
+    assert_refused(wt_reader_export(reader, &options, NULL), WT_ERROR_VERSION, "flag");
+    assert_refused(wt_reader_export(reader, NULL, NULL), WT_ERROR_USAGE, "`options` is NULL");
+    wt_reader_close(reader);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TAPE_TEST(every_kind_is_a_table_whatever_its_rows_hold),
@@ -374,6 +424,8 @@ int main(void) {
         TAPE_TEST(streams_outlive_their_reader_and_run_on_any_thread),
         TAPE_TEST(damage_is_known_as_soon_as_the_table_is_open),
         TAPE_TEST(mistakes_are_named),
+        TAPE_TEST(every_format_is_written_whatever_the_rows_hold),
+        TAPE_TEST(an_export_that_is_stopped_leaves_no_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
