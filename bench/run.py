@@ -40,7 +40,8 @@ GROUPS = {
     "watch": ["watch-memory", "watch-storm", "watch-gpt"],
 }
 GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
-HOST_PARTS = ["scopes", "import-peers", "import-large", "reading", "view", "export"]
+IMPORT_PARTS = ["import-peers", "import-large"]  # They need others' traces, so they run only when named.
+HOST_PARTS = ["scopes", "reading", "view", "export", *IMPORT_PARTS]
 PARTS = [*GPU_PARTS, *HOST_PARTS]
 
 # In the order in which they run, each with the parts that need it.
@@ -113,7 +114,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(f"--{knob.name.replace('_', '-')}", type=type(knob.default), metavar="N", help=described)
     args = parser.parse_args()
     named = [part for listed in args.parts for name in listed for part in GROUPS.get(name, [name])]
-    args.parts = named or (PARTS if args.quick else [*GPU_PARTS, "scopes"])
+    self_contained = [part for part in PARTS if part not in IMPORT_PARTS]
+    args.parts = named or (self_contained if args.quick else [*GPU_PARTS, "scopes"])
     given = {name: value for name in vars(QUICK) if (value := getattr(args, name)) is not None}
     args.settings = dataclasses.replace(QUICK if args.quick else Settings(), **given)
     if wrong := [name for name, value in given.items() if value <= 0 and name not in ("pin", "seed")]:
