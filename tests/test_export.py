@@ -311,10 +311,11 @@ def test_a_reader_that_leaves_or_a_signal_ends_it(record, interrupt):
     assert run.finish().returncode == 1 and "its reader left before the end" in run.stderr
 
 
-def test_python_writes_what_the_command_does(warptape, commands, tmp_path):
+def test_python_writes_what_the_command_does(warptape, commands, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     with warptape.open(EXAMPLE, from_="1s", to=1.1) as opened:
         for output in OUTPUTS:
-            assert opened.export(tmp_path / f"py-{output}") == []
+            assert opened.export(f"~/py-{output}") == []
             assert (tmp_path / f"py-{output}").read_bytes() == commands.export(EXAMPLE, output, *PERIOD).read_bytes()
         with pytest.raises(warptape.errors.StateError, match="exists"):
             opened.export(tmp_path / "t.csv", table="copy")
@@ -357,7 +358,7 @@ def test_parquet(warptape, hostile, tmp_path):
             opened.export(tmp_path / "no/t.parquet")
     assert strays(tmp_path) == ["all", "hostile.json"]
     hostile.write_bytes(hostile.read_bytes()[:-2])
-    assert warptape.open(hostile).export(tmp_path / "t.parquet") == ["incomplete"]
+    assert "is cut off at" in warptape.open(hostile).export(tmp_path / "t.parquet")[-1]
     table = parquet.read_table(tmp_path / "t.parquet")
     assert sorted(table["name"].to_pylist()) == sorted(NAMES.values())
     assert json.loads(table.schema.metadata[b"warptape"])["complete"] is False

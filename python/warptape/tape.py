@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _html, _reading
 from ._export import write_parquet
+from ._options import is_flag
 from ._record import Recording
 from ._report import Report
 from ._status import Status, counted, duration, printable
@@ -210,11 +211,11 @@ class Tape:
         """
         if not isinstance(path, str | bytes | os.PathLike):
             raise TypeError(f"path must be a str or a path, not {type(path).__name__}")
-        output = os.fsdecode(path)
+        output = os.path.expanduser(os.fsdecode(path))
         for argument, text in (("path", output), ("format", format), ("table", table)):
             if text is not None:
                 encoded(argument, text)
-        if not isinstance(force, bool):
+        if not is_flag(force):
             raise TypeError(f"force must be a bool, not {type(force).__name__}")
         if output and (format == "parquet" if format else output.lower().endswith(".parquet")):
             return write_parquet(self._reader, output, table, force)
