@@ -40,6 +40,19 @@ def test_a_recorded_scene_has_its_findings(report, scene):
     check_scene(scene, result, result["findings"])
 
 
+@pytest.mark.standin
+def test_a_watched_jobs_window_shows_its_loader(record, play):
+    script = (
+        "launch empty sync print ready meanwhile 1 { push step push load_batch sleep 20 pop launch empty sync pop }"
+    )
+    job = record.start(*play(script), mode="watch")
+    job.expect("ready")
+    assert job.ctl("trace", "--launches", "8", "--wait").returncode == 0
+    job.proceed()
+    findings = job.finish().report()["findings"]
+    assert [finding["scope"] for finding in findings if finding["rule"] == "input_starvation"] == ["step/load_batch"]
+
+
 def test_resnet_is_starved_by_its_data_loader(report):
     starved, launches = report(shared("torch/resnet50-v100.json.gz"))["findings"]
     assert (starved["rule"], starved["estimate"]) == ("input_starvation", False)

@@ -12,52 +12,65 @@ static const struct rule {
     uint64_t min_repeats; /* at one site: what happens less often is set-up, or an outlier */
 } rules[WT_RULE_COUNT] = {
     [WT_RULE_OUTLIER_STEP] = {"outlier_step", wt_judge_steps, false,
-                              "Look at that step with --from and --to. Move periodic work, such as checkpoints and "
-                              "logging, off the training thread, and keep shapes fixed to avoid recompiling."},
+                              .remedy =
+                                  "Look at that step with --from and --to. Move periodic work, such as checkpoints and "
+                                  "logging, off the training thread, and keep shapes fixed to avoid recompiling."},
     [WT_RULE_STRAGGLER] = {"straggler", wt_judge_ranks, true,
-                           "Compare that rank with another (--rank): balance its share of the work and its input, "
-                           "and check its GPU's clock and its CPU binding."},
-    [WT_RULE_EXPOSED_COMMUNICATION] = {"exposed_communication", wt_judge_communication, false,
-                                       "Overlap it with compute: start collectives earlier, on their own stream, and "
-                                       "wait for them later. Or send less, or less often."},
-    [WT_RULE_INPUT_STARVATION] = {"input_starvation", wt_judge_input, false,
-                                  "Prepare the next batch while the GPU works on this one: use worker processes and "
-                                  "prefetching (in PyTorch, DataLoader's num_workers), or preprocess ahead of time.",
-                                  2},
+                           .remedy =
+                               "Compare that rank with another (--rank): balance its share of the work and its input, "
+                               "and check its GPU's clock and its CPU binding."},
+    [WT_RULE_EXPOSED_COMMUNICATION] =
+        {"exposed_communication", wt_judge_communication, false,
+         .remedy = "Overlap it with compute: start collectives earlier, on their own stream, and "
+                   "wait for them later. Or send less, or less often."},
+    [WT_RULE_INPUT_STARVATION] =
+        {"input_starvation", wt_judge_input, false,
+         .remedy = "Prepare the next batch while the GPU works on this one: use worker processes and "
+                   "prefetching (in PyTorch, DataLoader's num_workers), or preprocess ahead of time.",
+         .min_repeats = 2},
     [WT_RULE_SLOW_HOST] = {"slow_host", wt_judge_slow_host, false,
-                           "Profile the host there. Move its work to another thread, or launch the GPU's next work "
-                           "before it.",
-                           3},
+                           .remedy =
+                               "Profile the host there. Move its work to another thread, or launch the GPU's next work "
+                               "before it.",
+                           .min_repeats = 3},
     [WT_RULE_LAUNCH_BOUND] = {"launch_bound", wt_judge_launches, true,
-                              "Capture the region in a CUDA graph (in PyTorch, torch.cuda.graph or torch.compile's "
-                              "reduce-overhead mode), fuse its kernels, or give each more work."},
+                              .remedy =
+                                  "Capture the region in a CUDA graph (in PyTorch, torch.cuda.graph or torch.compile's "
+                                  "reduce-overhead mode), fuse its kernels, or give each more work."},
     [WT_RULE_NEEDLESS_SYNC] = {"needless_sync", wt_judge_syncs, true,
-                               "Unless the host needs the result at once, wait less often: keep values on the GPU "
-                               "(.item(), .cpu() and printing a tensor all wait), and order streams with events.",
-                               5},
-    [WT_RULE_PAGEABLE_COPIES] = {"pageable_copies", wt_judge_pageable, true,
-                                 "Use pinned memory and asynchronous copies on their own stream (cudaMallocHost; in "
-                                 "PyTorch, pin_memory=True and non_blocking=True).",
-                                 3},
-    [WT_RULE_TINY_COPIES] = {"tiny_copies", wt_judge_tiny, true,
-                             "Gather them into one copy, pass small values as kernel arguments, or keep the data on "
-                             "the GPU.",
-                             3},
-    [WT_RULE_ALLOCATION_CHURN] = {"allocation_churn", wt_judge_churn, false,
-                                  "Allocate once and reuse the buffers, or use a pool (cudaMallocAsync; in PyTorch, "
-                                  "do not call empty_cache in the loop).",
-                                  5},
+                               .remedy =
+                                   "Unless the host needs the result at once, wait less often: keep values on the GPU "
+                                   "(.item(), .cpu() and printing a tensor all wait), and order streams with events.",
+                               .min_repeats = 5},
+    [WT_RULE_PAGEABLE_COPIES] =
+        {"pageable_copies", wt_judge_pageable, true,
+         .remedy = "Use pinned memory and asynchronous copies on their own stream (cudaMallocHost; in "
+                   "PyTorch, pin_memory=True and non_blocking=True).",
+         .min_repeats = 3},
+    [WT_RULE_TINY_COPIES] =
+        {"tiny_copies", wt_judge_tiny, true,
+         .remedy = "Gather them into one copy, pass small values as kernel arguments, or keep the data on "
+                   "the GPU.",
+         .min_repeats = 3},
+    [WT_RULE_ALLOCATION_CHURN] =
+        {"allocation_churn", wt_judge_churn, false,
+         .remedy = "Allocate once and reuse the buffers, or use a pool (cudaMallocAsync; in PyTorch, "
+                   "do not call empty_cache in the loop).",
+         .min_repeats = 5},
     [WT_RULE_SMALL_GRID] = {"small_grid", wt_judge_grids, true,
-                            "Split the work over more blocks, batch several launches into one, or run other work "
-                            "beside it on another stream."},
-    [WT_RULE_LOW_OCCUPANCY] = {"low_occupancy", wt_judge_occupancy, true, NULL},
+                            .remedy =
+                                "Split the work over more blocks, batch several launches into one, or run other work "
+                                "beside it on another stream."},
+    [WT_RULE_LOW_OCCUPANCY] = {"low_occupancy", wt_judge_occupancy, true, .remedy = NULL},
     [WT_RULE_LOCAL_MEMORY] = {"local_memory", wt_judge_local_memory, true,
-                              "See whether it spills (nvcc -Xptxas -v) and if so allow it more registers. Index "
-                              "per-thread arrays with constants, or move them to shared memory."},
-    [WT_RULE_THROTTLING] = {"throttling", wt_judge_throttling, true, NULL},
-    [WT_RULE_MEMORY_LEAK] = {"memory_leak", wt_judge_leaks, false,
-                             "Free or reuse what is allocated there. In PyTorch, look for tensors that are kept from "
-                             "step to step, such as a loss that is summed without detach()."},
+                              .remedy =
+                                  "See whether it spills (nvcc -Xptxas -v) and if so allow it more registers. Index "
+                                  "per-thread arrays with constants, or move them to shared memory."},
+    [WT_RULE_THROTTLING] = {"throttling", wt_judge_throttling, true, .remedy = NULL},
+    [WT_RULE_MEMORY_LEAK] =
+        {"memory_leak", wt_judge_leaks, false,
+         .remedy = "Free or reuse what is allocated there. In PyTorch, look for tensors that are kept from "
+                   "step to step, such as a loss that is summed without detach()."},
 };
 
 /* More calls than the driver lets the host get ahead by. */
@@ -196,7 +209,6 @@ static bool take(struct wt_pass *pass WT_UNUSED, void *state, const struct wt_ba
     struct wt_inquiry *inquiry = state;
     if (!inquiry->subjects) return true;
     struct wt_subject *subject = &inquiry->subjects[batch->stream];
-    if (batch->kind == WT_KIND_GPU_SAMPLE) return wt_clocks_take(inquiry, batch);
     if (!subject->work_left && !subject->uses) return true;
     switch (batch->kind) {
     case WT_KIND_MEMORY: return wt_holdings_take(inquiry, batch);
@@ -269,8 +281,8 @@ static void deinit(void *state) {
         wt_stepping_deinit(&subject->stepping);
     }
     if (inquiry->pass) inquiry->pass->on_work = NULL;
-    void *const owned[] = {inquiry->subjects,       inquiry->traits,      inquiry->shapes,
-                           inquiry->variants.items, inquiry->sites.items, inquiry->clocks.items};
+    void *const owned[] = {inquiry->subjects, inquiry->traits, inquiry->shapes, inquiry->variants.items,
+                           inquiry->sites.items};
     for (size_t i = 0; i < WT_COUNT(owned); i++) free(owned[i]);
     wt_families_deinit(&inquiry->families);
     wt_intern_deinit(&inquiry->variant_keys);
@@ -280,7 +292,7 @@ static void deinit(void *state) {
 
 const struct wt_part wt_part_findings = {
     .kinds = WT_KIND_BIT(WT_KIND_CALL) | WT_KIND_BIT(WT_KIND_RANGE) | WT_KIND_BIT(WT_KIND_MARK) |
-             WT_KIND_BIT(WT_KIND_MEMORY) | WT_KIND_BIT(WT_KIND_GPU_SAMPLE),
+             WT_KIND_BIT(WT_KIND_MEMORY),
     .state_bytes = sizeof(struct wt_inquiry),
     .begin = begin,
     .take = take,

@@ -146,11 +146,6 @@ struct wt_variant {
     const struct wt_report_kernel *kernel;
 };
 
-struct wt_clock_tally {
-    uint64_t samples, throttled, by_cause[WT_THROTTLE_CAUSES], top_mhz;
-    double load, throttled_load, throttled_mhz; /* the last is weighted by load */
-};
-
 struct wt_holdings;
 
 struct wt_inquiry {
@@ -165,7 +160,6 @@ struct wt_inquiry {
     WT_ARRAY(struct wt_site) sites;
     struct wt_map site_places;
     size_t last_site;
-    WT_ARRAY(struct wt_clock_tally) clocks; /* by GPU */
     struct wt_holdings *holdings;
     uint64_t kernel_stake_ns;         /* of the findings about kernels' shapes */
     uint64_t taken_ns[WT_RULE_COUNT]; /* of a rule's time, what an earlier finding has counted */
@@ -309,9 +303,11 @@ void wt_stepping_deinit(struct wt_stepping *stepping);
 wt_judge wt_judge_ranks, wt_judge_communication;
 void wt_subject_meet(struct wt_inquiry *inquiry, struct wt_subject *subject, const struct wt_busy_work *work);
 
-/* findings_resources.c */
-wt_judge wt_judge_throttling, wt_judge_leaks;
-bool wt_clocks_take(struct wt_inquiry *inquiry, const struct wt_batch *batch);
+/* findings_throttling.c */
+wt_judge wt_judge_throttling;
+
+/* findings_leaks.c */
+wt_judge wt_judge_leaks;
 bool wt_holdings_take(struct wt_inquiry *inquiry, const struct wt_batch *batch);
 void wt_holdings_destroy(struct wt_holdings *holdings);
 

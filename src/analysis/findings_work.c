@@ -234,5 +234,7 @@ void wt_subject_finish(struct wt_inquiry *inquiry, struct wt_subject *subject) {
         if (lane->suspect.shape) end_suspect(inquiry, subject, lane, UINT64_MAX);
         end_burst(inquiry, subject, lane);
     }
+    /* The last window closed in mid-step. */
+    subject->stepping.spoiled |= subject->source->window_count;
     if (subject->uses) wt_stepping_advance(inquiry, subject, UINT64_MAX);
 }

@@ -1,24 +1,27 @@
 #include "analysis/report.h"
 
+#include <string.h>
+
 #include "analysis/pass.h"
 #include "tape/summary.h"
 
 /* They finish in this order: stacks and origins need the kernels, launches add to those of the calls, and marked steps
- * sort all steps. Findings read what the others found. Windows come last, so that they can be left to a scan of their
- * own. */
+ * sort all steps. Findings, which read what the others found, or else windows follow them or have a scan of their own.
+ */
 static const struct wt_part *const all_parts[] = {
     &wt_part_busy,        &wt_part_kernels,        &wt_part_stacks,   &wt_part_graphs,    &wt_part_scopes,
     &wt_part_transfers,   &wt_part_calls,          &wt_part_marks,    &wt_part_memory,    &wt_part_telemetry,
     &wt_part_launches,    &wt_part_other_calls,    &wt_part_rates,    &wt_part_steps,     &wt_part_marked_steps,
-    &wt_part_attribution, &wt_part_kernel_origins, &wt_part_counters, &wt_part_incidents, &wt_part_findings,
-    &wt_part_windows,
+    &wt_part_attribution, &wt_part_kernel_origins, &wt_part_counters, &wt_part_incidents, &wt_part_clocks,
 };
+
+enum { MAX_PARTS = WT_COUNT(all_parts) + 1 };
 
 struct reading {
     struct wt_pass *pass;
     const struct wt_report_progress *progress;
-    const struct wt_part *parts[WT_COUNT(all_parts)];
-    void *states[WT_COUNT(all_parts)];
+    const struct wt_part *parts[MAX_PARTS];
+    void *states[MAX_PARTS];
     size_t count;
 };
 
@@ -127,12 +130,28 @@ static struct wt_error *read_steps_in_windows(struct wt_pass *pass) {
     return error;
 }
 
+/* Findings need single ranges and marks too, to say what the host was doing. */
+static struct wt_error *read_findings_in_windows(struct wt_pass *pass) {
+    const bool in_detail = pass->in_detail;
+    pass->in_detail = pass->unsummarized = true;
+    struct wt_error *error = read_rows(pass, (const struct wt_part *[]){&wt_part_busy, &wt_part_findings}, 2, NULL);
+    pass->in_detail = in_detail;
+    pass->unsummarized = false;
+    return error;
+}
+
 static struct wt_error *read_all(struct wt_pass *pass, const struct wt_report_progress *progress) {
     const bool windows = pass->report->watch.windows.count, narrowed = pass->from_ns || pass->to_ns != UINT64_MAX;
     pass->step_domain = wt_find_string(pass->dictionary, WT_STEP_DOMAIN);
     struct wt_error *error = wt_contents_load(&pass->contents, pass->tape, pass->chosen_streams);
     if (!error) error = wt_selection_choose_kernels(pass);
-    if (!error) error = read_rows(pass, all_parts, WT_COUNT(all_parts) - (!windows || narrowed), progress);
+    const struct wt_part *parts[MAX_PARTS];
+    size_t count = WT_COUNT(all_parts);
+    memcpy(parts, all_parts, sizeof all_parts);
+    if (!windows) parts[count++] = &wt_part_findings;
+    if (windows && !narrowed) parts[count++] = &wt_part_windows;
+    if (!error) error = read_rows(pass, parts, count, progress);
+    if (!error && windows) error = read_findings_in_windows(pass);
     if (!error) error = read_steps_in_windows(pass);
     if (!error && windows && narrowed) error = read_windows(pass, progress);
     return error ? error : wt_selection_finish(pass);
@@ -196,6 +215,7 @@ struct wt_error *wt_pass_end(struct wt_pass *pass, struct wt_error *error, struc
     free(pass->chosen_origins);
     free(pass->chosen_rows.items);
     free(pass->summaries.items);
+    free(pass->clocks.items);
     free(pass->windows.items);
     wt_contents_deinit(&pass->contents);
     return error;
