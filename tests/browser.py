@@ -1,6 +1,7 @@
 """Drives Chromium through its DevTools pipe, and runs `warptape view`."""
 
 import base64
+import contextlib
 import fcntl
 import json
 import os
@@ -103,6 +104,14 @@ class Browser:
         self._process.wait()
         os.close(self._commands)
         os.close(self._replies)
+
+    def pids(self):
+        """Of all its processes."""
+        found = []
+        for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+            with contextlib.suppress(OSError):
+                found += [pid] if os.getsid(pid) == self._process.pid else []
+        return found
 
     def _receive(self):
         while b"\0" not in self._unread:

@@ -31,6 +31,9 @@ export const button = (label, title, onclick) => el('button', {type: 'button', t
 export const section = (title, note, ...body) =>
   el('section', el('h2', title, note ? el('span.note', note) : null), body);
 
+// The commands' sentences put code between backticks.
+export const prose = (text) => text.split('`').map((part, i) => (i % 2 ? el('code', part) : part));
+
 export const notice = (text) => el('p.empty', text);
 
 export const bar = (share) => el('span.bar', el('span', {style: {width: `${100 * (share || 0)}%`}}));

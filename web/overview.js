@@ -1,10 +1,10 @@
 // The first page: what is wrong, what is missing, and where the time went.
-import {el, facts, fill, section} from './dom.js';
+import {el, facts, fill, prose, section} from './dom.js';
 import {bytes, count, counted, duration, processName, sentence, share, stakeOf, words} from './format.js';
 import {kernelColumns, kernelsOf, launchedTable} from './kernels.js';
 import {linkTo, linkToPeriod} from './link.js';
 import {isTrouble} from './pages.js';
-import {LEADING_FINDINGS, periodOfFinding} from './periods.js';
+import {periodOfFinding} from './periods.js';
 import {source} from './source.js';
 import {table} from './table.js';
 
@@ -55,17 +55,18 @@ function finding(found, place, state) {
   return el('li.finding',
     el('.stake', el('b', stake || `#${place + 1}`), stake && el('.note', found.estimate ? 'at stake, estimated' : 'at stake')),
     el('', el('h3', found.message), el('p.evidence', found.evidence?.join(' ')),
-      found.remedy && el('p.remedy', el('b', 'Remedy  '), found.remedy),
+      found.remedy && el('p.remedy', el('b', 'Remedy  '), prose(found.remedy)),
       el('p.places', places.filter(Boolean).map(([name, value]) => el('span.chip', el('span.note', name), String(value))),
         period && el('a', {href: linkToPeriod(period.start, period.end - period.start)}, 'Show in the timeline'),
         found.kernel && el('a', {href: linkTo({view: 'kernels', kernel: found.kernel})}, 'Show the kernel'))));
 }
 
-function findings({findings: all, filter}, state) {
-  const items = all.map((found, place) => finding(found, place, state)), lesser = items.splice(LEADING_FINDINGS);
+function findings({findings: all, more_findings: more = [], filter, totals}, state) {
+  const items = [...all, ...more].map((found, place) => finding(found, place, state)), lesser = items.splice(all.length);
   const unsought = ['name', 'scope', 'module', 'operator', 'line', 'device'].some((name) => name in filter);
+  const none = unsought ? 'Not looked for under this filter.' : totals.kernels ? 'Nothing found that is worth fixing.' : 'None. Most need the GPU’s own times, and no kernel was timed.';
   return section('Findings', all.length > 1 && 'by the time at stake',
-    all.length ? el('ol.findings', items) : el('p.card.note', unsought ? 'Not looked for under this filter.' : 'Nothing found that is worth fixing.'),
+    all.length ? el('ol.findings', items) : el('p.card.note', none),
     lesser.length > 0 && el('details.lesser', el('summary', `${count(lesser.length)} more`), el('ol.findings', lesser)));
 }
 

@@ -1,5 +1,5 @@
 // The pages that are mostly a timeline or a text: memory, ranks and the post-mortem.
-import {el, fill, notice} from './dom.js';
+import {el, fill, notice, prose} from './dom.js';
 import {bytes, count, duration, processName, sentence, words} from './format.js';
 import {linkToPeriod} from './link.js';
 import {table} from './table.js';
@@ -107,7 +107,7 @@ export class Postmortem {
         lines.length > 0 && el('pre.card', lines.map((line) => line.replace(/^ {2}/, '')).join('\n')));
     });
     fill(this.element, el(isTrouble(last) ? '.card.verdict.trouble' : '.card.verdict', el('h1', sentence(words(last.verdict))),
-      el('p', last.headline), last.advice && el('p.note', last.advice),
+      el('p', last.headline), last.advice && el('p.note', prose(last.advice)),
       el('p.places', el('a', {href: linkToPeriod(Math.max(state.from, state.to - END_NS), Math.min(END_NS, state.to - state.from))}, 'Show the end in the timeline'))), sections);
   }
 }

@@ -29,7 +29,5 @@ export function periodOfFinding(state, {pid, rank, start_ns: start, duration_ns:
   return start === undefined ? undefined : {start: start + shift, end: start + shift + length};
 }
 
-export const LEADING_FINDINGS = 5;
-
-export const placedFindings = (state, {findings}) => findings.slice(0, LEADING_FINDINGS)
-  .map((finding) => ({...finding, ...periodOfFinding(state, finding)})).filter(({start}) => start !== undefined);
+export const placedFindings = (state, {findings}) =>
+  findings.map((finding) => ({...finding, ...periodOfFinding(state, finding)})).filter(({start}) => start !== undefined);

@@ -30,7 +30,7 @@ export class Tally {
     const name = (sum) => [swatch(colorOf(theme, 'work', {flavor: sum.flavor, name: sum})),
       el('button.link.quiet', {title: sum.name, onclick: () => this.choose(sum.name)}, sum.brief)];
     const note = !work ? 'too much to sum at once: zoom in, or see Kernels for the whole recording'
-      : calls ? `${duration(ns)} in ${counted(calls, 'call')}${names > work.length ? `; the costliest of ${count(names)} names` : ''}` : 'none';
+      : calls ? `${duration(ns)} in ${counted(calls, 'call')}${names > work.length ? `; the costliest of ${count(names)} names` : ''}` : 'none was timed';
     this.element.ariaBusy = 'false';
     fill(this.element, work?.length ? table([
       {title: [el('b', this.title), el('span.note', note)], kind: 'name', cell: name},

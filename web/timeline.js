@@ -20,7 +20,8 @@ export class Timeline {
   // `shows` picks its tracks, and `summed` says whether it opens with the sums of the work in view.
   constructor(app, {shows = () => true, seriesHeight = 34, events = true, summed = true} = {}) {
     Object.assign(this, {app, shows, seriesHeight, events, scroll: 0, arrows: true, rows: [], periods: []});
-    Object.assign(this, {tracks: new Map(), folded: new Set(), contentHeight: 0, findings: [], summedAtFirst: summed && events});
+    Object.assign(this, {tracks: new Map(), folded: new Set(), contentHeight: 0, findings: []});
+    this.summedAtFirst = summed && events && 'work_from' in app.state;
     this.canvas = el('canvas', {tabindex: 0, role: 'application', 'aria-label': 'Timeline. Press ? for its keys.'});
     this.painter = new Painter(this.canvas);
     this.pictures = new Pictures(() => this.takePicture(), app.fail);
@@ -72,6 +73,7 @@ export class Timeline {
     this.awaited = link.selected;
     this.select(undefined);
     this.update();
+    if (this.stage.clientWidth > GUTTER) this.askForPicture();
     if (link.search && link.from === undefined) this.find(false);
   }
 
@@ -128,11 +130,15 @@ export class Timeline {
     });
   }
 
+  askForPicture() {
+    this.pictures.want(this.goal, this.limits, this.stage.clientWidth - GUTTER, this.processesInView(this.stage.clientHeight));
+  }
+
   draw(now) {
     const {clientWidth: width, clientHeight: height} = this.stage, {pictures, goal, limits} = this;
     if (this.view !== goal) this.glide(now);
     if (this.rows.length) this.scroll = clamp(this.scroll, 0, Math.max(0, this.contentHeight - height + RULER));
-    pictures.want(goal, limits, width - GUTTER, this.processesInView(height));
+    this.askForPicture();
     const scene = {
       ...this.view, width, height, limits, layers: pictures.layers(this.view), whole: pictures.whole, search: this.search.value.toLowerCase(),
       rows: this.rows, scroll: this.scroll, contentHeight: this.contentHeight, theme: this.theme, periods: this.periods,

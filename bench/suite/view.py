@@ -1,7 +1,6 @@
 """How soon `warptape view` has a picture of a long tape, and how long each zoom takes."""
 
 import contextlib
-import functools
 import importlib
 import math
 import os
@@ -11,7 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +39,9 @@ def evict(tape: Path) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def cpu_s(pid: int) -> float:
-    """Of all its threads, by the clock that clock_getcpuclockid would name."""
-    return time.clock_gettime(~pid << 3 | 2)
+def cpu_s(pids: list[int]) -> float:
+    """Of all their threads, by the clocks that clock_getcpuclockid would name."""
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
 def periods(state: Row, seed: int) -> Iterator[tuple[int, int]]:
@@ -61,18 +60,20 @@ def fetch(viewer: Any, start: int, end: int) -> Any:
 def paint(browser: Any, start: int, end: int) -> Any:
     return browser.value(f"""new Promise((done) => {{
       addEventListener('hashchange', done, {{once: true}});
-      location.hash = 'view=timeline&from={start}&to={end}';
+      location.hash = 'view=timeline&from={start}&to={end}&again=' + performance.now();
     }}).then(() => {PAINTED})""")
 
 
-def sweep(bench: Bench, viewer: Any, zoom: Callable[[int, int], str], until_indexed: bool = False) -> list[Row]:
+def sweep(bench: Bench, viewer: Any, browser: Any, until_indexed: bool = False) -> list[Row]:
     samples = []
     for start, end in periods(viewer.ask("state"), bench.settings.seed):
         if until_indexed and viewer.ask("state")["indexed"]:
             break
-        began, used = time.monotonic(), cpu_s(viewer.process.pid)
-        sample = {"span_ns": end - start, "sharpness": zoom(start, end), "wall_s": time.monotonic() - began}
-        samples.append(sample if until_indexed else sample | {"cpu_s": cpu_s(viewer.process.pid) - used})
+        pids = [viewer.process.pid, *(browser.pids() if browser else [])]
+        used, began = cpu_s(pids), time.monotonic()
+        sharpness = paint(browser, start, end) if browser else fetch(viewer, start, end)
+        sample = {"span_ns": end - start, "sharpness": sharpness, "wall_s": time.monotonic() - began}
+        samples.append(sample if until_indexed else sample | {"cpu_s": cpu_s(pids) - used})
     return samples
 
 
@@ -96,13 +97,12 @@ def measure(bench: Bench, tape: Path, browser: Any) -> Row:
             state = viewer.ask("state")
             fetch(viewer, state["from"], state["to"])
         row: Row = {"first_s": time.monotonic() - began}
-        zoom = functools.partial(paint, browser) if browser else functools.partial(fetch, viewer)
-        row["early"] = sweep(bench, viewer, zoom, until_indexed=True)
+        row["early"] = sweep(bench, viewer, browser, until_indexed=True)
         wait_until_read(bench, viewer)
-        row |= {"read_s": time.monotonic() - began, "read_cpu_s": cpu_s(viewer.process.pid)}
+        row |= {"read_s": time.monotonic() - began, "read_cpu_s": cpu_s([viewer.process.pid])}
         if browser:
             browser.until("document.documentElement.dataset.ready")
-        row["zooms"] = sweep(bench, viewer, zoom)
+        row["zooms"] = sweep(bench, viewer, browser)
         return row | {"peak_bytes": machine.peak_rss_bytes(viewer.process.pid), "load": os.getloadavg()[0]}
 
 
@@ -127,7 +127,7 @@ def spread_ms(samples: list[Row], key: str) -> str:
 def table(results: Row) -> Lines:
     yield [
         *("Client", "Kernels", "First picture, s", f"At most {MOST_FIRST_S:.0f}", "Zoom while reading, ms", "Zoom, ms"),
-        *(f"At most {1000 * MOST_ZOOM_S:.0f}", "Server's CPU, ms", "Sharp", "All read, s (CPU)", "Peak, MiB", "Load"),
+        *(f"At most {1000 * MOST_ZOOM_S:.0f}", "Its CPU time, ms", "Sharp", "All read, s (CPU)", "Peak, MiB", "Load"),
     ]
     for row in results.get("view", []):
         zooms = row["zooms"]

@@ -150,10 +150,12 @@ static bool serve(struct wt_view *view, const struct options *options, struct wt
     wt_server_stop(&server);
     bool idle = true;
     for (size_t i = 0; i < WT_COUNT(workers); i++) {
-        if (workers[i].done)
+        if (workers[i].done) {
             pthread_join(workers[i].thread, NULL);
-        else
-            idle &= !workers[i].started;
+        } else if (workers[i].started) {
+            pthread_detach(workers[i].thread);
+            idle = false;
+        }
     }
     return idle;
 }
