@@ -128,6 +128,7 @@ const void *wt_sort_next(struct wt_sort *sort) {
         if (!offset) sort_records(sort);
         return offset < sort->records.count ? sort->records.items + offset : NULL;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a spent run is replaced by the last, which the analyzer misses */
     return (offset ? advance(sort) : begin_merge(sort)) ? sort->runs.items->block + sort->runs.items->at : NULL;
 }
 

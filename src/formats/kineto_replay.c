@@ -261,11 +261,13 @@ static void take_memory(struct replay *replay, struct thread *thread, const stru
     count_memory(replay, event, "reserved", event->memory.reserved_bytes);
 }
 
-static struct thread *thread_of(struct replay *replay, uint64_t id) {
-    const uint64_t place = wt_min(wt_map_get(&replay->trace->threads, id), replay->threads.count);
-    const bool known = place < replay->threads.count ||
-                       (WT_COVER(&replay->threads, place) && wt_map_put(&replay->trace->threads, id, place));
-    return wt_kineto_check(replay->trace, known) ? &replay->threads.items[place] : NULL;
+/* In `threads`. Beyond them if memory ran out. */
+static uint64_t place_of(struct replay *replay, uint64_t thread) {
+    const uint64_t place = wt_min(wt_map_get(&replay->trace->threads, thread), replay->threads.count);
+    if (place == replay->threads.count)
+        wt_kineto_check(replay->trace,
+                        wt_map_put(&replay->trace->threads, thread, place) && WT_COVER(&replay->threads, place));
+    return place;
 }
 
 void wt_kineto_replay(struct wt_kineto_trace *trace) {
@@ -280,8 +282,8 @@ void wt_kineto_replay(struct wt_kineto_trace *trace) {
                             .forwards = calloc(REMEMBERED_OPERATORS, sizeof *replay.forwards)};
     wt_kineto_check(trace, replay.forwards);
     for (const struct wt_kineto_host_event *event; !trace->error && (event = wt_sort_next(&trace->by_time));) {
-        struct thread *thread = thread_of(&replay, event->thread);
-        if (thread) takers[event->type](&replay, thread, event);
+        const uint64_t place = place_of(&replay, event->thread);
+        if (place < replay.threads.count) takers[event->type](&replay, &replay.threads.items[place], event);
     }
     for (size_t i = 0; i < replay.threads.count; i++) {
         free(replay.threads.items[i].scopes.open.items);
