@@ -226,7 +226,11 @@ def test_a_wrong_request_gets_one_message(report, flags, status, words):
 def test_what_is_no_tape_is_named(report, tmp_path):
     (tmp_path / "bare").mkdir()
     (tmp_path / "notes").write_text("not a tape\n" * 20)
-    for name, cause in {"absent": "No such file", "bare": "is empty", "notes": "not a warptape segment"}.items():
+    for name, cause in {
+        "absent": "No such file",
+        "bare": "holds no recording",
+        "notes": "not a warptape segment",
+    }.items():
         message = report(path=name, status=1).stderr
         assert name in message and cause in message
 

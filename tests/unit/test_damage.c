@@ -42,7 +42,7 @@ static void a_missing_empty_or_foreign_tape_says_so(void **state) {
     struct fixture *f = *state;
     assert_true(wt_path(f->segment, "%s/notes.txt", f->directory));
     assert_contains(try_open(f, f->segment), "notes.txt: No such file");
-    assert_contains(try_open(f, f->directory), "is empty");
+    assert_contains(try_open(f, f->directory), "holds no recording");
     append_bytes(f, &(char[100]){0}, 100);
     assert_contains(try_open(f, f->segment), "is not a warptape segment");
     begin_stream(f, 1, 10);
