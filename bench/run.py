@@ -15,7 +15,21 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from suite import attribution, footprint, importing, machine, overhead, reading, scopes, size, storms, tables, watch
+from suite import (
+    attribution,
+    exports,
+    footprint,
+    importing,
+    machine,
+    overhead,
+    reading,
+    scopes,
+    size,
+    storms,
+    tables,
+    view,
+    watch,
+)
 from suite.arms import ARMS
 from suite.comparisons import COMPARISONS
 from suite.context import GIB, Bench, Settings
@@ -26,7 +40,8 @@ GROUPS = {
     "watch": ["watch-memory", "watch-storm", "watch-gpt"],
 }
 GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
-HOST_PARTS = ["scopes", "import-peers", "import-large", "reading"]
+IMPORT_PARTS = ["import-peers", "import-large"]  # They need others' traces, so they run only when named.
+HOST_PARTS = ["scopes", "reading", "view", "export", *IMPORT_PARTS]
 PARTS = [*GPU_PARTS, *HOST_PARTS]
 
 # In the order in which they run, each with the parts that need it.
@@ -39,9 +54,11 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "watch-gpt": (watch.run_gpt, {"watch-gpt"}),
     "scopes": (scopes.run, {"scopes"}),
     "torch": (attribution.run, {"torch"}),
+    "export": (exports.run, {"export"}),
     "reading": (reading.run, {"reading"}),
     "import-peers": (importing.run_peers, {"import-peers"}),
     "import-large": (importing.run_large, {"import-large"}),
+    "view": (view.run, {"view"}),
 }
 
 QUICK = Settings(
@@ -54,6 +71,7 @@ QUICK = Settings(
     read_kernels=2_000_000,
     import_rounds=1,
     import_megabytes=200,
+    view_kernels=1_000_000,
     gpt_pairs=2,
     storm_pairs=2,
     torch_pairs=1,
@@ -96,7 +114,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(f"--{knob.name.replace('_', '-')}", type=type(knob.default), metavar="N", help=described)
     args = parser.parse_args()
     named = [part for listed in args.parts for name in listed for part in GROUPS.get(name, [name])]
-    args.parts = named or (PARTS if args.quick else [*GPU_PARTS, "scopes"])
+    self_contained = [part for part in PARTS if part not in IMPORT_PARTS]
+    args.parts = named or (self_contained if args.quick else [*GPU_PARTS, "scopes"])
     given = {name: value for name in vars(QUICK) if (value := getattr(args, name)) is not None}
     args.settings = dataclasses.replace(QUICK if args.quick else Settings(), **given)
     if wrong := [name for name, value in given.items() if value <= 0 and name not in ("pin", "seed")]:

@@ -1,13 +1,14 @@
 // The first page: what is wrong, what is missing, and where the time went.
-import {el, facts, fill, section} from './dom.js';
-import {bytes, count, counted, duration, processName, sentence, share, words} from './format.js';
+import {el, facts, fill, prose, section} from './dom.js';
+import {bytes, count, counted, duration, processName, sentence, share, stakeOf, words} from './format.js';
 import {kernelColumns, kernelsOf, launchedTable} from './kernels.js';
 import {linkTo, linkToPeriod} from './link.js';
 import {isTrouble} from './pages.js';
+import {periodOfFinding} from './periods.js';
 import {source} from './source.js';
 import {table} from './table.js';
 
-const FINDINGS = 5, LISTED = 8;
+const LISTED = 8;
 const IDLE_CAUSES = {
   host_late_ns: 'host was late', host_sync_ns: 'host in a synchronization', host_copy_ns: 'host in a copy',
   other_stream_ns: 'waiting on another stream', queued_ns: 'between queued work', warm_up_ns: 'warm-up', unknown_ns: 'cause unknown',
@@ -26,15 +27,18 @@ function heading({report}, state) {
     gpus && `${report.devices.length > 1 ? `${report.devices.length} × ` : ''}${gpus}`, report.runs.length === 1 && ending,
     filters.length > 0 && `only ${filters.join(', ')}`,
   ];
-  return el('header.title', el('h1', {title: run?.command}, run?.command ?? state.title), el('p.note', parts.filter(Boolean).join('  ·  ')));
+  // The command goes without the folders of its absolute paths.
+  return el('header.title', el('h1', {title: run?.command}, run?.command?.replace(/(?<=^| )\/\S*\/(?=\S)/g, '') ?? state.title), el('p.note', parts.filter(Boolean).join('  ·  ')));
 }
 
-function tiles({totals, time, steps = [], memory, watch, complete}) {
+function tiles({totals, time, devices, steps = [], memory, watch, complete}) {
   const tile = (name, value, note) => el('.tile', el('.note', name), el('b', value), el('.note', note));
-  const peak = memory.filter(({kind}) => kind === 'device').sort((a, b) => b.peak_bytes - a.peak_bytes)[0];
+  const peak = memory.filter((pool) => pool.kind === 'device' && pool.peak_bytes).sort((a, b) => b.peak_bytes - a.peak_bytes)[0];
+  const warmUp = devices.reduce((sum, device) => sum + (device.idle_causes?.warm_up_ns ?? 0), 0);
   const scope = watch?.windows ? ', in windows' : '';
   return el('.tiles',
-    time.idle_ns !== undefined && tile(`GPU busy${scope}`, share(time.busy_ns, time.busy_ns + time.idle_ns), `${duration(time.idle_ns)} idle`),
+    time.idle_ns !== undefined && tile(`GPU busy${scope}`, share(time.busy_ns, time.busy_ns + time.idle_ns),
+      devices.length === 1 && warmUp > time.idle_ns / 10 ? `${duration(time.idle_ns)} idle, ${duration(warmUp)} in warm-up` : `${duration(time.idle_ns)} idle`),
     totals.kernels !== undefined && tile(`Kernel time${scope}`, duration(totals.kernel_time_ns), counted(totals.kernels, 'kernel')),
     watch?.launches !== undefined && tile('Launches', count(watch.launches), watch.rate?.mean_per_second && `${count(Math.round(watch.rate.mean_per_second))} a second`),
     steps.length > 0 && tile('Typical step', duration(steps[0].typical_ns), counted(steps[0].count, 'step')),
@@ -42,25 +46,28 @@ function tiles({totals, time, steps = [], memory, watch, complete}) {
     tile('Tape', complete ? 'Complete' : 'Incomplete', totals.lost ? `${counted(totals.lost, 'record')} lost` : complete ? 'nothing lost' : 'see below'));
 }
 
-function finding(found, place) {
-  const stake = found.at_stake_ns !== undefined ? duration(found.at_stake_ns) : found.bytes !== undefined && bytes(found.bytes);
+function finding(found, place, state) {
+  const stake = stakeOf(found), period = periodOfFinding(state, found);
   const places = [
     found.scope && ['scope', found.scope], found.operator && ['operator', found.operator], found.module && ['module', found.module],
     found.file && ['line', `${found.file}:${found.line ?? '?'}`], found.rank !== undefined && ['rank', found.rank],
   ];
   return el('li.finding',
     el('.stake', el('b', stake || `#${place + 1}`), stake && el('.note', found.estimate ? 'at stake, estimated' : 'at stake')),
-    el('', el('h3', found.message), el('ul', (found.evidence ?? []).map((line) => el('li', line))),
-      found.remedy && el('p.remedy', el('b', 'Remedy  '), found.remedy),
+    el('', el('h3', found.message), el('p.evidence', found.evidence?.join(' ')),
+      found.remedy && el('p.remedy', el('b', 'Remedy  '), prose(found.remedy)),
       el('p.places', places.filter(Boolean).map(([name, value]) => el('span.chip', el('span.note', name), String(value))),
-        found.start_ns !== undefined && el('a', {href: linkToPeriod(found.start_ns, found.duration_ns ?? 0)}, 'Show in the timeline'),
+        period && el('a', {href: linkToPeriod(period.start, period.end - period.start)}, 'Show in the timeline'),
         found.kernel && el('a', {href: linkTo({view: 'kernels', kernel: found.kernel})}, 'Show the kernel'))));
 }
 
-function findings({findings: all, filter}) {
+function findings({findings: all, more_findings: more = [], filter, totals}, state) {
+  const items = [...all, ...more].map((found, place) => finding(found, place, state)), lesser = items.splice(all.length);
   const unsought = ['name', 'scope', 'module', 'operator', 'line', 'device'].some((name) => name in filter);
+  const none = unsought ? 'Not looked for under this filter.' : totals.kernels ? 'Nothing found that is worth fixing.' : 'None. Most need the GPU’s own times, and no kernel was timed.';
   return section('Findings', all.length > 1 && 'by the time at stake',
-    all.length ? el('ol.findings', all.slice(0, FINDINGS).map(finding)) : el('p.card.note', unsought ? 'Not looked for under this filter.' : 'Nothing found.'));
+    all.length ? el('ol.findings', items) : el('p.card.note', none),
+    lesser.length > 0 && el('details.lesser', el('summary', `${count(lesser.length)} more`), el('ol.findings', lesser)));
 }
 
 function missing(report) {
@@ -79,14 +86,14 @@ function missing(report) {
 
 function gpuTime({devices, idle_gaps: gaps, watch}) {
   const rows = devices.filter(({time}) => time.idle_ns !== undefined).map(({device, time, idle_causes: causes}) => {
-    const idle = causes ? Object.entries(IDLE_CAUSES).map(([key, label], i) => [`idle${i}`, `idle: ${label}`, causes[key]]) : [['idle6', 'idle', time.idle_ns]];
+    const idle = causes ? Object.entries(IDLE_CAUSES).map(([key, label], i) => [`idle${i}`, label, causes[key]]) : [['idle6', 'idle', time.idle_ns]];
     const parts = [['busy', 'busy', time.busy_ns], ...idle].filter(([, , ns]) => ns);
     return el('.usage', el('b', `GPU ${device ?? '?'}`),
       el('', el('.stacked', parts.map(([kind, label, ns]) => el(`span.${kind}`, {title: label, style: {flexGrow: ns / time.span_ns * 1000}}))),
         el('.legend', parts.map(([kind, label, ns]) => el('span', el(`i.${kind}`), `${label} `, el('b', duration(ns)))))));
   });
   const links = gaps.map((gap) => el('a', {href: linkToPeriod(gap.start_ns, gap.duration_ns)}, `${duration(gap.duration_ns)} at ${duration(gap.start_ns)}`));
-  return rows.length > 0 && section('GPU time', `from its first work to its last${watch?.windows ? ', in the windows only' : ''}`,
+  return rows.length > 0 && section('GPU time', `busy, or idle and why, from its first work to its last${watch?.windows ? ', in the windows only' : ''}`,
     el('.card', few(rows), links.length > 0 && el('p.places', el('span.note', 'Longest idle'), links)));
 }
 
@@ -148,7 +155,7 @@ export class Overview {
     const {report, last} = overview;
     fill(this.element, heading(overview, state),
       isTrouble(last) && el('p.card.trouble', el('b', `${sentence(words(last.verdict))}  `), `${last.headline} `, el('a', {href: linkTo({view: 'postmortem'})}, 'Post-mortem')),
-      tiles(report), findings(report), missing(report), gpuTime(report), topKernels(overview), steps(report), watched(overview),
+      tiles(report), findings(report, state), missing(report), gpuTime(report), topKernels(overview), steps(report), watched(overview),
       !source.live && aboutFile(this.app, overview, state),
       el('details', el('summary', 'The whole report, as text'), el('pre.card', overview.report_page)));
   }

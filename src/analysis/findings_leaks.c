@@ -1,73 +1,7 @@
-/* The rules about throttling and leaks. */
+/* The rule about memory that grows throughout a run. */
 #include <string.h>
 
 #include "analysis/findings_inquiry.h"
-
-/* ---- Throttling ---- */
-
-enum { MIN_THROTTLED_SAMPLES = 3, NOTABLE_SLOWDOWN_PERCENT = 5 };
-
-/* In the order of enum wt_throttle. Its other causes are settings that somebody chose. */
-static const struct {
-    const char *cause, *remedy;
-} throttles[] = {
-    {"its power cap", "Raise the power limit (nvidia-smi -pl) if it is below the board's. At the board's own limit, "
-                      "this is the price of a full load."},
-    {"heat", "Check the GPU's cooling and the temperature of the air that reaches it."},
-    {"a hardware slowdown", "Check the power supply and the cooling; nvidia-smi -q -d PERFORMANCE says more."},
-};
-
-bool wt_clocks_take(struct wt_inquiry *inquiry, const struct wt_batch *batch) {
-    for (const struct wt_gpu_sample *row = batch->rows, *end = row + batch->count; row < end; row++) {
-        if (row->throttle == WT_ABSENT || row->sm_clock_mhz == WT_ABSENT || !wt_or_zero(row->utilization_percent))
-            continue;
-        const size_t gpu = wt_pass_gpu(inquiry->pass, batch->stream, row->device);
-        if (!WT_COVER(&inquiry->clocks, gpu)) return false;
-        struct wt_clock_tally *tally = &inquiry->clocks.items[gpu];
-        const double load = (double)row->utilization_percent;
-        tally->samples++;
-        tally->load += load;
-        tally->top_mhz = wt_max(tally->top_mhz, row->sm_clock_mhz);
-        if (!(row->throttle % (1 << WT_COUNT(throttles)))) continue;
-        tally->throttled++;
-        tally->throttled_load += load;
-        tally->throttled_mhz += load * (double)row->sm_clock_mhz;
-        for (size_t cause = 0; cause < WT_COUNT(throttles); cause++)
-            tally->by_cause[cause] += row->throttle >> cause & 1;
-    }
-    return true;
-}
-
-static void judge_clock(struct wt_inquiry *inquiry, const struct wt_clock_tally *tally,
-                        const struct wt_report_device *device) {
-    const uint64_t top_mhz = wt_max(tally->top_mhz, wt_or_zero(device->properties.clock_khz) / 1000);
-    if (tally->throttled < MIN_THROTTLED_SAMPLES || !top_mhz || !device->used) return;
-    const double mhz = tally->throttled_mhz / tally->throttled_load;
-    const double lost = tally->throttled_load / tally->load * (1 - mhz / (double)top_mhz);
-    if (lost * 100 < NOTABLE_SLOWDOWN_PERCENT) return;
-    size_t cause = 0;
-    for (size_t i = 1; i < WT_COUNT(throttles); i++)
-        if (tally->by_cause[i] > tally->by_cause[cause]) cause = i;
-    /* A watched job's samples are of all its time, and its busy time only that of the windows. */
-    const bool timed = device->time.busy_ns != WT_ABSENT && !inquiry->pass->report->watch.present;
-    const uint64_t at_stake_ns = timed ? (uint64_t)(lost * (double)device->time.busy_ns) : WT_ABSENT;
-    if (timed && !wt_matters(inquiry, wt_product(at_stake_ns, inquiry->clocks.count))) return;
-    struct wt_report_finding *finding =
-        wt_finding_add(inquiry, at_stake_ns, "The GPU is throttled by %s.", throttles[cause].cause);
-    if (!finding) return;
-    finding->remedy = throttles[cause].remedy;
-    finding->device = device->number;
-    wt_finding_note(inquiry, finding, "In %s of %s samples under load it ran at %s MHz on average, of a possible %s.",
-                    WT_NUMBER(tally->throttled), WT_NUMBER(tally->samples), WT_NUMBER((uint64_t)(mhz + 0.5)),
-                    WT_NUMBER(top_mhz));
-}
-
-void wt_judge_throttling(struct wt_inquiry *inquiry) {
-    for (size_t gpu = 0; gpu < inquiry->clocks.count; gpu++)
-        judge_clock(inquiry, &inquiry->clocks.items[gpu], &inquiry->pass->report->devices.items[gpu]);
-}
-
-/* ---- Leaks ---- */
 
 enum { PARTS = 8, MIN_PARTS = 7, MIN_LEAKS = 8, MIN_LEAK_BYTES = 1 << 20, MAX_LEAKS_SHOWN = 8 };
 
@@ -150,6 +84,7 @@ struct leak {
     uint32_t maker;
     unsigned parts; /* a bit for each part of the process's steady time in which it grew */
     uint64_t count, bytes;
+    bool scattered; /* it is the sum of a process's places, of which `maker` is any */
 };
 
 static int compare_leaks(const void *left, const void *right) {
@@ -170,25 +105,66 @@ static void add_block(const struct wt_inquiry *inquiry, const struct block *bloc
     wt_sum(&leak->bytes, block->bytes);
 }
 
-static void describe_leak(struct wt_inquiry *inquiry, const struct leak *leak) {
+static bool is_leak(const struct leak *leak) {
+    return leak->bytes >= MIN_LEAK_BYTES && leak->count >= MIN_LEAKS && __builtin_popcount(leak->parts) >= MIN_PARTS;
+}
+
+/* Ranks run the same code, and one finding does for all. Voids the later leaks at the first's place, and counts them.
+ */
+static uint64_t absorb_twins(const struct wt_holdings *holdings, struct leak *leaks, size_t count) {
+    const struct maker *maker = maker_of(holdings, leaks->maker);
+    uint64_t twins = 0;
+    for (size_t i = 1; i < count; i++) {
+        const struct maker *other = is_leak(&leaks[i]) ? maker_of(holdings, leaks[i].maker) : NULL;
+        if (!other || other->memory != maker->memory || leaks[i].scattered != leaks->scattered) continue;
+        if (!leaks->scattered && (other->family != maker->family || other->origin != maker->origin)) continue;
+        leaks[i].count = 0;
+        twins++;
+    }
+    return twins;
+}
+
+static void describe_leak(struct wt_inquiry *inquiry, const struct leak *leak, uint64_t twins) {
     const struct maker *maker = maker_of(inquiry->holdings, leak->maker);
     const struct wt_subject *subject = &inquiry->subjects[maker->source];
     struct wt_report_finding *finding =
-        wt_finding_add(inquiry, WT_ABSENT, "%s memory grows throughout the run: %s was never freed.",
+        wt_finding_add(inquiry, WT_ABSENT, "%s memory grows throughout: %s is still held at the end.",
                        maker->memory == WT_MEMORY_PINNED ? "Pinned" : "GPU", wt_format_bytes(leak->bytes).text);
     if (!finding) return;
     finding->bytes = leak->bytes;
     finding->process = subject->source->process;
-    finding->scope = wt_family_path(inquiry, maker->family);
-    wt_finding_set_origin(inquiry, finding, maker->origin);
-    wt_finding_note(inquiry, finding, "It is %s allocations from one place, spread over %s.", WT_NUMBER(leak->count),
+    if (!leak->scattered) {
+        finding->scope = wt_family_path(inquiry, maker->family);
+        wt_finding_set_origin(inquiry, finding, maker->origin);
+    }
+    wt_finding_note(inquiry, finding, "It is %s allocations from %s, spread over %s.", WT_NUMBER(leak->count),
+                    leak->scattered ? "several places" : "one place",
                     WT_TIME(subject->last_ns - subject->warm_until_ns));
+    if (finding->operator_name)
+        wt_finding_note(inquiry, finding, "The framework's cache ran out there; what is kept may be made elsewhere.");
+    finding->operator_name = finding->module = NULL;
+    if (twins)
+        wt_finding_note(inquiry, finding, "It grows there in %s processes, and most in this one.",
+                        WT_NUMBER(twins + 1));
+}
+
+/* A caching allocator grows wherever it runs out, so no one place may show a leak. `sums` is by process. */
+static void add_up_places(const struct wt_inquiry *inquiry, const struct leak *leaks, size_t count, struct leak *sums) {
+    for (const struct leak *leak = leaks; leak < leaks + count; leak++) {
+        const struct maker *maker = leak->count ? maker_of(inquiry->holdings, leak->maker) : NULL;
+        if (!maker || maker->memory != WT_MEMORY_DEVICE) continue;
+        struct leak *sum = &sums[maker->source];
+        *sum = (struct leak){leak->maker, sum->parts | leak->parts, sum->count + leak->count, sum->bytes, true};
+        wt_sum(&sum->bytes, leak->bytes);
+    }
+    for (const struct leak *leak = leaks; leak < leaks + count; leak++)
+        if (is_leak(leak)) sums[maker_of(inquiry->holdings, leak->maker)->source].count = 0;
 }
 
 void wt_judge_leaks(struct wt_inquiry *inquiry) {
     struct wt_holdings *holdings = inquiry->holdings;
     if (!holdings) return;
-    const size_t count = wt_intern_count(&holdings->makers) + 1;
+    const size_t places = wt_intern_count(&holdings->makers) + 1, count = places + inquiry->subject_count;
     struct leak *leaks = retire(holdings, UINT64_MAX) ? calloc(count, sizeof *leaks) : NULL;
     if (!leaks) {
         inquiry->pass->failed = true;
@@ -197,10 +173,11 @@ void wt_judge_leaks(struct wt_inquiry *inquiry) {
     for (size_t i = 0; i < holdings->blocks.count; i++)
         if (holdings->blocks.items[i].maker)
             add_block(inquiry, &holdings->blocks.items[i], &leaks[holdings->blocks.items[i].maker]);
+    add_up_places(inquiry, leaks, places, leaks + places);
     qsort(leaks, count, sizeof *leaks, compare_leaks);
-    for (size_t i = 0, shown = 0; i < count && leaks[i].bytes >= MIN_LEAK_BYTES && shown < MAX_LEAKS_SHOWN; i++) {
-        if (leaks[i].count < MIN_LEAKS || __builtin_popcount(leaks[i].parts) < MIN_PARTS) continue;
-        describe_leak(inquiry, &leaks[i]);
+    for (size_t i = 0, shown = 0; i < count && shown < MAX_LEAKS_SHOWN; i++) {
+        if (!is_leak(&leaks[i])) continue;
+        describe_leak(inquiry, &leaks[i], absorb_twins(holdings, &leaks[i], count - i));
         shown++;
     }
     free(leaks);
