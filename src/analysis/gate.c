@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-/* `trouble` may be NULL. */
-static bool add(struct wt_gate *gate, struct wt_check check, const char *trouble) {
+bool wt_gate_add(struct wt_gate *gate, struct wt_check check, const char *trouble) {
     if (!WT_RESERVE(&gate->checks, gate->checks.count + 1) || (trouble && !(check.trouble = strdup(trouble))))
         return false;
     gate->checks.items[gate->checks.count++] = check;
     gate->failures += !check.passed;
+    gate->skipped += check.skipped;
     return true;
 }
 
@@ -25,7 +25,7 @@ bool wt_gate_hold_tape(struct wt_gate *gate, const char *name, const struct wt_d
                           : !report->complete      ? "a process ended without closing it"
                           : report->problems.count ? "it is damaged"
                                                    : NULL;
-    return add(gate, (struct wt_check){.standard = WT_AGAINST_TAPE, .name = name, .passed = !trouble}, trouble);
+    return wt_gate_add(gate, (struct wt_check){.standard = WT_AGAINST_TAPE, .name = name, .passed = !trouble}, trouble);
 }
 
 static struct wt_check check_of(const struct wt_comparison *comparison, const struct wt_shift *change,
@@ -59,7 +59,8 @@ bool wt_gate_hold_to_baseline(struct wt_gate *gate, const struct wt_comparison *
         if (change.wavers) wt_shift_judge(&change, time_tolerance, 0);
         struct wt_check check = check_of(comparison, &change, measure);
         check.passed &= check.measured;
-        if (!add(gate, check, check.measured ? NULL : "the baseline has it and this run does not")) return false;
+        if (!wt_gate_add(gate, check, check.measured ? NULL : "the baseline has it and this run does not"))
+            return false;
     }
     for (size_t i = 0; i < comparison->kernels.count; i++) {
         const struct wt_shift *kernel = &comparison->kernels.items[i];
@@ -67,7 +68,7 @@ bool wt_gate_hold_to_baseline(struct wt_gate *gate, const struct wt_comparison *
         check.subject = WT_OF_KERNEL;
         check.name = kernel->name;
         check.passed = !is_to_blame(comparison, kernel);
-        if (!kernel->wavers && kernel->verdict != WT_TREND_GONE && !add(gate, check, NULL)) return false;
+        if (!kernel->wavers && kernel->verdict != WT_TREND_GONE && !wt_gate_add(gate, check, NULL)) return false;
     }
     return true;
 }
@@ -80,15 +81,15 @@ static bool hold(struct wt_gate *gate, const struct wt_budget *budget, const str
                              .measure = budget->measure,
                              .per_step = budget->per_step,
                              .reference = (double)budget->limit};
-    if (error) return add(gate, check, error->message);
+    if (error) return wt_gate_add(gate, check, error->message);
     if (budget->per_step && !digest->basis)
-        return add(gate, check, "no steps were found; name their scope with --step");
+        return wt_gate_add(gate, check, "no steps were found; name their scope with --step");
     const struct wt_amount *amount = &digest->totals[budget->measure];
-    if (!amount->known) return add(gate, check, "the recording does not measure it");
+    if (!amount->known) return wt_gate_add(gate, check, "the recording does not measure it");
     check.measured = true;
     check.value = amount->mean;
     check.passed = check.value <= check.reference;
-    return add(gate, check, NULL);
+    return wt_gate_add(gate, check, NULL);
 }
 
 static bool asks_alike(const struct wt_budget *a, const struct wt_budget *b) {

@@ -3,6 +3,7 @@
 #define WT_ANALYSIS_GATE_H
 
 #include "analysis/comparison.h"
+#include "base/units.h"
 
 enum wt_subject { WT_OF_RUN, WT_OF_KERNEL, WT_OF_SCOPE };
 
@@ -25,16 +26,24 @@ struct wt_check {
     bool measured;
     double value, reference; /* the baseline's, or the limit */
     char *trouble;           /* why it could not hold; else NULL */
+    bool skipped;            /* it could not be made, which is no failure */
+    /* Of a binary, in place of the measure. Its `trouble` is the outcome, also if it passed. */
+    struct {
+        const char *key, *label;
+        struct wt_figure arch; /* may be empty */
+    } build;
 };
 
 /* A zeroed one is empty. It points into what it was given. */
 struct wt_gate {
     WT_ARRAY(struct wt_check) checks;
-    size_t failures;
+    size_t failures, skipped;
 };
 
 /* These are false when out of memory. */
 
+/* `trouble` is copied, and may be NULL. */
+bool wt_gate_add(struct wt_gate *gate, struct wt_check check, const char *trouble);
 /* What was lost or cut off could hide anything. */
 bool wt_gate_hold_tape(struct wt_gate *gate, const char *name, const struct wt_digest *digest);
 /* What wavers is held only if `time_tolerance` is not negative. */

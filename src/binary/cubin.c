@@ -136,6 +136,7 @@ static struct wt_error *find_kernels(struct parser *parser) {
                                        .register_limit = WT_ABSENT,
                                        .stack_bytes = WT_ABSENT,
                                        .frame_bytes = WT_ABSENT,
+                                       .spills = WT_ABSENT,
                                        .textures = references_of_type(cubin, SYMBOL_TEXTURE),
                                        .surfaces = references_of_type(cubin, SYMBOL_SURFACE),
                                        .samplers = references_of_type(cubin, SYMBOL_SAMPLER)};

@@ -18,12 +18,19 @@ struct wt_resources {
     uint64_t stack_bytes;  /* with its callees'; absent under recursion, and before device linking */
     uint64_t frame_bytes;  /* its own */
     uint64_t shared_bytes; /* static; from sm_90 a linked cubin counts the 1 KiB that the driver reserves */
+    uint64_t spills;       /* instructions that the compiler marked as spills or refills; CUDA 12 may mark none */
     uint64_t local_bytes, parameter_bytes, code_bytes;
     uint64_t textures, surfaces, samplers; /* absent if the module declares any, as only legacy code does */
     uint32_t constant_bytes[WT_CONSTANT_BANKS];
     /* __launch_bounds__, the required block size and __cluster_dims__. Zeros where there is none. */
     uint32_t max_threads[3], required_threads[3], cluster[3];
 };
+
+static inline uint64_t wt_banks_total(const uint32_t bytes[WT_CONSTANT_BANKS]) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < WT_CONSTANT_BANKS; i++) total += bytes[i];
+    return total;
+}
 
 struct wt_parameter {
     uint32_t ordinal, offset, bytes;
@@ -74,6 +81,8 @@ enum { WT_FORMAT_FLAG = 1, WT_FORMAT_BYTE, WT_FORMAT_HALF, WT_FORMAT_SIZED };
 bool wt_attribute_next(struct wt_cursor *records, struct wt_attribute *attribute);
 /* Takes the next of its values, a payload in words of 32 bits. False when none is left. */
 bool wt_attribute_take(struct wt_attribute *attribute, uint64_t *value);
+/* Takes the offset of the next instruction that the record marks as a spill or a refill. */
+bool wt_attribute_take_spill(struct wt_attribute *attribute, uint32_t *offset);
 /* Without the prefix EIATTR_. NULL for an unknown code. */
 const char *wt_attribute_name(uint8_t code);
 

@@ -15,8 +15,11 @@ enum {
     CTA_PER_CLUSTER = 0x3d,
     KPARAM_INFO_V2 = 0x45,
     NUM_BARRIERS = 0x4c,
+    ANNOTATIONS = 0x55,
 };
 enum { COMPAT_SPECIFIC_TARGET = 9, NO_REGISTER_LIMIT = 255, PARAMETER_SIZE_SHIFT = 18 };
+
+enum { ANNOTATION_SPILL = 1, FIRST_TOOLKIT_TO_MARK_SPILLS = 130 };
 
 static const char *const names[UINT8_MAX + 1] = {
     [0x04] = "CTAIDZ_USED",
@@ -51,7 +54,7 @@ static const char *const names[UINT8_MAX + 1] = {
     [0x50] = "SPARSE_MMA_MASK",
     [0x53] = "GEN_ERRBAR_AT_EXIT",
     [0x54] = "REG_RECONFIG",
-    [0x55] = "ANNOTATIONS",
+    [ANNOTATIONS] = "ANNOTATIONS",
     [0x5f] = "MERCURY_ISA_VERSION",
     [0x66] = "LANGUAGE",
     [0x6b] = "NVSAL_SW_WAR",
@@ -70,6 +73,14 @@ bool wt_attribute_next(struct wt_cursor *records, struct wt_attribute *attribute
     else
         attribute->value = attribute->format == WT_FORMAT_BYTE ? field & UINT8_MAX : field;
     return !records->failed;
+}
+
+/* Annotations are pairs of a kind and an offset. Other kinds may have other sizes, so one of those ends the list. */
+bool wt_attribute_take_spill(struct wt_attribute *attribute, uint32_t *offset) {
+    struct wt_cursor pair = wt_cursor_slice(attribute->payload, 0, 8);
+    if (attribute->code != ANNOTATIONS || wt_cursor_integer(&pair, 4) != ANNOTATION_SPILL) return false;
+    *offset = wt_cursor_integer(&pair, 4);
+    return wt_cursor_take(&attribute->payload, 8);
 }
 
 static struct wt_error *check_end(struct wt_cursor records) {
@@ -120,6 +131,9 @@ struct wt_error *wt_cubin_read_kernel_info(struct wt_cubin *cubin, struct wt_cur
         case CTA_PER_CLUSTER: read_dimensions(&attribute.payload, resources->cluster); break;
         case CBANK_PARAM_SIZE: resources->parameter_bytes = attribute.value; break;
         case NUM_BARRIERS: resources->barriers = attribute.value; break;
+        case ANNOTATIONS:
+            for (uint32_t offset; wt_attribute_take_spill(&attribute, &offset);) wt_sum(&resources->spills, 1);
+            break;
         case MAXREG_COUNT:
             if (attribute.value < NO_REGISTER_LIMIT) resources->register_limit = attribute.value;
             break;
@@ -134,6 +148,7 @@ struct wt_error *wt_cubin_read_kernel_info(struct wt_cubin *cubin, struct wt_cur
         }
         if (attribute.payload.failed) return check_end(attribute.payload);
     }
+    if (wt_or_zero(cubin->facts.toolkit) >= FIRST_TOOLKIT_TO_MARK_SPILLS) wt_sum(&resources->spills, 0);
     kernel->parameter_count = cubin->parameters.count - kernel->first_parameter;
     if (kernel->parameter_count)
         qsort(cubin->parameters.items + kernel->first_parameter, kernel->parameter_count, sizeof(struct wt_parameter),

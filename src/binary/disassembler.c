@@ -15,7 +15,6 @@
 
 /* With more kernels than this, the list would not fit in an argument. */
 enum { MOST_NAMED = 8192, INDEX_LETTERS = sizeof "4294967295" };
-enum { ATTRIBUTE_ANNOTATIONS = 0x55, ANNOTATION_SPILL = 1, FIRST_TOOLKIT_TO_MARK_SPILLS = 130 };
 
 /* ---- The process. Its input and its complaints are files in memory, so nothing is left behind. ---- */
 
@@ -93,20 +92,14 @@ struct request {
     struct wt_listing_visitor visitor;
 };
 
-/* The compiler notes its spills in the cubin, as pairs of a kind and an offset. Other kinds may have other sizes. */
-static void mark_spills(struct wt_listing *listing, const struct wt_cubin *cubin,
-                        const struct wt_cubin_kernel *kernel) {
-    struct wt_cursor records = kernel->attributes, notes = {0};
+static void mark_spills(struct wt_listing *listing, const struct wt_cubin_kernel *kernel) {
+    struct wt_cursor records = kernel->attributes;
     for (struct wt_attribute attribute; wt_attribute_next(&records, &attribute);)
-        if (attribute.code == ATTRIBUTE_ANNOTATIONS) notes = attribute.payload;
-    const bool annotated = notes.left;
-    while (notes.left) {
-        if (wt_cursor_integer(&notes, 4) != ANNOTATION_SPILL) return;
-        const size_t index = wt_listing_find(listing, (int64_t)wt_cursor_integer(&notes, 4));
-        if (index != SIZE_MAX) listing->instructions.items[index].spill = true;
-    }
-    const uint64_t toolkit = cubin->facts.toolkit;
-    listing->knows_spills = annotated || (toolkit != WT_ABSENT && toolkit >= FIRST_TOOLKIT_TO_MARK_SPILLS);
+        for (uint32_t offset; wt_attribute_take_spill(&attribute, &offset);) {
+            const size_t index = wt_listing_find(listing, offset);
+            if (index != SIZE_MAX) listing->instructions.items[index].spill = true;
+        }
+    listing->knows_spills = kernel->resources.spills != WT_ABSENT;
 }
 
 static struct wt_error *receive(void *context, struct wt_listing *listing) {
@@ -116,7 +109,7 @@ static struct wt_error *receive(void *context, struct wt_listing *listing) {
         if (strcmp(kernel->symbol, listing->symbol) != 0) continue;
         request->awaited.items[i] = request->awaited.items[--request->awaited.count];
         listing->arch = request->cubin.facts.arch;
-        mark_spills(listing, &request->cubin, kernel);
+        mark_spills(listing, kernel);
         return request->visitor.visit(request->visitor.context, listing);
     }
     return NULL;

@@ -8,6 +8,7 @@
 
 #include "analysis/demangle.h"
 #include "analysis/match.h"
+#include "base/map.h"
 #include "binary/ptx.h"
 
 /* Each thread holds an image, and should have this much to unpack. */
@@ -87,6 +88,7 @@ static bool keep_kernels(struct worker *worker, struct wt_listed_image *listed) 
                                         .resources = kernel->resources,
                                         .parameters = parameters ? parameters + kernel->first_parameter : NULL,
                                         .parameter_count = kernel->parameter_count};
+        if (query->hashes) kept.code_hash = wt_hash_bytes(kernel->code, kernel->resources.code_bytes);
         const struct wt_cursor records = kernel->attributes;
         if (query->attributes)
             kept.attributes = wt_cursor_over(wt_copies_keep(&listed->copies, records.at, records.left), records.left);

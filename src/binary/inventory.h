@@ -13,6 +13,7 @@ struct wt_inventory_query {
     unsigned kinds;     /* a bit for each wt_image_kind */
     bool symbols;       /* keep the symbol tables */
     bool attributes;    /* keep each kernel's raw records */
+    bool hashes;        /* hash each kernel's code */
     bool entries;       /* read PTX too, for the names of its kernels; `name` implies it */
     bool headers_only;  /* load no image, and so list no kernel */
 };
@@ -23,6 +24,7 @@ struct wt_listed_kernel {
     struct wt_arch arch;
     uint32_t symbol_index;
     bool relocatable;
+    uint64_t code_hash;
     struct wt_resources resources;
     const struct wt_parameter *parameters;
     size_t parameter_count;

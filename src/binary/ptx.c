@@ -53,14 +53,24 @@ bool wt_ptx_header(struct wt_cursor text, uint64_t *version, struct wt_arch *arc
     return read_directive(&text, ".target", arch);
 }
 
+/* Whether nothing but the linkage of a definition stands on the last line of the text. */
+static bool ends_in_linkage(struct wt_cursor text) {
+    const uint8_t *line_end = memrchr(text.at, '\n', text.left);
+    if (line_end) wt_cursor_take(&text, (size_t)(line_end - text.at));
+    if (memmem(text.at, text.left, "//", 2)) return false;
+    const struct wt_cursor word = next_word(&text);
+    return !word.left || ((is_word(word, ".visible") || is_word(word, ".weak")) && !next_word(&text).left);
+}
+
+/* A library may hold hundreds of megabytes of PTX, which are searched, and not read word by word. */
 bool wt_ptx_next_entry(struct wt_cursor *text, struct wt_cursor *symbol) {
-    for (bool external = false; text->left;) {
-        const struct wt_cursor word = next_word(text);
-        if (is_word(word, ".entry") && !external) {
-            *symbol = next_word(text);
-            return symbol->left;
-        }
-        external = is_word(word, ".extern");
+    static const char directive[] = ".entry";
+    for (const uint8_t *found; text->left && (found = memmem(text->at, text->left, directive, strlen(directive)));) {
+        const size_t skipped = (size_t)(found - text->at);
+        const bool defines = ends_in_linkage(wt_cursor_over(wt_cursor_take(text, skipped), skipped));
+        if (!is_word(next_word(text), directive) || !defines) continue;
+        *symbol = next_word(text);
+        return symbol->left;
     }
     return false;
 }

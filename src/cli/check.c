@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/budgets.h"
+#include "cli/builds.h"
 #include "cli/commands.h"
 #include "cli/comparing.h"
 #include "render/gate.h"
@@ -29,7 +30,8 @@ static const struct wt_argument flags[] = {
 static void print_help(void) {
     puts("Usage: warptape check [options] [RECORDING]\n\n"
          "Holds the last run of a recording to a baseline, to budgets or to both, and\n"
-         "exits with 1 if it falls short.\n");
+         "exits with 1 if it falls short. Holds a binary to an earlier build of it: more\n"
+         "registers, a new spill or a lost vector load fails.\n");
     wt_arguments_help(stdout, flags, WT_COUNT(flags));
     puts("\nA file of budgets:\n"
          "  launches = 600/step\n"
@@ -38,6 +40,7 @@ static void print_help(void) {
          "  kernel-time = 12ms/step\n\n"
          "Examples:\n"
          "  warptape check run --baseline main --junit gpu.xml\n"
+         "  warptape check build/app --baseline main/app\n"
          "  warptape check run --budgets budgets.conf --markdown summary.md");
 }
 
@@ -116,13 +119,28 @@ static int check(const struct options *options) {
     return error ? wt_terminal_fail(error) : failed ? WT_EXIT_FAILED : 0;
 }
 
-static struct wt_error *check_options(const struct options *options) {
+static int check_build(const struct options *options) {
+    struct wt_builds builds = {0};
+    struct wt_gate gate = {0};
+    struct wt_error *error =
+        wt_builds_compare(&builds, &options->common, (const char *[]){options->baseline, options->path});
+    if (!error) error = wt_changes_hold(&builds.changes, &gate) ? print(options, &gate) : wt_error_no_memory();
+    const bool failed = gate.failures;
+    wt_gate_deinit(&gate);
+    wt_builds_close(&builds);
+    return error ? wt_terminal_fail(error) : failed ? WT_EXIT_FAILED : 0;
+}
+
+static struct wt_error *check_options(const struct options *options, bool binaries) {
+    if (binaries && (!options->baseline || options->budgets || options->time_tolerance >= 0))
+        return wt_error_new(WT_ERROR_USAGE,
+                            "a binary is held to --baseline FILE; --budgets and --wall are for recordings");
     if (!options->baseline && !options->budgets)
         return wt_error_new(WT_ERROR_USAGE,
                             "check needs --baseline RUN, --budgets FILE or both; see `warptape check --help`");
     if (options->common.json + is_stdout(options->markdown) + is_stdout(options->junit) > 1)
         return wt_error_new(WT_ERROR_USAGE, "only one of --json, --markdown - and --junit - can go to stdout");
-    return wt_comparing_check(&options->common);
+    return wt_comparing_check(&options->common, binaries);
 }
 
 int wt_command_check(int argc, char **argv) {
@@ -132,7 +150,8 @@ int wt_command_check(int argc, char **argv) {
         print_help();
         return 0;
     }
-    if (error || (error = check_options(&options))) return wt_terminal_fail(error);
+    const bool binaries = !error && wt_builds_named((const char *[]){options.baseline, options.path});
+    if (error || (error = check_options(&options, binaries))) return wt_terminal_fail(error);
     signal(SIGPIPE, SIG_IGN);
-    return check(&options);
+    return (binaries ? check_build : check)(&options);
 }

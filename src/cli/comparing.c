@@ -12,14 +12,15 @@ static bool parse_percent(const char *text, void *field) {
 const struct wt_value wt_value_percent = {parse_percent, "a percentage such as 5% or 0.5%"};
 
 struct wt_comparing wt_comparing_defaults(void) {
-    struct wt_comparing options = {.query = {WT_NO_FILTER, false, NULL}, .tolerance = WT_DEFAULT_TOLERANCE};
+    struct wt_comparing options = {.query = {WT_NO_FILTER, false, NULL}, .tolerance = -1};
     /* Recording into a directory again adds a run, and a blend of old and new is never what is meant. */
     options.query.filter.run = "last";
     return options;
 }
 
-struct wt_error *wt_comparing_check(const struct wt_comparing *options) {
+struct wt_error *wt_comparing_check(const struct wt_comparing *options, bool binaries) {
     const struct wt_digest_query *query = &options->query;
+    if (options->arches && !binaries) return wt_error_new(WT_ERROR_USAGE, "--arch is for binaries, not recordings");
     if (query->whole_run && query->step_scope)
         return wt_error_new(WT_ERROR_USAGE, "--step and --whole-run exclude each other");
     if (query->filter.from_ns != WT_ABSENT && query->filter.from_ns >= query->filter.to_ns)
@@ -40,7 +41,7 @@ struct wt_error *wt_comparing_run(const struct wt_comparing *options, const char
     if (!error) error = wt_input_open(&inputs[1], paths[1]);
     if (!error)
         error = wt_comparison_init(comparison, (struct wt_tape *[]){inputs[0].tape, inputs[1].tape}, paths,
-                                   &options->query, options->tolerance);
+                                   &options->query, options->tolerance < 0 ? WT_DEFAULT_TOLERANCE : options->tolerance);
     if (!error) error = wt_comparing_warn(comparison->before);
     return error ? error : wt_comparing_warn(comparison->after);
 }

@@ -12,7 +12,8 @@ extern const struct wt_value wt_value_percent;
 
 struct wt_comparing {
     struct wt_digest_query query;
-    double tolerance;
+    double tolerance;   /* negative if none was given */
+    const char *arches; /* of binaries */
     enum wt_color_choice color;
     bool json, help;
 };
@@ -22,7 +23,8 @@ struct wt_comparing {
 /* Rows of a table of arguments, for options that begin with a struct wt_comparing. */
 // clang-format off
 #define WT_COMPARING_ARGUMENTS \
-    {"--tolerance", "N%", &wt_value_percent, WT_COMPARING_AT(tolerance), "a smaller change is none (5%)"}, \
+    {"--tolerance", "N%", &wt_value_percent, WT_COMPARING_AT(tolerance), "a smaller change is none (5%; 0% for binaries)"}, \
+    {"--arch", "LIST", &wt_value_text, WT_COMPARING_AT(arches), "of binaries, only these, as in sm_80,sm_90"}, \
     {"--step", "NAME", &wt_value_text, WT_COMPARING_AT(query.step_scope), "the scope that is one step, if it is not found"}, \
     {"--whole-run", "", NULL, WT_COMPARING_AT(query.whole_run), "compare totals, not steps"}, \
     WT_FILTER_ARGUMENTS(WT_COMPARING_AT(query.filter)), \
@@ -33,7 +35,7 @@ struct wt_comparing {
 
 struct wt_comparing wt_comparing_defaults(void);
 /* Refuses flags that contradict each other. */
-struct wt_error *wt_comparing_check(const struct wt_comparing *options);
+struct wt_error *wt_comparing_check(const struct wt_comparing *options, bool binaries);
 
 /* Opens both. Close them, and deinit the comparison, also if this fails; all three start zeroed. */
 struct wt_error *wt_comparing_run(const struct wt_comparing *options, const char *const paths[2],

@@ -1,8 +1,10 @@
 /* `warptape diff A B` */
 #include <signal.h>
 
+#include "cli/builds.h"
 #include "cli/commands.h"
 #include "cli/comparing.h"
+#include "render/binary_changes.h"
 #include "render/comparison.h"
 
 enum { DEFAULT_TOP = 10 };
@@ -22,18 +24,33 @@ static const struct wt_argument flags[] = {
 static void print_help(void) {
     puts("Usage: warptape diff [options] A B\n\n"
          "Says what changed from A to B, for each step, by kernel and scope. Each is a\n"
-         "recording or a trace; of several runs in a directory, the last counts.\n");
+         "recording or a trace; of several runs in a directory, the last counts.\n"
+         "Of two binaries, it compares registers, spills and vector loads.\n");
     wt_arguments_help(stdout, flags, WT_COUNT(flags));
     puts("\nExamples:\n"
          "  warptape diff before after\n"
          "  warptape diff before after --step iteration --scope forward --tolerance 2%");
 }
 
+static struct wt_page_options page_for(const struct options *options) {
+    return (struct wt_page_options){wt_terminal_width(), options->all ? SIZE_MAX : options->top,
+                                    wt_terminal_color(options->common.color)};
+}
+
+static struct wt_error *compare_builds(const struct options *options, const char *const paths[2]) {
+    struct wt_builds builds = {0};
+    const struct wt_page_options page = page_for(options);
+    struct wt_error *error = wt_builds_compare(&builds, &options->common, paths);
+    if (!error && options->common.json) wt_render_changes_json(stdout, &builds.changes);
+    if (!error && !options->common.json) error = wt_render_changes(stdout, &builds.changes, &page);
+    wt_builds_close(&builds);
+    return error ? error : wt_terminal_finish();
+}
+
 static struct wt_error *compare(const struct options *options, const char *const paths[2]) {
     struct wt_input inputs[2] = {0};
     struct wt_comparison comparison = {0};
-    const struct wt_page_options page = {wt_terminal_width(), options->all ? SIZE_MAX : options->top,
-                                         wt_terminal_color(options->common.color)};
+    const struct wt_page_options page = page_for(options);
     struct wt_error *error = wt_comparing_run(&options->common, paths, inputs, &comparison);
     if (!error && options->common.json) wt_render_comparison_json(stdout, &comparison, paths);
     if (!error && !options->common.json) error = wt_render_comparison(stdout, &comparison, paths, &page);
@@ -52,8 +69,9 @@ int wt_command_diff(int argc, char **argv) {
     }
     if (!error && !paths[1])
         error = wt_error_new(WT_ERROR_USAGE, "diff needs two recordings, as in `warptape diff before after`");
-    if (!error) error = wt_comparing_check(&options.common);
+    const bool binaries = !error && wt_builds_named(paths);
+    if (!error) error = wt_comparing_check(&options.common, binaries);
     signal(SIGPIPE, SIG_IGN);
-    if (!error) error = compare(&options, paths);
+    if (!error) error = (binaries ? compare_builds : compare)(&options, paths);
     return error ? wt_terminal_fail(error) : 0;
 }

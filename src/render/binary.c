@@ -86,7 +86,7 @@ static void show_compatibility(struct wt_sheet *sheet, const struct wt_compatibi
     if (!kernels[WT_SUPPORT_NONE]) return;
     wt_sheet_say(sheet, WT_WARNING, "not at all", "%s%s; build with -gencode arch=compute_%u,code=sm_%u",
                  wt_format_counted(kernels[WT_SUPPORT_NONE], "kernel").text,
-                 running ? ", which is no harm if the program picks them only on other GPUs" : "", cc, cc);
+                 running ? ", harmless if launched only on other GPUs" : "", cc, cc);
     if (running) say_names(sheet, compatibility->missing.items, compatibility->missing.count);
 }
 
@@ -100,18 +100,12 @@ static void put_occupancy(struct wt_sheet *sheet, const struct wt_planned_occupa
         put_words(sheet, NULL);
 }
 
-static uint64_t sum_banks(const uint32_t banks[WT_CONSTANT_BANKS]) {
-    uint64_t total = 0;
-    for (size_t i = 0; i < WT_CONSTANT_BANKS; i++) total += banks[i];
-    return total;
-}
-
 static void show_kernels(struct wt_sheet *sheet, const struct wt_inventory *inventory,
                          const struct wt_launch_plan *plan) {
     static const struct wt_heading headings[] = {
-        {"arch", WT_WORDS, 0},    {"regs", WT_NUMBERS, 0},    {"stack", WT_NUMBERS, 0}, {"shared", WT_NUMBERS, 0},
-        {"const", WT_NUMBERS, 5}, {"params", WT_NUMBERS, 7},  {"bars", WT_NUMBERS, 6},  {"code", WT_NUMBERS, 2},
-        {"bound", WT_NUMBERS, 3}, {"occupancy", WT_WORDS, 1}, {"kernel", WT_SYMBOLS, 0}};
+        {"arch", WT_WORDS, 0},     {"regs", WT_NUMBERS, 0},  {"spills", WT_NUMBERS, 0},  {"stack", WT_NUMBERS, 0},
+        {"shared", WT_NUMBERS, 0}, {"const", WT_NUMBERS, 5}, {"params", WT_NUMBERS, 7},  {"bars", WT_NUMBERS, 6},
+        {"code", WT_NUMBERS, 2},   {"bound", WT_NUMBERS, 3}, {"occupancy", WT_WORDS, 1}, {"kernel", WT_SYMBOLS, 0}};
     const size_t rows = wt_sheet_rows(sheet, inventory->kernels.count);
     bool has_occupancy = false;
     wt_sheet_section(sheet, "Kernels", "%s; sizes in bytes", wt_format_count(inventory->kernels.count).text);
@@ -121,7 +115,7 @@ static void show_kernels(struct wt_sheet *sheet, const struct wt_inventory *inve
         const struct wt_planned_occupancy planned = wt_planned_occupancy_of(kernel, plan);
         wt_sheet_figure(sheet, wt_arch_name(kernel->arch));
         const uint64_t counts[] = {
-            own->registers,       own->stack_bytes, own->shared_bytes, sum_banks(own->constant_bytes),
+            own->registers,       own->stack_bytes, own->shared_bytes, wt_banks_total(own->constant_bytes),
             own->parameter_bytes, own->barriers,    own->code_bytes};
         for (size_t j = 0; j < WT_COUNT(counts); j++) put_count(sheet, counts[j]);
         wt_sheet_figure(sheet, show_dimensions(own->required_threads[0] ? own->required_threads : own->max_threads));
@@ -185,6 +179,7 @@ static void show_details(struct wt_sheet *sheet, const struct wt_inventory *inve
     wt_sheet_say(sheet, WT_PLAIN, "image", "%s", wt_image_name(inventory->binary, kernel->image).text);
     wt_sheet_item(sheet, "%s", wt_show_count(own->registers).text);
     if (own->register_limit != WT_ABSENT) wt_sheet_item(sheet, "of at most %" PRIu64, own->register_limit);
+    if (own->spills != WT_ABSENT) wt_sheet_item(sheet, "%s", wt_format_counted(own->spills, "spill instruction").text);
     wt_sheet_say_list(sheet, WT_PLAIN, "registers");
     item_bytes(sheet, "stack", own->stack_bytes);
     if (own->frame_bytes != own->stack_bytes) item_bytes(sheet, "own frame", own->frame_bytes);

@@ -18,14 +18,11 @@ static void put_dimensions(struct wt_json *json, const char *key, const uint32_t
 }
 
 static void put_banks(struct wt_json *json, const uint32_t bytes[WT_CONSTANT_BANKS]) {
-    uint64_t total = 0;
     wt_json_open(json, "constant_banks", '{');
-    for (unsigned bank = 0; bank < WT_CONSTANT_BANKS; bank++) {
+    for (unsigned bank = 0; bank < WT_CONSTANT_BANKS; bank++)
         if (bytes[bank]) wt_json_integer(json, wt_format_count(bank).text, bytes[bank]);
-        total += bytes[bank];
-    }
     wt_json_close(json, '}');
-    wt_json_integer(json, "constant_bytes", total);
+    wt_json_integer(json, "constant_bytes", wt_banks_total(bytes));
 }
 
 static void put_parameters(struct wt_json *json, const struct wt_listed_kernel *kernel) {
@@ -79,6 +76,7 @@ static void put_kernel(struct wt_json *json, const struct wt_inventory *inventor
     wt_json_text(json, "image", wt_image_name(inventory->binary, kernel->image).text);
     wt_json_integer(json, "registers", resources->registers);
     wt_json_integer(json, "register_limit", resources->register_limit);
+    wt_json_integer(json, "spills", resources->spills);
     wt_json_integer(json, "stack_bytes", resources->stack_bytes);
     wt_json_integer(json, "frame_bytes", resources->frame_bytes);
     wt_json_integer(json, "shared_bytes", resources->shared_bytes);

@@ -18,6 +18,11 @@ struct words {
     char *title, *outcome;
 };
 
+static int title_of_build(char **title, const struct wt_check *check, const char *name) {
+    return asprintf(title, "%s%s%s%s%s", check->build.label, *name ? " of kernel " : "", name,
+                    *check->build.arch.text ? " on " : "", check->build.arch.text);
+}
+
 static char *title_of(const struct wt_check *check, bool whole_names) {
     char *name = wt_text_clean(check->name ? check->name : ""), *title = NULL;
     if (name && !whole_names && check->standard == WT_AGAINST_BASELINE) {
@@ -28,6 +33,7 @@ static char *title_of(const struct wt_check *check, bool whole_names) {
     const char *label = wt_measures[check->measure].label, *per = check->per_step ? " per step" : "";
     const int length =
         !name                                ? -1
+        : check->build.key                   ? title_of_build(&title, check, name)
         : check->standard == WT_AGAINST_TAPE ? asprintf(&title, "the recording %s", name)
         : check->subject == WT_OF_RUN
             ? asprintf(&title, "%s%s", label, per)
@@ -78,14 +84,20 @@ static struct wt_phrase verdict_of(const struct wt_gate *gate) {
     struct wt_phrase phrase;
     if (gate->failures)
         snprintf(phrase.text, sizeof phrase.text, "Failed: %zu of %zu checks", gate->failures, gate->checks.count);
+    else if (gate->skipped)
+        snprintf(phrase.text, sizeof phrase.text, "Passed: %zu checks, with %zu skipped",
+                 gate->checks.count - gate->skipped, gate->skipped);
     else
         snprintf(phrase.text, sizeof phrase.text, "Passed: all %zu checks", gate->checks.count);
     return phrase;
 }
 
 static void put_line(void *sheet, const struct wt_check *check, const struct words *words) {
-    wt_sheet_say(sheet, check->passed ? WT_PLAIN : WT_WARNING, check->passed ? "ok" : "FAILED", "%s: %s", words->title,
-                 words->outcome);
+    wt_sheet_say(sheet, check->passed && !check->skipped ? WT_PLAIN : WT_WARNING,
+                 check->skipped  ? "skipped"
+                 : check->passed ? "ok"
+                                 : "FAILED",
+                 "%s: %s", words->title, words->outcome);
 }
 
 struct wt_error *wt_render_gate(FILE *out, const struct wt_gate *gate, const struct wt_page_options *options) {
@@ -99,6 +111,16 @@ struct wt_error *wt_render_gate(FILE *out, const struct wt_gate *gate, const str
     return error;
 }
 
+static void put_build(struct wt_json *json, const struct wt_check *check) {
+    if (check->skipped) wt_json_boolean(json, "skipped", true);
+    wt_json_text(json, "kernel", check->name);
+    if (*check->build.arch.text) wt_json_text(json, "arch", check->build.arch.text);
+    wt_json_text(json, "measure", check->build.key);
+    if (!check->measured) return;
+    wt_json_integer(json, "value", (uint64_t)check->value);
+    wt_json_integer(json, "reference", (uint64_t)check->reference);
+}
+
 static void put_object(void *json, const struct wt_check *check, const struct words *words) {
     const enum wt_unit unit = wt_measures[check->measure].unit;
     wt_json_open(json, NULL, '{');
@@ -106,7 +128,9 @@ static void put_object(void *json, const struct wt_check *check, const struct wo
     wt_json_text(json, "against", standards[check->standard]);
     wt_json_text(json, "title", words->title);
     wt_json_text(json, "message", words->outcome);
-    if (check->standard != WT_AGAINST_TAPE) {
+    if (check->build.key) {
+        put_build(json, check);
+    } else if (check->standard != WT_AGAINST_TAPE) {
         if (check->subject != WT_OF_RUN) wt_json_text(json, subjects[check->subject], check->name);
         wt_json_text(json, "measure", wt_measures[check->measure].key);
         wt_json_boolean(json, "per_step", check->per_step);
@@ -146,7 +170,7 @@ static void put_escaped(FILE *out, const char *text, const char *special) {
 
 static void put_row(void *out, const struct wt_check *check, const struct words *words) {
     static const char special[] = "&<>|\\`*_[]~$@#!";
-    fputs(check->passed ? "| ok | " : "| **failed** | ", out);
+    fputs(check->skipped ? "| **skipped** | " : check->passed ? "| ok | " : "| **failed** | ", out);
     put_escaped(out, words->title, special);
     fputs(" | ", out);
     put_escaped(out, words->outcome, special);
@@ -163,9 +187,10 @@ static void put_case(void *out, const struct wt_check *check, const struct words
     static const char special[] = "&<>\"'";
     fprintf(out, "    <testcase classname=\"warptape.%s\" name=\"", standards[check->standard]);
     put_escaped(out, words->title, special);
-    fputs(check->passed ? "\"><system-out>" : "\"><failure message=\"", out);
+    const char *verdict = check->skipped ? "skipped" : check->passed ? NULL : "failure";
+    fprintf(out, verdict ? "\"><%s message=\"" : "\"><%s>", verdict ? verdict : "system-out");
     put_escaped(out, words->outcome, special);
-    fputs(check->passed ? "</system-out></testcase>\n" : "\"/></testcase>\n", out);
+    fputs(verdict ? "\"/></testcase>\n" : "</system-out></testcase>\n", out);
 }
 
 struct wt_error *wt_render_gate_junit(FILE *out, const struct wt_gate *gate,

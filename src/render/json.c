@@ -9,10 +9,14 @@
 /* Members down to this depth get a line each, so a kernel or a scope is one line for grep. */
 enum { LINE_DEPTH = 2 };
 
+static bool is_plain(char byte) { return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\'; }
+
 static void put_string(FILE *out, const char *text) {
     fputc('"', out);
     const char *unwritten = text;
     while (*text) {
+        while (is_plain(*text)) text++;
+        if (!*text) break;
         const char *start = text;
         const uint32_t character = wt_text_next(&text);
         const bool quoted = character == '"' || character == '\\';
@@ -58,7 +62,10 @@ void wt_json_text(struct wt_json *json, const char *key, const char *text) {
 void wt_json_integer(struct wt_json *json, const char *key, uint64_t value) {
     if (value == WT_ABSENT) return;
     begin_value(json, key);
-    fprintf(json->out, "%" PRIu64, value);
+    char digits[20], *first = digits + sizeof digits; /* fprintf would be most of a long list's time */
+    do *--first = (char)('0' + value % 10);
+    while (value /= 10);
+    fwrite(first, 1, (size_t)(digits + sizeof digits - first), json->out);
 }
 
 void wt_json_signed_integer(struct wt_json *json, const char *key, int64_t value) {

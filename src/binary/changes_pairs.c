@@ -1,0 +1,108 @@
+/* Finds each kernel of one build in the other. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sums.h"
+#include "binary/changes.h"
+
+enum { HASH_DIGITS = 8 };
+
+struct candidate {
+    const struct wt_listed_kernel *kernel;
+    char *key;
+    size_t place; /* kernels of one name, as from several modules, pair in the order of the files */
+};
+
+struct candidates {
+    struct candidate *items;
+    size_t count, capacity;
+};
+
+/* nvcc puts hashes of a file's path and contents in the names of what is private to that file. */
+static void mask_hashes(char *key) {
+    if (!strstr(key, "_INTERNAL_") && !strstr(key, "__nv_static_") && !strstr(key, "_GLOBAL__N_")) return;
+    for (char *at = key; (at = strchr(at, '_'));)
+        if (strspn(++at, "0123456789abcdef") >= HASH_DIGITS) memset(at, '0', HASH_DIGITS);
+}
+
+static void cut_parameters(char *key) {
+    size_t end = strlen(key), depth = 0;
+    if (!end || key[end - 1] != ')') return;
+    do {
+        end--;
+        depth += (key[end] == ')') - (key[end] == '(');
+    } while (depth && end);
+    key[end] = '\0';
+}
+
+static int by_key(const struct candidate *a, const struct candidate *b) {
+    const int order = strcmp(a->key, b->key);
+    return order ? order : wt_arch_compare(a->kernel->arch, b->kernel->arch);
+}
+
+static int by_key_and_place(const void *left, const void *right) {
+    const struct candidate *a = left, *b = right;
+    const int order = by_key(a, b);
+    return order ? order : wt_ascending(a->place, b->place);
+}
+
+static bool list_candidates(const struct wt_inventory *inventory, struct candidates *list) {
+    if (!WT_RESERVE(list, inventory->kernels.count)) return false;
+    for (size_t i = 0; i < inventory->kernels.count; i++) {
+        char *key = strdup(inventory->kernels.items[i]->name);
+        if (!key) return false;
+        mask_hashes(key);
+        list->items[list->count++] = (struct candidate){inventory->kernels.items[i], key, i};
+    }
+    return true;
+}
+
+static bool add_row(struct wt_changes *changes, const struct wt_listed_kernel *before,
+                    const struct wt_listed_kernel *after) {
+    return WT_PUSH(&changes->kernels, (struct wt_kernel_change){.builds = {{.kernel = before}, {.kernel = after}}});
+}
+
+static void drop_paired(struct candidates *list) {
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].kernel)
+            list->items[kept++] = list->items[i];
+        else
+            free(list->items[i].key);
+    list->count = kept;
+}
+
+/* Leaves in the lists those that found no partner. */
+static bool pair_equals(struct wt_changes *changes, struct candidates lists[2]) {
+    for (int side = 0; side < 2; side++) WT_SORT(&lists[side], by_key_and_place);
+    for (size_t i = 0, j = 0; i < lists[0].count && j < lists[1].count;) {
+        struct candidate *before = &lists[0].items[i], *after = &lists[1].items[j];
+        const int order = by_key(before, after);
+        i += order <= 0;
+        j += order >= 0;
+        if (order) continue;
+        if (!add_row(changes, before->kernel, after->kernel)) return false;
+        before->kernel = after->kernel = NULL;
+    }
+    for (int side = 0; side < 2; side++) drop_paired(&lists[side]);
+    return true;
+}
+
+bool wt_changes_pair(struct wt_changes *changes) {
+    struct candidates lists[2] = {0};
+    bool fits = list_candidates(changes->inventories[0], &lists[0]) &&
+                list_candidates(changes->inventories[1], &lists[1]) && pair_equals(changes, lists);
+    /* A kernel that gained a parameter is still the same kernel. */
+    for (int side = 0; side < 2; side++)
+        for (size_t i = 0; i < lists[side].count; i++) cut_parameters(lists[side].items[i].key);
+    fits = fits && pair_equals(changes, lists);
+    for (int side = 0; side < 2; side++) {
+        for (size_t i = 0; i < lists[side].count; i++) {
+            const struct wt_listed_kernel *kernel = lists[side].items[i].kernel;
+            fits = fits && add_row(changes, side ? NULL : kernel, side ? kernel : NULL);
+            free(lists[side].items[i].key);
+        }
+        free(lists[side].items);
+    }
+    return fits;
+}
