@@ -87,8 +87,10 @@ def test_graphs_nest_their_loops_and_mark_their_edges(inspect):
     assert mermaid.count("-. guessed .->") == 2
 
 
-def test_a_listing_may_come_from_windows_or_a_pipe(inspect, build, tmp_path):
-    text = "\ufeff" + SAVED.read_text().replace("\n", "\r\n")
+def test_a_listing_may_come_from_windows_a_terminal_or_a_pipe(inspect, build, tmp_path):
+    text = "\ufeff" + SAVED.read_text().replace("\n", "\r\n").replace("LDG", "\x1b[1;31mLDG\x1b[0m").replace(
+        ", ", ",\xa0"
+    )
     piped = subprocess.run(
         [build / "warptape", "inspect", "/dev/stdin", "--json"], input=text.encode(), capture_output=True
     )

@@ -300,8 +300,10 @@ bool wt_instruction_parse(struct wt_listing *listing, const char *text, size_t l
     /* The tools pad with blanks, and differently. */
     char *end = kept;
     for (const char *at = wt_after_blanks(kept); *at; at++) {
-        const char letter = *at == '\t' ? ' ' : *at;
-        if (letter != ' ' || !strchr(", \t", at[1])) *end++ = letter;
+        if (*at != ' ' && *at != '\t')
+            *end++ = *at;
+        else if (!strchr(", \t", at[1]))
+            *end++ = ' ';
     }
     *end = '\0';
     instruction->text = parser.at = kept;

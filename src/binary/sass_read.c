@@ -36,6 +36,8 @@ static struct wt_error *complain(const struct reader *reader, const char *cause)
     return wt_error_new(WT_ERROR_FORMAT, "%s, line %zu: %s", reader->name, reader->line, cause);
 }
 
+static bool is_too_old(const struct reader *reader) { return reader->arch.cc && reader->arch.cc < OLDEST_CC; }
+
 /* ---- Finishing a listing ---- */
 
 /* The label's entry in `labelled`; NULL when out of memory. */
@@ -218,7 +220,7 @@ static bool read_remarks(struct reader *reader, const char *rest, struct wt_inst
 static struct wt_error *read_instruction(struct reader *reader, uint64_t offset, const char *text) {
     struct wt_listing *listing = &reader->listing;
     const size_t count = listing->instructions.count, length = statement_length(text);
-    if (reader->arch.cc && reader->arch.cc < OLDEST_CC) return NULL;
+    if (is_too_old(reader)) return NULL;
     if (offset > INT32_MAX || (count && offset <= listing->instructions.items[count - 1].offset))
         return complain(reader, "the offset does not follow the one before; keep the heading of each function");
     listing->arch = reader->arch;
@@ -254,7 +256,12 @@ static struct wt_error *read_bare(struct reader *reader, const char *text) {
 static struct wt_error *read_line(struct reader *reader, const char *text) {
     uint64_t number;
     if (take_comment(&text, "0x", &number)) {
-        if (!reader->awaits_word) return NULL;
+        if (!reader->awaits_word)
+            return is_too_old(reader)
+                       ? NULL
+                       : complain(
+                             reader,
+                             "the instruction that this word belongs to is missing or damaged; save the listing again");
         struct wt_instruction *last = &reader->listing.instructions.items[reader->listing.instructions.count - 1];
         last->words[1] = number;
         last->encoded = true;
@@ -276,11 +283,22 @@ static struct wt_error *read_line(struct reader *reader, const char *text) {
     return read_bare(reader, text);
 }
 
-static const char *trim(char *line, size_t length) {
-    while (length && strchr(" \t\r\n", line[length - 1])) line[--length] = '\0';
-    const char *text = line;
-    wt_skip(&text, "\xef\xbb\xbf");
-    return wt_after_blanks(text);
+/* Takes out what comes with a copy from a terminal or a web page: colours, fixed spaces, a byte-order mark. */
+static const char *tidy(char *line) {
+    char *end = line;
+    for (const char *at = line; *at;) {
+        if (wt_skip(&at, "\x1b[")) {
+            at += strspn(at, WT_DIGITS ";");
+            at += *at != '\0';
+        } else if (wt_skip(&at, "\xc2\xa0") || wt_skip(&at, "\xef\xbb\xbf")) {
+            *end++ = ' ';
+        } else {
+            *end++ = *at++;
+        }
+    }
+    while (end > line && strchr(" \t\n", end[-1])) end--;
+    *end = '\0';
+    return wt_after_blanks(line);
 }
 
 static struct wt_error *read_lines(struct reader *reader, FILE *in) {
@@ -291,8 +309,7 @@ static struct wt_error *read_lines(struct reader *reader, FILE *in) {
         reader->line++;
         if (memchr(line, '\0', (size_t)length))
             error = complain(reader, "this is neither a CUDA binary nor plain text; if it is UTF-16, save it as UTF-8");
-        else
-            error = read_line(reader, trim(line, (size_t)length));
+        for (char *rest = line; !error && rest;) error = read_line(reader, tidy(strsep(&rest, "\r")));
     }
     free(line);
     if (!error && ferror(in)) error = wt_error_system("cannot read %s", reader->name);

@@ -154,8 +154,10 @@ struct wt_error *wt_inspection_image(struct wt_inspection *inspection, size_t im
     struct wt_loader loader = {0};
     struct wt_error *error =
         wt_image_load(inspection->binary, inspection->inventory.images.items[image].image, &loader);
-    if (!error && !(*data = malloc(loader.size + 1))) error = wt_error_no_memory();
-    if (!error) memcpy(*data, loader.data, *size = loader.size);
+    void *copy = error ? NULL : malloc(loader.size + 1);
+    if (copy) *data = memcpy(copy, loader.data, loader.size);
+    if (!copy && !error) error = wt_error_no_memory();
+    *size = copy ? loader.size : 0;
     wt_loader_deinit(&loader);
     return error;
 }

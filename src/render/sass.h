@@ -25,7 +25,7 @@ struct wt_sass_printer {
 };
 
 /* A listing's visitor, whose context is a printer. */
-struct wt_error *wt_sass_print(void *printer, struct wt_listing *listing);
+struct wt_error *wt_sass_print(void *context, struct wt_listing *listing);
 /* Closes the document, if anything was printed. */
 void wt_sass_print_end(struct wt_sass_printer *printer);
 /* The keys `name`, `symbol` and `arch`. */

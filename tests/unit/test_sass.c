@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../fuzz/fuzz_sass.c" // NOLINT(bugprone-suspicious-include): it is a program of its own too
 #include "base/map.h"
 #include "fixture.h"
+#include "render/sass.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct wt_sass_facts facts;
 static struct wt_listing listing;
@@ -190,6 +192,7 @@ static void bad_text_is_refused_with_its_line(void **state WT_UNUSED) {
         {"code for sm_61\n/*0008*/ EXIT;", "sm_70 or later"},
         {"EXIT\nand so on", "line 2: this is no instruction"},
         {"/*0010*/ NOP;\n/*0000*/ NOP;", "line 2: the offset"},
+        {"/*00?0*/ NOP; /* 0x1 */\n/* 0x2 */", "line 2: the instruction that this word"},
         {"Function : f\n/*0000*/ NOP;", "the code of f is cut short"},
         {".section .text.f,\"ax\"\n.size f,(.L_x_1 - f)\n/*0000*/ NOP;", "the code of f is cut short"},
     };

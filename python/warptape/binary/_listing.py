@@ -98,9 +98,9 @@ def _row(instruction: Instruction) -> dict[str, str | int | None]:
 class Block(Code):
     """A basic block. A call does not end one."""
 
-    def __init__(self, listing: Listing, index: int, data: dict[str, Any]) -> None:
+    def __init__(self, listing: Listing, number: int, data: dict[str, Any]) -> None:
         self.listing = listing
-        self.index = index
+        self.number = number  # its place in the listing's blocks
         self.offset: int = data["offset"]
         self.guessed: bool = data.get("guessed", False)  # its successors, after an indirect branch
         self.instructions = listing[data["first"] : data["first"] + data["count"]]
@@ -153,7 +153,7 @@ class Listing(Code):
         self.symbol: str = data["symbol"]
         self.arch: str | None = data.get("arch")
         self.instructions = tuple(map(Instruction._from_json, data["instructions"]))
-        self.blocks = tuple(Block(self, index, block) for index, block in enumerate(data["blocks"]))
+        self.blocks = tuple(Block(self, number, block) for number, block in enumerate(data["blocks"]))
         self.loops = self._gather_loops(data["loops"], data["blocks"])
         self.liveness = {prefix: RegisterUse(**use) for prefix, use in data["liveness"].items()}
         accesses = {Access(row["kind"], row["space"], row["bits"]): row["count"] for row in data["mix"]["accesses"]}
