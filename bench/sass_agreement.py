@@ -130,8 +130,12 @@ def disassemble(cubin: Path, arguments: argparse.Namespace) -> tuple[Path, Path]
         if not small:
             return None
         chosen = ",".join(random.Random(cubin.name).sample(small, min(arguments.kernels, len(small))))
-        table.write_text(output_of(arguments.nvdisasm, "-c", "-lrm", "narrow", "-fun", chosen, cubin))
-        graph.write_text(output_of(arguments.nvdisasm, "-bbcfg", "-poff", "-fun", chosen, cubin))
+        try:
+            table.write_text(output_of(arguments.nvdisasm, "-c", "-hex", "-lrm", "narrow", "-fun", chosen, cubin))
+            graph.write_text(output_of(arguments.nvdisasm, "-bbcfg", "-poff", "-fun", chosen, cubin))
+        except subprocess.CalledProcessError:
+            print(f"left out: nvdisasm cannot analyse {cubin.name}")
+            return None
     return table, graph
 
 

@@ -66,7 +66,7 @@ def test_both_tools_listings_give_the_same_code(inspect):
 def test_the_page_shows_loops_lines_barriers_and_the_mix(inspect):
     page = inspect(SAVED, "--name", "loops", "--control", "--live", "--mix")
     assert "sm_90, 37 instructions, 7 blocks, 2 loops" in page
-    assert re.search(r"Loads +1 global of 128 bits", page)
+    assert re.search(r"Loads +global: 1 of 128 bits, 1 read-only", page)
     assert "10 instructions at 0100, inside 0090, kernels.cu:12" in page
     assert re.search(r"0100 .* W .* 9 1  4  0  \| \| LDG.E.128.CONSTANT R4, \S+ +kernels.cu:12\n", page)
     assert "sm_20_atomic_functions.hpp:84 in kernels.cu:16" in page

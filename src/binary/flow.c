@@ -6,10 +6,10 @@
 
 enum mark { STARTS_BLOCK = 1, STARTS_FUNCTION = 2 };
 
-/* The compiler also uses a call for a jump. A true call is told where to return: by the instruction's own offset in a
- * register, which is set before it without a predicate, so a true call has no predicate either. */
+/* The compiler also writes some jumps as a CALL.NOINC with a predicate. It branches around a true call instead. */
 static bool is_call(const struct wt_instruction *instruction) {
-    return wt_instruction_is(instruction, "CALL") && !(instruction->guard && wt_instruction_target(instruction) >= 0);
+    if (!wt_instruction_is(instruction, "CALL")) return false;
+    return !instruction->guard || !wt_instruction_has(instruction, "NOINC") || wt_instruction_target(instruction) < 0;
 }
 
 static bool ends_block(const struct wt_instruction *instruction) {

@@ -46,11 +46,17 @@ static unsigned bits_of(const struct wt_instruction *instruction) {
 
 /* Results come first: up to `results` operands that are no predicates, and up to `flags` that are.
  *
- * `sizes` has a letter for each operand that is neither a predicate nor an address, and those beyond it are one
- * register: 1-9    that many registers w      as wide as the modifiers say d, s   the destination's or the source's
- * type in a conversion a b c  a fragment of that matrix p      a pair, if the operand is marked as one l h    the lower
- * two and the higher two of a texture's channels t u    a texture's coordinates, and its other arguments x      the
- * number in a modifier such as "x32"
+ * `sizes` has a letter for each operand that is neither a predicate nor an address. Those beyond it are one register.
+ *
+ * - 1 to 9: that many registers
+ * - w: as wide as the modifiers say
+ * - d, s: the destination's and the source's type in a conversion
+ * - a, b, c: a fragment of that matrix
+ * - g: one of A, or of C if the descriptor before it stands for A too
+ * - p: a pair, if the operand is marked as one
+ * - l, h: the lower two and the higher two of a texture's channels
+ * - t, u: a texture's coordinates, and its other arguments
+ * - x: the number in a modifier such as "x32"
  */
 static const struct rule {
     const char *opcodes, *modifier;
@@ -83,7 +89,7 @@ static const struct rule {
     {"LDTM", NULL, 1, 0, "x"},
     {"STTM", NULL, 0, 0, "x"},
     {"HMMA IMMA DMMA BMMA QMMA OMMA", NULL, 1, 0, "cabc"},
-    {"HGMMA IGMMA QGMMA BGMMA", NULL, 1, 0, "cac"},
+    {"HGMMA IGMMA QGMMA BGMMA", NULL, 1, 0, "cgc"},
     {"RET BRX BRXU JMX JMXU CALL", NULL, 0, 0, "2"},
     {"BRA JMP EXIT BREAK BSSY BSYNC BAR WARPSYNC NANOSLEEP YIELD KILL LDGSTS", NULL, 0, 0, ""},
 };
@@ -193,6 +199,7 @@ static unsigned size_for(const struct wt_instruction *instruction, const struct 
     case 'a':
     case 'b':
     case 'c': return fragment_size(instruction, (unsigned)(letter - 'a'));
+    case 'g': return fragment_size(instruction, operand[-1].kind == WT_OPERAND_ADDRESS ? 2 : 0);
     case 'l': return (unsigned)wt_min(channel_count(instruction), 2);
     case 'h': return (unsigned)wt_max(channel_count(instruction), 2) - 2;
     case 't':

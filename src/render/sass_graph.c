@@ -9,37 +9,43 @@
 enum { NAME_WIDTH = 80, MOST_LINES = 12, DEEPEST_BOX = 64 };
 enum edge { FORWARD, BACK, CALL, GUESSED, EDGES };
 
-/* The formats take a kernel's number and then the numbers of blocks or loops. */
-static const struct language {
-    const char *start, *box, *box_title_end, *box_end, *node_start, *line_end, *node_end;
-    const char *escape, *special; /* how a character is spelled by its code, and which must be */
+struct language {
+    const char *start;
+    const char *box, *title_start, *title_end, *box_end;
+    const char *node_start, *line_end, *node_end;
+    const char *special, *escape; /* the characters that must be spelled by their code, and what stands before that */
     const char *arrows[EDGES], *edge_ends[EDGES];
-} dot =
-    {
-        "digraph sass {\nnode [shape=box, fontname=\"monospace\", fontsize=10]\n",
-        "subgraph cluster_",
-        " {\nlabel=\"",
-        "}\n",
-        " [label=\"",
-        "\\l",
-        "\"]\n",
-        "&#",
-        "\"\\&",
-        {" -> ", " -> ", " -> ", " -> "},
-        {"", " [style=bold, color=firebrick]", " [style=dashed, label=call]", " [style=dotted, label=guessed]"},
-},
-  mermaid = {
-      "flowchart TD\nclassDef default text-align:left,font-family:monospace\n",
-      "subgraph ",
-      " [\"",
-      "end\n",
-      "[\"",
-      "<br>",
-      "\"]\n",
-      "#",
-      "\"#&<>`*$\\",
-      {" --> ", " ==> ", " -. call .-> ", " -. guessed .-> "},
-      {"", "", "", ""},
+};
+
+static const struct language dot = {
+    .start = "digraph sass {\nnode [shape=box, fontname=\"monospace\", fontsize=10]\n",
+    .box = "subgraph cluster_",
+    .title_start = " {\nlabel=\"",
+    .title_end = "\"\n",
+    .box_end = "}\n",
+    .node_start = " [label=\"",
+    .line_end = "\\l",
+    .node_end = "\"]\n",
+    .special = "\"\\&",
+    .escape = "&#",
+    .arrows = {" -> ", " -> ", " -> ", " -> "},
+    .edge_ends = {"", " [style=bold, color=firebrick, constraint=false]", " [style=dashed, label=call]",
+                  " [style=dotted, label=guessed]"},
+};
+
+static const struct language mermaid = {
+    .start = "flowchart TD\nclassDef default text-align:left,font-family:monospace\n",
+    .box = "subgraph ",
+    .title_start = " [\"",
+    .title_end = "\"]\n",
+    .box_end = "end\n",
+    .node_start = "[\"",
+    .line_end = "<br>",
+    .node_end = "\"]\n",
+    .special = "\"#&<>`*$\\",
+    .escape = "#",
+    .arrows = {" --> ", " ==> ", " -. call .-> ", " -. guessed .-> "},
+    .edge_ends = {"", "", "", ""},
 };
 
 struct drawing {
@@ -64,9 +70,9 @@ static void put_text(struct drawing *drawing, const char *text) {
 
 static void open_box(struct drawing *drawing, size_t number, const char *title) {
     fprintf(drawing->out, "%sk%zu_box%zu%s", drawing->language->box, drawing->kernel, number,
-            drawing->language->box_title_end);
+            drawing->language->title_start);
     put_text(drawing, title);
-    fputs(drawing->language == &dot ? "\"\n" : "\"]\n", drawing->out);
+    fputs(drawing->language->title_end, drawing->out);
 }
 
 static void draw_block(struct drawing *drawing, size_t block) {

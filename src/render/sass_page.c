@@ -7,7 +7,7 @@
 #include "render/sass.h"
 #include "render/sheet.h"
 
-enum { BARRIERS = 6, NARROWEST = 40, MOST_BARS = 8, STATEMENT_WIDTH = 56 };
+enum { BARRIERS = 6, NARROWEST = 40, MOST_BARS = 8, STATEMENT_WIDTH = 56, USUAL_OPCODES = 8 };
 
 static void put(struct wt_sheet *sheet, enum wt_style style, const char *format, ...) WT_PRINTF(3, 4);
 static void put(struct wt_sheet *sheet, enum wt_style style, const char *format, ...) {
@@ -33,18 +33,25 @@ static void say_tallies(struct wt_sheet *sheet, const char *label, const struct 
     wt_sheet_say_list(sheet, WT_PLAIN, label);
 }
 
-static void say_accesses(struct wt_sheet *sheet, const struct wt_mix *mix) {
-    static const char *const labels[WT_ACCESSES] = {NULL, "Loads", "Stores", "Atomics", "Reductions"};
-    for (enum wt_access access = WT_ACCESS_LOAD; access < WT_ACCESSES; access++) {
-        for (enum wt_space space = 0; space < WT_SPACES; space++)
-            for (unsigned width = WT_WIDTHS; width--;)
-                if (mix->accesses[access][space][width])
-                    wt_sheet_item(sheet, "%s %s of %u bits", wt_format_count(mix->accesses[access][space][width]).text,
-                                  wt_space_names[space], wt_width_bits(width));
-        if (access == WT_ACCESS_LOAD && mix->read_only_loads)
-            wt_sheet_item(sheet, "%s of the global ones read-only", wt_format_count(mix->read_only_loads).text);
-        wt_sheet_say_list(sheet, WT_PLAIN, labels[access]);
+/* A line for each space. */
+static void say_accesses(struct wt_sheet *sheet, const struct wt_mix *mix, enum wt_access access, const char *label) {
+    for (enum wt_space space = 0; space < WT_SPACES; space++) {
+        bool any = false;
+        for (unsigned width = WT_WIDTHS; width--;) {
+            const uint64_t count = mix->accesses[access][space][width];
+            if (!count) continue;
+            wt_sheet_item(sheet, "%s%s%s of %u bits", any ? "" : wt_space_names[space], any ? "" : ": ",
+                          wt_format_count(count).text, wt_width_bits(width));
+            any = true;
+        }
+        if (access == WT_ACCESS_LOAD && space == WT_SPACE_GLOBAL && mix->read_only_loads)
+            wt_sheet_item(sheet, "%s read-only", wt_format_count(mix->read_only_loads).text);
+        wt_sheet_say_list(sheet, WT_PLAIN, label);
+        if (any) label = "";
     }
+}
+
+static void say_spills(struct wt_sheet *sheet, const struct wt_mix *mix) {
     if (mix->spill_stores == WT_ABSENT)
         wt_sheet_say(sheet, WT_DIM, "Spills",
                      "unknown: only a binary from CUDA 13 or later tells them from other local accesses");
@@ -180,8 +187,13 @@ struct wt_error *wt_sass_page(const struct wt_sass_printer *printer, const struc
     say_heading(&sheet, facts);
     if (options->mix) {
         say_tallies(&sheet, "Mix", &mix->categories, mix->categories.count);
-        say_tallies(&sheet, "Opcodes", &mix->opcodes, wt_sheet_rows(&sheet, mix->opcodes.count));
-        say_accesses(&sheet, mix);
+        say_tallies(&sheet, "Opcodes", &mix->opcodes,
+                    wt_min(mix->opcodes.count, sheet.top == SIZE_MAX ? SIZE_MAX : USUAL_OPCODES));
+        say_accesses(&sheet, mix, WT_ACCESS_LOAD, "Loads");
+        say_accesses(&sheet, mix, WT_ACCESS_STORE, "Stores");
+        say_accesses(&sheet, mix, WT_ACCESS_ATOMIC, "Atomics");
+        say_accesses(&sheet, mix, WT_ACCESS_REDUCTION, "Reductions");
+        say_spills(&sheet, mix);
         say_loops(&sheet, &facts->flow);
     }
     if (options->mix || options->live) say_liveness(&sheet, &facts->liveness);

@@ -121,6 +121,8 @@ static void an_instruction_knows_what_it_reads_and_writes(void **state WT_UNUSED
         {"R2P PR, R0, 0x6", "R0", "P1-P2"},
         {"HMMA.16816.F16 R0, R4, R10, R12", "R4-R7 R10-R13", "R0-R1"},
         {"HGMMA.64x128x16.F32 R24, gdesc[UR4], RZ, !UPT", "UR4-UR7", "R24-R87"},
+        {"QGMMA.64x64x32.F32.E4M3.E4M3 R24, gdesc[UR4], R24", "R24-R55 UR4-UR7", "R24-R55"},
+        {"HGMMA.64x32x16.F16 R24, R4, gdesc[UR4], R24", "R4-R7 R24-R31 UR4-UR7", "R24-R31"},
         {"LDTM.16dp256bit.x2 R8, tmem[UR4]", "UR4", "R8-R15"},
         {"FFMA2 R0, R4.F32, R6.F32x2.HI_LO, R0.F32x2.HI_LO", "R0-R1 R4 R6-R7", "R0-R1"},
         {"TEX.LL R6, R4, R8, R0, UR4, 2D, 0x7", "R0 R8-R9 UR4-UR5", "R4-R6"},
