@@ -20,6 +20,7 @@ from suite import (
     exports,
     footprint,
     importing,
+    inspecting,
     machine,
     overhead,
     reading,
@@ -41,7 +42,7 @@ GROUPS = {
 }
 GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
 IMPORT_PARTS = ["import-peers", "import-large"]  # They need others' traces, so they run only when named.
-HOST_PARTS = ["scopes", "reading", "view", "export", *IMPORT_PARTS]
+HOST_PARTS = ["scopes", "reading", "view", "export", "inspect-exact", "inspect-speed", *IMPORT_PARTS]
 PARTS = [*GPU_PARTS, *HOST_PARTS]
 
 # In the order in which they run, each with the parts that need it.
@@ -57,6 +58,8 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "export": (exports.run, {"export"}),
     "reading": (reading.run, {"reading"}),
     "import-peers": (importing.run_peers, {"import-peers"}),
+    "inspect-exact": (inspecting.run_exact, {"inspect-exact"}),
+    "inspect-speed": (inspecting.run_speed, {"inspect-speed"}),
     "import-large": (importing.run_large, {"import-large"}),
     "view": (view.run, {"view"}),
 }
@@ -70,6 +73,7 @@ QUICK = Settings(
     size_scale=0.25,
     read_kernels=2_000_000,
     import_rounds=1,
+    inspect_rounds=1,
     import_megabytes=200,
     view_kernels=1_000_000,
     gpt_pairs=2,

@@ -37,6 +37,8 @@ class Settings:
     import_rounds: int = field(default=5, metadata={"help": "import-peers: turns for each tool and trace"})
     import_megabytes: int = field(default=2000, metadata={"help": "import-large: the longest trace"})
     view_kernels: int = field(default=50_000_000, metadata={"help": "the synthetic tape that view opens"})
+    inspect_rounds: int = field(default=5, metadata={"help": "inspect-speed: turns for each tool and filter"})
+    inspect_sections: int = field(default=1, metadata={"help": "inspect-exact: 2 dumps cuBLASLt's sections too"})
     gpt_pairs: int = field(default=16, metadata={"help": "watch: pairs of a watched and a bare GPT process"})
     storm_pairs: int = field(default=32, metadata={"help": "watch: pairs of a watched and a bare storm process"})
     watch_scale: float = field(default=1.0, metadata={"help": "watch: factor on how long each pair takes turns"})

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterator
 
-from . import attribution, exports, importing, scopes, stats, view, watch_tables
+from . import attribution, exports, importing, inspecting, scopes, stats, view, watch_tables
 from .arms import ARMS
 from .cells import Lines, at_most, captured, estimate, interval_verdict, number, span, verdict
 from .context import MIB, Row
@@ -159,6 +159,7 @@ TABLES: dict[str, Callable[[Row], Lines]] = {
     "Seconds from the last statement to the command's return": exit_time,
     "Reading": reading,
     **importing.TABLES,
+    **inspecting.TABLES,
     **exports.TABLES,
     **watch_tables.TABLES,
     **scopes.TABLES,

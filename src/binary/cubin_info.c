@@ -77,8 +77,9 @@ bool wt_attribute_next(struct wt_cursor *records, struct wt_attribute *attribute
 
 /* Annotations are pairs of a kind and an offset. Other kinds may have other sizes, so one of those ends the list. */
 bool wt_attribute_take_spill(struct wt_attribute *attribute, uint32_t *offset) {
+    if (attribute->code != ANNOTATIONS || !attribute->payload.left) return false;
     struct wt_cursor pair = wt_cursor_slice(attribute->payload, 0, 8);
-    if (attribute->code != ANNOTATIONS || wt_cursor_integer(&pair, 4) != ANNOTATION_SPILL) return false;
+    if (wt_cursor_integer(&pair, 4) != ANNOTATION_SPILL) return false;
     *offset = wt_cursor_integer(&pair, 4);
     return wt_cursor_take(&attribute->payload, 8);
 }

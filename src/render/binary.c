@@ -114,9 +114,10 @@ static void show_kernels(struct wt_sheet *sheet, const struct wt_inventory *inve
         const struct wt_resources *own = &kernel->resources;
         const struct wt_planned_occupancy planned = wt_planned_occupancy_of(kernel, plan);
         wt_sheet_figure(sheet, wt_arch_name(kernel->arch));
-        const uint64_t counts[] = {
-            own->registers,       own->stack_bytes, own->shared_bytes, wt_banks_total(own->constant_bytes),
-            own->parameter_bytes, own->barriers,    own->code_bytes};
+        put_count(sheet, own->registers);
+        put_unless_zero(sheet, own->spills);
+        const uint64_t counts[] = {own->stack_bytes,     own->shared_bytes, wt_banks_total(own->constant_bytes),
+                                   own->parameter_bytes, own->barriers,     own->code_bytes};
         for (size_t j = 0; j < WT_COUNT(counts); j++) put_count(sheet, counts[j]);
         wt_sheet_figure(sheet, show_dimensions(own->required_threads[0] ? own->required_threads : own->max_threads));
         put_occupancy(sheet, &planned);
