@@ -150,7 +150,7 @@ static void close_range(struct maker *maker, struct wt_range range) {
 static void call(struct maker *maker, uint64_t function, enum wt_category category, uint64_t scope, uint64_t ns) {
     wt_builder_add(&maker->builder, WT_KIND_CALL,
                    &(struct wt_call){maker->host_ns, ns, function, category, THREAD, maker->correlation += 3, scope, 0,
-                                     0, WT_ABSENT, 0, 0});
+                                     0, WT_ABSENT, 0, 0, 0});
     maker->host_ns += ns + jitter(maker, 9000);
 }
 

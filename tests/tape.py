@@ -28,6 +28,10 @@ UNIFIED_EVENTS = ("unused", "to_device", "to_host", "between_devices", "cpu_faul
 FAILURES = ("none", "error", "out_of_memory", "fault")
 STATES = ("idle", "busy", "unknown")
 CAUSES = ("unused", "stall", "stall_ended", "peer_stall", "fault", "out_of_memory", "snapshot", "end")
+NODE_TYPES = (
+    *("unused", "kernel", "copy", "memset", "host", "child", "empty", "event_wait", "event_record"),
+    *("semaphore_signal", "semaphore_wait", "allocate", "free", "memory_operations", "conditional"),
+)
 
 SUMMARIZED_KINDS = ("operation", "collective", "counter", "range", "mark")
 CARRIED_KINDS = ("graph_kernel", "gpu_sample", "host_sample", "xid", "incident")
@@ -63,7 +67,7 @@ _KINDS = {
     "memset": _WORK + " bytes value memory origin:frame",
     "graph": _WORK + " origin:frame",
     "call": "start_ns duration_ns function:string category thread correlation scope:scope result captured stream "
-    "stack:frame origin:frame",
+    "stack:frame origin:frame cuda_event",
     "memory": "time_ns freed bytes address memory device stream correlation scope:scope variable origin:frame",
     "range": _RANGE,
     "mark": "time_ns name:string domain:string scope:scope thread",
@@ -88,6 +92,9 @@ _KINDS = {
     "summary": "start_ns duration_ns kind name:string function:string category scope:scope graph contents direction "
     "captured error:string calls kernels bytes timed_calls total_ns min_ns max_ns",
     "summarized": "sequence damaged",
+    "graph_node": "time_ns graph graph_node node parent original scope:scope type enabled name:string "
+    "grid_x grid_y grid_z block_x block_y block_z dynamic_shared_bytes bytes",
+    "graph_edge": "time_ns graph from_node to_node programmatic",
 }
 _NAMES = dict(enumerate(_KINDS, 1))
 _COLUMNS = {kind: [column.partition(":")[::2] for column in text.split()] for kind, text in _KINDS.items()}

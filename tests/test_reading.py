@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 EXAMPLE = ROOT / "examples/pipeline-tape"
 WORDS = {"direction": tape.DIRECTIONS, "category": tape.CATEGORIES, "style": tape.STYLES, "cause": tape.CAUSES}
 WORDS |= dict.fromkeys(("memory", "from_memory", "to_memory"), tape.MEMORIES)
+WORDS |= {"type": tape.NODE_TYPES}
 WORDS |= {"failure": tape.FAILURES, "state": tape.STATES, "ending": (None, "exit", "vanished")}
 STEP = "push step push forward launch empty pop replay 0 copy pinned_in 4096 memset 1 64 stream_sync pop"
 JOB = (
@@ -49,7 +50,7 @@ def as_table_has_it(row):
         del row["name"]
     if "scope" in row:
         row["scope"] = "/".join(row["scope"]) or None
-    for column in ("graph", "graph_node", "cluster_x", "cluster_y", "cluster_z"):
+    for column in ("graph", "graph_node", "cluster_x", "cluster_y", "cluster_z", "cuda_event", "parent"):
         if row.get(column) == 0:
             row[column] = None
     row |= {column: words[row[column]] for column, words in WORDS.items() if row.get(column) is not None}

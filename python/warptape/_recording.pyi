@@ -60,7 +60,7 @@ def option_kinds() -> dict[str, str]:
     """The flags of `warptape record`, each a switch, text, size, duration, count or path."""
 
 def parse_option(flag: str, text: bytes, argument: str, /) -> int:
-    """The value of a duration or count, and else 0. A wrong text raises an error that begins with `argument`."""
+    """The value of a duration, count or size, and else 0. A wrong text raises an error that begins with `argument`."""
 
 def follow_tasks(entered: Context, unused: Context, node_types: tuple[type, ...], /) -> bool: ...
 def unfollow_tasks() -> None: ...

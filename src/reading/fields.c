@@ -17,6 +17,15 @@ static const struct wt_word
                [WT_ORIGIN_OPERATOR] = {.key = "operator"}, [WT_ORIGIN_BACKWARD] = {.key = "backward"}},
     failures[] = {[WT_FAILURE_NONE] = {.key = "none"}, [WT_FAILURE_ERROR] = {.key = "error"},
                   [WT_FAILURE_OUT_OF_MEMORY] = {.key = "out_of_memory"}, [WT_FAILURE_FAULT] = {.key = "fault"}},
+    node_types[] = {
+        [WT_GRAPH_NODE_KERNEL] = {.key = "kernel"}, [WT_GRAPH_NODE_COPY] = {.key = "copy"},
+        [WT_GRAPH_NODE_MEMSET] = {.key = "memset"}, [WT_GRAPH_NODE_HOST] = {.key = "host"},
+        [WT_GRAPH_NODE_CHILD] = {.key = "child"}, [WT_GRAPH_NODE_EMPTY] = {.key = "empty"},
+        [WT_GRAPH_NODE_EVENT_WAIT] = {.key = "event_wait"}, [WT_GRAPH_NODE_EVENT_RECORD] = {.key = "event_record"},
+        [WT_GRAPH_NODE_SEMAPHORE_SIGNAL] = {.key = "semaphore_signal"},
+        [WT_GRAPH_NODE_SEMAPHORE_WAIT] = {.key = "semaphore_wait"}, [WT_GRAPH_NODE_ALLOCATE] = {.key = "allocate"},
+        [WT_GRAPH_NODE_FREE] = {.key = "free"}, [WT_GRAPH_NODE_MEMORY_OPERATIONS] = {.key = "memory_operations"},
+        [WT_GRAPH_NODE_CONDITIONAL] = {.key = "conditional"}},
     states[] = {[WT_STREAM_IDLE] = {.key = "idle"}, [WT_STREAM_BUSY] = {.key = "busy"}},
     causes[] = {[WT_CAUSE_STALL] = {.key = "stall"}, [WT_CAUSE_STALL_ENDED] = {.key = "stall_ended"},
                 [WT_CAUSE_PEER_STALL] = {.key = "peer_stall"}, [WT_CAUSE_FAULT] = {.key = "fault"},
@@ -48,7 +57,10 @@ static const struct rule {
     {NULL, {"lower_bound", .form = WT_FORM_BOOLEAN}}, {"process", {"damaged", .form = WT_FORM_BOOLEAN}},
     {"process", {"watched", .form = WT_FORM_BOOLEAN}},
     {"shape", {"name", .form = WT_FORM_DEMANGLED}}, {"graph_kernel", {"name", .form = WT_FORM_DEMANGLED}},
-    {"summary", {"name", .form = WT_FORM_DEMANGLED}},
+    {"summary", {"name", .form = WT_FORM_DEMANGLED}}, {"call", {"cuda_event", .form = WT_FORM_OPTIONAL}},
+    {"graph_node", {"name", .form = WT_FORM_DEMANGLED}}, {"graph_node", {"type", WORDS(node_types)}},
+    {"graph_node", {"parent", .form = WT_FORM_OPTIONAL}}, {"graph_node", {"enabled", .form = WT_FORM_BOOLEAN}},
+    {"graph_node", {"original", .form = WT_FORM_OPTIONAL}}, {"graph_edge", {"programmatic", .form = WT_FORM_BOOLEAN}},
 };
 
 #define ORIGIN(title, shown, member) {title, shown, WT_FROM_ORIGIN, .part = PART(wt_origin_parts, member)}

@@ -53,7 +53,7 @@ void wt_emit_call_enter(uint16_t function, uint64_t correlation, bool with_stack
         wt_ring_count_loss(ring, WT_LOSS_RING_FULL, 1);
 }
 
-bool wt_emit_call_exit(uint16_t function, uint32_t result, uint64_t stream) {
+bool wt_emit_call_exit(uint16_t function, uint32_t result, uint64_t stream, uint64_t cuda_event) {
     struct thread *thread = &this_thread;
     unsigned count = thread->call_count;
     while (count && thread->calls[count - 1].enter.state.detail != function) count--;
@@ -63,7 +63,8 @@ bool wt_emit_call_exit(uint16_t function, uint32_t result, uint64_t stream) {
     const struct wt_ring *ring = wt_session_ring();
     if (!ring || call->sent_to != ring) return false;
     const struct wt_call_exit_event event = {call->enter, wt_self_now_ns(wt_self()), stream, result, call->captured};
-    wt_queue_send(&ring->events, WT_EVENT_CALL_EXIT, WT_PRIORITY_CLOSING, &event, sizeof event, NULL, 0);
+    wt_queue_send(&ring->events, WT_EVENT_CALL_EXIT, WT_PRIORITY_CLOSING, &event, sizeof event, &cuda_event,
+                  WT_RARELY(cuda_event) ? sizeof cuda_event : 0);
     return !call->captured;
 }
 

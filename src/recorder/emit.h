@@ -12,7 +12,7 @@ void wt_emit_device_used(uint32_t device);
 
 /* Calls may nest. An exit without its entry is ignored. True if the call was recorded, and not captured. */
 void wt_emit_call_enter(uint16_t function, uint64_t correlation, bool with_stack);
-bool wt_emit_call_exit(uint16_t function, uint32_t result, uint64_t stream);
+bool wt_emit_call_exit(uint16_t function, uint32_t result, uint64_t stream, uint64_t cuda_event);
 
 /* A node that is created inside a call makes that call a captured one. */
 void wt_emit_node(enum wt_event_type type, uint64_t node, uint64_t original);

@@ -33,6 +33,7 @@ enum wt_event_type {
     WT_EVENT_COLLECTIVE,
     WT_EVENT_STACK,
     WT_EVENT_CONTEXTS_ENDED,
+    WT_EVENT_GRAPH_CHANGE,
     WT_EVENT_TYPE_COUNT
 };
 
@@ -61,7 +62,7 @@ struct wt_call_enter_event {
     uint64_t start_ns, correlation, origin;
 };
 
-/* Repeats the entry, which an earlier writer may have taken. */
+/* Repeats the entry, which an earlier writer may have taken. The handle of a CUDA event may follow. */
 struct wt_call_exit_event {
     struct wt_call_enter_event enter;
     uint64_t end_ns, stream;
@@ -82,6 +83,23 @@ struct wt_range_event {
 struct wt_node_event {
     struct wt_thread_state state;
     uint64_t node, original, origin;
+};
+
+/* With the rows that each comes with. */
+enum wt_graph_change {
+    WT_CHANGE_INSTANTIATED,  /* all nodes and edges */
+    WT_CHANGE_UPDATED,       /* those of the graph that it is updated from */
+    WT_CHANGE_NODE_SET,      /* the node's work, or for a child node the new graph */
+    WT_CHANGE_NODE_SWITCHED, /* a node that only says whether it is enabled */
+    WT_CHANGE_DESTROYED,
+};
+
+/* A parcel's items follow. A large graph comes in several parts, counted from 0. */
+struct wt_graph_change_event {
+    uint64_t time_ns, exec;
+    uint64_t id; /* of a new executable graph, or of the original of the node that changes */
+    uint32_t part;
+    uint16_t change, last;
 };
 
 /* Defines one link, after those outside it. Its name and its place follow. */

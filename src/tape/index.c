@@ -22,7 +22,9 @@ static bool is_in_summaries(const struct wt_tape *tape, const struct wt_chunk_he
 /* An interval is stored when it ends, and facts and graphs' contents may be repeats. */
 static void note_beginning(struct wt_segment *segment, const struct wt_schema *schema,
                            const struct wt_chunk_header *header) {
-    if (schema->timing == WT_UNTIMED || schema->role == WT_ROLE_FACT || header->kind == WT_KIND_GRAPH_KERNEL) return;
+    const bool describes_graph = header->kind == WT_KIND_GRAPH_KERNEL || header->kind == WT_KIND_GRAPH_NODE ||
+                                 header->kind == WT_KIND_GRAPH_EDGE;
+    if (schema->timing == WT_UNTIMED || schema->role == WT_ROLE_FACT || describes_graph) return;
     const uint64_t time_ns = schema->timing == WT_INSTANT ? header->first_ns : header->last_ns;
     if (!segment->begun_ns || time_ns < segment->begun_ns) segment->begun_ns = time_ns;
 }

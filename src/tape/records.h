@@ -60,6 +60,9 @@ enum wt_kind {
     /* What its older events have aged into. */
     WT_KIND_SUMMARY,
     WT_KIND_SUMMARIZED,
+    /* What its executable graphs are made of. */
+    WT_KIND_GRAPH_NODE,
+    WT_KIND_GRAPH_EDGE,
     WT_KIND_COUNT
 };
 
@@ -229,11 +232,12 @@ struct wt_call {
     uint64_t category;    /* enum wt_category */
     uint64_t thread, correlation;
     uint64_t scope;
-    uint64_t result;   /* the API's own code, 0 for success; absent if the call never returned */
-    uint64_t captured; /* 1 if it added a node to a graph and ran nothing */
-    uint64_t stream;   /* of a stream synchronization or wait */
-    uint64_t stack;    /* frame */
-    uint64_t origin;   /* frame */
+    uint64_t result;     /* the API's own code, 0 for success; absent if the call never returned */
+    uint64_t captured;   /* 1 if it added a node to a graph and ran nothing */
+    uint64_t stream;     /* of a stream synchronization or wait, or on which it records an event */
+    uint64_t stack;      /* frame */
+    uint64_t origin;     /* frame */
+    uint64_t cuda_event; /* the handle of one that it records or waits for, if all calls are recorded; else 0 */
 };
 
 struct wt_memory {
@@ -281,6 +285,55 @@ struct wt_unified {
     uint64_t start_ns, duration_ns;
     uint64_t event; /* enum wt_unified_event */
     uint64_t bytes, address, device;
+};
+
+/* ---- Executable graphs ---- */
+
+enum wt_graph_node_type {
+    WT_GRAPH_NODE_KERNEL = 1,
+    WT_GRAPH_NODE_COPY,
+    WT_GRAPH_NODE_MEMSET,
+    WT_GRAPH_NODE_HOST,
+    WT_GRAPH_NODE_CHILD,
+    WT_GRAPH_NODE_EMPTY,
+    WT_GRAPH_NODE_EVENT_WAIT,
+    WT_GRAPH_NODE_EVENT_RECORD,
+    WT_GRAPH_NODE_SEMAPHORE_SIGNAL,
+    WT_GRAPH_NODE_SEMAPHORE_WAIT,
+    WT_GRAPH_NODE_ALLOCATE,
+    WT_GRAPH_NODE_FREE,
+    WT_GRAPH_NODE_MEMORY_OPERATIONS,
+    WT_GRAPH_NODE_CONDITIONAL,
+};
+
+/* A node as it is from this time, until a later row for the same graph and node. Segments repeat these. */
+struct wt_graph_node {
+    uint64_t time_ns;
+    uint64_t graph, graph_node; /* as in its work; the second is 0 if the driver gave it no id */
+    uint64_t node;              /* counts from 1 in its graph, the nodes of child graphs included */
+    uint64_t parent;            /* the child node that it lies in, or 0 */
+    uint64_t original;          /* the id of the node that it was instantiated from */
+    uint64_t scope;             /* that it was captured or added in */
+    uint64_t type;              /* enum wt_graph_node_type */
+    uint64_t enabled;
+    /* Its work, which an update can change. */
+    uint64_t name; /* string, mangled */
+    uint64_t grid_x, grid_y, grid_z;
+    uint64_t block_x, block_y, block_z;
+    uint64_t dynamic_shared_bytes;
+    uint64_t bytes; /* that it copies, sets or allocates */
+};
+
+static inline void wt_graph_node_forget_work(struct wt_graph_node *node) {
+    node->name = 0;
+    node->grid_x = node->grid_y = node->grid_z = node->block_x = node->block_y = node->block_z = WT_ABSENT;
+    node->dynamic_shared_bytes = node->bytes = WT_ABSENT;
+}
+
+struct wt_graph_edge {
+    uint64_t time_ns, graph;
+    uint64_t from_node, to_node;
+    uint64_t programmatic; /* 1 if the second may start before the first has ended */
 };
 
 /* ---- Telemetry ---- */

@@ -74,6 +74,7 @@ static const struct wt_column call[] = {
     NUMBER(wt_call, thread), NUMBER(wt_call, correlation), REFERENCE(wt_call, scope, SCOPE), NUMBER(wt_call, result),
     NUMBER(wt_call, captured), PREDICTED(wt_call, stream, WT_PREDICT_BY_KEY, AT(wt_call, function)),
     REFERENCE(wt_call, stack, FRAME), REFERENCE(wt_call, origin, FRAME),
+    PREDICTED(wt_call, cuda_event, WT_PREDICT_BY_KEY, AT(wt_call, function)),
 };
 static const struct wt_column memory[] = {
     NUMBER(wt_memory, time_ns), NUMBER(wt_memory, freed), NUMBER(wt_memory, bytes), NUMBER(wt_memory, address),
@@ -161,6 +162,19 @@ static const struct wt_column summary[] = {
     NUMBER(wt_summary, total_ns), NUMBER(wt_summary, min_ns), NUMBER(wt_summary, max_ns),
 };
 static const struct wt_column summarized[] = {NUMBER(wt_summarized, sequence), NUMBER(wt_summarized, damaged)};
+static const struct wt_column graph_node[] = {
+    NUMBER(wt_graph_node, time_ns), NUMBER(wt_graph_node, graph), NUMBER(wt_graph_node, graph_node),
+    NUMBER(wt_graph_node, node), NUMBER(wt_graph_node, parent), NUMBER(wt_graph_node, original),
+    REFERENCE(wt_graph_node, scope, SCOPE), NUMBER(wt_graph_node, type), NUMBER(wt_graph_node, enabled),
+    REFERENCE(wt_graph_node, name, STRING),
+    NUMBER(wt_graph_node, grid_x), NUMBER(wt_graph_node, grid_y), NUMBER(wt_graph_node, grid_z),
+    NUMBER(wt_graph_node, block_x), NUMBER(wt_graph_node, block_y), NUMBER(wt_graph_node, block_z),
+    NUMBER(wt_graph_node, dynamic_shared_bytes), NUMBER(wt_graph_node, bytes),
+};
+static const struct wt_column graph_edge[] = {
+    NUMBER(wt_graph_edge, time_ns), NUMBER(wt_graph_edge, graph), NUMBER(wt_graph_edge, from_node),
+    NUMBER(wt_graph_edge, to_node), NUMBER(wt_graph_edge, programmatic),
+};
 // clang-format on
 
 /* The division fails to compile when a row gains a field and its table does not. */
@@ -204,6 +218,8 @@ static const struct wt_schema schemas[WT_KIND_COUNT] = {
     [WT_KIND_COMMUNICATOR] = {"communicator", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(collective, wt_collective)},
     [WT_KIND_SUMMARY] = {"summary", WT_ROLE_SAMPLE, WT_INTERVAL, COLUMNS(summary, wt_summary)},
     [WT_KIND_SUMMARIZED] = {"summarized", WT_ROLE_FACT, WT_UNTIMED, COLUMNS(summarized, wt_summarized)},
+    [WT_KIND_GRAPH_NODE] = {"graph_node", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(graph_node, wt_graph_node)},
+    [WT_KIND_GRAPH_EDGE] = {"graph_edge", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(graph_edge, wt_graph_edge)},
 };
 
 const struct wt_schema *wt_schema_of(uint64_t kind) {

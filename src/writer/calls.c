@@ -58,11 +58,12 @@ static struct wt_call take_open(struct wt_calls *calls, const struct wt_call_ent
     return begin(calls, event);
 }
 
-void wt_calls_exit(struct wt_calls *calls, const struct wt_call_exit_event *event) {
+void wt_calls_exit(struct wt_calls *calls, const struct wt_call_exit_event *event, uint64_t cuda_event) {
     struct wt_call call = take_open(calls, &event->enter);
     call.result = event->result;
     call.captured = event->captured;
     call.stream = event->stream;
+    call.cuda_event = cuda_event;
     if (causes_records(call.category) && (call.result || call.captured))
         wt_launches_cancel(calls->launches, call.correlation);
     /* The clock was stepped back during the call. */

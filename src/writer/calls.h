@@ -30,7 +30,7 @@ uint64_t wt_calls_function(struct wt_calls *calls, uint32_t number);
 
 void wt_calls_enter(struct wt_calls *calls, const struct wt_call_enter_event *event, const uint64_t *addresses,
                     size_t count);
-void wt_calls_exit(struct wt_calls *calls, const struct wt_call_exit_event *event);
+void wt_calls_exit(struct wt_calls *calls, const struct wt_call_exit_event *event, uint64_t cuda_event);
 /* Stores the calls that never returned. */
 void wt_calls_finish(struct wt_calls *calls);
 void wt_calls_carry_over(struct wt_calls *calls, const struct wt_dictionary *old);

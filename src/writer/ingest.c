@@ -11,6 +11,7 @@ static void carry_over(void *holder, const struct wt_dictionary *old) {
     wt_launches_carry_over(&ingest->launches, &ingest->journal->builder.dictionary, old);
     wt_calls_carry_over(&ingest->calls, old);
     wt_graphs_carry_over(&ingest->graphs, old);
+    wt_graph_forms_forget_stated(&ingest->graph_forms);
     wt_operations_carry_over(&ingest->operations, old);
 }
 
@@ -23,6 +24,8 @@ void wt_ingest_init(struct wt_ingest *ingest, struct wt_journal *journal, uint64
     journal->holder = ingest;
     ingest->calls.scopes = &ingest->scopes;
     ingest->calls.launches = &ingest->launches;
+    ingest->graph_forms.builder = &journal->builder;
+    ingest->graph_forms.graphs = &ingest->graphs;
     ingest->operations.calls = &ingest->calls;
     ingest->operations.definitions.builder = &journal->builder;
     ingest->calls.stacks.symbols.pid = pid;
@@ -33,6 +36,7 @@ void wt_ingest_deinit(struct wt_ingest *ingest) {
     wt_launches_deinit(&ingest->launches);
     wt_calls_deinit(&ingest->calls);
     wt_graphs_deinit(&ingest->graphs);
+    wt_graph_forms_deinit(&ingest->graph_forms);
     wt_operations_deinit(&ingest->operations);
     wt_renumbering_deinit(&ingest->renumbering);
 }
@@ -71,6 +75,7 @@ static void take_row(struct wt_ingest *ingest, enum wt_kind kind, void *row) {
         struct wt_work *work = row;
         uint64_t cause = known_or_not(ingest, wt_launches_claim(&ingest->launches, work->correlation));
         if (work->graph_node) cause = wt_graphs_cause(&ingest->graphs, cause, work->graph_node);
+        if (work->graph) wt_graph_forms_state(&ingest->graph_forms, work->graph);
         work->scope = wt_cause_scope(cause);
         ((uint64_t *)row)[wt_origin_column(kind)] = wt_origins_frame(&ingest->calls.origins, wt_cause_origin(cause));
         if (work->device < WT_MAX_DEVICES) ingest->used_devices |= UINT64_C(1) << work->device;
@@ -107,7 +112,7 @@ static void on_function(struct wt_ingest *ingest, uint32_t type WT_UNUSED, const
 
 static void on_call(struct wt_ingest *ingest, uint32_t type, const void *fixed, struct wt_cursor rest) {
     if (type == WT_EVENT_CALL_EXIT)
-        wt_calls_exit(&ingest->calls, fixed);
+        wt_calls_exit(&ingest->calls, fixed, rest.left ? wt_cursor_integer(&rest, 8) : 0);
     else
         wt_calls_enter(&ingest->calls, fixed, (const uint64_t *)rest.at, wt_min(rest.left / 8, WT_MAX_FRAMES));
 }
@@ -166,6 +171,11 @@ static void on_node(struct wt_ingest *ingest, uint32_t type, const void *fixed, 
         wt_graphs_clone(&ingest->graphs, event->node, event->original);
     else
         wt_graphs_retire(&ingest->graphs, event->node);
+}
+
+static void on_graph_change(struct wt_ingest *ingest, uint32_t type WT_UNUSED, const void *fixed,
+                            struct wt_cursor rest) {
+    wt_graph_forms_change(&ingest->graph_forms, fixed, rest);
 }
 
 static void on_operation(struct wt_ingest *ingest, uint32_t type WT_UNUSED, const void *fixed, struct wt_cursor rest) {
@@ -251,6 +261,7 @@ static const struct {
     [WT_EVENT_COLLECTIVE] = {on_collective, sizeof(struct wt_collective_event)},
     [WT_EVENT_STACK] = {on_stack, sizeof(struct wt_stack_event)},
     [WT_EVENT_CONTEXTS_ENDED] = {on_contexts_ended, sizeof(struct wt_contexts_ended_event)},
+    [WT_EVENT_GRAPH_CHANGE] = {on_graph_change, sizeof(struct wt_graph_change_event)},
 };
 
 void wt_ingest_record(struct wt_ingest *ingest, const struct wt_queue_record *record) {

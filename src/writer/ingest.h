@@ -2,7 +2,7 @@
 #ifndef WT_WRITER_INGEST_H
 #define WT_WRITER_INGEST_H
 
-#include "writer/graphs.h"
+#include "writer/graph_forms.h"
 #include "writer/operations.h"
 
 enum { WT_MAX_DEVICES = 64 };
@@ -13,6 +13,7 @@ struct wt_ingest {
     struct wt_launches launches;
     struct wt_calls calls;
     struct wt_graphs graphs;
+    struct wt_graph_forms graph_forms;
     struct wt_operations operations;
     struct wt_renumbering renumbering;
 

@@ -7,6 +7,7 @@ if(WARPTAPE_NVCC)
   warptape_cuda_program(gpu_listened listened programs/listened.cu ${common} warptape_library
                         FLAGS -I${PROJECT_SOURCE_DIR}/include -L${PROJECT_BINARY_DIR} -lwarptape
                               -Xlinker=-rpath,${PROJECT_BINARY_DIR})
+  warptape_cuda_program(gpu_graphs graphs programs/graphs.cu ${common})
   warptape_cuda_program(gpu_planted planted programs/planted.cu ${common})
   warptape_cuda_program(gpu_faults faults programs/faults.cu ${common})
   warptape_cuda_program(gpu_busy_threads busy_threads programs/busy_threads.cu ${common})

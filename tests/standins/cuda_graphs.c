@@ -1,4 +1,5 @@
-/* Graphs. A graph is a chain of nodes, and an executable graph a chain of their clones, with children spliced in. */
+/* Graphs. A graph is a list of nodes, and an executable graph a list of their clones, with children spliced in. They
+ * run in that order, whatever their edges. */
 #include "driver.h"
 
 #include <stdatomic.h>
@@ -36,9 +37,25 @@ static void announce(CUpti_CallbackId id, CUgraph graph, CUgraphNode node, CUgra
     tool_resource(id, &data);
 }
 
-CUgraphNode graph_add_node(CUgraph graph, const struct CUgraphNode_st *work) {
+void after_add(struct after *after, const CUgraphNode *nodes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        size_t place = 0;
+        while (place < after->count && after->nodes[place] != nodes[i]) place++;
+        if (place == sizeof after->nodes / sizeof(CUgraphNode)) standin_fatal("too many dependencies");
+        if (place == after->count) after->nodes[after->count++] = nodes[i];
+    }
+}
+
+static struct after after_these(const CUgraphNode *nodes, size_t count) {
+    struct after after = {0};
+    after_add(&after, nodes, count);
+    return after;
+}
+
+CUgraphNode graph_add_node(CUgraph graph, const struct CUgraphNode_st *work, struct after after) {
     CUgraphNode node = standin_new(sizeof *node);
     *node = *work;
+    node->after = after;
     node->original_id = work->id;
     node->id = (uint64_t)graph->id << 32 | graph->count++;
     node->next = NULL;
@@ -55,7 +72,9 @@ static void clone_nodes(CUgraph into, CUgraph from, bool splice) {
             clone_nodes(into, node->child, true);
             continue;
         }
-        CUgraphNode clone = graph_add_node(into, node);
+        struct after after = splice ? (struct after){0} : node->after;
+        for (size_t i = 0; i < after.count; i++) after.nodes[i] = after.nodes[i]->clone;
+        CUgraphNode clone = node->clone = graph_add_node(into, node, after);
         if (node->child) clone_nodes(clone->child = graph_create(), node->child, false);
         announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, into, clone, node);
     }
@@ -95,14 +114,15 @@ CUresult cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CU
     ENTER(cuGraphAddKernelNode_v2, phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
     REQUIRE(check_handles(nodeParams));
     struct CUgraphNode_st work = kernel_node(nodeParams);
-    *phGraphNode = graph_add_node(hGraph, &work);
+    *phGraphNode = graph_add_node(hGraph, &work, after_these(dependencies, numDependencies));
     return LEAVE(CUDA_SUCCESS);
 }
 
 CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
                                   size_t numDependencies, CUgraph childGraph) {
     ENTER(cuGraphAddChildGraphNode, phGraphNode, hGraph, dependencies, numDependencies, childGraph);
-    *phGraphNode = graph_add_node(hGraph, &(struct CUgraphNode_st){.child = graph_create()});
+    *phGraphNode = graph_add_node(hGraph, &(struct CUgraphNode_st){.child = graph_create()},
+                                  after_these(dependencies, numDependencies));
     clone_nodes((*phGraphNode)->child, childGraph, false);
     return LEAVE(CUDA_SUCCESS);
 }
@@ -113,6 +133,31 @@ CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {
     for (CUgraphNode node = hGraph->first; node && (!nodes || count < *numNodes); node = node->next, count++)
         if (nodes) nodes[count] = node;
     *numNodes = count;
+    return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *edgeData,
+                         size_t *numEdges) {
+    ENTER(cuGraphGetEdges_v2, hGraph, from, to, edgeData, numEdges);
+    size_t count = 0;
+    for (CUgraphNode node = hGraph->first; node; node = node->next)
+        for (size_t i = 0; i < node->after.count && (!from || count < *numEdges); i++, count++)
+            if (from) from[count] = node->after.nodes[i], to[count] = node, edgeData[count] = (CUgraphEdgeData){0};
+    *numEdges = count;
+    return LEAVE((CUresult)standin_setting("STANDIN_EDGES_ERROR", CUDA_SUCCESS));
+}
+
+CUresult cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams) {
+    ENTER(cuGraphMemcpyNodeGetParams, hNode, nodeParams);
+    const standin_record *record = &hNode->record;
+    size_t bytes = record->any.kind == CUPTI_ACTIVITY_KIND_MEMCPY ? record->copy.bytes : record->peer.bytes;
+    *nodeParams = (CUDA_MEMCPY3D){.WidthInBytes = bytes, .Height = 1, .Depth = 1};
+    return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuGraphMemsetNodeGetParams(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams) {
+    ENTER(cuGraphMemsetNodeGetParams, hNode, nodeParams);
+    *nodeParams = (CUDA_MEMSET_NODE_PARAMS){.elementSize = 1, .width = hNode->record.memset.bytes, .height = 1};
     return LEAVE(CUDA_SUCCESS);
 }
 

@@ -7,6 +7,7 @@ struct CUevent_st {
     CUcontext context;
     uint64_t reached_ns;
     uint32_t capture_id; /* 0 if it was last recorded outside a capture */
+    struct after captured;
     uint32_t id;
     CUevent next;
 };
@@ -28,7 +29,7 @@ void streams_destroy(CUcontext context) {
 void streams_end_capture(CUgraph graph) {
     pthread_mutex_lock(&driver_lock);
     for (CUstream stream = streams; stream; stream = stream->next)
-        if (stream->capture == graph) stream->capture = NULL;
+        if (stream->capture == graph) stream->capture = NULL, stream->captured.count = 0;
     pthread_mutex_unlock(&driver_lock);
 }
 
@@ -168,6 +169,7 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
     CUstream stream = stream_resolve(hStream);
     CUgraph capture = stream->capture;
     hEvent->capture_id = capture ? graph_id(capture) : 0;
+    if (capture) hEvent->captured = stream->captured;
     hEvent->reached_ns = capture ? 0 : stream_book(stream, 0);
     return LEAVE(CUDA_SUCCESS);
 }
@@ -191,6 +193,7 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
     CUgraph capture = capture_find(hEvent->capture_id);
     pthread_mutex_lock(&driver_lock);
     if (capture) stream->capture = capture;
+    if (capture) after_add(&stream->captured, hEvent->captured.nodes, hEvent->captured.count);
     if (stream->idle_ns < hEvent->reached_ns) stream->idle_ns = hEvent->reached_ns;
     pthread_mutex_unlock(&driver_lock);
     if (!capture)

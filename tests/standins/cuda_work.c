@@ -44,7 +44,7 @@ void work_submit(CUstream handle, const struct CUgraphNode_st *work) {
     CUstream stream = stream_resolve(handle);
     CUgraph capture = stream->capture;
     if (capture)
-        graph_add_node(capture, work);
+        stream->captured = (struct after){{graph_add_node(capture, work, stream->captured)}, 1};
     else
         work_run(stream, work);
 }

@@ -105,6 +105,13 @@ CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId) {
     return CUPTI_SUCCESS;
 }
 
+/* An executable graph begins with its id. */
+CUptiResult cuptiGetGraphExecId(CUgraphExec graphExec, uint32_t *pId) {
+    if (!graphExec) return CUPTI_ERROR_INVALID_PARAMETER;
+    memcpy(pId, graphExec, sizeof *pId);
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t perThreadStream, uint32_t *streamId) {
     bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
     if (is_default && !context) return CUPTI_ERROR_INVALID_PARAMETER;

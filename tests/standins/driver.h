@@ -105,7 +105,8 @@ void function_check(CUfunction function);
 
 CUgraph graph_create(void);
 uint32_t graph_id(CUgraph graph);
-CUgraphNode graph_add_node(CUgraph graph, const struct CUgraphNode_st *work);
+CUgraphNode graph_add_node(CUgraph graph, const struct CUgraphNode_st *work, struct after after);
+void after_add(struct after *after, const CUgraphNode *nodes, size_t count);
 
 bool capture_in_progress(void);
 /* Aborts if asking the driver about the GPU's progress would now invalidate a capture. */

@@ -13,6 +13,7 @@
  *   STANDIN_NO_CONTEXTS=1          creating a context is fatal
  *   STANDIN_MIG=N                  NVML says that N GPUs are partitioned, and that CUDA's devices are instances
  *   STANDIN_NO_WRITES=1            cuStreamWriteValue64 is not supported
+ *   STANDIN_EDGES_ERROR=N          cuGraphGetEdges returns this
  *   STANDIN_FIRST_CORRELATION=N    the first correlation id
  *   STANDIN_SUBSCRIBE_ERROR=N      cuptiSubscribe returns this
  *   STANDIN_ENABLE_ERROR=N         cuptiActivityEnable returns this

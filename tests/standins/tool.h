@@ -6,12 +6,19 @@
 
 #include <cupti.h>
 
+/* The nodes that something comes after. */
+struct after {
+    CUgraphNode nodes[8];
+    size_t count;
+};
+
 struct CUstream_st {
     CUcontext context;
     uint32_t id;
     uint64_t idle_ns; /* when all its work so far has ended */
     uint64_t owner;   /* the thread whose default stream it is, or 0 */
     _Atomic(CUgraph) capture;
+    struct after captured; /* what the next node of its capture comes after */
     _Atomic bool destroyed;
     CUstream next;
 };
@@ -44,7 +51,8 @@ struct CUgraphNode_st {
     CUfunction function; /* of a kernel */
     CUgraph child;
     bool disabled;
-    CUgraphNode next;
+    struct after after;
+    CUgraphNode next, clone; /* the latest */
 };
 
 struct standin_tool {

@@ -133,7 +133,8 @@ static PyObject *parse_option(PyObject *Py_UNUSED(module), PyObject *arguments) 
     const struct wt_option *option = wt_option_find(options, name, strlen(name));
     struct wt_error *error = option ? wt_option_set(options, option, text, origin) : NULL;
     uint64_t number = 0;
-    if (option && (option->type == WT_OPTION_DURATION || option->type == WT_OPTION_COUNT))
+    if (option &&
+        (option->type == WT_OPTION_DURATION || option->type == WT_OPTION_COUNT || option->type == WT_OPTION_SIZE))
         memcpy(&number, (const char *)options + option->offset, sizeof number);
     free(options);
     return error ? wt_python_raise(error) : PyLong_FromUnsignedLongLong(number);

@@ -13,6 +13,7 @@
 #include "sources/nvidia/cupti_kinds.h"
 #include "sources/nvidia/cupti_stalls.h"
 #include "sources/nvidia/functions.h"
+#include "sources/nvidia/graph_forms.h"
 #include "sources/nvidia/guest.h"
 #include "sources/nvidia/listen/activity.h"
 #include "sources/nvidia/listen/listeners.h"
@@ -25,6 +26,9 @@ enum treatment {
     PLAIN,
     NAMES_STREAM, /* its first parameter */
     NAMES_THREAD_STREAM,
+    RECORDS_EVENT, /* its first parameter, on the second */
+    RECORDS_THREAD_EVENT,
+    AWAITS_EVENT,
     STARTS_PROFILER,
     STOPS_PROFILER,
     LAUNCHES_FIRST, /* the function is its first parameter */
@@ -50,7 +54,12 @@ static const struct rule {
     {"cuStreamSynchronize_ptsz", WT_CATEGORY_SYNC, NAMES_THREAD_STREAM},
     {"cuStreamSynchronize*", WT_CATEGORY_SYNC, PLAIN},
     {"cuCtxSynchronize*", WT_CATEGORY_SYNC, PLAIN},
+    {"cuEventSynchronize", WT_CATEGORY_SYNC, AWAITS_EVENT},
     {"cuEventSynchronize*", WT_CATEGORY_SYNC, PLAIN},
+    {"cuEventRecord", WT_CATEGORY_OTHER, RECORDS_EVENT},
+    {"cuEventRecordWithFlags", WT_CATEGORY_OTHER, RECORDS_EVENT},
+    {"cuEventRecord_ptsz", WT_CATEGORY_OTHER, RECORDS_THREAD_EVENT},
+    {"cuEventRecordWithFlags_ptsz", WT_CATEGORY_OTHER, RECORDS_THREAD_EVENT},
     {"cuStreamWaitEvent", WT_CATEGORY_STREAM_WAIT, NAMES_STREAM},
     {"cuStreamWaitEvent_ptsz", WT_CATEGORY_STREAM_WAIT, NAMES_THREAD_STREAM},
     {"cuMemAlloc*", WT_CATEGORY_ALLOCATE, PLAIN},
@@ -85,7 +94,7 @@ struct function {
     const char *name; /* NULL for a number that CUPTI does not use */
     atomic_bool enabled;
     bool launches, causes_work, returns_status;
-    uint8_t category, treatment;
+    uint8_t category, treatment, graph_concern;
 };
 
 /* Driver calls, then runtime calls. Described before any is enabled. */
@@ -103,12 +112,20 @@ static bool is_api(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     return (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API) && id < WT_CALLBACK_IDS;
 }
 
-static uint64_t stream_of(const CUpti_CallbackData *call, bool per_thread) {
+static uint64_t stream_of(const CUpti_CallbackData *call, enum treatment treatment) {
+    const bool second = treatment == RECORDS_EVENT || treatment == RECORDS_THREAD_EVENT;
+    if (!second && treatment != NAMES_STREAM && treatment != NAMES_THREAD_STREAM) return WT_ABSENT;
+    const bool per_thread = treatment == NAMES_THREAD_STREAM || treatment == RECORDS_THREAD_EVENT;
+    CUstream stream = ((const CUstream *)call->functionParams)[second];
     uint32_t id;
-    return wt_cupti.get_stream_id(call->context, *(const CUstream *)call->functionParams, per_thread, &id) ==
-                   CUPTI_SUCCESS
-               ? id
-               : WT_ABSENT;
+    return wt_cupti.get_stream_id(call->context, stream, per_thread, &id) == CUPTI_SUCCESS ? id : WT_ABSENT;
+}
+
+static uint64_t event_of(const CUpti_CallbackData *call, enum wt_category category, enum treatment treatment) {
+    const CUevent *parameters = call->functionParams;
+    if (category == WT_CATEGORY_STREAM_WAIT && treatment != PLAIN) return (uintptr_t)parameters[1];
+    const bool first = treatment == RECORDS_EVENT || treatment == RECORDS_THREAD_EVENT || treatment == AWAITS_EVENT;
+    return first ? (uintptr_t)parameters[0] : 0;
 }
 
 static void on_call(uint16_t number, const CUpti_CallbackData *call) {
@@ -116,6 +133,7 @@ static void on_call(uint16_t number, const CUpti_CallbackData *call) {
     if (call->callbackSite == CUPTI_API_ENTER) {
         wt_guest_keep_buffer_open();
         if (function->causes_work) wt_gate_enter();
+        if (WT_RARELY(function->graph_concern)) wt_graph_forms_call(function->graph_concern, call);
         if (function->category == WT_CATEGORY_SYNC || function->category == WT_CATEGORY_STREAM_WAIT)
             wt_activity_note_context(call);
         /* Work that waits at the gate has an earlier id, and must still fall inside the window that is opening. */
@@ -131,9 +149,9 @@ static void on_call(uint16_t number, const CUpti_CallbackData *call) {
     if (function->returns_status && call->functionReturnValue)
         memcpy(&result, call->functionReturnValue, sizeof result);
     const enum treatment treatment = result == CUDA_SUCCESS ? function->treatment : PLAIN;
-    const bool has_stream = treatment == NAMES_STREAM || treatment == NAMES_THREAD_STREAM;
-    const uint64_t stream = has_stream ? stream_of(call, treatment == NAMES_THREAD_STREAM) : WT_ABSENT;
-    const bool ran = wt_emit_call_exit(number, result, stream) && result == CUDA_SUCCESS;
+    const uint64_t stream = stream_of(call, treatment);
+    const uint64_t event = records_all ? event_of(call, function->category, treatment) : 0;
+    const bool ran = wt_emit_call_exit(number, result, stream, event) && result == CUDA_SUCCESS;
     if (function->category == WT_CATEGORY_SYNC && result == CUDA_SUCCESS)
         wt_stalls_note_sync(stream, wt_correlation_widen(call->correlationId));
     if (treatment == LAUNCHES_FIRST || treatment == LAUNCHES_SECOND)
@@ -141,12 +159,14 @@ static void on_call(uint16_t number, const CUpti_CallbackData *call) {
     if ((treatment == STARTS_PROFILER || treatment == STOPS_PROFILER) && profiler_switched)
         profiler_switched(treatment == STARTS_PROFILER);
     if (ran && function->launches) wt_window_count_launch();
+    if (WT_RARELY(function->graph_concern)) wt_graph_forms_call(function->graph_concern, call);
 }
 
 static void on_node(enum wt_event_type event, const CUpti_GraphData *graph) {
     uint64_t node, original = 0;
     if (wt_cupti.get_graph_node_id(graph->node, &node) != CUPTI_SUCCESS) return;
     if (event == WT_EVENT_NODE_CLONED) wt_cupti.get_graph_node_id(graph->originalNode, &original);
+    if (original) wt_graph_forms_note_clone(node, original);
     wt_emit_node(event, node, original);
 }
 
@@ -203,6 +223,7 @@ static void describe(size_t number) {
     function->name = name;
     function->category = rule.category;
     function->treatment = rule.treatment;
+    function->graph_concern = wt_graph_forms_concern(name);
     function->launches = rule.category == WT_CATEGORY_LAUNCH || rule.category == WT_CATEGORY_GRAPH_LAUNCH;
     function->causes_work =
         function->launches || rule.category == WT_CATEGORY_COPY || rule.category == WT_CATEGORY_MEMSET;
@@ -218,7 +239,8 @@ void wt_calls_enable(CUpti_SubscriberHandle subscriber) {
     own_subscriber = subscriber;
     for (size_t number = 1; number < WT_COUNT(functions); number++) {
         if (number != WT_CALLBACK_IDS) describe(number);
-        if (functions[number].category || functions[number].treatment) enable(number);
+        const enum treatment treatment = functions[number].treatment;
+        if (functions[number].category || treatment == STARTS_PROFILER || treatment == STOPS_PROFILER) enable(number);
     }
     for (size_t i = 0; i < WT_COUNT(resources); i++)
         wt_cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i].id);
@@ -239,6 +261,7 @@ void wt_calls_serve(const struct wt_options *options, struct wt_call_handlers ha
     /* The first backtrace loads the unwinder, which must not happen inside a launch. */
     if (options->stacks) backtrace((void *[1]){0}, 1);
     for (size_t number = 1; number < WT_COUNT(functions); number++) {
+        if (functions[number].graph_concern && !options->watching) enable(number);
         if (!functions[number].name || (!functions[number].category && !options->all_calls)) continue;
         announce(number);
         enable(number);

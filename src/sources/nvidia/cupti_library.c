@@ -37,6 +37,7 @@ static const struct wt_import imports[] = {
     IMPORT(get_next_record, cuptiActivityGetNextRecord),
     IMPORT(get_dropped, cuptiActivityGetNumDroppedRecords),
     {"cuptiActivityConfigureUnifiedMemoryCounter", offsetof(struct wt_cupti, configure_unified_memory), true},
+    {"cuptiGetGraphExecId", offsetof(struct wt_cupti, get_graph_exec_id), true},
 };
 
 struct loaded {

@@ -29,6 +29,7 @@ struct wt_cupti {
     __typeof__(cuptiActivityGetNextRecord) *get_next_record;
     __typeof__(cuptiActivityGetNumDroppedRecords) *get_dropped;
     __typeof__(cuptiActivityConfigureUnifiedMemoryCounter) *configure_unified_memory; /* may be NULL */
+    CUptiResult (*get_graph_exec_id)(CUgraphExec, uint32_t *);                        /* likewise */
 };
 
 extern struct wt_cupti wt_cupti;

@@ -25,6 +25,11 @@ static const struct wt_import imports[] = {
     IMPORT(get_green_context, cuCtxFromGreenCtx, true),
     IMPORT(get_function_name, cuFuncGetName, true),
     IMPORT(get_kernel_name, cuKernelGetName, true),
+    IMPORT(get_edges, cuGraphGetEdges_v2, true),
+    IMPORT(get_plain_edges, cuGraphGetEdges, true),
+    IMPORT(get_copy_node, cuGraphMemcpyNodeGetParams, true),
+    IMPORT(get_fill_node, cuGraphMemsetNodeGetParams, true),
+    IMPORT(get_allocation_node, cuGraphMemAllocNodeGetParams, true),
 };
 
 static const struct wt_import watch_imports[] = {

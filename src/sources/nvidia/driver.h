@@ -15,12 +15,17 @@ struct wt_driver {
     __typeof__(cuDeviceTotalMem) *get_memory;
     __typeof__(cuDeviceGetAttribute) *get_attribute;
     __typeof__(cuFuncGetAttribute) *get_function_attribute;
-    __typeof__(cuKernelGetAttribute) *get_kernel_attribute; /* may be NULL, as may the next five */
+    __typeof__(cuKernelGetAttribute) *get_kernel_attribute; /* may be NULL, as may the rest of these */
     __typeof__(cuDevicePrimaryCtxGetState) *get_primary_state;
     __typeof__(cuThreadExchangeStreamCaptureMode) *exchange_capture_mode;
     __typeof__(cuCtxFromGreenCtx) *get_green_context;
     __typeof__(cuFuncGetName) *get_function_name;
     __typeof__(cuKernelGetName) *get_kernel_name;
+    __typeof__(cuGraphGetEdges_v2) *get_edges;
+    CUresult (*get_plain_edges)(CUgraph, CUgraphNode *, CUgraphNode *, size_t *);
+    __typeof__(cuGraphMemcpyNodeGetParams) *get_copy_node;
+    __typeof__(cuGraphMemsetNodeGetParams) *get_fill_node;
+    __typeof__(cuGraphMemAllocNodeGetParams) *get_allocation_node;
     int version; /* as 13000 for CUDA 13.0, or 0 */
 
     bool can_watch; /* the rest are there */

@@ -45,12 +45,18 @@ static bool driver_tells(void) {
     return wt_driver.version >= 12030 && wt_driver.get_function_name && wt_driver.get_kernel_name;
 }
 
-static uint64_t ask(CUfunction function) {
+const char *wt_kernel_name_text(CUfunction function) {
     const char *text = NULL;
-    if (!driver_tells() || (wt_driver.get_kernel_name(&text, (CUkernel)function) != CUDA_SUCCESS &&
-                            wt_driver.get_function_name(&text, function) != CUDA_SUCCESS))
-        return 0;
-    return learn(function, text, 0);
+    if (!function || !driver_tells() ||
+        (wt_driver.get_kernel_name(&text, (CUkernel)function) != CUDA_SUCCESS &&
+         wt_driver.get_function_name(&text, function) != CUDA_SUCCESS))
+        return NULL;
+    return text;
+}
+
+static uint64_t ask(CUfunction function) {
+    const char *text = wt_kernel_name_text(function);
+    return text ? learn(function, text, 0) : 0;
 }
 
 WT_COLD static uint64_t fill(struct entry *entry, uint64_t key, CUfunction function, bool may_ask) {
