@@ -1,4 +1,7 @@
-"""A flight recorder and profiler for GPU programs."""
+"""A flight recorder and profiler for GPU programs.
+
+PYTEST_DONT_REWRITE: pytest would warn of a plugin's package that `warptape record --python` imported before it.
+"""
 
 from typing import TYPE_CHECKING
 

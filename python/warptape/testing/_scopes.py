@@ -1,0 +1,155 @@
+"""What happened inside one range of a run."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from typing import Any
+
+from .._status import counted, printable
+from ._events import Event, Events
+from ._graphs import Graph
+from ._orders import cuda_graphs, stream_order
+from ._timeline import CAUSED, WORK, Timeline, issued
+
+__tracebackhide__ = True
+
+_Range = dict[str, Any]
+_FOREVER_NS = 2**63
+_LISTED = 30
+
+
+def _end_ns(row: _Range) -> int:
+    return _FOREVER_NS if row["duration_ns"] is None else int(row["start_ns"] + row["duration_ns"])
+
+
+def _holds(row: _Range, process: int, path: str | None, time_ns: int) -> bool:
+    inside = row["process_index"] == process and row["start_ns"] <= time_ns <= _end_ns(row)
+    return inside and f"{path}/".startswith(f"{row['scope']}/") and path is not None
+
+
+class Scope:
+    """What the program asked for while a range was open. Its work belongs here even if the GPU ran it later."""
+
+    def __init__(self, timeline: Timeline, row: _Range | None, events: list[Event], ranges: list[_Range]) -> None:
+        self._timeline, self._range, self._events, self._ranges = timeline, row, events, ranges
+        self.path: str = row["scope"] if row else ""
+        self._title = f"in {printable(self.path, 200)}" if row else "in the run"
+
+    def _enter(self, row: _Range) -> Scope:
+        # Other threads may have the same path open meanwhile.
+        rivals = [
+            other
+            for other in self._ranges
+            if other["thread"] != row["thread"] and other["scope"] == row["scope"] and other["style"] == "push_pop"
+        ]
+
+        def holds(event: Any, path: str | None) -> bool:
+            place = event["process_index"], path, event["start_ns"]
+            if not _holds(row, *place):
+                return False
+            thread = event.get("thread")
+            return not any(other["thread"] == thread and _holds(other, *place) for other in rivals)
+
+        events = [event for event in self._events if holds(issued(event).columns, issued(event).scope)]
+        ranges = [other for other in self._ranges if other["scope"] != row["scope"] and holds(other, other["scope"])]
+        return Scope(self._timeline, row, events, ranges)
+
+    def _find(self, path: str) -> list[_Range]:
+        if not isinstance(path, str):
+            raise TypeError(f"a scope's path is a str such as 'step/forward', not {type(path).__name__}")
+        below = {row["scope"]: "/" + (row["scope"] or "").removeprefix(f"{self.path}/") for row in self._ranges}
+        anchored = path.startswith("/")
+        fitting = {whole for whole, rest in below.items() if (rest == path if anchored else rest.endswith(f"/{path}"))}
+        if not fitting:
+            alike = difflib.get_close_matches(f"/{path}", below.values(), 1, 0.3)
+            self._fail(f"there is no scope {path!r} {self._title}" + (f"; nearest is {alike[0][1:]!r}" if alike else ""))
+        return [row for row in self._ranges if row["scope"] in fitting]
+
+    def _fail(self, problem: str) -> None:
+        counts = Counter(row["scope"] for row in self._ranges)
+        lines = [f"  {count:5,} x {printable(path or '', 200)}" for path, count in list(counts.items())[:_LISTED]]
+        lines += [f"      ... {len(counts) - _LISTED:,} more"] * (len(counts) > _LISTED)
+        raise AssertionError("\n".join([problem, "Its ranges are:" if lines else "It has no ranges.", *lines]))
+
+    def scopes(self, path: str) -> list[Scope]:
+        """Each range at a path such as "step/forward", which may begin at any depth unless it begins with a slash.
+
+        It asserts that there is one at least.
+        """
+        return [self._enter(row) for row in self._find(path)]
+
+    def scope(self, path: str, index: int | None = None) -> Scope:
+        """The only such range, or the one with this index in order of time."""
+        rows = self._find(path)
+        if index is None and len(rows) > 1:
+            self._fail(f"{path!r} is {len(rows):,} ranges {self._title}; give an index, or use scopes()")
+        if index is not None and not -len(rows) <= index < len(rows):
+            self._fail(f"{path!r} is {counted(len(rows), 'range')} {self._title}, so none has the index {index}")
+        return self._enter(rows[index or 0])
+
+    def _of(self, noun: str, *kinds: str) -> Events:
+        events = [event for event in self._events if event.kind in kinds]
+        return self._timeline.listed(events, f"{noun} {self._title}", *kinds)
+
+    @property
+    def events(self) -> Events:
+        """Calls, each followed by what it caused, and marks."""
+        return self._of("events", "call", "mark", *CAUSED)
+
+    @property
+    def calls(self) -> Events:
+        """The program's own calls to the runtime or the driver."""
+        return self._of("calls", "call")
+
+    @property
+    def work(self) -> Events:
+        """Kernels, copies and memsets, and graphs where they are recorded whole."""
+        return self._of("pieces of work", *WORK)
+
+    @property
+    def kernels(self) -> Events:
+        return self._of("kernels", "kernel")
+
+    @property
+    def copies(self) -> Events:
+        return self._of("copies", "copy")
+
+    @property
+    def memsets(self) -> Events:
+        return self._of("memsets", "memset")
+
+    @property
+    def allocations(self) -> Events:
+        return self._of("allocations", "allocation")
+
+    @property
+    def frees(self) -> Events:
+        return self._of("frees", "free")
+
+    @property
+    def synchronizations(self) -> Events:
+        """The calls that have a `type`: the thread waits for the device, a stream or an event, or it is stream_wait."""
+        calls = self.calls
+        return calls._some((call for call in calls if call.type), f"synchronizations {self._title}")
+
+    @property
+    def graphs(self) -> list[Graph]:
+        """The executable graphs that were instantiated, updated or launched here; each as it was last launched here."""
+        row = self._range
+        period = (row["process_index"], row["start_ns"], _end_ns(row)) if row else (None, 0, _FOREVER_NS)
+        return cuda_graphs(self._timeline, self._events, period, self._title)
+
+    def graph(self) -> Graph:
+        """Asserts that there is exactly one."""
+        if len(graphs := self.graphs) != 1:
+            listings = [repr(graph.nodes) for graph in graphs[:3]] or [repr(self.calls)]
+            raise AssertionError("\n".join([f"expected one graph {self._title}, found {len(graphs)}", *listings]))
+        return graphs[0]
+
+    def dependencies(self) -> Graph:
+        """Its work, with the fewest edges that say how its streams, events and synchronizations order it."""
+        return stream_order(self._timeline, self._events, self._title)
+
+    def __repr__(self) -> str:
+        return repr(self.events)

@@ -1,0 +1,100 @@
+"""A tape's rows as events, joined by their correlation ids and put in the program's order."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+from .. import _reading
+from .._tables import rows_of
+from ._events import Event, Events
+
+if TYPE_CHECKING:
+    from ..tape import Tape
+
+_TABLES = {"kernel": "kernel", "copy": "copy", "memset": "memset", "graph": "graph"}
+_TABLES |= {"allocation": "memory", "free": "memory", "call": "call", "mark": "mark", "node": "graph_node"}
+_ADDED = {"call": ("exact_function", "type"), "kernel": ("grid", "block"), "node": ("grid", "block")}
+WORK = ("kernel", "copy", "memset", "graph")
+CAUSED = (*WORK, "allocation", "free")
+_VARIANT = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
+_WAITS = {
+    "cuCtxSynchronize": "device",
+    "cuStreamSynchronize": "stream",
+    "cuEventSynchronize": "event",
+    "cuStreamWaitEvent": "stream_wait",
+}
+
+
+def event_of(kind: str, row: dict[str, Any]) -> Event:
+    if "time_ns" in row:
+        row["start_ns"] = row["time_ns"]
+    for whole in ("grid", "block") if "grid_x" in row else ():
+        row[whole] = None if row[f"{whole}_x"] is None else tuple(row[f"{whole}_{axis}"] for axis in "xyz")
+    if kind == "call":
+        function = _VARIANT.sub("", row["function"] or "")
+        driver_name = function.replace("cudaDevice", "cuCtx").replace("cuda", "cu")
+        row = row | {"exact_function": row["function"], "function": function, "type": _WAITS.get(driver_name)}
+    return Event(kind, row)
+
+
+def issued(event: Event) -> Event:
+    """What says when, and on which thread, the program asked for it."""
+    return event._call or event
+
+
+def _program_order(event: Event) -> tuple[int, int, bool, int]:
+    return issued(event).start_ns, event.columns.get("correlation") or 0, event.kind != "call", event.start_ns
+
+
+class Timeline:
+    def __init__(self, tape: Tape) -> None:
+        self.tape = tape
+        self._columns = {
+            kind: frozenset([*_reading.columns(tape._reader, table.encode(), None), *_ADDED.get(kind, ()), "kind", "start_ns"])
+            for kind, table in _TABLES.items()
+        }
+        calls = self._calls()
+        caused = [event_of(kind, row) for kind in WORK for row in self.rows(kind)]
+        for row in self.rows("memory"):
+            if not row["variable"]:
+                caused.append(event_of("free" if row["freed"] else "allocation", row))
+        self._join(calls, caused)
+        marks = [event_of("mark", row) for row in self.rows("mark")]
+        self.events = sorted([*calls, *caused, *marks], key=_program_order)
+        self.ranges = sorted(self.rows("range"), key=lambda row: row["start_ns"])
+
+    def rows(self, table: str) -> list[dict[str, Any]]:
+        """With no warning of losses: `Run` says what is missing."""
+        return list(rows_of(self.tape._reader, table))
+
+    def listed(self, events: list[Event], title: str, *kinds: str) -> Events:
+        return Events(events, title, frozenset().union(*(self._columns[kind] for kind in kinds)))
+
+    def _calls(self) -> list[Event]:
+        """The program's own. A runtime call shares its id with the driver calls inside it, which know the details."""
+        groups = defaultdict(list)
+        for number, row in enumerate(self.rows("call")):
+            groups[row["process_index"], row["correlation"] or -1 - number].append(event_of("call", row))
+        calls = []
+        for group in groups.values():
+            outer, *inner = sorted(group, key=lambda call: (not call.function.startswith("cuda"), call.start_ns))
+            telling = [call for call in inner if call.category != "other" or call.cuda_event]
+            for call in telling[-1:]:
+                outer.columns = {**outer.columns, **{key: call[key] for key in ("category", "stream", "cuda_event")}}
+            outer._inner = self.listed(inner, f"driver calls of {outer.label}", "call")
+            calls.append(outer)
+        return calls
+
+    def _join(self, calls: list[Event], caused: list[Event]) -> None:
+        by_id = {(call.process_index, call.correlation): call for call in calls if call.correlation}
+        work = defaultdict(list)
+        for event in sorted(caused, key=lambda event: event.start_ns):
+            event._call = by_id.get((event.process_index, event.correlation))
+            work[event._call].append(event)
+        none = self.listed([], "events that the call caused", *CAUSED)
+        for call in calls:
+            call._work = none._some(work[call], f"events that {call.label} caused") if call in work else none
+            for inner in call._inner:
+                inner._call, inner._work = call, call._work
