@@ -148,3 +148,19 @@ def python(package, record, tmp_path):
         return started
 
     return run
+
+
+@pytest.fixture(scope="session")
+def testing(warptape):
+    return importlib.import_module("warptape.testing")
+
+
+@pytest.fixture
+def surroundings(record, monkeypatch):
+    """Gives this process the variables of the test's commands, for code that starts commands by itself."""
+    environment = record.environment()
+    for name in os.environ.keys() - environment.keys():
+        monkeypatch.delenv(name)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(record.folder)

@@ -1,6 +1,6 @@
 """Graphs' nodes and edges from the real driver, and whether its work joins to them."""
 
-import importlib
+import itertools
 import os
 import shutil
 from pathlib import Path
@@ -19,8 +19,7 @@ CHAINS = {
 
 
 @pytest.fixture(scope="module", params=[True, False], ids=["all_calls", "plain"])
-def run(request, warptape, build, tmp_path_factory):
-    testing = importlib.import_module("warptape.testing")
+def run(request, testing, build, tmp_path_factory):
     program = built(build, "tests/gpu/graphs")
     run = testing.run(program, directory=tmp_path_factory.mktemp("graphs"), all_calls=request.param, partial=True)
     if keep := os.environ.get("WARPTAPE_TEST_KEEP"):
@@ -44,7 +43,7 @@ def test_nothing_is_missing(run):
 def test_nodes_and_edges(run, scene):
     graph, names = run.scope(scene).graph().flat(), CHAINS[scene]
     graph.nodes.assert_exactly(*names)
-    graph.assert_edges(zip(names, names[1:], strict=False))
+    graph.assert_edges(itertools.pairwise(names))
 
 
 @pytest.mark.parametrize("scene", [*CHAINS, "mixed", "set_copy", "disabled", "overlap"])

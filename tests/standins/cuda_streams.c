@@ -29,7 +29,7 @@ void streams_destroy(CUcontext context) {
 void streams_end_capture(CUgraph graph) {
     pthread_mutex_lock(&driver_lock);
     for (CUstream stream = streams; stream; stream = stream->next)
-        if (stream->capture == graph) stream->capture = NULL, stream->captured.count = 0;
+        if (stream->capture == graph) stream->captured.count = 0, stream->capture = NULL;
     pthread_mutex_unlock(&driver_lock);
 }
 

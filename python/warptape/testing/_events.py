@@ -142,7 +142,9 @@ class Events(Sequence[Event]):
             if (place := next((place for place in rest if pattern.matches(self[place])), None)) is not None:
                 places.append(place)
                 continue
-            marks = {place: f"matches {pattern}, but too early" for place in self._places(pattern) if place not in places}
+            marks = {
+                place: f"matches {pattern}, but too early" for place in self._places(pattern) if place not in places
+            }
             marks = (marks or self._nearest(pattern, rest)) | dict.fromkeys(places, "matched")
             self._fail(f"expected {pattern}{f' after number {places[-1]}' if places else ''}", marks)
         return self._some(self[place] for place in places)

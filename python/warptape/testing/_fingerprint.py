@@ -24,7 +24,9 @@ _VOLATILE = (
     *("PYTEST_*", "_", "PWD", "OLDPWD", "SHLVL", "SSH_*", "TMUX*", "STY", "WINDOW*", "TERM_SESSION_ID", "VSCODE_*"),
     *("XDG_SESSION_*", "DBUS_*", "COLUMNS", "LINES", "MAKEFLAGS", "MAKELEVEL", "MFLAGS"),
 )
-_INTERPRETER = re.compile(r"(python|pypy|perl|ruby|julia|node|java|lua|torchrun|mpirun|mpiexec|srun|env|\w{0,2}sh)[\d.]*")
+_INTERPRETER = re.compile(
+    r"(python|pypy|perl|ruby|julia|node|java|lua|torchrun|mpirun|mpiexec|srun|env|\w{0,2}sh)[\d.]*"
+)
 _LIBRARY = re.compile(rb"(?:=> |^\s*)(/.*) \(0x[0-9a-f]+\)$", re.MULTILINE)
 # Two writes within one tick of the file system's clock leave the same times.
 _SETTLED_NS = 2_000_000_000

@@ -23,7 +23,9 @@ def _by_graph(rows: Iterable[_Row]) -> dict[tuple[int, int], list[_Row]]:
 
 def _assemble(timeline: Timeline, nodes: dict[int, Event], edges: list[_Row], parent: int | None, title: str) -> Graph:
     own = {number: node for number, node in sorted(nodes.items()) if node.parent == parent}
-    pairs = {(own[row["from_node"]], own[row["to_node"]]): row["programmatic"] for row in edges if row["to_node"] in own}
+    pairs = {
+        (own[row["from_node"]], own[row["to_node"]]): row["programmatic"] for row in edges if row["to_node"] in own
+    }
     children = {
         node: _assemble(timeline, nodes, edges, number, f"nodes of a child graph {title}")
         for number, node in own.items()
@@ -33,7 +35,9 @@ def _assemble(timeline: Timeline, nodes: dict[int, Event], edges: list[_Row], pa
     return Graph(listed, pairs, children, (pair for pair, programmatic in pairs.items() if programmatic))
 
 
-def cuda_graphs(timeline: Timeline, events: list[Event], period: tuple[int | None, int, int], title: str) -> list[Graph]:
+def cuda_graphs(
+    timeline: Timeline, events: list[Event], period: tuple[int | None, int, int], title: str
+) -> list[Graph]:
     """Those that these events launched, as last launched; and those only instantiated or updated in the period."""
     process, start_ns, end_ns = period
     nodes, edges = _by_graph(timeline.rows("graph_node")), _by_graph(timeline.rows("graph_edge"))

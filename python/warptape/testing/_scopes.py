@@ -63,7 +63,9 @@ class Scope:
         fitting = {whole for whole, rest in below.items() if (rest == path if anchored else rest.endswith(f"/{path}"))}
         if not fitting:
             alike = difflib.get_close_matches(f"/{path}", below.values(), 1, 0.3)
-            self._fail(f"there is no scope {path!r} {self._title}" + (f"; nearest is {alike[0][1:]!r}" if alike else ""))
+            self._fail(
+                f"there is no scope {path!r} {self._title}" + (f"; nearest is {alike[0][1:]!r}" if alike else "")
+            )
         return [row for row in self._ranges if row["scope"] in fitting]
 
     def _fail(self, problem: str) -> None:

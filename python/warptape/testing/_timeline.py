@@ -52,7 +52,9 @@ class Timeline:
     def __init__(self, tape: Tape) -> None:
         self.tape = tape
         self._columns = {
-            kind: frozenset([*_reading.columns(tape._reader, table.encode(), None), *_ADDED.get(kind, ()), "kind", "start_ns"])
+            kind: frozenset(
+                [*_reading.columns(tape._reader, table.encode(), None), *_ADDED.get(kind, ()), "kind", "start_ns"]
+            )
             for kind, table in _TABLES.items()
         }
         calls = self._calls()
