@@ -14,7 +14,7 @@ from .errors import Error
 __version__ = _library.recorder.version
 _dynamo.register()
 
-# `open` is left out, so that a star import does not hide the built-in one.
+# `open` and `inspect` are left out, so that a star import does not hide Python's own.
 __all__ = [
     "Availability",
     "Error",
@@ -25,7 +25,6 @@ __all__ = [
     "counter",
     "errors",
     "flush",
-    "inspect",
     "is_recording",
     "mark",
     "record",

@@ -97,10 +97,10 @@ static struct wt_register_set needed_after(const struct solver *solver, size_t i
     return needed;
 }
 
-static void step_over_call(struct solver *solver, struct state *callee, enum problem problem,
+static void step_over_call(struct solver *solver, struct state *callee, enum problem problem, bool certain,
                            struct wt_register_set *needed) {
     if (problem == ACTUAL) solver->changed |= unite(&callee->returned, needed);
-    keep_those(needed, &callee->needed[ALL_NEEDED], true);
+    if (certain) keep_those(needed, &callee->needed[ALL_NEEDED], true);
     unite(needed, &callee->needed[NOTHING_NEEDED]);
 }
 
@@ -110,7 +110,8 @@ static void solve_block(struct solver *solver, size_t index, enum problem proble
     for (size_t i = block->count; i--;) {
         const struct wt_instruction *instruction = wt_block_instruction(solver->flow, index, i);
         const size_t callee = wt_flow_callee(solver->flow, instruction);
-        if (callee != WT_NO_INDEX) step_over_call(solver, &solver->states[callee], problem, &needed);
+        if (callee != WT_NO_INDEX)
+            step_over_call(solver, &solver->states[callee], problem, !instruction->guard, &needed);
         wt_instruction_registers(instruction, &read, &written);
         /* A write under a predicate may leave the old value. */
         if (!instruction->guard) keep_those(&needed, &written, false);

@@ -177,6 +177,8 @@ static void one_call_does_not_keep_the_values_of_another_alive(void **state WT_U
     expect_live(0, "R1-R4");
     expect_live(2, "R1-R4 R9");
     expect_live(6, "R1-R5 R9");
+    analyse("@P0 CALL.REL 0x30\nSTS [RZ], R5\nEXIT\nMOV R5, RZ\nRET.REL R2 0x0");
+    expect_live(0, "R1-R3 R5 P0");
 }
 
 static void spills_are_unknown_without_the_compilers_marks(void **state WT_UNUSED) {
