@@ -68,7 +68,7 @@ def test_every_figure_is_cuobjdumps_on_six_architectures(nvcc, differences, insp
     nvcc("-fatbin", "-DEVERYTHING", *targets, FILES / "kernels.cu", "-o", "six.fatbin")
     assert differences(tmp_path / "six.fatbin") == []
     kernels = inspect("six.fatbin")["kernels"]
-    assert sorted({kernel["arch"] for kernel in kernels}) == sorted(arches) and len(kernels) == 34
+    assert sorted({kernel["arch"] for kernel in kernels}) == sorted(arches) and len(kernels) == 40
     assert [kernel["cluster"] for kernel in kernels if "cluster" in kernel] == [[2, 1, 1]] * 4
 
 
@@ -78,13 +78,14 @@ def test_every_figure_is_cuobjdumps_in_both_abis(differences, name, tmp_path):
 
 
 def test_relocatable_code_before_and_after_linking(nvcc, inspect, tmp_path):
-    nvcc("-dc", "-arch=sm_80", "-Xcompiler=-fPIC", FILES / "kernels.cu", "-o", "kernels.o")
-    nvcc("-dlink", "-arch=sm_80", "-Xcompiler=-fPIC", "kernels.o", "-o", "linked.o")
+    nvcc("-dc", "-DEVERYTHING", "-arch=sm_80", "-Xcompiler=-fPIC", FILES / "kernels.cu", "-o", "kernels.o")
+    nvcc("-dlink", "-Xnvlink=--ignore-host-info", "-arch=sm_80", "-Xcompiler=-fPIC", "kernels.o", "-o", "linked.o")
     subprocess.run(["cc", "-shared", "kernels.o", "linked.o", "-o", "libkernels.so"], check=True, cwd=tmp_path)
     for name, kind, stack in [("kernels.o", "object", None), ("libkernels.so", "library", 400)]:
         found = inspect(name, "--name", "stacked", "--gpu", "H100")
         assert (found["kind"], found["gpu"]["runs"]) == (kind, "jit")
         assert [(kernel.get("stack_bytes"), kernel["frame_bytes"]) for kernel in found["kernels"]] == [(stack, 400)]
+        assert pick(inspect(name, "--name", "hidden")["kernels"], "name") == ["hidden(int*)"]
 
 
 def test_an_executable_with_padding_between_its_fatbins(inspect, tmp_path):
@@ -130,6 +131,12 @@ def test_a_directory_of_bare_files_as_in_tritons_cache(inspect, tmp_path):
         ("2/add.cubin", "sm_100f"),
         ("3/add.ptx", "sm_80"),
     ]
+
+
+def test_a_file_large_enough_for_threads_keeps_its_order(inspect, tmp_path):
+    (tmp_path / "many.fatbin").write_bytes((FILES / "zstd.fatbin").read_bytes() * 400)
+    once, many = (inspect(path)["kernels"] for path in (FILES / "zstd.fatbin", "many.fatbin"))
+    assert pick(many, "name", "arch", "registers") == 400 * pick(once, "name", "arch", "registers")
 
 
 def test_filters(inspect, run):

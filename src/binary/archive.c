@@ -16,6 +16,7 @@ struct archive {
 /* Decimal digits, padded with spaces. */
 static bool parse_field(struct wt_cursor field, uint64_t *value) {
     char digits[NAME_BYTES + 1] = "";
+    if (!field.at) return false;
     memcpy(digits, field.at, field.left);
     digits[strcspn(digits, " ")] = '\0';
     return wt_parse_integer(digits, value);
@@ -26,7 +27,7 @@ static const char *name_member(const struct archive *archive, struct wt_cursor n
     if (*name.at == '/' && parse_field(wt_cursor_slice(name, 1, NAME_BYTES - 1), &offset) &&
         offset < archive->long_names.left)
         name = wt_cursor_slice(archive->long_names, offset, wt_min(archive->long_names.left - offset, MOST_NAME_BYTES));
-    const uint8_t *line_end = memchr(name.at, '\n', name.left);
+    const uint8_t *line_end = name.left ? memchr(name.at, '\n', name.left) : NULL;
     size_t length = line_end ? (size_t)(line_end - name.at) : name.left;
     while (length && (name.at[length - 1] == ' ' || name.at[length - 1] == '/')) length--;
 

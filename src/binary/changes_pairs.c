@@ -16,11 +16,12 @@ struct candidate {
 struct candidates {
     struct candidate *items;
     size_t count, capacity;
+    struct wt_copies keys;
 };
 
 /* nvcc puts hashes of a file's path and contents in the names of what is private to that file. */
 static void mask_hashes(char *key) {
-    if (!strstr(key, "_INTERNAL_") && !strstr(key, "__nv_static_") && !strstr(key, "_GLOBAL__N_")) return;
+    if (!strstr(key, "_INTERNAL_") && !strstr(key, "_GLOBAL__N_")) return;
     for (char *at = key; (at = strchr(at, '_'));)
         if (strspn(++at, "0123456789abcdef") >= HASH_DIGITS) memset(at, '0', HASH_DIGITS);
 }
@@ -49,7 +50,8 @@ static int by_key_and_place(const void *left, const void *right) {
 static bool list_candidates(const struct wt_inventory *inventory, struct candidates *list) {
     if (!WT_RESERVE(list, inventory->kernels.count)) return false;
     for (size_t i = 0; i < inventory->kernels.count; i++) {
-        char *key = strdup(inventory->kernels.items[i]->name);
+        const char *name = inventory->kernels.items[i]->name;
+        char *key = wt_copies_keep(&list->keys, name, strlen(name));
         if (!key) return false;
         mask_hashes(key);
         list->items[list->count++] = (struct candidate){inventory->kernels.items[i], key, i};
@@ -65,10 +67,7 @@ static bool add_row(struct wt_changes *changes, const struct wt_listed_kernel *b
 static void drop_paired(struct candidates *list) {
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++)
-        if (list->items[i].kernel)
-            list->items[kept++] = list->items[i];
-        else
-            free(list->items[i].key);
+        if (list->items[i].kernel) list->items[kept++] = list->items[i];
     list->count = kept;
 }
 
@@ -100,9 +99,9 @@ bool wt_changes_pair(struct wt_changes *changes) {
         for (size_t i = 0; i < lists[side].count; i++) {
             const struct wt_listed_kernel *kernel = lists[side].items[i].kernel;
             fits = fits && add_row(changes, side ? NULL : kernel, side ? kernel : NULL);
-            free(lists[side].items[i].key);
         }
         free(lists[side].items);
+        wt_copies_deinit(&lists[side].keys);
     }
     return fits;
 }

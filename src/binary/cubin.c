@@ -146,7 +146,7 @@ static struct wt_error *find_kernels(struct parser *parser) {
         struct wt_error *error = add_kernel(parser, i, blank);
         if (error) return error;
     }
-    parser->kernel_of_section = calloc(parser->header.section_count + cubin->symbols.count, sizeof(void *));
+    parser->kernel_of_section = calloc(parser->header.section_count + cubin->symbols.count + 1, sizeof(void *));
     if (!parser->kernel_of_section) return wt_error_no_memory();
     parser->kernel_of_symbol = parser->kernel_of_section + parser->header.section_count;
     for (size_t i = 0; i < cubin->kernels.count; i++) {
@@ -164,14 +164,15 @@ static const char *after(const char *text, const char *prefix) {
 }
 
 /* `name` follows ".nv.". Of these sections only the size matters, and most have no bytes in the file. */
-static void count_memory(struct wt_cubin_facts *facts, struct wt_cubin_kernel *kernel, const char *name,
-                         uint64_t size) {
+static void count_memory(struct wt_cubin *cubin, struct wt_cubin_kernel *kernel, const char *name, uint64_t size) {
+    struct wt_cubin_facts *facts = &cubin->facts;
     const char *bank_name = after(name, "constant");
     if (bank_name && isdigit((unsigned char)*bank_name)) {
         char *end;
         const unsigned long bank = strtoul(bank_name, &end, 10);
-        uint32_t *banks = !*end ? facts->constant_bytes : kernel ? kernel->resources.constant_bytes : NULL;
-        if (banks && bank < WT_CONSTANT_BANKS) banks[bank] = wt_min(size, UINT32_MAX);
+        if (bank >= WT_CONSTANT_BANKS) return;
+        if (!*end) facts->constant_bytes[bank] = wt_min(size, UINT32_MAX);
+        if (*end && kernel) kernel->resources.constant_bytes[bank] = wt_min(size, UINT32_MAX);
     }
     if (strcmp(name, "global") == 0 || strcmp(name, "global.init") == 0) wt_sum(&facts->global_bytes, size);
     if (kernel && after(name, "shared.")) wt_sum(&kernel->resources.shared_bytes, size);
@@ -185,7 +186,7 @@ static struct wt_error *read_section(struct parser *parser, struct wt_elf_sectio
     const bool notes = after(name, ".note.nv."), module_info = strcmp(name, ".nv.info") == 0;
     const bool kernel_info = kernel && after(name, ".nv.info.");
     if (!notes && !module_info && !kernel_info && strcmp(name, ".nv.compat") != 0) {
-        if (after(name, ".nv.")) count_memory(&cubin->facts, kernel, after(name, ".nv."), section.size);
+        if (after(name, ".nv.")) count_memory(cubin, kernel, after(name, ".nv."), section.size);
         return NULL;
     }
     const struct wt_cursor contents = contents_of(parser, section);

@@ -33,7 +33,7 @@ struct wt_elf_section wt_elf_section_at(struct wt_cursor table, uint64_t index);
 struct wt_cursor wt_elf_strings(struct wt_cursor table);
 /* NULL if the offset is outside. */
 static inline const char *wt_elf_string(struct wt_cursor strings, uint64_t offset) {
-    return (const char *)wt_cursor_slice(strings, offset, 1).at;
+    return offset < strings.left ? (const char *)wt_cursor_slice(strings, offset, 1).at : NULL;
 }
 
 #endif

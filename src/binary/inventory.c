@@ -44,11 +44,21 @@ static struct wt_kernel_name remember(struct job *job, struct wt_cursor symbol, 
     return known;
 }
 
+/* In relocatable code, a static kernel's symbol follows "__nv_static_", a length, and a module's id of that length. */
+static const char *without_module(const char *symbol) {
+    static const char prefix[] = "__nv_static_";
+    if (strncmp(symbol, prefix, strlen(prefix)) != 0) return symbol;
+    char *rest;
+    const unsigned long length = strtoul(symbol + strlen(prefix), &rest, 10);
+    const size_t left = strlen(rest);
+    return length < left && length + 2 < left && rest[length + 1] == '_' ? rest + length + 2 : symbol;
+}
+
 /* The name is NULL when out of memory. */
 static struct wt_kernel_name name_kernel(struct job *job, struct wt_cursor symbol) {
     struct wt_kernel_name known = remember(job, symbol, NULL);
     if (known.name || !known.symbol) return known;
-    char *name = wt_demangle(known.symbol);
+    char *name = wt_demangle(without_module(known.symbol));
     known = remember(job, symbol, name && strlen(name) > MOST_EXPANSION * symbol.left ? known.symbol : name);
     free(name);
     return known;

@@ -55,6 +55,7 @@ bool wt_ptx_header(struct wt_cursor text, uint64_t *version, struct wt_arch *arc
 
 /* Whether nothing but the linkage of a definition stands on the last line of the text. */
 static bool ends_in_linkage(struct wt_cursor text) {
+    if (!text.at) return false;
     const uint8_t *line_end = memrchr(text.at, '\n', text.left);
     if (line_end) wt_cursor_take(&text, (size_t)(line_end - text.at));
     if (memmem(text.at, text.left, "//", 2)) return false;

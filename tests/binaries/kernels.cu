@@ -35,6 +35,9 @@ struct Big {
 __global__ void big(const __grid_constant__ Big in, char *out) { *out = in.bytes[*out]; }
 
 __device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+static __global__ void hidden(int *a) { *a = 2; }
+void *address_of_hidden() { return (void *)hidden; }
+
 __global__ void recursive(int *a) { *a = fibonacci(*a); }
 
 #if ARCH >= 900
