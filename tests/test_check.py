@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from checks import pick
+from harness import until
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples/pipeline-tape"
 
@@ -87,6 +88,35 @@ def test_a_gate_that_cannot_see_fails(record, play):
     plain = record(*play("launch empty sync")).path
     check(record, plain, *limit, status=0)
     assert "no steps" in failures(check(record, plain, *budgets(record, "launches = 9/step"), status=1))[0][1]
+
+
+def test_a_budget_never_holds_for_lack_of_anything_to_measure(record, play):
+    path = record.folder / "both"
+    record(*play("push old launch other sync pop"), path=path)
+    record(*play("spin 5 repeat 8 { push step launch empty pop } sync"), path=path)
+    text = (
+        "[kernel other]\nkernels = 9\n[scope old]\nlaunches = 9\n"
+        "[kernel spin]\nkernel-time = 1s/step\ncommunication-time = 1s\nkernels = 0/step"
+    )
+    messages = [message for _, message in failures(check(record, path, *budgets(record, text), status=1))]
+    words = ["no such kernel", "no such scope", "in no step", "NCCL"]
+    assert len(messages) == len(words) and all(map(str.__contains__, messages, words)), messages
+    assert "outside the steps" in record.warptape("diff", path, path).stderr
+
+
+def test_a_watched_run_is_held_by_the_steps_of_its_windows(record, play):
+    script = "launch empty sync print ready wait repeat 30 { push step launch empty launch other sync pop }"
+    watched = record.start(*play(script), mode="watch")
+    watched.expect("ready")
+    until(lambda: watched.rows("tracing"), "the stream to begin")
+    assert watched.ctl("trace", "--launches", "21").returncode == 0
+    watched.proceed()
+    path = watched.finish().path
+    checks = check(record, path, "--baseline", path, *budgets(record, "launches = 2/step"), status=0)
+    assert [row["value"] for row in checks if row.get("measure") == "launches"] == [2, 2]
+    for flags in [budgets(record, "kernels = 30"), ["--baseline", path, "--whole-run"]]:
+        assert "only part of the run" in failures(check(record, path, *flags, status=1))[0][1]
+        check(record, path, *flags, "--window", "1", status=0)
 
 
 def test_markdown_and_junit_keep_names_as_text(record):

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-/* For a normal distribution: from the median deviation to the standard one, and from a mean's error to a median's. */
-#define ROBUST_FACTOR (1.4826 * 1.2533)
+/* For a normal distribution: from the quartiles' distance to the deviation, and from a mean's error to a median's. */
+#define ROBUST_FACTOR (1.2533 / 1.349)
 
 void wt_batches_add(struct wt_batches *batches, unsigned batch, uint64_t amount) {
     wt_sum(&batches->sums[batch], amount);
@@ -28,28 +28,24 @@ static int compare_reals(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static double median_of(double *values, unsigned count) {
-    qsort(values, count, sizeof *values, compare_reals);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 static double total_of(const struct wt_batches *batches) {
     double total = 0;
     for (size_t i = 0; i < WT_BATCHES; i++) total += (double)batches->sums[i];
     return total;
 }
 
-static struct wt_amount describe(double mean, double calls, double *values, unsigned count) {
+/* By quartiles, since a median deviation is near 0 wherever just over half of the values agree. */
+static struct wt_amount describe(double mean, double calls, double *values, unsigned count, double sample_size) {
     struct wt_amount amount = {.known = true, .mean = mean, .median = mean, .calls = calls, .samples = count};
-    if (count < WT_LEAST_SAMPLES) return amount;
-    amount.median = median_of(values, count);
+    if (count < 2) return amount;
+    qsort(values, count, sizeof *values, compare_reals);
+    const unsigned quarter = (count - 1) / 4;
     double squares = 0;
-    for (unsigned i = 0; i < count; i++) {
-        squares += (values[i] - mean) * (values[i] - mean);
-        values[i] = fabs(values[i] - amount.median);
-    }
+    for (unsigned i = 0; i < count; i++) squares += (values[i] - mean) * (values[i] - mean);
+    amount.sample_size = sample_size;
+    amount.median = (values[(count - 1) / 2] + values[count / 2]) / 2;
     amount.error = sqrt(squares / (count - 1) / count);
-    amount.robust_error = ROBUST_FACTOR * median_of(values, count) / sqrt(count);
+    amount.robust_error = ROBUST_FACTOR * (values[count - 1 - quarter] - values[quarter]) / sqrt(count);
     return amount;
 }
 
@@ -60,7 +56,7 @@ struct wt_amount wt_batches_per_step(const struct wt_batches *batches, const uin
         all += (double)steps[i];
         if (steps[i]) values[count++] = (double)batches->sums[i] / (double)steps[i];
     }
-    return count ? describe(total_of(batches) / all, (double)batches->calls / all, values, count)
+    return count ? describe(total_of(batches) / all, (double)batches->calls / all, values, count, all / count)
                  : (struct wt_amount){0};
 }
 
@@ -69,5 +65,5 @@ struct wt_amount wt_batches_in_all(const struct wt_batches *batches) {
     const unsigned full = (unsigned)(batches->calls >> batches->shift);
     const double calls = (double)batches->calls;
     for (unsigned i = 0; i < full; i++) values[i] = ldexp((double)batches->sums[i] * calls, -(int)batches->shift);
-    return describe(total_of(batches), calls, values, full);
+    return describe(total_of(batches), calls, values, full, ldexp(1, (int)batches->shift));
 }

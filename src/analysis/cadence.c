@@ -52,8 +52,16 @@ static bool count_ranges(void *context, const struct wt_batch *batch) {
     return true;
 }
 
-static bool join_family(struct wt_families *families, struct wt_bytes *path, uint32_t id, uint32_t parent,
-                        const char *name, bool one_off) {
+/* Each of them repeats its scopes for itself. */
+static uint64_t processes_with_scopes(const struct wt_pass *pass) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < pass->source_count; i++)
+        count += pass->chosen_streams[i] && pass->sources[i].stream->tallies[WT_KIND_RANGE].rows;
+    return wt_max(count, 1);
+}
+
+static bool join_family(struct wt_scope_paths *families, struct wt_bytes *path, uint32_t id, uint32_t parent,
+                        const char *name, bool counts) {
     size_t length = 0;
     const char *outer = wt_intern_get(&families->paths, parent, &length);
     /* Endless recursion must not make paths grow without bound. */
@@ -64,7 +72,7 @@ static bool join_family(struct wt_families *families, struct wt_bytes *path, uin
     wt_bytes_clear(path);
     if (outer) wt_bytes_append(path, outer, length);
     if (outer) wt_bytes_append(path, "/", 1);
-    if (one_off)
+    if (counts)
         wt_append_pattern(path, name);
     else
         wt_bytes_append(path, name, strlen(name) + 1);
@@ -79,7 +87,7 @@ static bool join_family(struct wt_families *families, struct wt_bytes *path, uin
 struct wt_error *wt_cadence_begin(struct wt_cadence *cadence, struct wt_pass *pass) {
     const struct wt_dictionary *dictionary = pass->dictionary;
     const size_t count = wt_dictionary_count(dictionary, WT_KIND_SCOPE);
-    struct wt_families *families = &cadence->families;
+    struct wt_scope_paths *families = &cadence->families;
     struct census names = {dictionary, NULL,
                            calloc(wt_dictionary_count(dictionary, WT_KIND_STRING) + 1, sizeof(struct use))};
     families->of_scope = calloc(count + 1, sizeof *families->of_scope);
@@ -91,11 +99,13 @@ struct wt_error *wt_cadence_begin(struct wt_cadence *cadence, struct wt_pass *pa
     cadence->stream_count = pass->source_count;
     struct wt_error *error = wt_cadence_scan(pass, WT_KIND_BIT(WT_KIND_RANGE), count_ranges, &names);
     struct wt_bytes path = {0};
+    const uint64_t processes = processes_with_scopes(pass);
     for (uint32_t id = 1; !error && id <= count; id++) {
         const struct wt_scope *scope = wt_dictionary_scope(dictionary, id);
-        const bool one_off = names.uses[scope->name].count <= pass->report->processes.count;
-        if (!join_family(families, &path, id, families->of_scope[scope->parent], wt_name_text(dictionary, scope->name),
-                         one_off))
+        const char *name = wt_name_text(dictionary, scope->name);
+        /* A step's number comes again in every epoch. */
+        const bool counts = names.uses[scope->name].count <= processes || wt_name_suggests_step(name);
+        if (!join_family(families, &path, id, families->of_scope[scope->parent], name, counts))
             error = wt_error_no_memory();
     }
     free(path.items);
@@ -105,15 +115,16 @@ struct wt_error *wt_cadence_begin(struct wt_cadence *cadence, struct wt_pass *pa
 
 /* The repeating scope that was open longest, or rather one that calls itself a step. */
 static struct wt_error *choose_family(struct wt_cadence *cadence, struct wt_pass *pass) {
-    const struct wt_families *families = &cadence->families;
+    const struct wt_scope_paths *families = &cadence->families;
     struct census census = {pass->dictionary, families->of_scope,
                             calloc(wt_intern_count(&families->paths) + 1, sizeof(struct use))};
     if (!census.uses) return wt_error_no_memory();
     struct wt_error *error = wt_cadence_scan(pass, WT_KIND_BIT(WT_KIND_RANGE), count_ranges, &census);
+    const uint64_t least = MIN_REPEATS * processes_with_scopes(pass);
     for (uint32_t id = 1; id <= wt_dictionary_count(pass->dictionary, WT_KIND_SCOPE); id++) {
         const uint32_t family = families->of_scope[id];
         const struct use *use = &census.uses[family];
-        if (use->count < MIN_REPEATS || wt_scope_is_of_a_library(pass->dictionary, id)) continue;
+        if (use->count < least || wt_scope_is_of_a_library(pass->dictionary, id)) continue;
         const bool named =
             wt_name_suggests_step(wt_name_text(pass->dictionary, wt_dictionary_scope(pass->dictionary, id)->name));
         if (named != cadence->certain ? !named : use->total_ns <= census.uses[cadence->family].total_ns) continue;

@@ -20,15 +20,16 @@ struct wt_beats_of {
     WT_ARRAY(uint32_t) calling;     /* those that have calls */
 };
 
-/* Scopes whose paths differ only in one-off numbers, as in "step 17/forward", are one family. */
-struct wt_families {
+/* Scopes whose paths differ only in numbers that count, as in "step 17/forward", are one family. Unlike those of
+ * families.h, these keep "layer1" and "layer2" apart, and have a path by which to match them in another run. */
+struct wt_scope_paths {
     uint32_t *of_scope;     /* 0 for no scope */
     struct wt_intern paths; /* by family, joined by "/" */
     WT_ARRAY(uint32_t) parents;
 };
 
 struct wt_cadence {
-    struct wt_families families;
+    struct wt_scope_paths families;
     enum wt_step_basis basis;
     uint32_t family;             /* of WT_BY_SCOPE; 0 if the caller named it */
     bool certain;                /* the program, or the caller, calls them steps */

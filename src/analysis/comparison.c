@@ -7,31 +7,47 @@
 #define KERNEL_FLOOR_NS 500.0
 /* Of all kernel time. */
 #define LEAST_SHARE 0.001
-/* Where noise could not be measured, only a change of this size counts. */
+/* Where there are too few samples to rule chance out, a change of this size still counts. */
 #define UNSAMPLED_TOLERANCE 0.25
 
-/* How many standard errors chance gives about once in a thousand, as Student's t does for so few samples. */
-static double reach_of(unsigned samples) { return 3.2 + 8.0 / samples; }
+/* How many standard errors chance gives about once in a thousand: Student's t, for two runs of so many samples. */
+static double reach_of(unsigned samples) { return samples == 2 ? 22.3 : samples == 3 ? 7.2 : 3.2 + 8.0 / samples; }
 
-/* A few outliers spoil the mean's error, and must not hide a shift in all the rest. */
-static bool exceeds_noise(struct wt_shift *change, double least) {
+/* A few outliers in either run spoil its mean, and must not hide a shift in all the rest. But what recurs every tenth
+ * step is an outlier among small batches and the rule among large ones, so only batches of like size have medians that
+ * compare. */
+static bool judge_by_medians(struct wt_shift *change, unsigned samples, double tolerance, double floor) {
+    struct wt_amount *a = &change->before, *b = &change->after;
+    if (samples < WT_ENOUGH_SAMPLES || fmax(a->sample_size, b->sample_size) > 2 * fmin(a->sample_size, b->sample_size))
+        return false;
+    const double noise = reach_of(samples) * hypot(a->robust_error, b->robust_error);
+    if (fabs(b->median - a->median) <= fmax(noise, fmax(floor, tolerance * a->median))) return false;
+    a->mean = a->median;
+    b->mean = b->median;
+    change->noise = noise;
+    change->by_medians = true;
+    return true;
+}
+
+static bool exceeds_noise(struct wt_shift *change, double tolerance, double floor) {
     const struct wt_amount *a = &change->before, *b = &change->after;
     const unsigned samples = (unsigned)wt_min(a->samples, b->samples);
-    const double difference = wt_shift_difference(change), shift = b->median - a->median;
-    if (samples < WT_LEAST_SAMPLES) return fabs(difference) > UNSAMPLED_TOLERANCE * a->mean;
-    const double plain = reach_of(samples) * hypot(a->error, b->error);
-    const double robust = reach_of(samples) * hypot(a->robust_error, b->robust_error);
-    const bool shifted = shift * difference > 0 && fabs(shift) > fmax(least, robust);
-    change->noise = shifted ? fmin(plain, robust) : plain;
-    return shifted || fabs(difference) > plain;
+    const double difference = fabs(wt_shift_difference(change));
+    if (samples > 1) change->noise = reach_of(samples) * hypot(a->error, b->error);
+    if (samples > 1 && difference > change->noise) return true;
+    if (samples < WT_ENOUGH_SAMPLES && difference > UNSAMPLED_TOLERANCE * a->mean) {
+        change->noise = -1;
+        return true;
+    }
+    return judge_by_medians(change, samples, tolerance, floor);
 }
 
 void wt_shift_judge(struct wt_shift *change, double tolerance, double floor) {
     change->noise = -1;
     change->verdict = WT_TREND_UNMEASURED;
     if (!change->before.known || !change->after.known) return;
+    const bool real = exceeds_noise(change, tolerance, floor);
     const double difference = wt_shift_difference(change), least = fmax(floor, tolerance * change->before.mean);
-    const bool real = exceeds_noise(change, least);
     change->verdict = fabs(difference) <= least ? WT_TREND_SAME
                       : !real                   ? WT_TREND_UNCLEAR
                       : difference > 0          ? WT_TREND_MORE
@@ -46,11 +62,12 @@ static int compare_changes(const void *left, const void *right) {
     const struct wt_shift *a = left, *b = right;
     const double first = fabs(wt_shift_difference(a)), second = fabs(wt_shift_difference(b));
     if (wt_trend_is_real(a->verdict) != wt_trend_is_real(b->verdict)) return wt_trend_is_real(a->verdict) ? -1 : 1;
-    return first != second ? (first < second) - (first > second) : strcmp(a->symbol, b->symbol);
+    return first != second ? (first < second) - (first > second) : strcmp(a->name, b->name);
 }
 
 static struct wt_shift alone(const struct wt_digest_entry *entry, enum wt_trend verdict) {
-    struct wt_shift change = {entry->name, entry->symbol, entry->wavers, {.known = true}, {.known = true}, -1, verdict};
+    struct wt_shift change = {entry->name, entry->symbol, entry->wavers, {.known = true}, {.known = true},
+                              -1,          verdict,       false};
     *(verdict == WT_TREND_NEW ? &change.after : &change.before) = entry->time;
     return change;
 }
@@ -69,7 +86,7 @@ static bool join(const struct wt_comparison *comparison, const struct wt_digest_
     for (size_t i = 0, j = 0; i < before->count || j < after->count;) {
         const int order = i == before->count  ? 1
                           : j == after->count ? -1
-                                              : strcmp(before->items[i].symbol, after->items[j].symbol);
+                                              : strcmp(before->items[i].name, after->items[j].name);
         const struct wt_shift change = order < 0   ? alone(&before->items[i], WT_TREND_GONE)
                                        : order > 0 ? alone(&after->items[j], WT_TREND_NEW)
                                                    : paired(comparison, &before->items[i], &after->items[j]);

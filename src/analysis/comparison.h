@@ -23,6 +23,7 @@ struct wt_shift {
     struct wt_amount before, after;
     double noise; /* a difference that chance may give; negative if that is not known */
     enum wt_trend verdict;
+    bool by_medians; /* outliers spoiled the means, so the medians have taken their place */
 };
 
 struct wt_shifts {

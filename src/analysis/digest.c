@@ -22,6 +22,7 @@ const struct wt_measure_facts wt_measures[WT_MEASURE_COUNT] = {
 };
 
 struct kernel {
+    const char *name;
     uint64_t symbol; /* WT_ABSENT for whole graphs */
     bool communicates;
     struct wt_batches time;
@@ -32,7 +33,8 @@ struct gathering {
     struct wt_cadence cadence;
     uint64_t steps[WT_BATCHES];
     struct wt_batches totals[WT_MEASURE_COUNT];
-    struct wt_map places;
+    struct wt_map places;   /* by symbol */
+    struct wt_intern names; /* numbered as the kernels are */
     WT_ARRAY(struct kernel) kernels;
     struct wt_batches *scopes; /* by family */
     uint64_t outside_ns;       /* of kernels that no step launched */
@@ -50,33 +52,37 @@ static void add(const struct gathering *all, struct wt_batches *batches, unsigne
         wt_batches_append(batches, amount);
 }
 
+/* Kernels go by name. A symbol would not do: in an anonymous namespace it holds a hash that changes with the build. */
 static struct kernel *kernel_of(struct gathering *all, uint64_t symbol) {
     const uint64_t place = wt_map_get(&all->places, symbol);
     if (place != WT_ABSENT) return &all->kernels.items[place];
-    const bool communicates = symbol != WT_ABSENT && wt_kernel_communicates(wt_pass_readable(&all->pass, symbol));
-    if (!wt_map_put(&all->places, symbol, all->kernels.count) ||
-        !WT_PUSH(&all->kernels, (struct kernel){.symbol = symbol, .communicates = communicates}))
-        return NULL;
-    return &all->kernels.items[all->kernels.count - 1];
+    const char *name = symbol == WT_ABSENT ? WHOLE_GRAPHS : wt_pass_readable(&all->pass, symbol);
+    const size_t number = wt_intern_add(&all->names, name, strlen(name));
+    if (!number || !wt_map_put(&all->places, symbol, number - 1)) return NULL;
+    const struct kernel first = {.name = name, .symbol = symbol, .communicates = wt_kernel_communicates(name)};
+    if (number > all->kernels.count && !WT_PUSH(&all->kernels, first)) return NULL;
+    return &all->kernels.items[number - 1];
 }
 
 static bool take_work(struct gathering *all, const struct wt_batch *batch, const struct wt_work *work) {
     const unsigned place = batch_of(all, batch->stream, wt_cadence_step_of(&all->cadence, batch->stream, work));
-    if (place == OUTSIDE && batch->kind != WT_KIND_COPY) wt_sum(&all->outside_ns, work->duration_ns);
-    if (place == OUTSIDE) return true;
     if (batch->kind == WT_KIND_COPY) {
-        add(all, &all->totals[WT_MEASURE_COPIED], place, ((const struct wt_copy *)work)->bytes);
+        if (place != OUTSIDE) add(all, &all->totals[WT_MEASURE_COPIED], place, ((const struct wt_copy *)work)->bytes);
         return true;
     }
     const bool whole = batch->kind == WT_KIND_GRAPH;
     struct kernel *kernel =
         kernel_of(all, whole ? WT_ABSENT : wt_pass_kernel_of(&all->pass, ((const struct wt_kernel *)work)->shape));
     if (!kernel) return false;
+    if (place == OUTSIDE) {
+        if (!kernel->communicates) wt_sum(&all->outside_ns, work->duration_ns);
+        return true;
+    }
     add(all, &kernel->time, place, work->duration_ns);
     add(all, &all->totals[WT_MEASURE_KERNELS], place, !whole);
     add(all, &all->totals[kernel->communicates ? WT_MEASURE_COMMUNICATION_TIME : WT_MEASURE_KERNEL_TIME], place,
         work->duration_ns);
-    const struct wt_families *families = &all->cadence.families;
+    const struct wt_scope_paths *families = &all->cadence.families;
     for (uint32_t family = families->of_scope[work->scope]; family && !kernel->communicates;
          family = families->parents.items[family])
         add(all, &all->scopes[family], place, work->duration_ns);
@@ -113,6 +119,7 @@ static struct wt_error *gather(struct gathering *all) {
     if (!(all->scopes = calloc(families, sizeof *all->scopes))) return wt_error_no_memory();
     memset(all->totals, 0, sizeof all->totals);
     wt_map_clear(&all->places);
+    wt_intern_clear(&all->names);
     all->kernels.count = all->outside_ns = 0;
     for (size_t stream = 0; stream < all->cadence.stream_count; stream++)
         for (size_t i = 0; i < all->cadence.streams[stream].steps.count; i++) {
@@ -128,12 +135,10 @@ static struct wt_amount amount_of(const struct gathering *all, const struct wt_b
     return all->cadence.basis ? wt_batches_per_step(batches, all->steps) : wt_batches_in_all(batches);
 }
 
-/* Something that merely repeats is the program's step only if most of the work lies in it. */
-static bool steps_hold(const struct gathering *all) {
-    if (!all->cadence.basis || all->cadence.certain) return true;
+static bool is_mostly_outside(const struct gathering *all) {
     const double inside_ns =
         amount_of(all, &all->totals[WT_MEASURE_KERNEL_TIME]).mean * (double)all->cadence.step_count;
-    return inside_ns >= (double)all->outside_ns;
+    return inside_ns < (double)all->outside_ns;
 }
 
 static struct wt_amount exactly(uint64_t value) {
@@ -147,7 +152,7 @@ static void pool_noise(struct wt_amount *total, const struct wt_digest_entries *
     for (const struct wt_digest_entry *kernel = kernels->items; kernel < kernels->items + kernels->count; kernel++) {
         if (kernel->wavers != wavers) continue;
         squares += kernel->time.error * kernel->time.error;
-        if (kernel->time.samples < WT_LEAST_SAMPLES) unsampled += kernel->time.mean;
+        if (kernel->time.samples < WT_ENOUGH_SAMPLES) unsampled += kernel->time.mean;
     }
     total->median = total->mean;
     total->error = total->robust_error = sqrt(squares);
@@ -188,11 +193,20 @@ static void list_totals(const struct gathering *all, struct wt_digest *digest) {
             (!wt_report_captured(digest->report, optional[i].capture) ||
              !(wt_selection_kinds(&all->pass) & WT_KIND_BIT(optional[i].kind))))
             totals[optional[i].measure] = (struct wt_amount){0};
-    if (wt_map_get(&all->places, WT_ABSENT) != WT_ABSENT) totals[WT_MEASURE_KERNELS] = (struct wt_amount){0};
+    const uint64_t graphs = wt_map_get(&all->places, WT_ABSENT);
+    if (graphs != WT_ABSENT && all->kernels.items[graphs].time.calls)
+        totals[WT_MEASURE_KERNELS] = (struct wt_amount){0};
+}
+
+/* A window that was asked for is all that was meant. */
+static bool has_gaps(const struct wt_report *report) {
+    for (size_t i = 0; report->filter.window == WT_ABSENT && i < report->processes.count; i++)
+        if (report->processes.items[i].watched) return true;
+    return wt_report_interruptions(report) > 0;
 }
 
 static int compare_entries(const void *left, const void *right) {
-    return strcmp(((const struct wt_digest_entry *)left)->symbol, ((const struct wt_digest_entry *)right)->symbol);
+    return strcmp(((const struct wt_digest_entry *)left)->name, ((const struct wt_digest_entry *)right)->name);
 }
 
 static bool list(struct gathering *all, struct wt_digest *digest) {
@@ -200,13 +214,16 @@ static bool list(struct gathering *all, struct wt_digest *digest) {
     const struct wt_intern *paths = &all->cadence.families.paths;
     digest->basis = all->cadence.basis;
     digest->steps = all->cadence.step_count;
+    digest->partial = !digest->basis && has_gaps(digest->report);
+    digest->mostly_outside = is_mostly_outside(all);
     if (digest->basis == WT_BY_SCOPE && all->cadence.family)
         digest->step_scope = wt_pass_keep(pass, strdup(wt_intern_get(paths, all->cadence.family, NULL)));
     for (const struct kernel *kernel = all->kernels.items; kernel < all->kernels.items + all->kernels.count; kernel++) {
-        const bool whole = kernel->symbol == WT_ABSENT;
-        const struct wt_digest_entry entry = {whole ? WHOLE_GRAPHS : wt_pass_readable(pass, kernel->symbol),
-                                              whole ? WHOLE_GRAPHS : wt_name_text(pass->dictionary, kernel->symbol),
-                                              kernel->communicates, amount_of(all, &kernel->time)};
+        if (!kernel->time.calls) continue;
+        const char *symbol =
+            kernel->symbol == WT_ABSENT ? kernel->name : wt_name_text(pass->dictionary, kernel->symbol);
+        const struct wt_digest_entry entry = {kernel->name, symbol, kernel->communicates,
+                                              amount_of(all, &kernel->time)};
         if (!WT_PUSH(&digest->kernels, entry)) return false;
     }
     for (size_t family = 1; family <= wt_intern_count(paths); family++) {
@@ -229,7 +246,8 @@ static struct wt_error *read_rows(struct gathering *all, const struct wt_digest_
     if (!error) error = wt_cadence_begin(&all->cadence, pass);
     if (!error && !query->whole_run) error = wt_cadence_find_steps(&all->cadence, pass, query->step_scope);
     if (!error) error = gather(all);
-    if (error || wt_filter_picks_work(&query->filter) || steps_hold(all)) return error;
+    /* Something that merely repeats is the program's step only if most of the work lies in it. */
+    if (error || all->cadence.certain || wt_filter_picks_work(&query->filter) || !is_mostly_outside(all)) return error;
     wt_cadence_forget_steps(&all->cadence);
     return gather(all);
 }
@@ -248,6 +266,7 @@ struct wt_error *wt_digest_create(struct wt_tape *tape, const struct wt_digest_q
         error = wt_pass_end(&all.pass, error, &digest->texts);
         wt_cadence_deinit(&all.cadence);
         wt_map_deinit(&all.places);
+        wt_intern_deinit(&all.names);
         free(all.kernels.items);
         free(all.scopes);
     }

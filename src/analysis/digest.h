@@ -10,11 +10,13 @@ struct wt_amount {
     bool known;
     double mean, median;
     double calls;
-    unsigned samples;           /* with too few, the next two are not known */
+    unsigned samples;           /* with fewer than two, the rest is not known */
+    double sample_size;         /* in steps, or calls */
     double error, robust_error; /* standard errors, of the mean and of the median */
 };
 
-enum { WT_LEAST_SAMPLES = 4 };
+/* Fewer samples give only a poor idea of the noise. */
+enum { WT_ENOUGH_SAMPLES = 4 };
 
 enum wt_measure {
     WT_MEASURE_TIME,
@@ -37,13 +39,13 @@ extern const struct wt_measure_facts {
 } wt_measures[WT_MEASURE_COUNT];
 
 struct wt_digest_entry {
-    const char *name, *symbol; /* a scope's are both its path */
+    const char *name, *symbol; /* a scope's are both its path; of kernels that share a name, the first's symbol */
     bool wavers;
     struct wt_amount time;
 };
 
 struct wt_digest_entries {
-    struct wt_digest_entry *items; /* by symbol */
+    struct wt_digest_entry *items; /* by name */
     size_t count, capacity;
 };
 
@@ -52,6 +54,8 @@ struct wt_digest {
     enum wt_step_basis basis;
     const char *step_scope; /* of WT_BY_SCOPE */
     uint64_t steps;         /* of all processes */
+    bool mostly_outside;    /* most of the kernel time lies in no step */
+    bool partial;           /* it stands for the whole run, but has only what happened to be traced */
     struct wt_amount totals[WT_MEASURE_COUNT];
     struct wt_digest_entries kernels, scopes;
     struct wt_report *texts; /* owns the names */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define PARTIAL "only part of the run was traced; go by steps, or choose a --window"
+
 /* `trouble` may be NULL. */
 static bool add(struct wt_gate *gate, struct wt_check check, const char *trouble) {
     if (!WT_RESERVE(&gate->checks, gate->checks.count + 1) || (trouble && !(check.trouble = strdup(trouble))))
@@ -28,6 +30,13 @@ bool wt_gate_hold_tape(struct wt_gate *gate, const char *name, const struct wt_d
     return add(gate, (struct wt_check){.standard = WT_AGAINST_TAPE, .name = name, .passed = !trouble}, trouble);
 }
 
+/* What passes only for lack of evidence must not look as if it had held. */
+static const char *remark_on(const struct wt_shift *change) {
+    if (change->verdict == WT_TREND_UNCLEAR && wt_shift_difference(change) > 0)
+        return "which may be noise; a longer run would tell";
+    return change->by_medians && change->verdict == WT_TREND_MORE ? "in the median" : NULL;
+}
+
 static struct wt_check check_of(const struct wt_comparison *comparison, const struct wt_shift *change,
                                 enum wt_measure measure) {
     return (struct wt_check){.standard = WT_AGAINST_BASELINE,
@@ -36,7 +45,8 @@ static struct wt_check check_of(const struct wt_comparison *comparison, const st
                              .per_step = comparison->after->basis && measure != WT_MEASURE_MEMORY,
                              .measured = change->after.known,
                              .value = change->after.mean,
-                             .reference = change->before.mean};
+                             .reference = change->before.mean,
+                             .remark = remark_on(change)};
 }
 
 /* A kernel that only runs more often may have taken over from another, as after autotuning. That is for the totals to
@@ -58,8 +68,11 @@ bool wt_gate_hold_to_baseline(struct wt_gate *gate, const struct wt_comparison *
             continue;
         if (change.wavers) wt_shift_judge(&change, time_tolerance, 0);
         struct wt_check check = check_of(comparison, &change, measure);
-        check.passed &= check.measured;
-        if (!add(gate, check, check.measured ? NULL : "the baseline has it and this run does not")) return false;
+        const char *trouble = comparison->before->partial || comparison->after->partial ? PARTIAL
+                              : check.measured                                          ? NULL
+                                               : "the baseline has it and this run does not";
+        check.passed &= !trouble;
+        if (!add(gate, check, trouble)) return false;
     }
     for (size_t i = 0; i < comparison->kernels.count; i++) {
         const struct wt_shift *kernel = &comparison->kernels.items[i];
@@ -72,6 +85,20 @@ bool wt_gate_hold_to_baseline(struct wt_gate *gate, const struct wt_comparison *
     return true;
 }
 
+/* Names are matched against all that a directory holds, so they may be those of another run. */
+static const char *blind_spot(const struct wt_budget *budget, const struct wt_digest *digest) {
+    const struct wt_report *report = digest->report;
+    const struct wt_amount *amount = &digest->totals[budget->measure];
+    if (budget->subject == WT_OF_KERNEL && !report->kernels.count) return "no such kernel ran in this run";
+    if (budget->subject == WT_OF_SCOPE && !report->scopes.count) return "this run has no such scope";
+    if (budget->per_step && !digest->basis) return "no steps were found; name their scope with --step";
+    if (digest->partial) return PARTIAL;
+    if (!amount->known) return "the recording does not measure it";
+    if (budget->subject != WT_OF_KERNEL || budget->measure == WT_MEASURE_KERNELS || amount->calls > 0) return NULL;
+    return digest->kernels.count ? "NCCL's kernels have communication-time, and all others kernel-time"
+                                 : "it ran in no step; give a limit without /step";
+}
+
 static bool hold(struct wt_gate *gate, const struct wt_budget *budget, const struct wt_digest *digest,
                  const struct wt_error *error) {
     struct wt_check check = {.standard = WT_AGAINST_BUDGET,
@@ -80,13 +107,10 @@ static bool hold(struct wt_gate *gate, const struct wt_budget *budget, const str
                              .measure = budget->measure,
                              .per_step = budget->per_step,
                              .reference = (double)budget->limit};
-    if (error) return add(gate, check, error->message);
-    if (budget->per_step && !digest->basis)
-        return add(gate, check, "no steps were found; name their scope with --step");
-    const struct wt_amount *amount = &digest->totals[budget->measure];
-    if (!amount->known) return add(gate, check, "the recording does not measure it");
+    const char *trouble = error ? error->message : blind_spot(budget, digest);
+    if (trouble) return add(gate, check, trouble);
     check.measured = true;
-    check.value = amount->mean;
+    check.value = digest->totals[budget->measure].mean;
     check.passed = check.value <= check.reference;
     return add(gate, check, NULL);
 }

@@ -24,6 +24,7 @@ struct wt_check {
     bool passed, per_step;
     bool measured;
     double value, reference; /* the baseline's, or the limit */
+    const char *remark;      /* on the figures; may be NULL */
     char *trouble;           /* why it could not hold; else NULL */
 };
 

@@ -29,6 +29,8 @@ struct wt_error *wt_comparing_check(const struct wt_comparing *options) {
 
 struct wt_error *wt_comparing_warn(const struct wt_digest *digest) {
     struct wt_error *error = NULL;
+    if (digest->mostly_outside)
+        error = wt_terminal_warn("most kernel time lies outside the steps and is left out; --whole-run includes it");
     for (size_t i = 0; !error && i < digest->report->problems.count; i++)
         error = wt_terminal_warn(digest->report->problems.items[i]);
     return error;

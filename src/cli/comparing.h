@@ -38,7 +38,7 @@ struct wt_error *wt_comparing_check(const struct wt_comparing *options);
 /* Opens both. Close them, and deinit the comparison, also if this fails; all three start zeroed. */
 struct wt_error *wt_comparing_run(const struct wt_comparing *options, const char *const paths[2],
                                   struct wt_input inputs[2], struct wt_comparison *comparison);
-/* Prints what could not be read. */
+/* Prints what could not be read, or was left out. */
 struct wt_error *wt_comparing_warn(const struct wt_digest *digest);
 
 #endif

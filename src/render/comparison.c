@@ -81,6 +81,7 @@ static void say_side(struct wt_sheet *sheet, const char *label, const char *name
     if (!report->complete || report->totals.lost)
         wt_sheet_say(sheet, WT_WARNING, "", "The tape is %s, with %s.", wt_tape_state_of(report),
                      wt_losses_of(report).text);
+    if (digest->partial) wt_sheet_say(sheet, WT_WARNING, "", "Only part of the run was traced, and only that counts.");
 }
 
 static void add_amount(struct wt_sheet *sheet, const struct wt_amount *amount, enum wt_unit unit, bool present) {
@@ -99,7 +100,8 @@ static void add_change(struct wt_sheet *sheet, const struct wt_shift *change, en
                       wt_format_share(rounded(change->noise * 1024), rounded(change->before.mean * 1024)).text);
     else
         wt_sheet_cell(sheet, WT_DIM, "-");
-    wt_sheet_cell(sheet, style, "%s", unit == WT_UNIT_NS ? verdicts[verdict].of_time : verdicts[verdict].key);
+    wt_sheet_cell(sheet, style, "%s%s", unit == WT_UNIT_NS ? verdicts[verdict].of_time : verdicts[verdict].key,
+                  change->by_medians ? " (median)" : "");
 }
 
 static void show_totals(struct wt_sheet *sheet, const struct wt_comparison *comparison) {
@@ -195,6 +197,7 @@ static void put_change(struct wt_json *json, const struct wt_shift *change, enum
     if (change->before.known) wt_json_amount(json, "a", change->before.mean, unit);
     if (change->after.known) wt_json_amount(json, "b", change->after.mean, unit);
     if (change->noise >= 0) wt_json_amount(json, "noise", change->noise, unit);
+    if (change->by_medians) wt_json_boolean(json, "medians", true);
 }
 
 static void put_changes(struct wt_json *json, const char *key, const struct wt_shifts *changes, bool with_symbols) {

@@ -45,16 +45,17 @@ static char *outcome_of(const struct wt_check *check) {
     const struct wt_figure growth = wt_show_growth(check->reference, check->value);
     const bool grown = check->reference > 0;
     char *text;
-    const int length = asprintf(&text, "%s against %s %s%s%s%s", wt_show_amount(check->value, unit).text,
-                                check->standard == WT_AGAINST_BUDGET ? "a budget of" : "the baseline's",
-                                wt_show_amount(check->reference, unit).text, grown ? " (" : "",
-                                grown ? growth.text : "", grown ? ")" : "");
+    const int length =
+        asprintf(&text, "%s against %s %s%s%s%s%s%s", wt_show_amount(check->value, unit).text,
+                 check->standard == WT_AGAINST_BUDGET ? "a budget of" : "the baseline's",
+                 wt_show_amount(check->reference, unit).text, grown ? " (" : "", grown ? growth.text : "",
+                 grown ? ")" : "", check->remark ? ", " : "", check->remark ? check->remark : "");
     return length < 0 ? NULL : text;
 }
 
 /* The many kernels that hold are only counted. */
 static bool is_listed(const struct wt_check *check) {
-    return !check->passed || check->standard != WT_AGAINST_BASELINE || check->subject == WT_OF_RUN;
+    return !check->passed || check->remark || check->standard != WT_AGAINST_BASELINE || check->subject == WT_OF_RUN;
 }
 
 /* Failures first. */
