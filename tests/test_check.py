@@ -157,6 +157,7 @@ def test_a_wrong_budget_is_refused(record, text, words):
         (["check", EXAMPLE], 2, "--baseline"),
         (["check", EXAMPLE, "--baseline", EXAMPLE, "--tolerance", "5"], 2, "a percentage"),
         (["check", EXAMPLE, "--baseline", EXAMPLE, "--junit", "no/such/file"], 1, "cannot write no/such/file"),
+        (["check", EXAMPLE, "--budgets", "any", "--wall", "5%"], 2, "--wall needs --baseline"),
         (["diff", EXAMPLE], 2, "two recordings"),
         (["diff", EXAMPLE, "nowhere"], 1, "nowhere"),
         (["diff", EXAMPLE, EXAMPLE, "--step", "epoch"], 1, "no scope 'epoch'"),

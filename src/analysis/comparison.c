@@ -21,10 +21,13 @@ static bool judge_by_medians(struct wt_shift *change, unsigned samples, double t
     if (samples < WT_ENOUGH_SAMPLES || fmax(a->sample_size, b->sample_size) > 2 * fmin(a->sample_size, b->sample_size))
         return false;
     const double noise = reach_of(samples) * hypot(a->robust_error, b->robust_error);
-    if (fabs(b->median - a->median) <= fmax(noise, fmax(floor, tolerance * a->median))) return false;
+    const double shift = b->median - a->median, difference = wt_shift_difference(change);
+    if (fabs(shift) <= fmax(noise, fmax(floor, tolerance * a->median))) return false;
+    change->noise = noise;
+    /* The means stay if they tell the same. */
+    if (shift * difference > 0 && fabs(difference) > fmax(noise, fmax(floor, tolerance * a->mean))) return true;
     a->mean = a->median;
     b->mean = b->median;
-    change->noise = noise;
     change->by_medians = true;
     return true;
 }
@@ -112,7 +115,9 @@ static struct wt_error *digest(struct wt_tape *tape, const char *name, const str
         cause =
             wt_error_new(WT_ERROR_NOT_FOUND,
                          "no kernel was traced%s, so there is nothing to compare; `warptape report` says what it holds",
-                         (*result)->basis ? " inside its steps" : "");
+                         (*result)->basis     ? " inside its steps"
+                         : (*result)->partial ? " in a window"
+                                              : "");
     if (!cause || cause->code == WT_ERROR_NO_MEMORY) return cause;
     struct wt_error *error = wt_error_new(cause->code, "%s: %s", name, cause->message);
     wt_error_free(cause);

@@ -34,6 +34,7 @@ bool wt_gate_hold_tape(struct wt_gate *gate, const char *name, const struct wt_d
 static const char *remark_on(const struct wt_shift *change) {
     if (change->verdict == WT_TREND_UNCLEAR && wt_shift_difference(change) > 0)
         return "which may be noise; a longer run would tell";
+    if (change->verdict == WT_TREND_NEW) return "as it is new";
     return change->by_medians && change->verdict == WT_TREND_MORE ? "in the median" : NULL;
 }
 

@@ -120,6 +120,8 @@ static struct wt_error *check_options(const struct options *options) {
     if (!options->baseline && !options->budgets)
         return wt_error_new(WT_ERROR_USAGE,
                             "check needs --baseline RUN, --budgets FILE or both; see `warptape check --help`");
+    if (!options->baseline && options->time_tolerance >= 0)
+        return wt_error_new(WT_ERROR_USAGE, "--wall needs --baseline; in a file of budgets, write `time = 50ms/step`");
     if (options->common.json + is_stdout(options->markdown) + is_stdout(options->junit) > 1)
         return wt_error_new(WT_ERROR_USAGE, "only one of --json, --markdown - and --junit - can go to stdout");
     return wt_comparing_check(&options->common);

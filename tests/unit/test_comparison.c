@@ -99,6 +99,12 @@ static const char *only_failure(void) {
     return check->name ? check->name : wt_measures[check->measure].key;
 }
 
+static const char *remark_on(const char *kernel) {
+    for (const struct wt_check *check = gate.checks.items; check < gate.checks.items + gate.checks.count; check++)
+        if (wt_compare_texts(check->name, kernel) == 0 && check->remark) return check->remark;
+    return "";
+}
+
 static void runs_of_any_length_compare_by_their_steady_steps(void **state) {
     for (enum division division = BY_MARKS; division < UNDIVIDED; division++) {
         compare(*state, (struct job){division, .steps = 20}, (struct job){division, .steps = 75});
@@ -208,10 +214,8 @@ static void with_too_few_samples_only_a_large_change_counts(void **state) {
     compare(*state, once, (struct job){UNDIVIDED, 1, .slow_percent = 10});
     assert_int_equal(named(&comparison.kernels, "norm")->verdict, WT_TREND_UNCLEAR);
     assert_true(named(&comparison.kernels, "norm")->noise < 0);
-    const struct wt_check *doubtful = gate.checks.items;
-    while (!doubtful->name) doubtful++;
-    assert_true(doubtful->passed);
-    assert_contains(doubtful->remark, "may be noise");
+    assert_int_equal(gate.failures, 0);
+    assert_contains(remark_on("norm"), "may be noise");
     compare(*state, once, (struct job){UNDIVIDED, 1, .slow_percent = 40});
     assert_string_equal(only_failure(), "norm");
     forget();
@@ -223,6 +227,7 @@ static void a_replaced_kernel_is_listed_and_a_new_synchronization_fails(void **s
     assert_int_equal(named(&comparison.kernels, "gelu")->verdict, WT_TREND_NEW);
     assert_int_equal(named(&comparison.kernels, "relu")->verdict, WT_TREND_GONE);
     assert_string_equal(only_failure(), "synchronizations");
+    assert_contains(remark_on("gelu"), "new");
     forget();
 }
 
