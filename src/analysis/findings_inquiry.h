@@ -159,7 +159,7 @@ struct wt_inquiry {
     WT_ARRAY(struct wt_variant) variants;
     WT_ARRAY(struct wt_site) sites;
     struct wt_map site_places;
-    size_t last_site;
+    uint32_t recent_sites[1024]; /* guesses, by a cheap hash: a launch-bound program charges at each launch */
     struct wt_holdings *holdings;
     uint64_t kernel_stake_ns;         /* of the findings about kernels' shapes */
     uint64_t taken_ns[WT_RULE_COUNT]; /* of a rule's time, what an earlier finding has counted */
@@ -168,7 +168,7 @@ struct wt_inquiry {
 /* ---- findings_work.c ---- */
 
 /* The pass's `on_work`. */
-void wt_inquiry_see_work(void *inquiry, const struct wt_busy_work *work, const struct wt_busy_gain *gain);
+void wt_inquiry_see_work(void *observer, const struct wt_busy_work *work, const struct wt_busy_gain *gain);
 /* Charges what was waiting for later work. */
 void wt_subject_finish(struct wt_inquiry *inquiry, struct wt_subject *subject);
 
@@ -260,7 +260,8 @@ void wt_finding_place(struct wt_inquiry *inquiry, struct wt_report_finding *find
 void wt_finding_set_origin(struct wt_inquiry *inquiry, struct wt_report_finding *finding, uint64_t origin);
 /* "step/forward"; NULL for family 0. */
 const char *wt_family_path(struct wt_inquiry *inquiry, uint32_t family);
-void wt_finding_set_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *finding, uint32_t variant);
+/* `id` is a variant. */
+void wt_finding_set_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *finding, uint32_t id);
 
 /* Of a sum of changes, which wraps if it is negative. */
 static inline uint64_t wt_positive(uint64_t ns) { return ns > INT64_MAX ? 0 : ns; }
@@ -289,7 +290,7 @@ bool wt_variants_begin(struct wt_inquiry *inquiry);
 /* Marks the autotuners' trials, and numbers the variants of the report's kernels. */
 void wt_variants_finish(struct wt_inquiry *inquiry);
 /* A bit for each rule that the shape breaks on that GPU. */
-uint32_t wt_shape_faults(struct wt_inquiry *inquiry, uint32_t shape, uint32_t gpu);
+uint32_t wt_shape_faults(struct wt_inquiry *inquiry, uint32_t id, uint32_t gpu);
 
 /* findings_steps.c */
 wt_judge wt_judge_steps;

@@ -1,7 +1,6 @@
 /* The time that is charged to each rule and place, and how findings are made of it. */
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "analysis/findings_inquiry.h"
 
@@ -12,7 +11,8 @@ enum {
 };
 
 static bool same_place(const struct wt_site *a, const struct wt_site *b) {
-    return memcmp(a, b, offsetof(struct wt_site, generation)) == 0;
+    return a->subject == b->subject && a->family == b->family && a->origin == b->origin && a->rule == b->rule &&
+           a->source == b->source;
 }
 
 static uint64_t key_of(const struct wt_site *site) {
@@ -21,9 +21,7 @@ static uint64_t key_of(const struct wt_site *site) {
         site->origin);
 }
 
-static struct wt_site *find_site(struct wt_inquiry *inquiry, struct wt_site wanted) {
-    if (inquiry->sites.count && same_place(&inquiry->sites.items[inquiry->last_site], &wanted))
-        return &inquiry->sites.items[inquiry->last_site];
+static struct wt_site *look_up_site(struct wt_inquiry *inquiry, struct wt_site wanted) {
     uint64_t place = wt_map_get(&inquiry->site_places, key_of(&wanted));
     if (place == WT_ABSENT && inquiry->sites.count >= MAX_SITES) {
         wanted.family = wanted.origin = 0;
@@ -34,7 +32,18 @@ static struct wt_site *find_site(struct wt_inquiry *inquiry, struct wt_site want
         if (!WT_PUSH(&inquiry->sites, wanted) || !wt_map_put(&inquiry->site_places, key_of(&wanted), place))
             return NULL;
     }
-    return &inquiry->sites.items[inquiry->last_site = place];
+    return &inquiry->sites.items[place];
+}
+
+static inline struct wt_site *find_site(struct wt_inquiry *inquiry, struct wt_site wanted) {
+    const uint32_t hash =
+        wanted.subject + 37 * wanted.family + 101 * wanted.origin + 211 * wanted.rule + 401 * wanted.source;
+    uint32_t *guess = &inquiry->recent_sites[hash % WT_COUNT(inquiry->recent_sites)];
+    if (*guess < inquiry->sites.count && same_place(&inquiry->sites.items[*guess], &wanted))
+        return &inquiry->sites.items[*guess];
+    struct wt_site *site = look_up_site(inquiry, wanted);
+    if (site) *guess = (uint32_t)(site - inquiry->sites.items);
+    return site;
 }
 
 void wt_charge(struct wt_inquiry *inquiry, struct wt_subject *subject, const struct wt_charge *charge) {
