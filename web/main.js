@@ -58,7 +58,7 @@ function show() {
   current = VIEWS.find(({name}) => name === link.view) ?? usual;
   current.page ??= current.make(app);
   for (const view of VIEWS) view.tab.setAttribute('aria-current', view === current ? 'page' : 'false');
-  main.replaceChildren(current.page.element);
+  if (!current.page.element.isConnected) main.replaceChildren(current.page.element);
   current.page.restore(link);
   main.querySelector('.stage canvas, .sheet')?.focus({preventScroll: true});
 }

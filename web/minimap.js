@@ -24,7 +24,7 @@ export class Minimap extends Surface {
   // `centre` is called with the time that was pointed at.
   constructor(centre) {
     super(el('canvas.minimap', {'aria-hidden': 'true', style: {height: `${HEIGHT}px`}}));
-    const point = ({offsetX}) => centre(this.limits.from + ((offsetX - GUTTER) / this.columns) * (this.limits.to - this.limits.from));
+    const point = ({offsetX}) => centre(this.limits.from + ((offsetX - GUTTER) / this.room) * (this.limits.to - this.limits.from));
     this.canvas.addEventListener('pointerdown', (event) => {
       if (event.button || event.offsetX < GUTTER) return;
       this.canvas.setPointerCapture(event.pointerId);
@@ -35,15 +35,15 @@ export class Minimap extends Surface {
 
   paint({from, to, limits, width, theme, whole: picture}) {
     const columns = width - GUTTER;
-    if (picture !== this.picture || columns !== this.columns) this.shares = picture && activity(picture, limits, columns);
-    Object.assign(this, {picture, columns, limits});
+    if (picture !== this.picture || columns !== this.room) this.shares = picture && activity(picture, limits, columns);
+    Object.assign(this, {picture, room: columns, limits});
     this.begin(width, HEIGHT, theme);
     const x = (time) => GUTTER + Math.round(clamp((time - limits.from) / (limits.to - limits.from), 0, 1) * columns);
     const left = Math.min(x(from), width - LEAST_WINDOW), right = Math.max(x(to), left + LEAST_WINDOW);
     this.box(theme.accent, left, 0, right - left, HEIGHT, 0.1);
-    this.shares?.forEach((share, column) => {
-      const height = share && Math.max(share * (HEIGHT - 9), 1.5), inView = GUTTER + column >= left && GUTTER + column < right;
-      this.box(inView ? theme.accent : theme.muted, GUTTER + column, HEIGHT - 1 - height, 1, height, inView ? 0.6 : 0.35);
+    this.columns(GUTTER, width, (column) => {
+      const share = this.shares?.[column - GUTTER], height = Math.ceil(share * (HEIGHT - 9)), inView = column >= left && column < right;
+      return share && [inView ? theme.accent : theme.muted, HEIGHT - 1 - height, height, inView ? 0.6 : 0.35];
     });
     this.box(theme.line, 0, HEIGHT - 1, width, 1);
     this.box(theme.line, GUTTER - 1, 0, 1, HEIGHT);

@@ -10,7 +10,7 @@ const THIN = 2, LABELLED = 26, MAX_ARROWS = 150;
 
 export class Painter extends Surface {
   x = (time) => GUTTER + (time - this.scene.from) * this.scale;
-  y = (row) => RULER + row.top - this.scene.scroll;
+  y = (row) => RULER + row.top - Math.round(this.scene.scroll);
 
   paint(scene) {
     const {width, height, theme} = scene;
@@ -148,44 +148,39 @@ export class Painter extends Surface {
       }
     }
     // What is too small to draw shows as how much of each column it fills, and more strongly where it stands alone.
-    colors.forEach((color, x) => {
-      const filled = Math.max(Math.min(cover[x], 1) * height, 2);
-      this.box(color, x, y, 1, height, color === theme.accent ? 1 : colors[x - 1] || colors[x + 1] ? 0.32 : 0.75);
-      this.box(color, x, y + height - filled, 1, filled);
+    const strength = (x) => (colors[x] === theme.accent ? 1 : colors[x - 1] || colors[x + 1] ? 0.32 : 0.75);
+    const filled = (x) => Math.max(Math.round(Math.min(cover[x], 1) * height), 2);
+    this.columns(GUTTER, columns, (x) => colors[x] && [colors[x], y, height, strength(x)]);
+    this.columns(GUTTER, columns, (x) => colors[x] && [colors[x], y + height - filled(x), filled(x), 1]);
+  }
+
+  // The least and the greatest value in each column. A value holds until the next.
+  extremes(row, pieces) {
+    const {scene} = this, columns = Math.ceil(scene.width), column = (time) => Math.floor(clamp(this.x(time), GUTTER - 1, columns));
+    const lows = new Float64Array(columns + 1).fill(Infinity), highs = new Float64Array(columns + 1).fill(-Infinity);
+    const cover = (from, to, low, high) => {
+      for (let x = column(from), last = column(to); x <= last; x++) [lows[x], highs[x]] = [Math.min(lows[x], low), Math.max(highs[x], high)];
+    };
+    if (row.track.type === 'memory') cover(pieces[0].start, pieces[0].start, 0, 0);
+    pieces.forEach((piece, i) => {
+      cover(piece.start, piece.end, piece.low, piece.high);
+      cover(piece.end, pieces[i + 1]?.start ?? (row.holds ? scene.endOf(row.process) : piece.end), piece.last, piece.last);
     });
+    return {lows, highs, columns};
   }
 
   paintSeries(row, pieces) {
-    const {pen, scene, theme} = this, top = this.y(row), bottom = top + row.height;
-    let low = 0, high = -Infinity;
+    const {scene, theme} = this, {unit, id} = row.track, {lows, highs, columns} = this.extremes(row, pieces);
+    const least = Math.min(...lows.subarray(GUTTER, columns)), most = Math.max(...highs.subarray(GUTTER, columns));
+    if (least > most) return;
+    this.peaks.set(row, `${least === most ? '' : 'up to '}${measure(most, unit)}`);
     // A measure keeps its scale at any zoom. A program's own counter may span many orders of magnitude.
-    for (const piece of pieces.concat((row.track.unit && scene.whole?.pieces.get(row.track.id)) || [])) {
-      low = Math.min(low, piece.low);
-      high = Math.max(high, piece.high);
-    }
-    const seen = pieces.filter((piece, i) => piece.start <= scene.to && (pieces[i + 1]?.start ?? Infinity) >= scene.from);
-    const peak = seen.reduce((most, piece) => Math.max(most, piece.high), -Infinity), level = seen.every((piece) => piece.low === peak);
-    if (seen.length) this.peaks.set(row, `${level ? '' : 'up to '}${measure(peak, row.track.unit)}`);
-    high = Math.max(high, row.track.unit === '%' ? 100 : 0);
-    const y = (value) => bottom - 0.5 - ((value - low) / (high - low || 1)) * (row.height - 3);
-    const x = (time) => clamp(this.x(time), GUTTER - 2, scene.width + 2);
-    const end = x(row.holds ? scene.endOf(row.process) : pieces.at(-1).end);
-    pen.beginPath();
-    const color = theme.series[row.track.unit] ?? theme.accent;
-    pieces.forEach((piece, i) => {
-      pen.lineTo(x(piece.start), y(i ? pieces[i - 1].last : row.track.type === 'memory' ? 0 : piece.low));
-      for (const value of [piece.low, piece.high]) pen.lineTo(x(piece.start), y(value));
-      for (const value of [piece.high, piece.last]) pen.lineTo(x(piece.end), y(value));
-    });
-    const right = Math.max(end, x(pieces.at(-1).end) + 2);
-    pen.lineTo(right, y(pieces.at(-1).last));
-    Object.assign(pen, {strokeStyle: color, fillStyle: color, lineWidth: 1.25, lineJoin: 'round'});
-    pen.stroke();
-    pen.lineTo(right, y(0));
-    pen.lineTo(x(pieces[0].start), y(0));
-    pen.globalAlpha = 0.13;
-    pen.fill();
-    pen.globalAlpha = 1;
+    const all = (unit && scene.whole?.pieces.get(id)) || [], low = Math.min(least, 0);
+    const high = all.reduce((peak, piece) => Math.max(peak, piece.high), Math.max(most, unit === '%' ? 100 : 0));
+    const bottom = Math.round(this.y(row)) + row.height - 1, color = theme.series[unit] ?? theme.accent;
+    const y = (value) => bottom - Math.round(((value - low) / (high - low || 1)) * (row.height - 3));
+    this.columns(GUTTER, columns, (x) => lows[x] <= highs[x] && [color, y(lows[x]), y(0) - y(lows[x]), 0.13]);
+    this.columns(GUTTER, columns, (x) => lows[x] <= highs[x] && [color, y(highs[x]), y(lows[x]) - y(highs[x]) + 1, 1]);
   }
 
   paintOverlays() {

@@ -30,6 +30,18 @@ export class Surface {
     this.pen.globalAlpha = 1;
   }
 
+  // A box for each column from `left` to `right`, as `boxAt` gives it: [color, top, height, alpha] or nothing. Equal
+  // neighbours are drawn as one, and on whole pixels, which is many times faster than a path without a GPU.
+  columns(left, right, boxAt) {
+    let start = left, run;
+    for (let x = left; x <= right; x++) {
+      const box = (x < right && boxAt(x)) || undefined;
+      if (box && run?.every((value, i) => value === box[i])) continue;
+      if (run) this.box(run[0], start, run[1], x - start, run[2], run[3]);
+      [start, run] = [x, box];
+    }
+  }
+
   // Cuts the text to the room, and returns the width that it took.
   write(color, text, x, y, room, align = 'left') {
     const {pen} = this;
