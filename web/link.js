@@ -1,6 +1,12 @@
 // What is shown lives in the address's fragment, so that a link keeps it.
 
-export const readLink = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+let shown, timer;
+
+export function readLink() {
+  clearTimeout(timer);
+  shown = location.hash;
+  return Object.fromEntries(new URLSearchParams(shown.slice(1)));
+}
 
 export function linkTo(values) {
   const given = Object.entries(values).filter(([, value]) => value !== undefined && value !== '');
@@ -16,12 +22,15 @@ export function linkToPeriod(start, length) {
 // A long name is shown without its middle, so it is sought by its beginning.
 export const searchText = (name) => name.slice(0, 200);
 
-let timer;
+// Unless it has just changed, and is about to be read.
+export function rewriteLink(address) {
+  if (location.hash !== shown) return;
+  history.replaceState(null, '', address);
+  shown = location.hash;
+}
 
 // Browsers limit how often the history may be rewritten.
 export function keepLink(values) {
   clearTimeout(timer);
-  timer = setTimeout(() => history.replaceState(null, '', linkTo(values())), 120);
+  timer = setTimeout(() => rewriteLink(linkTo(values())), 120);
 }
-
-export const forgetLink = () => clearTimeout(timer);

@@ -3,20 +3,21 @@ import {bar, button, el, fill, hideTip} from './dom.js';
 import {Flame} from './flame.js';
 import {help} from './help.js';
 import {Kernels} from './kernels.js';
-import {forgetLink, keepLink, linkTo, readLink} from './link.js';
-import {Overview} from './overview.js';
-import {memoryPage, Postmortem, ranksPage} from './pages.js';
+import {keepLink, linkTo, readLink, rewriteLink} from './link.js';
+import {overviewPage} from './overview.js';
+import {memoryPage, postmortemPage, ranksPage} from './pages.js';
+import {Sheet} from './sheet.js';
 import {source} from './source.js';
 import {Timeline} from './timeline.js';
 
 const VIEWS = [
-  {name: 'overview', title: 'Overview', make: (app) => new Overview(app)},
+  {name: 'overview', title: 'Overview', make: (app) => new Sheet(app, overviewPage)},
   {name: 'timeline', title: 'Timeline', make: (app) => new Timeline(app)},
   {name: 'kernels', title: 'Kernels', make: (app) => new Kernels(app)},
   {name: 'flame', title: 'Flame graph', make: (app) => new Flame(app)},
   {name: 'memory', title: 'Memory', make: memoryPage},
   {name: 'ranks', title: 'Ranks', make: ranksPage},
-  {name: 'postmortem', title: 'Post-mortem', make: (app) => new Postmortem(app)},
+  {name: 'postmortem', title: 'Post-mortem', make: (app) => new Sheet(app, postmortemPage)},
 ];
 const POLL_MS = 250;
 // A tape with more rows opens on the timeline, since its report takes a while.
@@ -53,7 +54,6 @@ const app = {
 
 function show() {
   const link = readLink(), usual = VIEWS[app.state.reported || app.state.rows < MANY_ROWS ? 0 : 1];
-  forgetLink();
   hideTip();
   current = VIEWS.find(({name}) => name === link.view) ?? usual;
   current.page ??= current.make(app);
@@ -67,7 +67,7 @@ function show() {
 const addressOf = (view) => linkTo({view: view.name, ...view.page?.save()});
 
 function go(view) {
-  history.replaceState(null, '', addressOf(current));
+  rewriteLink(addressOf(current));
   location.hash = addressOf(view);
 }
 

@@ -1,5 +1,5 @@
 // The first page: what is wrong, what is missing, and where the time went.
-import {el, facts, fill, prose, section} from './dom.js';
+import {el, facts, prose, section} from './dom.js';
 import {bytes, count, counted, duration, processName, sentence, share, stakeOf, words} from './format.js';
 import {kernelColumns, kernelsOf, launchedTable} from './kernels.js';
 import {linkTo, linkToPeriod} from './link.js';
@@ -139,24 +139,13 @@ function aboutFile({whole}, overview, state) {
   ])));
 }
 
-export class Overview {
-  element = el('.sheet', {tabindex: -1});
-
-  constructor(app) {
-    this.app = app;
-  }
-
-  restore = () => this.update();
-  save = () => ({});
-
-  update() {
-    const {overview, state} = this.app;
-    if (!overview) return fill(this.element, this.app.waiting());
-    const {report, last} = overview;
-    fill(this.element, heading(overview, state),
-      isTrouble(last) && el('p.card.trouble', el('b', `${sentence(words(last.verdict))}  `), `${last.headline} `, el('a', {href: linkTo({view: 'postmortem'})}, 'Post-mortem')),
-      tiles(report), findings(report, state), missing(report), gpuTime(report), topKernels(overview), steps(report), watched(overview),
-      !source.live && aboutFile(this.app, overview, state),
-      el('details', el('summary', 'The whole report, as text'), el('pre.card', overview.report_page)));
-  }
+export function overviewPage(app) {
+  const {overview, state} = app, {report, last} = overview;
+  return [
+    heading(overview, state),
+    isTrouble(last) && el('p.card.trouble', el('b', `${sentence(words(last.verdict))}  `), `${last.headline} `, el('a', {href: linkTo({view: 'postmortem'})}, 'Post-mortem')),
+    tiles(report), findings(report, state), missing(report), gpuTime(report), topKernels(overview), steps(report), watched(overview),
+    !source.live && aboutFile(app, overview, state),
+    el('details', el('summary', 'The whole report, as text'), el('pre.card', overview.report_page)),
+  ];
 }

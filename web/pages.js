@@ -1,5 +1,5 @@
 // The pages that are mostly a timeline or a text: memory, ranks and the post-mortem.
-import {el, fill, notice, prose} from './dom.js';
+import {el, fill, notice, prose, section} from './dom.js';
 import {bytes, count, duration, processName, sentence, words} from './format.js';
 import {linkToPeriod} from './link.js';
 import {table} from './table.js';
@@ -85,29 +85,18 @@ export const isTrouble = (last) => last !== undefined && !['exited', 'running', 
 
 const END_NS = 5e9;
 
-export class Postmortem {
-  element = el('.sheet', {tabindex: -1});
-
-  constructor(app) {
-    this.app = app;
-  }
-
-  restore = () => this.update();
-  save = () => ({});
-
-  // The page of `warptape last`. Each of its sections has a heading, then two spaces and a note.
-  update() {
-    const {overview, state} = this.app;
-    if (!overview) return fill(this.element, this.app.waiting());
-    const {last, last_page: page} = overview;
-    if (!last) return fill(this.element, notice(page));
-    const sections = page.trimEnd().split(/\n\n(?=\S)/).slice(1).map((text) => {
-      const [first, ...lines] = text.split('\n'), [title, ...note] = first.split('  ');
-      return el('section', el('h2', title, el('span.note', note.join(' '))),
-        lines.length > 0 && el('pre.card', lines.map((line) => line.replace(/^ {2}/, '')).join('\n')));
-    });
-    fill(this.element, el(isTrouble(last) ? '.card.verdict.trouble' : '.card.verdict', el('h1', sentence(words(last.verdict))),
+// The page of `warptape last`. Each of its sections has a heading, then two spaces and a note.
+export function postmortemPage({overview: {last, last_page: page}, state}) {
+  if (!last) return notice(page);
+  const sections = page.trimEnd().split(/\n\n(?=\S)/).slice(1).map((text) => {
+    const [first, ...lines] = text.split('\n'), [title, ...note] = first.split('  ');
+    return section(title, note.join(' '), lines.length > 0 && el('pre.card', lines.map((line) => line.replace(/^ {2}/, '')).join('\n')));
+  });
+  const length = Math.min(END_NS, state.to - state.from);
+  return [
+    el(isTrouble(last) ? '.card.verdict.trouble' : '.card.verdict', el('h1', sentence(words(last.verdict))),
       el('p', last.headline), last.advice && el('p.note', prose(last.advice)),
-      el('p.places', el('a', {href: linkToPeriod(Math.max(state.from, state.to - END_NS), Math.min(END_NS, state.to - state.from))}, 'Show the end in the timeline'))), sections);
-  }
+      el('p.places', el('a', {href: linkToPeriod(state.to - length, length)}, 'Show the end in the timeline'))),
+    sections,
+  ];
 }

@@ -6,9 +6,12 @@
 
 /* Memory and CPU levels cannot be had from one chunk, so theirs is all the detail there is. */
 enum { LEVEL_SHARE = 4 };
+/* Samples that take no more than this share of the index are kept whole: their chunks are small, and dear to decode. */
+enum { SERIES_SHARE = 16 };
 
 bool wt_view_list_chunks(struct wt_view *view) {
     double weights = 0;
+    uint64_t series_rows = 0;
     for (size_t i = 0; i < wt_tape_chunk_count(view->tape); i++) {
         const struct wt_chunk_place place = wt_tape_chunk(view->tape, i);
         const struct wt_chunk_header *header = place.header;
@@ -27,11 +30,13 @@ bool wt_view_list_chunks(struct wt_view *view) {
         };
         if (!WT_PUSH(&view->chunks, chunk)) return false;
         view->rows += header->rows;
+        if (wt_view_is_series(header->kind)) series_rows += header->rows;
         weights += sqrt(header->rows);
     }
     /* By the root, so that the few ranges beside many kernels keep their shape. */
     for (size_t i = 0; view->rows > view->limits.index_cells && i < view->chunks.count; i++) {
         struct wt_view_chunk *chunk = &view->chunks.items[i];
+        if (wt_view_is_series(chunk->kind) && series_rows <= view->limits.index_cells / SERIES_SHARE) continue;
         const uint64_t cells = (uint64_t)(sqrt(chunk->rows) / weights * (double)view->limits.index_cells) + 1;
         chunk->cells = (uint32_t)wt_min(cells, UINT32_MAX);
     }

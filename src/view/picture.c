@@ -1,6 +1,6 @@
 /* The pieces of a period, no finer than its cells. Each chunk gives its digest if that is fine enough, and otherwise
  * its rows while the budget lasts. Until the index has reached it, what is left is its header. */
-#include <inttypes.h>
+#include <math.h>
 
 #include "view/internal.h"
 
@@ -130,19 +130,41 @@ static int compare_pieces(const void *left, const void *right) {
     return (a->end_ns < b->end_ns) - (a->end_ns > b->end_ns);
 }
 
-/* Flat, and each start counts from the one before: these are nearly all of a picture's bytes. web/source.js reads it.
- */
-static void put_piece(FILE *out, const struct wt_piece *piece, int64_t previous_ns) {
-    const int64_t duration_ns = piece->end_ns - piece->start_ns;
-    fprintf(out, "%" PRId64 ",%" PRId64 ",%" PRIu32, piece->start_ns - previous_ns, duration_ns, piece->count);
-    if (piece->flavor != WT_FLAVOR_VALUE) {
-        fprintf(out, ",%" PRIu32 ",%u,%" PRIu64, piece->name, piece->flavor,
-                piece->count == 1 ? piece->link : piece->busy_ns);
-        return;
+/* With printf, numbers took a third of a picture's time. */
+static void put_integer(FILE *out, int64_t value, bool after_comma) {
+    char text[24], *const end = text + sizeof text, *start = end;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do {
+        *--start = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest);
+    if (value < 0) *--start = '-';
+    if (after_comma) *--start = ',';
+    fwrite_unlocked(start, 1, (size_t)(end - start), out);
+}
+
+static void put_value(FILE *out, double value) {
+    if (fabs(value) < 1e15 && value == floor(value))
+        put_integer(out, (int64_t)value, true);
+    else
+        fprintf(out, ",%.15g", value); /* The command never leaves the C locale. */
+}
+
+/* Flat, and each start counts from that of the piece before, if there is one: these are nearly all of a picture's
+ * bytes. web/source.js reads them. */
+static void put_piece(FILE *out, const struct wt_piece *piece, const struct wt_piece *before) {
+    put_integer(out, piece->start_ns - (before ? before->start_ns : 0), before);
+    put_integer(out, piece->end_ns - piece->start_ns, true);
+    put_integer(out, piece->count, true);
+    if (piece->flavor == WT_FLAVOR_VALUE) {
+        put_value(out, piece->low);
+        put_value(out, piece->high);
+        put_value(out, piece->last);
+    } else {
+        put_integer(out, piece->name, true);
+        put_integer(out, piece->flavor, true);
+        put_integer(out, piece->count == 1 ? piece->link : (int64_t)wt_min(piece->busy_ns, INT64_MAX), true);
     }
-    const double values[] = {piece->low, piece->high, piece->last};
-    /* The command never leaves the C locale. */
-    for (size_t i = 0; i < WT_COUNT(values); i++) fprintf(out, ",%.15g", values[i]);
 }
 
 static void put_tracks(struct wt_view *view, struct wt_json *json, bool *named) {
@@ -154,8 +176,7 @@ static void put_tracks(struct wt_view *view, struct wt_json *json, bool *named) 
         wt_view_put_track(view, json, track);
         wt_json_open(json, "pieces", '[');
         for (const size_t first = i; i < pieces->count && pieces->items[i].track == track; i++) {
-            if (i > first) fputc(',', json->out);
-            put_piece(json->out, &pieces->items[i], i > first ? pieces->items[i - 1].start_ns : 0);
+            put_piece(json->out, &pieces->items[i], i > first ? &pieces->items[i - 1] : NULL);
             if (pieces->items[i].flavor != WT_FLAVOR_VALUE) named[pieces->items[i].name] = true;
         }
         wt_json_close(json, ']');
