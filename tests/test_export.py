@@ -137,6 +137,13 @@ def test_work_without_calls_keeps_its_launches(commands):
     assert commands.report(commands.export(logs, "t.json"))["totals"] == commands.report(logs)["totals"]
 
 
+def test_a_scope_of_an_nvtx_domain_comes_back_from_gpufls_records_as_one(commands, record, play):
+    run = record(*play("init push step domain CCCL push sort launch empty pop domain default pop sync"))
+    before, after = commands.report(run.path), commands.report(commands.export(run.path, "t.ndjson"))
+    assert [row.get("domain") for row in before["scopes"]] == [None, "CCCL"]
+    assert [(row["name"], row["calls"], row["kernels"]) for row in after["scopes"]] == [("step", 1, 1), ("sort", 1, 1)]
+
+
 def test_whole_graphs_come_back(commands, record, play):
     script = "stream 1 capture 0 { launch empty launch other } push step replay 0 pop sync"
     run = record(*play(script), options=["--graphs", "launches"])

@@ -86,6 +86,7 @@ RECORDS = [
     {"type": "shutdown", "ts_ns": START_NS + 200_000},
 ]
 TRACE, LOG = dump(document()), log(*RECORDS)
+pytestmark = pytest.mark.usefixtures("without_thread_sanitizer")
 either = pytest.mark.parametrize("content", [TRACE, LOG], ids=["kineto", "gpufl"])
 
 
@@ -98,7 +99,7 @@ class Folder:
         self.env = {"TMPDIR": str(self.temporary)}
 
     def write(self, content, name="trace"):
-        (self.path / name).parent.mkdir(exist_ok=True)
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         (self.path / name).write_bytes(content)
         return name
 
@@ -159,10 +160,11 @@ def test_a_trace_keeps_what_findings_need(here):
 
 
 def test_an_event_without_a_time_is_left_out_and_counted(here):
-    untimed = [kernel("lost", 0, 9) | times for times in ({"ts": 0, "dur": 0}, {"dur": -1}, {"ts": None})]
+    faults = {"ts": 0, "dur": 0}, {"ts": 0, "dur": START_US}, {"dur": -1}, {"ts": None}, {"ts": "-1"}, {"ph": "B"}
+    untimed = [kernel("lost", 0, 9) | fault for fault in faults] + [event("cpu_op", "aten::mm", 0, -1)]
     result = here.report(here.write(dump(document(EVENTS + untimed))))
-    assert result["totals"]["kernels"] == 2
-    assert [note["message"] for note in result["notes"]] == ["3 events without a usable time left out"]
+    assert (result["totals"]["kernels"], result["totals"]["lost"]) == (2, 6)
+    assert [note["message"] for note in result["notes"]] == ["7 events without a usable time left out"]
 
 
 # ---- Files as people have them ----
@@ -213,22 +215,63 @@ def test_a_name_may_hold_any_bytes(here, content):
     assert {row["name"] for row in here.report(here.write(content))["kernels"]} == {"caf\ufffd \ufffd", 'é😀"'}
 
 
+@pytest.mark.parametrize("indent", [1, None])
+def test_kineto_leaves_the_quotes_in_a_name_unescaped(here, indent):
+    content = dump(document(), indent).replace(b"forward_kernel", b'f("a", "b")').replace(b"backward_kernel", b'5" "')
+    assert {row["name"] for row in here.report(here.write(content))["kernels"]} == {'f("a", "b")', '5" "'}
+    # A missing comma must not make a name of all up to the next event's.
+    assert "a comma" in here.refusal(here.write(dump(document(), indent).replace(b'_kernel",', b'_kernel"', 1)))
+
+
 def test_a_trace_is_read_from_a_pipe(here):
-    command = [here.record.program, "report", "--json", "/dev/stdin"]
-    done = subprocess.run(command, input=TRACE, capture_output=True, env=here.record.environment(here.env), check=True)
-    assert json.loads(done.stdout)["totals"]["kernels"] == 2
+    command, env = [here.record.program, "report", "--json", "/dev/stdin"], here.record.environment(here.env)
+    trace, log = (subprocess.run(command, input=content, capture_output=True, env=env) for content in (TRACE, LOG))
+    assert json.loads(trace.stdout)["totals"]["kernels"] == 2
+    assert log.returncode == 1 and b"is a gpufl log, which cannot be piped" in log.stderr
 
 
-def test_a_folder_gives_each_rank_once_and_names_the_dead(here):
-    here.write(TRACE, "ranks/0.json")
-    here.write(gzip.compress(TRACE), "ranks/0.json.gz")
+def test_a_folder_gives_each_rank_once(here):
     here.write(dump(document(rank=1)), "ranks/second")
     here.write(b'{"lr": 0.1}', "ranks/config.json")
-    here.write(b"notes", "ranks/README")
-    assert [(row["rank"], row["host"]) for row in here.report("ranks")["processes"]] == [(0, "node0"), (1, "node1")]
-    for size in (0, 30, TRACE.index(b"forward_kernel")):
-        here.write(TRACE[:size], "ranks/2.json")
-        assert here.report("ranks", warning="ranks/2.json is empty, cut off")["totals"]["kernels"] == 4
+    here.write(b"[12:00] notes", "ranks/README")
+    for plain, packed in (TRACE, TRACE), (TRACE[:-900], TRACE), (TRACE, TRACE[:-900]):
+        here.write(plain, "ranks/0.json")
+        here.write(gzip.compress(packed), "ranks/0.json.gz")
+        assert [(row["rank"], row["kernels"]) for row in here.report("ranks")["processes"]] == [(0, 2), (1, 2)]
+    here.write(gzip.compress(dump(document(rank=2))), "ranks/0.json.gz")
+    assert [row["rank"] for row in here.report("ranks")["processes"]] == [0, 1, 2]
+    here.write(TRACE, "ranks/copy")
+    assert "would count twice" in here.refusal("ranks")
+
+
+def test_a_rank_without_events_is_named_and_unless_whole_makes_the_run_incomplete(here):
+    here.write(TRACE, "ranks/1.json")
+    other = dump(document([{"ph": "M", "name": "process_name"}, *EVENTS], rank=1))
+    for name, content, warning, complete in [
+        ("0.json", b"", "is empty", False),
+        ("0.json.tmp", b"", "is empty", False),
+        ("0", other[:30], "is cut off", False),
+        ("2", other[: other.index(b"forward_kernel")], "is cut off", False),
+        ("2", dump(document([], rank=1)), "holds no event", True),
+    ]:
+        path = here.path / here.write(content, f"ranks/{name}")
+        result = here.report("ranks", warning=f"ranks/{name} {warning}")
+        assert (result["totals"]["kernels"], result["complete"]) == (2, complete)
+        assert [row["complete"] for row in result["processes"]] == [True, complete]
+        assert len(result["runs"]) == 1 and result["processes"][1]["start_ns"] > START_NS
+        path.unlink()
+
+
+def test_tensorboards_folders_give_a_run_for_each_cycle(here):
+    for rank, cycle in (0, 0), (0, 1), (1, 0), (1, 1), (2, 1):
+        trace = document(rank=rank) | {"baseTimeNanoseconds": cycle * 10**9}
+        here.write(dump(trace), f"logs/worker{rank}/node_10.{cycle}.pt.trace.json")
+    runs = {}
+    for row in here.report("logs")["processes"]:
+        runs.setdefault(row["run"], []).append((row["rank"], (row["start_ns"] - START_US * 1000) // 10**9))
+    assert sorted(runs.values()) == [[(0, 0), (1, 0)], [(0, 1), (1, 1), (2, 1)]]
+    here.write(TRACE, "logs/own.json")
+    assert len(here.report("logs", warning="those in subfolders such as worker")["processes"]) == 1
 
 
 # ---- Cut and faulty files ----
@@ -246,6 +289,11 @@ def test_a_cut_file_gives_what_it_holds(here, content, packed):
         result = here.report(here.write(cut), warning="trace")
         assert [(row["name"], row["total_ns"]) for row in result["kernels"]] == [("forward_kernel", 10_003)]
         assert not result["complete"] and "line" in result["notes"][0]["message"]
+
+
+def test_a_torn_log_warns_once_for_all_its_sessions(here):
+    content = LOG + LOG.replace(b'"S"', b'"T"')[:-9]
+    assert here.run("report", here.write(content)).stderr.count("unreadable line") == 1
 
 
 def damaged(content):
@@ -292,7 +340,7 @@ def test_anything_else_is_refused_with_file_position_and_cause(here, fault):
 
 
 @either
-def test_the_limits_are_as_stated(here, content, without_thread_sanitizer):
+def test_the_limits_are_as_stated(here, content):
     def with_member(value):
         return here.write(
             content.replace(b"{", b'{"schemaVersion": 1, "session_id": "S", "x": %s,' % value, 1), "x.device.log"
@@ -344,6 +392,8 @@ def test_import_takes_all_its_traces_or_none(here):
         assert not (here.path / "run").exists()
     here.run("import", *ranks, "-o", "run")
     assert [row["rank"] for row in here.report("run")["processes"]] == [0, 1]
+    logs = [here.write(LOG, f"app.{channel}.log") for channel in ("device", "scope")]
+    assert "name the logs' folder" in here.run("import", *logs, "-o", "logs", status=1).stderr
     assert "needs a trace and a folder" in here.run("import", *ranks, status=2).stderr
 
 
@@ -356,7 +406,7 @@ def test_a_folder_that_cannot_be_written_is_named(here):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_no_temporary_tape_for_long(here, number, without_thread_sanitizer):
+def test_a_signal_leaves_no_temporary_tape_for_long(here, number):
     waiting = here.record.spawn(here.record.program, "report", "/dev/stdin", env=here.env)
     until(lambda: list(here.temporary.glob("*/.claimed")), "a temporary tape")
     in_use = here.leftovers
@@ -374,7 +424,8 @@ def test_python_opens_traces_warns_refuses_and_cleans_up(here, python):
     script = """
         import ctypes, os, warnings, warptape
         with warptape.open("cut") as cut, warnings.catch_warnings(record=True) as caught:
-            print(len(list(cut["kernel"])), caught[0].message)
+            warnings.simplefilter("always")
+            print(len(list(cut["kernel"])), len(list(cut["copy"])), len(caught), caught[0].message)
         try:
             warptape.open("faulty")
         except warptape.Error as error:
@@ -388,6 +439,6 @@ def test_python_opens_traces_warns_refuses_and_cleans_up(here, python):
         print(len(list(never_freed["kernel"])))
     """
     warning, refusal, kernels = python(script, env=here.env).stdout.splitlines()
-    assert warning.startswith("1 ") and "cut is cut off at line" in warning
+    assert warning.startswith("1 0 1 ") and "cut is cut off at line" in warning
     assert "faulty: line 6" in refusal and kernels == "2"
     assert not here.leftovers

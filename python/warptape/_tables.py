@@ -27,6 +27,19 @@ class LossWarning(UserWarning):
     """A table may lack rows, because records were lost or the recording is damaged."""
 
 
+class Losses:
+    """Warns of what a tape lacks: once for all its tables, and again when there is more."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._announced = path, (0, 0)
+
+    def warn(self, status: Status, stacklevel: int) -> None:
+        causes = [f"{counted(status.lost, 'record')} lost"] * bool(status.lost) + status.problems[:1]
+        if (found := (status.lost, len(status.problems))) != self._announced:
+            self._announced = found
+            warnings.warn(f"tables of {self._path} may lack rows: {'; '.join(causes)}", LossWarning, stacklevel + 1)
+
+
 def need(module: str, extra: str, purpose: str) -> Any:
     """Imports an optional dependency."""
     try:
@@ -61,7 +74,7 @@ class Table:
     """
 
     def __init__(
-        self, reader: _reading.Reader, path: str, name: str, columns: Sequence[str] | None, categorical: bool
+        self, reader: _reading.Reader, losses: Losses, name: str, columns: Sequence[str] | None, categorical: bool
     ) -> None:
         if columns is not None and (isinstance(columns, str | bytes) or not hasattr(columns, "__iter__")):
             raise TypeError(f"columns must be a list of names, not {type(columns).__name__}")
@@ -70,7 +83,7 @@ class Table:
         self._reader, self._name, self._categorical = reader, encoded("name", name), bool(categorical)
         self._chosen = None if columns is None else tuple(encoded("each of columns", column) for column in columns)
         self._columns = tuple(_reading.columns(reader, self._name, self._chosen))
-        self._path, self._announced = path, (0, 0)
+        self._losses = losses
 
     @property
     def name(self) -> str:
@@ -83,13 +96,8 @@ class Table:
     def _warn_of_losses(self, stacklevel: int = 3) -> None:
         """Also after each read, as a running job deletes its oldest files, and anybody may delete them all."""
         # These are how one learns more.
-        if self.name in ("loss", "note", "process"):
-            return
-        status = Status.of(self._reader)
-        causes = [f"{counted(status.lost, 'record')} lost"] * bool(status.lost) + status.problems[:1]
-        if (found := (status.lost, len(status.problems))) != self._announced:
-            self._announced = found
-            warnings.warn(f"tables of {self._path} may lack rows: {'; '.join(causes)}", LossWarning, stacklevel)
+        if self.name not in ("loss", "note", "process"):
+            self._losses.warn(Status.of(self._reader), stacklevel)
 
     def _stream(self) -> _reading.Stream:
         return _reading.stream(self._reader, self._name, self._categorical, 0, self._chosen)

@@ -17,7 +17,7 @@ from ._options import is_flag
 from ._record import Recording
 from ._report import Report
 from ._status import Status, counted, duration, printable
-from ._tables import LossWarning, Table, encoded, need, rows_of
+from ._tables import Losses, LossWarning, Table, encoded, need, rows_of
 from .errors import NoSuchFileError, StateError, SystemCallError, UsageError
 
 if TYPE_CHECKING:
@@ -124,6 +124,7 @@ class Tape:
         except SystemCallError as error:
             raise _more_exact(error, path) from None
         self._open: _reading.Reader | None = reader
+        self._losses = Losses(self._path)
         self._report: Report | None = None
 
     @property
@@ -177,7 +178,7 @@ class Tape:
     def table(self, name: str, columns: Sequence[str] | None = None, *, categorical: bool = False) -> Table:
         """A table, or some of its columns. With `categorical`, each distinct text is stored once, which saves memory.
 
-        It warns with a `LossWarning` if records were lost, or if damage is known or lies in this table.
+        A `LossWarning` tells of lost records and of damage, when the tape first meets them.
         """
         return self._table(name, columns, categorical)
 
@@ -185,7 +186,7 @@ class Tape:
         return self._table(name, None, False)
 
     def _table(self, name: str, columns: Sequence[str] | None, categorical: bool) -> Table:
-        table = Table(self._reader, self._path, name, columns, categorical)
+        table = Table(self._reader, self._losses, name, columns, categorical)
         table._warn_of_losses(stacklevel=4)
         return table
 

@@ -94,7 +94,7 @@ static void write_marker(struct wt_gpufl_encoder *encoder, const struct wt_range
     wt_gpufl_flush_if_full(encoder, WT_GPUFL_SCOPE);
 }
 
-/* A tape does not tell a scope from an NVTX range of the default domain. In a trace, gpufl's scopes are both, too. */
+/* What can be in a kernel's path is a scope, whatever its NVTX domain. In a trace, gpufl's scopes are ranges, too. */
 static void write_ranges(struct wt_gpufl_encoder *encoder) {
     struct edges edges = {0};
     size_t next_mark = 0;
@@ -103,14 +103,14 @@ static void write_ranges(struct wt_gpufl_encoder *encoder) {
         const struct wt_range *range = &ranges[i];
         const struct wt_scope *scope = wt_dictionary_scope(encoder->dictionary, range->scope);
         if (!scope || !wt_gpufl_is_within(encoder, range->start_ns)) continue;
-        const bool is_scope = !scope->domain && range->style != WT_RANGE_START_END;
+        const bool is_scope = range->style != WT_RANGE_START_END;
         encoder->range_id++;
         if (is_scope) {
             /* Its name is stated before its marker, so that a reader can tell that the two are one. */
             name_id(encoder, scope->name);
             add_edges(encoder, &edges, range, take_counts(encoder, range, &next_mark));
         }
-        if (range->duration_ns != WT_ABSENT && (!is_scope || encoder->portion->facts.traced))
+        if (range->duration_ns != WT_ABSENT && (!is_scope || scope->domain || encoder->portion->facts.traced))
             write_marker(encoder, range, scope);
     }
     take_counts(encoder, NULL, &next_mark);

@@ -276,6 +276,10 @@ struct wt_error *wt_gpufl_import(const char *logs, struct wt_import_target *targ
                                             importer.bad_lines ? "; see " : "", importer.first_bad);
     wt_error_free(importer.refusal);
     for (size_t i = 0; i < importer.runs.count; i++) {
+        const char *id = wt_intern_get(&importer.ids, i + 1, NULL);
+        if (!importer.error)
+            importer.error = wt_import_claim(target, wt_hash_bytes(id, strlen(id)),
+                                             "has a session that was named before; name the logs' folder, and once");
         if (!importer.error) importer.error = finish_run(&importer, importer.runs.items[i]);
         destroy_run(importer.runs.items[i]);
     }

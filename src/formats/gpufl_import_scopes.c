@@ -54,7 +54,7 @@ bool wt_gpufl_read_marker(struct wt_gpufl_run *run, const struct wt_node *record
     const uint64_t domain = wt_import_string(&run->stream, wt_node_text(record, "domain"));
     const uint64_t duration_ns = wt_gpufl_duration_of(record);
     if (duration_ns == WT_ABSENT) return false;
-    if (!domain && wt_map_get(&run->is_scope_name, name) != WT_ABSENT) return true;
+    if (wt_map_get(&run->is_scope_name, name) != WT_ABSENT) return true;
     wt_gpufl_add(run, WT_KIND_RANGE,
                  &(struct wt_range){wt_node_number(record, "start_ns"), duration_ns, child_of(run, 0, name, domain),
                                     WT_ABSENT, WT_RANGE_START_END, 0});

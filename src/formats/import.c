@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "formats/gpufl_import.h"
 #include "formats/import_scratch.h"
+#include "formats/kineto_files.h"
 #include "formats/kineto_import.h"
 #include "tape/layout.h"
 
@@ -28,6 +29,7 @@ static const struct importer {
 } importers[] = {
     {wt_kineto_knows, wt_kineto_import},
     {wt_gpufl_knows, wt_gpufl_import},
+    {wt_kineto_knows_subfolders, wt_kineto_import},
     {is_foreign_file, wt_kineto_import},
 };
 
@@ -60,25 +62,32 @@ struct wt_error *wt_import_trace(const char *path, enum wt_import_rigor rigor, s
     /* The tape is read and deleted later, perhaps from another working directory. */
     const char *named = getenv("TMPDIR");
     char parent[PATH_MAX] = "/tmp";
-    struct wt_import_target target = {result->tape, parent, "in TMPDIR", path, rigor == WT_IMPORT_STRICT, 0};
+    struct wt_import_target target = {result->tape, parent, "in TMPDIR", path, .strict = rigor == WT_IMPORT_STRICT};
     if ((named && *named && !wt_path_absolute(named, parent)) ||
         !wt_import_scratch_create(result, parent, "warptape-import"))
         return wt_import_write_error(&target);
     struct wt_error *error = importer->read(path, &target);
+    wt_import_target_deinit(&target);
     if (error) wt_import_remove(result);
     return error;
 }
 
+/* Each session of a gpufl log has the log's warnings, which are given once. */
 const char *wt_import_warning(const struct wt_tape *tape, size_t index) {
     const struct wt_dictionary *dictionary = wt_tape_dictionary(tape);
-    for (size_t i = 0; i < wt_tape_stream_count(tape); i++) {
+    struct wt_map given = {0};
+    const char *found = NULL;
+    for (size_t i = 0; !found && i < wt_tape_stream_count(tape); i++) {
         const struct wt_stream *stream = wt_tape_stream(tape, i);
-        for (size_t n = 0; n < stream->notes.count; n++)
-            if (strcmp(wt_dictionary_string(dictionary, stream->notes.items[n].topic), WT_IMPORT_WARNING) == 0 &&
-                !index--)
-                return wt_dictionary_string(dictionary, stream->notes.items[n].message);
+        for (size_t n = 0; !found && n < stream->notes.count; n++) {
+            const struct wt_note *note = &stream->notes.items[n];
+            if (strcmp(wt_dictionary_string(dictionary, note->topic), WT_IMPORT_WARNING) == 0 &&
+                wt_map_put(&given, note->message, true) && given.count > index)
+                found = wt_dictionary_string(dictionary, note->message);
+        }
     }
-    return NULL;
+    wt_map_deinit(&given);
+    return found;
 }
 
 static struct wt_error *import_one(const char *path, struct wt_import_target *target) {
@@ -93,11 +102,12 @@ static struct wt_error *import_one(const char *path, struct wt_import_target *ta
 
 struct wt_error *wt_import_prepare(const char *const *paths, size_t count, const char *folder,
                                    struct wt_import_result *result) {
-    struct wt_import_target target = {result->tape, folder, "with -o", paths[0], true, 0};
+    struct wt_import_target target = {result->tape, folder, "with -o", paths[0], .strict = true};
     result->temporary = false;
     struct wt_error *error =
         wt_import_scratch_create(result, folder, ".import") ? NULL : wt_import_write_error(&target);
     for (size_t i = 0; i < count && !error; i++) error = import_one(paths[i], &target);
+    wt_import_target_deinit(&target);
     if (error) wt_import_remove(result);
     return error;
 }

@@ -13,6 +13,40 @@
 
 enum { MAX_GATHERED_ROWS = 1 << 15 };
 
+void wt_import_target_deinit(struct wt_import_target *target) {
+    free(target->runs.items);
+    wt_map_deinit(&target->claims);
+    wt_map_deinit(&target->seats);
+}
+
+struct wt_error *wt_import_claim(struct wt_import_target *target, uint64_t identity, const char *otherwise) {
+    if (wt_map_get(&target->claims, identity) != WT_ABSENT)
+        return wt_error_new(WT_ERROR_FORMAT, "%s %s", target->source, otherwise);
+    return wt_map_put(&target->claims, identity, true) ? NULL : wt_error_no_memory();
+}
+
+static uint64_t seat_of(uint64_t run, uint64_t rank) {
+    const uint64_t pair[] = {run, rank};
+    return wt_hash_bytes(pair, sizeof pair);
+}
+
+struct wt_error *wt_import_join_run(struct wt_import_stream *stream, struct wt_import_target *target, uint64_t rank,
+                                    uint64_t start_ns) {
+    uint64_t nearest_ns = WT_ABSENT;
+    stream->run = (uint32_t)(stream->id >> 32);
+    for (size_t i = 0; i < target->runs.count; i++) {
+        const struct wt_import_run *run = &target->runs.items[i];
+        const uint64_t apart_ns = wt_max(run->start_ns, start_ns) - wt_min(run->start_ns, start_ns);
+        if (apart_ns >= nearest_ns || wt_map_get(&target->seats, seat_of(run->id, rank)) != WT_ABSENT) continue;
+        nearest_ns = apart_ns;
+        stream->run = run->id;
+    }
+    const bool done =
+        (rank == WT_ABSENT || wt_map_put(&target->seats, seat_of(stream->run, rank), true)) &&
+        (nearest_ns != WT_ABSENT || WT_PUSH(&target->runs, (struct wt_import_run){start_ns, stream->run}));
+    return done ? NULL : wt_error_no_memory();
+}
+
 void wt_import_label(struct wt_import_stream *stream, const char *key, const char *value) {
     if (!*value) return;
     const struct wt_label label = {wt_import_string(stream, key), wt_import_string(stream, value)};
@@ -48,12 +82,6 @@ struct wt_error *wt_import_failure(const struct wt_import_target *target, int ca
     return !cause ? NULL : cause == ENOMEM ? wt_error_no_memory() : wt_import_write_error(target);
 }
 
-static struct wt_error *append_error(const struct wt_import_stream *stream) {
-    if (errno != EEXIST) return wt_import_write_error(stream->target);
-    return wt_error_new(WT_ERROR_FORMAT, "%s repeats another of the traces, and would count twice; leave one out",
-                        stream->target->source);
-}
-
 static bool append(struct wt_import_stream *stream, const struct wt_bytes *bytes) {
     char folder[PATH_MAX], path[PATH_MAX];
     if (!wt_path(folder, "%s/" WT_STREAM_FORMAT, stream->target->folder, stream->run, stream->id) ||
@@ -78,7 +106,7 @@ struct wt_error *wt_import_store(struct wt_import_stream *stream) {
     if (bytes.failed || stream->builder.dictionary.failed)
         error = wt_error_no_memory();
     else if (!append(stream, &bytes))
-        error = append_error(stream);
+        error = wt_import_write_error(stream->target);
     free(bytes.items);
     wt_builder_stored(&stream->builder);
     wt_builder_release(&stream->builder);

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 enum { FIRST_BLOCK_BYTES = 1 << 12, BLOCK_BYTES = 1 << 17, MAX_WORD_BYTES = 512, SHORT_TEXT_BYTES = 16 };
+enum { MAX_RESUMED_BYTES = 4096 };
 
 enum expected { VALUE, MEMBER, COLON, COMMA };
 
@@ -154,6 +155,24 @@ static enum wt_token read_text(struct wt_json_tokens *tokens, enum wt_token toke
     tokens->length = (size_t)(end - text);
     tokens->at = at + 1;
     return token;
+}
+
+bool wt_json_tokens_resume_text(struct wt_json_tokens *tokens, const char *next) {
+    if (*tokens->at == ',') return false;
+    while (tokens->end - tokens->at <= MAX_RESUMED_BYTES && refill(tokens)) {
+    }
+    char *const text = tokens->at;
+    if (strchr(",}\r\n", text[strspn(text, " \t")])) return false;
+    char *end = memmem(text, wt_min((size_t)(tokens->end - text), MAX_RESUMED_BYTES), next, strlen(next));
+    while (end && end > text && strchr(" \r\n", end[-1])) end--;
+    if (!end || end - text < 2 || memcmp(end - 2, "\",", 2) != 0 || memchr(text, '\n', (size_t)(end - text)))
+        return false;
+    tokens->at = end - 1;
+    end = unescape(text, end - 2);
+    *end = '\0';
+    tokens->text = text;
+    tokens->length = (size_t)(end - text);
+    return true;
 }
 
 /* ---- Numbers and words ---- */

@@ -49,6 +49,9 @@ void wt_json_tokens_close(struct wt_json_tokens *tokens);
 void wt_json_tokens_over(struct wt_json_tokens *tokens, char *text, size_t size);
 
 enum wt_token wt_json_tokens_next(struct wt_json_tokens *tokens);
+/* After a text that a stray quote has ended: makes the rest of it the latest text, if that ends on its line with a
+ * quote, a comma and then `next`. Otherwise it returns false. The former text is gone either way. */
+bool wt_json_tokens_resume_text(struct wt_json_tokens *tokens, const char *next);
 /* Passes over the rest of the value that began with `token`. */
 void wt_json_tokens_skip(struct wt_json_tokens *tokens, enum wt_token token);
 /* Goes through the open object until it has read this key. */

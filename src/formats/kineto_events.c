@@ -1,10 +1,13 @@
 /* What each event of a Kineto trace means. Categories that are not listed repeat others, or describe the profiler. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/sums.h"
 #include "formats/kineto_trace.h"
 
 enum { MAX_STACK_LINES = 64, MAX_SCOPE_DEPTH = 200 };
+
+#define MAX_DURATION_NS (WT_SECOND * 60 * 60 * 24 * 365)
 
 static char *text_of(const struct wt_bytes *bytes) { return (char *)bytes->items; }
 
@@ -307,10 +310,17 @@ static taker *find_taker(const struct wt_kineto_event *event) {
         if (strcmp(text_of(&event->name), "[memory]") == 0) return take_memory;
         return strcmp(category, "cpu_instant_event") == 0 || strcmp(category, "mark") == 0 ? take_mark : NULL;
     }
-    for (size_t i = 0; event->phase == 'X' && i < WT_COUNT(categories); i++)
+    if (event->phase != 'X' && event->phase != 'B') return NULL;
+    for (size_t i = 0; i < WT_COUNT(categories); i++)
         if (*categories[i].category == *category && strcmp(categories[i].category, category) == 0)
             return categories[i].take;
     return NULL;
+}
+
+/* CUPTI leaves 0 for a time that it could not take. If that is the start alone, the duration is the time since 1970. */
+static bool is_timed(const struct wt_kineto_numbers *is) {
+    return is->duration_ns <= MAX_DURATION_NS && is->start_ns <= INT64_MAX - is->duration_ns &&
+           (is->start_ns || is->duration_ns);
 }
 
 void wt_kineto_take(struct wt_kineto_trace *trace, struct wt_kineto_event *event) {
@@ -318,9 +328,10 @@ void wt_kineto_take(struct wt_kineto_trace *trace, struct wt_kineto_event *event
     if (event->phase == 'M') take_metadata(trace, event);
     taker *take = find_taker(event);
     if (!take) return;
-    if (event->phase != 'X') is->duration_ns = 0;
-    /* CUPTI leaves both 0 where it could not take the times. */
-    if (is->start_ns > INT64_MAX || is->duration_ns > INT64_MAX - is->start_ns || !(is->start_ns | is->duration_ns)) {
+    /* Kineto writes no "B", whose end would be another event. */
+    if (event->phase != 'X') is->duration_ns = event->phase == 'B' ? WT_ABSENT : 0;
+    if (!is_timed(is)) {
+        trace->untimed_work += take == take_kernel || take == take_copy || take == take_memset || take == take_graph;
         trace->untimed++;
         return;
     }

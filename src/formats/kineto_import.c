@@ -1,19 +1,21 @@
 #include "formats/kineto_import.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
-#include "base/files.h"
 #include "base/sums.h"
 #include "base/units.h"
+#include "formats/kineto_files.h"
 #include "formats/kineto_trace.h"
 
-/* ---- One file ---- */
+/* The files that are read together, be it only one. */
+struct folder {
+    struct wt_import_target *target;
+    uint64_t last_ns;               /* of those read so far, or 0 */
+    bool eventless;                 /* the latest was refused only for want of events */
+    char remark[2 * PATH_MAX + 96]; /* a warning that is still to be stored */
+};
 
 bool wt_kineto_check(struct wt_kineto_trace *trace, bool allocated) {
     if (!allocated && !trace->error) trace->error = wt_error_no_memory();
@@ -97,16 +99,19 @@ static void state_gaps(struct wt_kineto_trace *trace, const char *path, const st
     if (wt_or_zero(trace->lost))
         wt_builder_add(&trace->stream.builder, WT_KIND_LOSS,
                        &(struct wt_loss){wt_import_string(&trace->stream, "before_export"), trace->lost});
+    if (trace->untimed_work)
+        wt_builder_add(&trace->stream.builder, WT_KIND_LOSS,
+                       &(struct wt_loss){wt_import_string(&trace->stream, "no_timestamp"), trace->untimed_work});
     if (trace->several_pids) {
         snprintf(message, sizeof message, "%s holds several processes, which were read as one; give each a file", path);
         wt_import_warn(&trace->stream, time_ns, message);
     }
-    if (tokens->outcome == WT_JSON_CUT) {
+    if (tokens->outcome == WT_JSON_CUT && trace->events) {
         snprintf(message, sizeof message,
                  "%s is cut off at line %" PRIu64 ", after %s; the events up to there were read", path, tokens->line,
                  wt_format_bytes(wt_json_tokens_offset(tokens)).text);
         wt_import_warn(&trace->stream, time_ns, message);
-    } else if (trace->events && trace->complete) {
+    } else if (tokens->outcome == WT_JSON_WHOLE && trace->complete) {
         wt_builder_add(&trace->stream.builder, WT_KIND_END,
                        &(struct wt_end){time_ns, WT_ENDING_EXIT, WT_ABSENT, WT_ABSENT});
     }
@@ -119,11 +124,11 @@ static struct wt_error *sort_error(const struct wt_kineto_trace *trace) {
 
 static struct wt_error *judge(const struct wt_kineto_trace *trace, const char *path,
                               const struct wt_json_tokens *tokens) {
-    struct wt_error *error = sort_error(trace);
-    if (error) return error;
     const uint64_t offset = wt_json_tokens_offset(tokens);
     const bool begun = tokens->depth || trace->events;
     if (tokens->outcome == WT_JSON_CUT && !begun) return wt_error_new(WT_ERROR_FORMAT, "%s is empty", path);
+    if (tokens->outcome == WT_JSON_REFUSED && trace->has_session && !begun)
+        return wt_error_new(WT_ERROR_FORMAT, "%s is a gpufl log, which cannot be piped; name its file or folder", path);
     if (tokens->outcome == WT_JSON_REFUSED)
         return wt_error_new(WT_ERROR_FORMAT, "%s %s: line %" PRIu64 ", byte %" PRIu64 ": %s", path,
                             begun ? "cannot be read as a trace"
@@ -142,8 +147,33 @@ static struct wt_error *judge(const struct wt_kineto_trace *trace, const char *p
     return NULL;
 }
 
+/* Beside other ranks, one that died early or did nothing is a process without events. */
+static void excuse(struct wt_kineto_trace *trace, const struct wt_json_tokens *tokens, struct folder *folder) {
+    if (!trace->error || trace->events || (tokens->outcome == WT_JSON_WHOLE && !trace->has_schema)) return;
+    if (!folder->last_ns) {
+        folder->eventless = true;
+        return;
+    }
+    trace->base_ns = folder->last_ns;
+    wt_import_warn(&trace->stream, trace->base_ns, trace->error->message);
+    wt_error_free(trace->error);
+    trace->error = NULL;
+}
+
+/* From the content, so that reading a trace again gives the same ids. */
+static void identify(struct wt_kineto_trace *trace, const char *path, struct wt_import_target *target) {
+    const uint64_t start_ns = trace->base_ns + wt_or_zero(trace->first_ns);
+    const uint64_t identity[] = {start_ns, trace->events, trace->pid, trace->rank};
+    trace->stream.id = trace->events ? wt_hash_bytes(identity, sizeof identity) : wt_hash_bytes(path, strlen(path));
+    trace->error = wt_import_claim(target, trace->stream.id,
+                                   "repeats another of the traces, and would count twice; leave one out");
+    if (!trace->error) trace->error = wt_import_join_run(&trace->stream, target, trace->rank, start_ns);
+}
+
 /* Stores all but the last rows, to which a warning can still be added. */
-static void read_trace(struct wt_kineto_trace *trace, const char *path, struct wt_import_target *target) {
+static void read_trace(struct wt_kineto_trace *trace, const char *path, struct folder *folder) {
+    struct wt_import_target *target = folder->target;
+    folder->eventless = false;
     *trace = (struct wt_kineto_trace){
         .stream.target = target,
         .by_time = {target->folder, sizeof(struct wt_kineto_host_event), .compare = compare_times},
@@ -160,12 +190,12 @@ static void read_trace(struct wt_kineto_trace *trace, const char *path, struct w
         return;
     }
     wt_kineto_parse(trace, &tokens);
-    if (!trace->error) trace->error = judge(trace, path, &tokens);
-    /* From the content, so that reading a trace again gives the same ids. */
-    const uint64_t identity[] = {trace->base_ns + trace->first_ns, trace->events, trace->pid, trace->rank};
-    trace->stream.id = wt_hash_bytes(identity, sizeof identity);
-    if (!target->shared_run) target->shared_run = (uint32_t)(trace->stream.id >> 32);
-    trace->stream.run = target->shared_run;
+    if (!trace->error) trace->error = sort_error(trace);
+    if (!trace->error) {
+        trace->error = judge(trace, path, &tokens);
+        excuse(trace, &tokens, folder);
+    }
+    if (!trace->error) identify(trace, path, target);
     wt_kineto_replay(trace);
     wt_kineto_join(trace);
     if (!trace->error) trace->error = sort_error(trace);
@@ -176,14 +206,18 @@ static void read_trace(struct wt_kineto_trace *trace, const char *path, struct w
     wt_json_tokens_close(&tokens);
 }
 
-/* `remark` is a warning about the folder, or "". */
-static struct wt_error *import_file(const char *path, struct wt_import_target *target, const char *remark) {
+static struct wt_error *import_file(struct folder *folder, const char *path) {
+    struct wt_import_target *target = folder->target;
     const char *const operand = target->source;
     target->source = path;
     struct wt_kineto_trace trace;
-    read_trace(&trace, path, target);
-    if (!trace.error && *remark) wt_import_warn(&trace.stream, trace.base_ns + trace.last_ns, remark);
+    read_trace(&trace, path, folder);
+    if (!trace.error && *folder->remark) {
+        wt_import_warn(&trace.stream, trace.base_ns + trace.last_ns, folder->remark);
+        *folder->remark = '\0';
+    }
     if (!trace.error) trace.error = wt_import_store(&trace.stream);
+    if (!trace.error) folder->last_ns = wt_max(folder->last_ns, trace.base_ns + trace.last_ns);
     target->source = operand;
     wt_builder_deinit(&trace.stream.builder);
     wt_map_deinit(&trace.process_names);
@@ -194,95 +228,34 @@ static struct wt_error *import_file(const char *path, struct wt_import_target *t
     return trace.error;
 }
 
-/* ---- Finding traces ---- */
-
-/* A stump is JSON that is cut off or goes wrong before an event has ended. */
-enum content { NO_JSON, STUMP, OTHER_JSON, TRACE };
-
-/* Whether the open list begins with an event, and a whole one. */
-static bool begins_with_event(struct wt_json_tokens *tokens) {
-    if (wt_json_tokens_next(tokens) != WT_TOKEN_OBJECT || !wt_json_tokens_find(tokens, "ph")) return false;
-    do wt_json_tokens_skip(tokens, wt_json_tokens_next(tokens));
-    while (wt_json_tokens_next(tokens) == WT_TOKEN_KEY);
-    return tokens->outcome != WT_JSON_CUT;
-}
-
-static bool holds_events(struct wt_json_tokens *tokens, enum wt_token first) {
-    if (first == WT_TOKEN_ARRAY) return begins_with_event(tokens);
-    if (!wt_json_tokens_find(tokens, "traceEvents")) return false;
-    return (wt_json_tokens_next(tokens) == WT_TOKEN_ARRAY && begins_with_event(tokens)) ||
-           tokens->outcome != WT_JSON_CUT;
-}
-
-static enum content sniff(const char *path) {
-    struct stat status;
-    struct wt_json_tokens tokens;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !wt_json_tokens_open(&tokens, path)) return NO_JSON;
-    const enum wt_token first = wt_json_tokens_next(&tokens);
-    enum content content = NO_JSON;
-    if (first == WT_TOKEN_OBJECT || first == WT_TOKEN_ARRAY)
-        content = holds_events(&tokens, first) ? TRACE : tokens.outcome ? STUMP : OTHER_JSON;
-    wt_json_tokens_close(&tokens);
-    return content;
-}
-
-static bool is_named_json(const char *path) {
-    return fnmatch("*.json", path, 0) == 0 || fnmatch("*.json.gz", path, 0) == 0;
-}
-
-static int is_visible(const struct dirent *entry) { return *entry->d_name != '.'; }
-
-bool wt_kineto_knows(const char *path) {
-    struct stat status;
-    if (stat(path, &status) != 0) return false;
-    if (!S_ISDIR(status.st_mode)) return S_ISFIFO(status.st_mode) || sniff(path) == TRACE;
-    DIR *directory = opendir(path);
-    bool found = false;
-    for (const struct dirent *entry; !found && directory && (entry = readdir(directory));) {
-        char child[PATH_MAX];
-        found = is_visible(entry) && wt_path(child, "%s/%s", path, entry->d_name) && sniff(child) == TRACE;
+/* A file without events takes its time from the others, so one that comes before them all is read again. */
+static struct wt_error *import_files(struct folder *folder, const struct wt_kineto_files *files) {
+    struct wt_error *error = NULL, *first_refusal = NULL;
+    size_t early = 0;
+    for (size_t i = 0; i < files->paths.count && !error; i++) {
+        error = import_file(folder, files->paths.items[i]);
+        if (!error || !folder->eventless) continue;
+        if (early++)
+            wt_error_free(error);
+        else
+            first_refusal = error;
+        error = NULL;
     }
-    if (directory) closedir(directory);
-    return found;
-}
-
-/* A trace that was unpacked beside its archive must not count twice. */
-static bool has_twin(const char *path) {
-    char packed[PATH_MAX];
-    return wt_path(packed, "%s.gz", path) && sniff(packed) == TRACE;
-}
-
-static struct wt_error *import_entries(const char *folder, struct dirent **entries, size_t count,
-                                       struct wt_import_target *target) {
-    char path[PATH_MAX], remark[PATH_MAX + 128] = "";
-    size_t passed = 0;
-    const char *first_passed = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (!wt_path(path, "%s/%s", folder, entries[i]->d_name)) return wt_error_system("cannot read %s", folder);
-        const enum content content = sniff(path);
-        /* A rank that was killed early leaves an empty file, or a stump. */
-        if (content <= STUMP && is_named_json(path) && !passed++) first_passed = entries[i]->d_name;
-        if (content != TRACE || has_twin(path)) entries[i]->d_ino = 0;
-    }
-    if (passed)
-        snprintf(remark, sizeof remark,
-                 "%s/%s is empty, cut off before its first event, or unreadable, and was left out%s", folder,
-                 first_passed, passed > 1 ? " with others like it" : "");
-    struct wt_error *error = NULL;
-    for (size_t i = 0; i < count && !error; i++) {
-        if (!entries[i]->d_ino || !wt_path(path, "%s/%s", folder, entries[i]->d_name)) continue;
-        error = import_file(path, target, remark);
-        *remark = '\0';
-    }
+    if (!error && !folder->last_ns) return first_refusal;
+    wt_error_free(first_refusal);
+    for (size_t i = 0; i < early && !error; i++) error = import_file(folder, files->paths.items[i]);
     return error;
 }
 
 struct wt_error *wt_kineto_import(const char *path, struct wt_import_target *target) {
-    struct dirent **entries;
-    const int count = scandir(path, &entries, is_visible, versionsort);
-    if (count < 0) return errno == ENOTDIR ? import_file(path, target, "") : wt_error_system("cannot read %s", path);
-    struct wt_error *error = import_entries(path, entries, (size_t)count, target);
-    for (int i = 0; i < count; i++) free(entries[i]);
-    free(entries);
+    struct wt_kineto_files files = {0};
+    struct folder folder = {.target = target};
+    struct wt_error *error = wt_kineto_files_find(&files, path);
+    if (*files.passed)
+        snprintf(folder.remark, sizeof folder.remark,
+                 "%s has traces of its own, so those in subfolders such as %s were not read", path,
+                 basename(files.passed));
+    if (!error) error = import_files(&folder, &files);
+    wt_kineto_files_deinit(&files);
     return error;
 }

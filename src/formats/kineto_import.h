@@ -4,9 +4,7 @@
 
 #include "formats/import_stream.h"
 
-/* Whether it is a trace, by its content, or a folder that holds one, or a pipe. */
-bool wt_kineto_knows(const char *path);
-/* Each file becomes a process. All traces of one target are one run. */
+/* Each file becomes a process. Those of one target are one run, as long as no rank comes twice. */
 struct wt_error *wt_kineto_import(const char *path, struct wt_import_target *target);
 
 #endif

@@ -4,7 +4,7 @@
 #include "formats/import_device.h"
 #include "formats/kineto_trace.h"
 
-enum reading { NUMBER, FLAG, TIME, IDENTITY, CHANGE, TRIPLE, TEXT, PHASE, ARGUMENTS };
+enum reading { NUMBER, FLAG, TIME, IDENTITY, CHANGE, TRIPLE, TEXT, NAME, PHASE, ARGUMENTS };
 
 struct member {
     const char *key;
@@ -18,7 +18,7 @@ struct member {
 #define OF_DEVICE(key, field) MEMBER(key, wt_device, field, NUMBER)
 
 static const struct member event_members[] = {
-    OF_EVENT("ph", phase, PHASE),          OF_EVENT("cat", category, TEXT),    OF_EVENT("name", name, TEXT),
+    OF_EVENT("ph", phase, PHASE),          OF_EVENT("cat", category, TEXT),    OF_EVENT("name", name, NAME),
     OF_EVENT("pid", is.pid, NUMBER),       OF_EVENT("tid", is.tid, IDENTITY),  OF_EVENT("ts", is.start_ns, TIME),
     OF_EVENT("dur", is.duration_ns, TIME), OF_EVENT("args", phase, ARGUMENTS), {0},
 };
@@ -135,9 +135,18 @@ static void read_scalar(const struct wt_json_tokens *tokens, enum wt_token token
     }
 }
 
+/* Kineto does not escape the quotes in an event's name, which the program chose. */
+static void read_name(struct wt_json_tokens *tokens, struct wt_bytes *name) {
+    set_text(name, tokens->text, tokens->length);
+    if (name->failed || !wt_json_tokens_resume_text(tokens, "\"pid\"")) return;
+    name->items[name->count - 1] = '"';
+    wt_bytes_append(name, tokens->text, tokens->length + 1);
+}
+
 /* Times that were not taken are written as null, NaN or less than 0. Those only cost their event. */
 static bool is_numeric(const struct wt_json_tokens *tokens, enum wt_token token) {
-    if (token == WT_TOKEN_TEXT) return number_of(tokens, 0) != WT_ABSENT;
+    const size_t sign = *tokens->text == '-';
+    if (token == WT_TOKEN_TEXT) return wt_json_decimal(tokens->text + sign, tokens->length - sign, 0) != WT_ABSENT;
     return token == WT_TOKEN_NUMBER || (token == WT_TOKEN_WORD && wt_json_tokens_is(tokens, "null"));
 }
 
@@ -148,6 +157,8 @@ static void read_member(struct wt_json_tokens *tokens, const struct member *memb
     const enum wt_token token = wt_json_tokens_next(tokens);
     if (member && member->reading == TIME && !is_numeric(tokens, token))
         wt_json_tokens_refuse(tokens, "a time must be a number of microseconds");
+    else if (member && member->reading == NAME && token == WT_TOKEN_TEXT)
+        read_name(tokens, (struct wt_bytes *)((char *)object + member->offset));
     else if (member && token >= WT_TOKEN_TEXT)
         read_scalar(tokens, token, member->reading, (char *)object + member->offset);
     else if (member && member->reading == TRIPLE && token == WT_TOKEN_ARRAY)
@@ -234,6 +245,10 @@ static void read_schema(struct wt_kineto_trace *trace, struct wt_json_tokens *to
     trace->has_schema = true;
 }
 
+static void read_session(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens WT_UNUSED) {
+    trace->has_session = true;
+}
+
 static void read_header(struct wt_kineto_trace *trace, struct wt_json_tokens *tokens) {
     static const struct part {
         const char *key;
@@ -248,6 +263,7 @@ static void read_header(struct wt_kineto_trace *trace, struct wt_json_tokens *to
         {"warptape", WT_TOKEN_OBJECT, read_gaps, NULL},
         {"host_name", WT_TOKEN_TEXT, read_host, NULL},
         {"schemaVersion", WT_TOKEN_NUMBER, read_schema, NULL},
+        {"session_id", WT_TOKEN_TEXT, read_session, NULL},
     };
     while (!trace->error && wt_json_tokens_next(tokens) == WT_TOKEN_KEY) {
         const struct part *part = NULL;

@@ -89,12 +89,13 @@ struct wt_kineto_trace {
     struct wt_import_stream stream;
     struct wt_sort by_time, by_correlation;
     uint64_t base_ns, first_ns, last_ns;
-    uint64_t pid, rank, world_size, host; /* the last is a string */
-    uint64_t step_end_ns, step_thread;    /* of the latest step */
-    bool several_pids, has_schema;
-    uint64_t events, untimed;            /* that were used, and that could not be */
-    uint64_t lost, complete, work_alone; /* as an export of warptape's states them; the last two are flags */
-    uint64_t kinds;                      /* WT_KIND_BIT of those stored */
+    uint64_t pid, rank, world_size, host;       /* the last is a string */
+    uint64_t step_end_ns, step_thread;          /* of the latest step */
+    bool several_pids, has_schema, has_session; /* the last shows a line of gpufl's */
+    uint64_t events, untimed;                   /* that were used, and that could not be */
+    uint64_t untimed_work;                      /* the GPU's part of those */
+    uint64_t lost, complete, work_alone;        /* as an export of warptape's states them; the last two are flags */
+    uint64_t kinds;                             /* WT_KIND_BIT of those stored */
     struct wt_map process_names, thread_names, threads;
     struct wt_intern call_stacks;
     WT_ARRAY(uint64_t) call_stack_frames;

@@ -412,6 +412,36 @@ static void an_export_that_is_stopped_leaves_no_file(void **state) {
     wt_reader_close(reader);
 }
 
+static void write_file(const char *path, const char *text) {
+    FILE *out = fopen(path, "we");
+    assert_non_null(out);
+    fputs(text, out);
+    assert_int_equal(fclose(out), 0);
+}
+
+static void a_trace_opens_as_a_recording_does(void **state) {
+    struct fixture *f = *state;
+    char path[PATH_MAX], scratch[PATH_MAX];
+    assert_true(wt_path(path, "%s/trace", f->directory) && wt_path(scratch, "%s/scratch", f->directory));
+    assert_true(wt_make_directories(scratch));
+    assert_int_equal(setenv("TMPDIR", scratch, true), 0);
+    struct wt_reader *reader;
+    write_file(path, "[{\"ph\": \"X\"},\noops]");
+    assert_refused(wt_reader_open(path, NULL, &reader), WT_ERROR_FORMAT, "line 2");
+    write_file(path, "[{\"ph\": \"X\", \"cat\": \"kernel\", \"name\": \"gemm\", \"ts\": 1.001, \"dur\": 2e-3}, {\"ph");
+    assert_null(wt_reader_open(path, NULL, &reader));
+    unsetenv("TMPDIR");
+    assert_string_equal(table_of(f, reader, "kernel", LIST("name", "start_ns", "duration_ns")), "gemm,1001,2;");
+    struct wt_reader_status status = {.size = sizeof status};
+    assert_null(wt_reader_check(reader, &status));
+    assert_true(!status.complete && status.problems == 1);
+    assert_contains(wt_reader_problem(reader, 0), "is cut off");
+    assert_null(wt_reader_problem(reader, 1));
+    assert_int_equal(rmdir(scratch), -1);
+    wt_reader_close(reader);
+    assert_int_equal(rmdir(scratch), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TAPE_TEST(every_kind_is_a_table_whatever_its_rows_hold),
@@ -424,6 +454,7 @@ int main(void) {
         TAPE_TEST(streams_outlive_their_reader_and_run_on_any_thread),
         TAPE_TEST(damage_is_known_as_soon_as_the_table_is_open),
         TAPE_TEST(mistakes_are_named),
+        TAPE_TEST(a_trace_opens_as_a_recording_does),
         TAPE_TEST(every_format_is_written_whatever_the_rows_hold),
         TAPE_TEST(an_export_that_is_stopped_leaves_no_file),
     };
