@@ -363,6 +363,9 @@ def test_parquet(warptape, hostile, tmp_path):
             opened.export(f"{tmp_path}/none/", "parquet", table="kernels")
         with pytest.raises(warptape.errors.SystemCallError, match="cannot write"):
             opened.export(tmp_path / "no/t.parquet")
+        for arguments in ("-", "parquet"), (tmp_path / "t.parquet.gz",):
+            with pytest.raises(warptape.errors.UsageError, match="cannot be piped or compressed"):
+                opened.export(*arguments)
     assert strays(tmp_path) == ["all", "hostile.json"]
     hostile.write_bytes(hostile.read_bytes()[:-2])
     assert "is cut off at" in warptape.open(hostile).export(tmp_path / "t.parquet")[-1]

@@ -327,6 +327,8 @@ REFUSALS = {
     "log with prose": (LOG.replace(b"\n", b"\noops\n", 1), "line 2: a value was expected"),
     "log with nesting": (LOG + b"[" * 65 + b"\n", "line 6: it is nested deeper than the limit of 64 levels"),
     "log with a bad row": (LOG.replace(b"10003", b'"ten"', 1), "line 3: a row must hold numbers"),
+    "log with a short row": (LOG.replace(b"1, 10003", b"10003", 1), "line 3: a row must have a cell for each column"),
+    "log and its copy": (LOG + LOG, "line 8: these kernels came before"),
     "log with a bare batch": (LOG + log(BATCH), "line 6: a batch must have columns, rows"),
     "log with other JSON": (LOG + b"{}", "line 6: a record must have a type and a session_id"),
 }

@@ -12,7 +12,7 @@ from pathlib import Path
 from . import _reading
 from ._status import Status
 from ._tables import encoded, need
-from .errors import StateError, SystemCallError
+from .errors import StateError, SystemCallError, UsageError
 
 
 class _Stream:
@@ -61,6 +61,8 @@ def _staging(folder: Path, make: bool) -> Iterator[Path]:
 
 def write_parquet(reader: _reading.Reader, path: str, table: str | None, force: bool) -> list[str]:
     """Returns the warnings."""
+    if path == "-" or path.lower().endswith(".gz"):
+        raise UsageError("parquet cannot be piped or compressed further; name a file such as kernel.parquet")
     output = Path(os.path.realpath(path))
     folder = path.endswith("/") or output.is_dir()
     files = {table or "kernel": output}

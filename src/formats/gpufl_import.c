@@ -105,6 +105,9 @@ static uint64_t time_of(const struct wt_node *cell, uint64_t base_ns) {
     return before ? base_ns - offset : base_ns + offset;
 }
 
+/* In a shorter row, nothing tells which cell is missing. */
+static bool fills(const struct wt_node *row, const struct wt_node *columns) { return row->span >= columns->span; }
+
 static bool read_batch(struct wt_gpufl_run *run, const struct type *type, const struct wt_node *record) {
     enum { MAX_WIDTH = 64 };
     const struct wt_node *names = wt_node_find(record, "columns"), *rows = wt_node_find(record, "rows");
@@ -124,7 +127,7 @@ static bool read_batch(struct wt_gpufl_run *run, const struct type *type, const 
         size_t i = 0;
         for (const struct wt_node *cell = NULL; i < width && (cell = wt_node_next(row, cell)); i++)
             cells[places[i]] = places[i] ? wt_node_integer(cell) : time_of(cell, base_ns);
-        whole &= cells[0] && cells[0] <= INT64_MAX && type->read_row(run, cells);
+        whole &= fills(row, names) && cells[0] && cells[0] <= INT64_MAX && type->read_row(run, cells);
     }
     return whole;
 }
@@ -153,12 +156,14 @@ static bool is_torn(const struct wt_json_tree *tree, const char *line, size_t si
 static const char *fault_of(const struct wt_node *record) {
     const char *type = wt_node_text(record, "type");
     if (!*type || !*wt_node_text(record, "session_id")) return "a record must have a type and a session_id";
-    const struct wt_node *rows = wt_node_find(record, "rows");
+    const struct wt_node *rows = wt_node_find(record, "rows"), *columns = wt_node_find(record, "columns");
     if (!strstr(type, "_batch")) return NULL;
-    if (!rows || !wt_node_find(record, "columns") || wt_node_number(record, "base_time_ns") > INT64_MAX)
+    if (!rows || !columns || wt_node_number(record, "base_time_ns") > INT64_MAX)
         return "a batch must have columns, rows and a base_time_ns";
     for (const struct wt_node *cell = rows; cell < rows + rows->span; cell++)
         if (cell->type == WT_NODE_TEXT && wt_node_integer(cell) == WT_ABSENT) return "a row must hold numbers";
+    for (const struct wt_node *row = NULL; (row = wt_node_next(rows, row));)
+        if (!fills(row, columns)) return "a row must have a cell for each column";
     return NULL;
 }
 
@@ -177,6 +182,17 @@ static void skip_record(struct importer *importer, const struct wt_node *record)
     skip_line(importer, fault ? fault : "a record lacks its times", !fault);
 }
 
+/* A copy of a log, in the same file or beside it, shows when its first kernels come again. */
+static void refuse_repeat(struct importer *importer, struct wt_gpufl_run *run, const char *line, size_t size) {
+    const uint64_t hash = wt_hash_bytes(line, size);
+    if (hash == run->first_kernels && !importer->refusal)
+        importer->refusal = wt_error_new(WT_ERROR_FORMAT,
+                                         "cannot read %s: line %" PRIu64
+                                         ": these kernels came before, and would count twice; remove the copy",
+                                         importer->path, importer->place.line);
+    if (!run->first_kernels) run->first_kernels = hash;
+}
+
 static bool take_line(void *context, const char *line, size_t size) {
     struct importer *importer = context;
     const struct wt_node *record = wt_json_tree_parse_line(&importer->tree, line, size);
@@ -189,8 +205,10 @@ static bool take_line(void *context, const char *line, size_t size) {
         skip_record(importer, record);
     if (*id && (!run || run->failed)) importer->error = wt_error_no_memory();
     if (!run || importer->error) return !importer->error;
+    const char *type = wt_node_text(record, "type");
+    if (strcmp(type, "kernel_event_batch") == 0) refuse_repeat(importer, run, line, size);
     /* A flat log may hold thousands of sessions, which must not all keep their rows. */
-    const bool over = strcmp(wt_node_text(record, "type"), "shutdown") == 0;
+    const bool over = strcmp(type, "shutdown") == 0;
     if (over) wt_gpufl_settle_launches(run);
     importer->error = over ? wt_import_store(&run->stream) : wt_import_store_if_loaded(&run->stream);
     return !importer->error;

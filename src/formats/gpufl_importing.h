@@ -33,6 +33,7 @@ struct wt_gpufl_run {
     uint64_t start_ns, end_ns; /* 0 unless the log says */
     uint64_t kinds;            /* WT_KIND_BIT of those that it has */
     uint64_t engine_records;
+    uint64_t first_kernels; /* a hash of their line, or 0 */
 
     struct wt_map kernel_names, scope_names; /* from gpufl's ids to strings */
     struct wt_map is_scope_name;             /* by string */
