@@ -25,6 +25,7 @@ struct wt_check {
     bool passed, per_step;
     bool measured;
     double value, reference; /* the baseline's, or the limit */
+    const char *remark;      /* on the figures; may be NULL */
     char *trouble;           /* why it could not hold; else NULL */
     bool skipped;            /* it could not be made, which is no failure */
     /* Of a binary, in place of the measure. Its `trouble` is the outcome, also if it passed. */
