@@ -112,6 +112,12 @@ def warptape(package):
     return importlib.import_module("warptape")
 
 
+@pytest.fixture(scope="session")
+def sass(warptape):
+    """Its matchers of machine code."""
+    return importlib.import_module("warptape.testing.sass")
+
+
 @pytest.fixture(params=["3.10", "3.11", "3.12", "3.13", "3.14"])
 def each_python(request):
     """The path of each supported interpreter that is installed, by the system or by pyenv."""
