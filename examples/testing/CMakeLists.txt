@@ -8,3 +8,5 @@ project(warptape_testing_examples LANGUAGES CUDA)
 
 add_executable(diamond diamond.cu)
 target_link_libraries(diamond PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(kernels OBJECT kernels.cu)
