@@ -53,6 +53,18 @@ def test_the_command_records_and_watches(record, play, installed):
         assert record.watch("printenv", variable).stdout.startswith(f"{installed.libraries}/")
 
 
+def test_pytest_finds_the_plugin_and_leaves_the_package_unloaded(record, installed, tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "import sys\n"
+        "def test_unloaded(): assert 'warptape' not in sys.modules\n"
+        "def test_gpu(warptape_gpu): assert warptape_gpu.arch == 'sm_90'\n"
+    )
+    flags = [] if WITH_PIP else ["-p", "pytest_warptape"]
+    assert (
+        "2 passed" in finish(record, sys.executable, "-m", "pytest", *flags, env={"PYTHONPATH": installed.site}).stdout
+    )
+
+
 def test_the_command_is_native_and_leaves_the_job_alone(record, installed, tmp_path):
     assert installed.command.read_bytes().startswith(b"\x7fELF")
     record.program = tmp_path / "link"

@@ -131,11 +131,11 @@ def test_a_build_that_was_not_described_is_asked(testing, tmp_path):
     assert Path(program) == build.directory / "program"
     for mistake, message in (
         (lambda: build["progam"], "did you mean 'program'"),
-        (lambda: build["vague"].architectures, "-arch=native"),
+        (lambda: build["vague"].architectures, "libvague.a has not been built"),
         (build.compiler, "no compiler for CUDA"),
         (lambda: testing.CMakeBuild(build.directory, "Debug"), "--warptape-config"),
     ):
-        with pytest.raises((LookupError, ValueError), match=message):
+        with pytest.raises((LookupError, ValueError, FileNotFoundError), match=message):
             mistake()
     commands = [
         {"directory": str(tmp_path), "file": "main.c", "command": f"nvcc -arch={arch} -o CMakeFiles/{name}.dir/main.o"}

@@ -199,6 +199,22 @@ def test_a_recording_with_gaps_is_refused(testing, play, surroundings, tmp_path,
     assert not testing.Run(recording, partial=True).kernels
 
 
+def test_a_scope_in_which_tracing_was_off_is_refused(testing, python):
+    source = """
+        import driver, warptape
+        with warptape.record(trace=False):
+            with warptape.scope("blind"):
+                driver.launch("empty")
+            with warptape.trace(), warptape.scope("seen"):
+                driver.launch("other")
+                driver.sync()
+    """
+    run = testing.Run(python(source).path)
+    run.scope("seen").kernels.assert_exactly("other")
+    with fails("not traced during 'blind'"):
+        run.scope("blind")
+
+
 def test_a_program_that_fails_hangs_or_uses_no_gpu(testing, warptape, play, surroundings, tmp_path):
     with fails("ended with status 3", "warptape last", "stdout:\n  oops"):
         testing.run(play("print oops exit 3"), directory=tmp_path)

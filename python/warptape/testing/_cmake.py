@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..binary import inspect
 from ..errors import FormatError, NoSuchFileError, NotFoundError, SystemCallError, UsageError
 from ._compile_flags import compiled_for
 from ._locks import locked
@@ -178,11 +179,11 @@ class Target:
 
     def _compiled_for(self, prefix: str) -> list[str]:
         names = {name for source in self._groups for name in compiled_for(*self._command(source))}
-        if vague := sorted(name for name in names if "_" not in name):
-            raise NotFoundError(
-                f"{self.name} is compiled with -arch={vague[0]}, which names no architecture; "
-                "set CMAKE_CUDA_ARCHITECTURES to numbers, or read them from warptape.inspect(target)"
-            )
+        in_cuda = any(group["language"] == "CUDA" for group in self._groups.values())
+        # -arch=native or all, or no flag, leaves it to the compiler.
+        if any("_" not in name for name in names) or (in_cuda and not names):
+            images = (image for file in self.files for image in inspect(file).images)
+            names = {image.arch.replace("sm_", "compute_") if image.kind == "ptx" else image.arch for image in images}
         return sorted((name for name in names if name.startswith(prefix)), key=lambda name: (capability_of(name), name))
 
     @property

@@ -24,10 +24,11 @@ _VOLATILE = (
     *("PYTEST_*", "_", "PWD", "OLDPWD", "SHLVL", "SSH_*", "TMUX*", "STY", "WINDOW*", "TERM_SESSION_ID", "VSCODE_*"),
     *("XDG_SESSION_*", "DBUS_*", "COLUMNS", "LINES", "MAKEFLAGS", "MAKELEVEL", "MFLAGS"),
 )
-_INTERPRETER = re.compile(
-    r"(python|pypy|perl|ruby|julia|node|java|lua|torchrun|mpirun|mpiexec|srun|env|\w{0,2}sh)[\d.]*"
+_INTERPRETERS = (
+    *("python", "pypy", "perl", "ruby", "julia", "node", "java", "lua", "sh", "bash", "dash", "zsh", "ksh", "tcsh"),
+    *("env", "nice", "timeout", "taskset", "numactl", "mpirun", "mpiexec", "srun", "make", "ctest"),
 )
-_LIBRARY = re.compile(rb"(?:=> |^\s*)(/.*) \(0x[0-9a-f]+\)$", re.MULTILINE)
+_LIBRARY = re.compile(rb"^\s*(?:.* => )?(.*/.*) \(0x[0-9a-f]+\)$", re.MULTILINE)
 # Two writes within one tick of the file system's clock leave the same times.
 _SETTLED_NS = 2_000_000_000
 
@@ -64,18 +65,25 @@ def find_program(name: str, cwd: Path, environment: Mapping[str, str]) -> Path:
     return Path(found)
 
 
+def _is_elf(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
 def is_interpreted(program: Path) -> bool:
     """Whether the code that matters is likely to lie in other files."""
-    with program.open("rb") as file:
-        return file.read(4) != b"\x7fELF" or bool(_INTERPRETER.fullmatch(program.name))
+    return not _is_elf(program) or program.name.rstrip("0123456789.") in _INTERPRETERS
 
 
 def _libraries(program: Path, cwd: Path, environment: Mapping[str, str]) -> list[Path]:
-    """As the dynamic loader would find them. ldd lists none for a script or a static program."""
+    """As the dynamic loader would find them."""
+    if not _is_elf(program):
+        return []
     ldd = find_program("ldd", cwd, {"PATH": os.pathsep.join([*os.get_exec_path(), os.defpath])})
     done = subprocess.run([ldd, program.resolve()], cwd=cwd, env=environment, capture_output=True)
-    relative = re.findall(rb"=> ([^/\s].*) \(0x[0-9a-f]+\)$", done.stdout, re.MULTILINE)
-    return [cwd / os.fsdecode(path) for path in [*_LIBRARY.findall(done.stdout), *relative]]
+    return [cwd / os.fsdecode(path) for path in _LIBRARY.findall(done.stdout)]
 
 
 def fingerprint(
@@ -95,7 +103,8 @@ def fingerprint(
     if missing := [path for path in files if not path.exists()]:
         raise NoSuchFileError(f"the input {missing[0]} does not exist")
     named = (folder / part for word in words[1:] for part in (word, word.partition("=")[2]))
-    files += [program, *_libraries(program, folder, environment), *filter(os.path.isfile, named)]
+    files += [program, *filter(os.path.isfile, named)]
+    files += [library for path in files for library in _libraries(path, folder, environment)]
     files += [_places.command(), _places.library("libwarptape.so")]
     ignored = (*_VOLATILE, *ignore_env)
     facts = {

@@ -39,7 +39,7 @@ def _flaws(timeline: Timeline) -> list[str]:
     flaws = Status.of(timeline.tape._reader).flaws
     notes = timeline.rows("note")
     flaws += [note["message"] for note in notes if note["topic"] in _GAPS]
-    traced = any(row["on"] for row in timeline.rows("tracing")) or any(e.kind == "kernel" for e in timeline.events)
+    traced = any(row["on"] for row in timeline.tracing) or any(e.kind == "kernel" for e in timeline.events)
     if not flaws and not traced:
         flaws += ["the GPU was never traced", *(note["message"] for note in notes)]
     return list(dict.fromkeys(flaws))
@@ -58,7 +58,7 @@ class Run(Scope):
 
     def __init__(self, source: _Path | tape.Tape, *, partial: bool = False) -> None:
         self.tape = source if isinstance(source, tape.Tape) else tape.open(source)
-        timeline = Timeline(self.tape)
+        timeline = Timeline(self.tape, partial)
         self.flaws = _flaws(timeline)
         if self.flaws and not partial:
             raise AssertionError(
@@ -165,7 +165,7 @@ def run(
         raise UsageError(f"cwd: {cwd} is not a directory")
     if is_interpreted(find_program(words[0], cwd, environment)) and inputs is None:
         cache = None
-    settings = filter(None, [options.get("config"), environment.get("WARPTAPE_CONFIG")])
+    settings = filter(None, [options.get("config"), options.get("cupti"), environment.get("WARPTAPE_CONFIG")])
     keyed = {"inputs": [*_several(inputs), *settings], "ignore_env": _several(ignore_env), "extra": flags}
     if directory is not None:
         os.makedirs(directory, exist_ok=True)
@@ -197,7 +197,7 @@ def _obtain(job: _Job, cache: Cache | None, keyed: dict[str, Any], check: bool, 
         result = record()
     else:
         entry = cache.fetch(first_key := key(), job.folder, produce)
-        result = fresh[0] if fresh else Run(job.folder / "tape")
+        result = fresh[0] if fresh else Run(job.folder / "tape", partial=partial)
         result.cached = entry
     result.returncode, result.stdout, result.stderr = job.returncode, job.output("stdout"), job.output("stderr")
     return result

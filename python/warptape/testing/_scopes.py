@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import bisect
 import difflib
 from collections import Counter
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn, TypeVar
 
 from .._status import counted, printable
 from ._events import Event, Events
@@ -15,6 +17,7 @@ from ._timeline import CAUSED, WORK, Timeline, issued
 __tracebackhide__ = True
 
 _Range = dict[str, Any]
+_Item = TypeVar("_Item")
 _FOREVER_NS = 2**63
 _LISTED = 30
 
@@ -23,9 +26,14 @@ def _end_ns(row: _Range) -> int:
     return _FOREVER_NS if row["duration_ns"] is None else int(row["start_ns"] + row["duration_ns"])
 
 
-def _holds(row: _Range, process: int, path: str | None, time_ns: int) -> bool:
-    inside = row["process_index"] == process and row["start_ns"] <= time_ns <= _end_ns(row)
-    return inside and f"{path}/".startswith(f"{row['scope']}/") and path is not None
+def _holds(row: _Range, inner: Mapping[str, Any]) -> bool:
+    inside = row["process_index"] == inner["process_index"] and row["start_ns"] <= inner["start_ns"] <= _end_ns(row)
+    return inside and inner["scope"] is not None and f"{inner['scope']}/".startswith(f"{row['scope']}/")
+
+
+def _during(row: _Range, ordered: list[_Item], time_ns: Callable[[_Item], int]) -> list[_Item]:
+    first = bisect.bisect_left(ordered, row["start_ns"], key=time_ns)
+    return ordered[first : bisect.bisect_right(ordered, _end_ns(row), key=time_ns)]
 
 
 class Scope:
@@ -36,24 +44,29 @@ class Scope:
         self.path: str = row["scope"] if row else ""
         self._title = f"in {printable(self.path, 200)}" if row else "in the run"
 
-    def _enter(self, row: _Range) -> Scope:
-        # Other threads may have the same path open meanwhile.
-        rivals = [
-            other
-            for other in self._ranges
-            if other["thread"] != row["thread"] and other["scope"] == row["scope"] and other["style"] == "push_pop"
-        ]
+    def _enter(self, row: _Range, alike: list[_Range]) -> Scope:
+        """`alike` are the ranges with its path that other threads push, and so may have open meanwhile."""
+        start_ns, end_ns = row["start_ns"], _end_ns(row)
+        rivals = [other for other in alike if other["start_ns"] <= end_ns and start_ns <= _end_ns(other)]
 
-        def holds(event: Any, path: str | None) -> bool:
-            place = event["process_index"], path, event["start_ns"]
-            if not _holds(row, *place):
-                return False
-            thread = event.get("thread")
-            return not any(other["thread"] == thread and _holds(other, *place) for other in rivals)
+        def holds(inner: Mapping[str, Any]) -> bool:
+            own = (other for other in rivals if other["thread"] == inner.get("thread"))
+            return _holds(row, inner) and not any(_holds(other, inner) for other in own)
 
-        events = [event for event in self._events if holds(issued(event).columns, issued(event).scope)]
-        ranges = [other for other in self._ranges if other["scope"] != row["scope"] and holds(other, other["scope"])]
-        return Scope(self._timeline, row, events, ranges)
+        if not self._timeline.partial and not self._timeline.was_traced(row["process_index"], start_ns, end_ns):
+            raise AssertionError(f"the GPU was not traced during {row['scope']!r}, so that scope proves nothing")
+        events = _during(row, self._events, lambda event: issued(event).start_ns)
+        ranges = _during(row, self._ranges, lambda other: other["start_ns"])
+        inner_ranges = [other for other in ranges if other["scope"] != row["scope"] and holds(other)]
+        return Scope(self._timeline, row, [event for event in events if holds(issued(event).columns)], inner_ranges)
+
+    def _enter_each(self, chosen: list[_Range], found: list[_Range]) -> list[Scope]:
+        pushed = [row for row in found if row["style"] == "push_pop"]
+        alike = {
+            (path, thread): [other for other in pushed if other["scope"] == path and other["thread"] != thread]
+            for path, thread in {(row["scope"], row["thread"]) for row in chosen}
+        }
+        return [self._enter(row, alike[row["scope"], row["thread"]]) for row in chosen]
 
     def _find(self, path: str) -> list[_Range]:
         if not isinstance(path, str):
@@ -68,7 +81,7 @@ class Scope:
             )
         return [row for row in self._ranges if row["scope"] in fitting]
 
-    def _fail(self, problem: str) -> None:
+    def _fail(self, problem: str) -> NoReturn:
         counts = Counter(row["scope"] for row in self._ranges)
         lines = [f"  {count:5,} x {printable(path or '', 200)}" for path, count in list(counts.items())[:_LISTED]]
         lines += [f"      ... {len(counts) - _LISTED:,} more"] * (len(counts) > _LISTED)
@@ -79,7 +92,8 @@ class Scope:
 
         It asserts that there is one at least.
         """
-        return [self._enter(row) for row in self._find(path)]
+        rows = self._find(path)
+        return self._enter_each(rows, rows)
 
     def scope(self, path: str, index: int | None = None) -> Scope:
         """The only such range, or the one with this index in order of time."""
@@ -88,7 +102,7 @@ class Scope:
             self._fail(f"{path!r} is {len(rows):,} ranges {self._title}; give an index, or use scopes()")
         if index is not None and not -len(rows) <= index < len(rows):
             self._fail(f"{path!r} is {counted(len(rows), 'range')} {self._title}, so none has the index {index}")
-        return self._enter(rows[index or 0])
+        return self._enter_each([rows[index or 0]], rows)[0]
 
     def _of(self, noun: str, *kinds: str) -> Events:
         events = [event for event in self._events if event.kind in kinds]

@@ -49,8 +49,9 @@ def _program_order(event: Event) -> tuple[int, int, bool, int]:
 
 
 class Timeline:
-    def __init__(self, tape: Tape) -> None:
-        self.tape = tape
+    def __init__(self, tape: Tape, partial: bool) -> None:
+        self.tape, self.partial = tape, partial
+        self.tracing = sorted(self.rows("tracing"), key=lambda row: row["time_ns"])
         self._columns = {
             kind: frozenset(
                 [*_reading.columns(tape._reader, table.encode(), None), *_ADDED.get(kind, ()), "kind", "start_ns"]
@@ -71,6 +72,12 @@ class Timeline:
         """With no warning of losses: `Run` says what is missing."""
         return list(rows_of(self.tape._reader, table))
 
+    def was_traced(self, process: int, start_ns: int, end_ns: int) -> bool:
+        """False if tracing was switched off all that time."""
+        rows = [row for row in self.tracing if row["process_index"] == process and row["time_ns"] <= end_ns]
+        before = sum(row["time_ns"] <= start_ns for row in rows)
+        return not rows or any(row["on"] for row in rows[max(before - 1, 0) :])
+
     def listed(self, events: list[Event], title: str, *kinds: str) -> Events:
         return Events(events, title, frozenset().union(*(self._columns[kind] for kind in kinds)))
 
@@ -81,7 +88,9 @@ class Timeline:
             groups[row["process_index"], row["correlation"] or -1 - number].append(event_of("call", row))
         calls = []
         for group in groups.values():
-            outer, *inner = sorted(group, key=lambda call: (not call.function.startswith("cuda"), call.start_ns))
+            outer, *inner = sorted(
+                group, key=lambda call: (not call.function.lstrip("_").startswith("cuda"), call.start_ns)
+            )
             telling = [call for call in inner if call.category != "other" or call.cuda_event]
             for call in telling[-1:]:
                 outer.columns = {**outer.columns, **{key: call[key] for key in ("category", "stream", "cuda_event")}}
