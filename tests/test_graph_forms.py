@@ -1,5 +1,8 @@
 """Graphs' nodes and edges on the tape, and the events that calls name."""
 
+import os
+import signal
+
 import pytest
 from checks import pick
 from harness import until
@@ -81,6 +84,20 @@ def test_a_large_graph_comes_in_parts_and_a_later_segment_repeats_it(record, pla
         assert pick(segment.rows("graph_node"), "node", "name") == [(node, "empty") for node in range(1, 2001)]
         assert len(segment.rows("graph_edge")) == 1999
         assert set(pick(segment.rows("kernel"), "graph_node")) <= set(pick(segment.rows("graph_node"), "graph_node"))
+
+
+@pytest.mark.standin
+def test_a_graph_that_does_not_fit_in_the_ring_is_left_out_whole(record, play):
+    script = "stream 1 wait capture 0 { repeat 3000 { launch empty } } print built wait capture 1 { launch other }"
+    job = record.start(*play(script), options=["--ring-size", "1M"])
+    job.await_stream()
+    writer = record.stop_writer()
+    job.proceed()
+    job.expect("built")
+    os.kill(writer, signal.SIGCONT)
+    until(lambda: job.count("call") == 3000, "the writer to catch up")
+    assert pick(job.finish().rows("graph_node"), "name") == ["other"]
+    assert (job.count("graph_edge"), pick(job.notes, "topic"), job.losses) == (0, ["graph"], {})
 
 
 @pytest.mark.standin

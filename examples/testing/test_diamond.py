@@ -24,6 +24,11 @@ def test_events_order_the_kernels_as_a_diamond(run):
     assert top.stream == left.stream == bottom.stream != right.stream
 
 
+def test_the_second_stream_is_forked_and_joined(run):
+    launch, link = "cudaLaunchKernel", ("cudaEventRecord", "cudaStreamWaitEvent")
+    run.scope("diamond/streams").calls.assert_adjacent(launch, *link, launch, launch, *link, launch)
+
+
 def test_the_host_waits_once_for_four_bytes(run):
     streams = run.scope("diamond/streams")
     copy = streams.copies.one(direction="to_host", bytes=4)

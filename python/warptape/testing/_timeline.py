@@ -33,7 +33,7 @@ def event_of(kind: str, row: dict[str, Any]) -> Event:
     for whole in ("grid", "block") if "grid_x" in row else ():
         row[whole] = None if row[f"{whole}_x"] is None else tuple(row[f"{whole}_{axis}"] for axis in "xyz")
     if kind == "call":
-        function = _VARIANT.sub("", row["function"] or "")
+        function = _VARIANT.sub("", row["function"] or "").replace("__cudaLaunch", "cudaLaunch")
         driver_name = function.replace("cudaDevice", "cuCtx").replace("cuda", "cu")
         row = row | {"exact_function": row["function"], "function": function, "type": _WAITS.get(driver_name)}
     return Event(kind, row)
@@ -95,7 +95,9 @@ class Timeline:
             for call in telling[-1:]:
                 outer.columns = {**outer.columns, **{key: call[key] for key in ("category", "stream", "cuda_event")}}
             outer._inner = self.listed(inner, f"driver calls of {outer.label}", "call")
-            calls.append(outer)
+            # The compiler puts such calls around each <<<...>>>, and registers kernels with others.
+            if telling or not outer.function.startswith("__cuda"):
+                calls.append(outer)
         return calls
 
     def _join(self, calls: list[Event], caused: list[Event]) -> None:
