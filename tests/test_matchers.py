@@ -348,3 +348,14 @@ def test_a_mistake_is_an_error_and_never_a_proof_of_absence(warptape, sass, code
     ]:
         with pytest.raises(error, match=words or None):
             mistake()
+
+
+def test_the_manual_s_examples_work(sass, code, capsys):
+    manual = (Path(__file__).parent.parent / "docs/testing-sass.md").read_text()
+    kernel = code("LDG.E R0, [R2.64]; MOV.64 R4, R2; IADD3 R1, R0, 0x1, RZ; STG.E [R4.64], R1; STL [R1], R0")
+    names = vars(sass) | {"kernel": kernel}
+    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(example, names)
+    assert capsys.readouterr().out == "LDG.E R0, [R2.64]\n"
+    assert (names["same_line"].count(kernel), names["spilled"]().count(kernel)) == (2, 0)
+    assert [name for name in sass.__all__ if not re.search(rf"\b{name}\b", manual, re.IGNORECASE)] == []

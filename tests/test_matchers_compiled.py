@@ -80,7 +80,7 @@ def test_atomics_and_reductions(sass, kernels):
         (sass.atomic("add", "f32"), "atomic_f32"),
         (sass.atomic("add", "f16"), "atomic_f16x2"),
         (sass.atomic("exchange", "f64"), "atomic_exchange"),
-        (sass.atomic("cas", space="global", value=sass.result_of(sass.move())), "atomic_cas"),
+        (sass.atomic("cas", space="global", value=sass.result_of(sass.move(source=7))), "atomic_cas"),
         (sass.atomic("max", "s32", space="generic"), "atomic_generic"),
         (sass.atomic("add", space="shared", scope="block"), "atomic_shared"),
     ]
@@ -121,7 +121,7 @@ def test_integers(sass, kernels):
         (sass.contains(sass.add("s64"), times=2), "add_two_64"),
         (sass.store(value=sass.result_of(sass.add("s128"))), "add_128"),
         (sass.lea(index=loaded, base=loaded, shift=3), "shift_add"),
-        (sass.store(value=sass.result_of(sass.move())), "move_32"),
+        (sass.store(value=sass.result_of(sass.move(source=42))), "move_32"),
     ]
     check(kernels, "add_[0-9]* add_t* add_immediate subtract_32 shift_add move_32", rows)
     assert len(sass.add("integer").assert_one(kernels["add_128"]).instructions) >= 3

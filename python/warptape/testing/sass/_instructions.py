@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from ...binary import Block, Instruction
@@ -27,6 +27,13 @@ class InstructionMatcher(Matcher):
         whole.description = self.description
         return whole
 
+    def starts(self, scope: Scope) -> Sequence[int]:
+        if self not in scope.memory:
+            admitted = (self._pattern.admits(each, Site(scope, each)) for each in scope.code)
+            scope.memory[self] = [position for position, fits in enumerate(admitted) if fits]
+        positions: list[int] = scope.memory[self]
+        return positions
+
     def advance(self, scope: Scope, state: State) -> Iterator[State]:
         current = scope.at(state.position)
         if current is None or current.offset in scope.used or current.offset in state.taken[state.shared :]:
@@ -39,7 +46,7 @@ class InstructionMatcher(Matcher):
             while (following := scope.at(end)) and following.offset in bound.taken[state.shared :]:
                 end += 1
             yield replace(bound, taken=taken).after(end)
-        if scope.nearest and not fitted:
+        if not fitted and scope.nearest and scope.nearest.within_reach(state):
             scope.missed(self, state, self._pattern.miss(current, site, state))
 
     def __and__(self, other: InstructionMatcher | str) -> InstructionMatcher:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -171,6 +172,8 @@ def _computation(instruction: Instruction, operation: Operation) -> Operation | 
     name, type_, sources = operation.name, str(operation.type), operation.sources
     if name == "move" and any(each.register and (each.negated or each.inverted) for each in sources):
         return None
+    if name == "move" and len(sources) == 2 and all(each.value is not None for each in sources):
+        sources = (_joined(*sources),)
     if type_[0] in "bi":
         type_ = type_[0] + ("64" if "64" in instruction.modifiers else "32")
     else:
@@ -182,6 +185,15 @@ def _computation(instruction: Instruction, operation: Operation) -> Operation | 
     lanes = [each.suffix for each in _nonzero(sources) if each.register]
     packed = not (lanes and all(lane in _ONE_LANE for lane in lanes)) if type_ in ("f16", "bf16") else None
     return replace(operation, name=name, type=type_, sources=sources, packed=packed)
+
+
+def _joined(high: Operand, low: Operand) -> Operand:
+    """The 32-bit constant that two 16-bit floats spell."""
+    try:
+        value = int.from_bytes(struct.pack(">ee", high.value, low.value), "big")
+    except OverflowError:
+        return Operand("unknown", f"{high}, {low}")
+    return Operand("integer", hex(value), value=value)
 
 
 def _selector(instruction: Instruction) -> str:

@@ -83,6 +83,10 @@ def named(function: Callable[_Arguments, _Made]) -> Callable[_Arguments, _Made]:
 
 
 def _spell(value: object) -> str:
+    if isinstance(value, set | frozenset):
+        return f"{{{', '.join(sorted(map(_spell, value)))}}}"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_spell, value))})"
     return "..." if value is ... else getattr(value, "__name__", None) or repr(value)
 
 
@@ -98,6 +102,10 @@ class Pattern(Described):
     def bind(self, subject: Any, site: Site, state: State) -> Iterator[State]:
         """The state, with new captures, for each way in which the subject fits."""
         raise NotImplementedError
+
+    def admits(self, subject: Any, site: Site) -> bool:
+        """False only if it cannot fit, whatever has been captured."""
+        return True
 
     def miss(self, subject: Any, site: Site, state: State) -> Miss:
         """Asked only of a subject that does not fit."""
@@ -121,6 +129,9 @@ class Test(Pattern):
         if self._holds(subject):
             yield state
 
+    def admits(self, subject: Any, site: Site) -> bool:
+        return bool(self._holds(subject))
+
 
 ANY: Pattern = Test("ANY", lambda _: True)
 
@@ -139,6 +150,9 @@ class All(Pattern):
             if not states:
                 break
         return iter(states)
+
+    def admits(self, subject: Any, site: Site) -> bool:
+        return all(part.admits(subject, site) for part in self._parts)
 
     def miss(self, subject: Any, site: Site, state: State) -> Miss:
         likeness, reasons = 0, list[str]()
@@ -170,6 +184,9 @@ class Either(Pattern):
         for part in self._parts:
             yield from part.bind(subject, site, state)
 
+    def admits(self, subject: Any, site: Site) -> bool:
+        return any(part.admits(subject, site) for part in self._parts)
+
     def miss(self, subject: Any, site: Site, state: State) -> Miss:
         nearest = max((part.miss(subject, site, state) for part in self._parts), key=lambda miss: miss.likeness)
         return nearest if nearest.likeness else super().miss(subject, site, state)
@@ -195,6 +212,9 @@ class Part(Pattern):
 
     def bind(self, subject: Any, site: Site, state: State) -> Iterator[State]:
         return self._wanted.bind(self._get(subject, site), site, state)
+
+    def admits(self, subject: Any, site: Site) -> bool:
+        return self._wanted.admits(self._get(subject, site), site)
 
     def miss(self, subject: Any, site: Site, state: State) -> Miss:
         likeness, reasons = self._wanted.miss(self._get(subject, site), site, state)

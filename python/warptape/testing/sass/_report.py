@@ -18,6 +18,8 @@ MATCHED, MISSED = "=", ">"
 class MatchError(AssertionError):
     """The code is not as a matcher's assertion says."""
 
+    __module__ = "warptape.testing.sass"  # as a test's report names it
+
 
 @dataclass
 class Nearest:
@@ -27,6 +29,9 @@ class Nearest:
     state: State | None = None
     instruction: Instruction | None = None
     miss: Miss = Miss(0, ())  # noqa: RUF009 (it is a tuple)
+
+    def within_reach(self, state: State) -> bool:
+        return self.state is None or len(state.taken) >= len(self.state.taken)
 
     def offer(self, wanted: object, state: State, instruction: Instruction | None, miss: Miss) -> None:
         if self.state is None or (len(state.taken), miss.likeness) > (len(self.state.taken), self.miss.likeness):

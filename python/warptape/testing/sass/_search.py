@@ -111,6 +111,10 @@ class Matcher(Described):
         """The state after each way to match at its position, the preferred one first."""
         raise NotImplementedError
 
+    def starts(self, scope: Scope) -> Sequence[int]:
+        """The rising positions at which it may match, so that a gap can skip the others."""
+        return range(len(scope.code))
+
     def search(self, scope: Scope, state: State) -> Iterator[tuple[int, State]]:
         """Each way to match at its position or later, with where that starts."""
         for start in range(state.position, max(len(scope.code), state.position + 1)):
@@ -231,6 +235,9 @@ class _Labelled(Matcher):
     def __init__(self, matcher: Matcher, name: str) -> None:
         self._matcher, self._name = matcher, name
         self.description = f"{matcher}.label({name!r})"
+
+    def starts(self, scope: Scope) -> Sequence[int]:
+        return self._matcher.starts(scope)
 
     def advance(self, scope: Scope, state: State) -> Iterator[State]:
         for found in self._matcher.advance(scope, state):

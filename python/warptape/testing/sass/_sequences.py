@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
@@ -22,6 +23,12 @@ def _matchers(what: str, wanted: Sequence[Matcher | str]) -> tuple[Matcher, ...]
     return tuple(map(matcher, wanted))
 
 
+def _next_start(part: Matcher, scope: Scope, position: int) -> int:
+    starts = part.starts(scope)
+    index = bisect.bisect_right(starts, position)
+    return starts[index] if index < len(starts) else len(scope.code)
+
+
 class _Walk(Matcher, Generic[_Stage]):
     """Goes from stage to stage by matching parts, and backtracks. No place is tried twice, and nothing recurses."""
 
@@ -40,8 +47,15 @@ class _Walk(Matcher, Generic[_Stage]):
         for part, following in steps:
             for found in part.advance(scope, state):
                 yield following, found
-        if self.gaps and steps and start < state.end and state.position + 1 < len(scope.code):
-            yield stage, replace(state, position=state.position + 1)
+        if not self.gaps or not steps or state.end <= start:
+            return
+        # To find the nearest miss, one attempt at each stage also looks at the instructions that cannot match.
+        if scope.nearest and scope.memory.setdefault((self, stage), state.ties) == state.ties:
+            position = state.position + 1
+        else:
+            position = min(_next_start(part, scope, state.position) for part, _ in steps)
+        if position < len(scope.code):
+            yield stage, replace(state, position=position)
 
     def advance(self, scope: Scope, state: State) -> Iterator[State]:
         hopeless: set[Hashable] = scope.memory.setdefault(self, set())

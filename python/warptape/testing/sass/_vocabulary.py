@@ -12,7 +12,7 @@ from ._architectures import FEATURES
 from ._instructions import InstructionMatcher, in_loop, matcher
 from ._operands import capture, result_of
 from ._operations import ARITHMETIC, CONSISTENCIES, FUNCTIONS, ROUNDINGS, SCOPES, TYPES, type_fits
-from ._patterns import ANY, All, Either, Miss, Pattern, Row, Site, State, Test, named, one_of, parts, pattern
+from ._patterns import ANY, All, Either, Miss, Part, Pattern, Row, Site, State, Test, named, one_of, parts, pattern
 from ._search import Matcher
 
 # The words that each field of an Operation can hold.
@@ -49,13 +49,17 @@ class _Does(All):
         asked = {"name": name, **fields}
         self._needs = [feature for feature, row in _NEEDS if all(asked.get(key) == row[key] for key in row)]
         related = Test(str(name), lambda operation: operation is not None and operation.name in family)
-        super().__init__(related, *parts(**{key: _field(key, value) for key, value in asked.items()}))
+        named_so = Part("operation", name, lambda operation, _: operation.name)
+        super().__init__(related, named_so, *parts(**{key: _field(key, value) for key, value in fields.items()}))
 
     def bind(self, subject: Any, site: Site, state: State) -> Iterator[State]:
         operation = site.scope.flow.operation(subject)
         for bound in super().bind(operation, site, state):
             rest = (link.offset for link in operation.chain[1:]) if operation else ()
             yield replace(bound, taken=(*bound.taken, *rest))
+
+    def admits(self, subject: Any, site: Site) -> bool:
+        return super().admits(site.scope.flow.operation(subject), site)
 
     def miss(self, subject: Any, site: Site, state: State) -> Miss:
         likeness, reasons = super().miss(site.scope.flow.operation(subject), site, state)
