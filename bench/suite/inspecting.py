@@ -102,7 +102,18 @@ def medians(rows: list[Row], key: str) -> list[float]:
 
 
 def speed(results: Row) -> Lines:
-    yield ["Filter", "Kernels", "Wall, s", "CPU, s", "Speed-up", "Target", "Peak, MiB", "A tenth, unfiltered"]
+    yield [
+        "Filter",
+        "Kernels",
+        "Wall, s",
+        "CPU, s",
+        "Speed-up",
+        "Target",
+        "Over unfiltered",
+        "Peak, MiB",
+        "A tenth, unfiltered",
+    ]
+    unfiltered = [row["peer"]["read_wall_s"] for row in results.get("inspect_speed", []) if not row["arch"]]
     for arch, least in FILTERS.items():
         if rows := [row for row in results.get("inspect_speed", []) if row["arch"] == arch]:
             wall, cpu, peak = (medians(rows, f"read_{key}") for key in ("wall_s", "cpu_s", "peak_bytes"))
@@ -110,6 +121,7 @@ def speed(results: Row) -> Lines:
                 *(arch or "none", number(rows[0]["kernels"])),
                 *(f"{ours:.2f} and {theirs:.2f}" for ours, theirs in (wall, cpu)),
                 *(f"{wall[1] / wall[0]:.1f}x", f"{least}x {verdict(wall[1] >= least * wall[0])}"),
+                f"{statistics.median(unfiltered) / wall[0]:.1f}x" if arch and unfiltered else "-",
                 " and ".join(number(value, unit=MIB) for value in peak),
                 "-" if arch else verdict(peak[0] <= MOST_MEMORY_SHARE * peak[1]),
             ]

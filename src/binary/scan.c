@@ -14,8 +14,9 @@ enum { BOMB_RATIO = 200 };
 bool wt_room_fit(struct wt_room *room, size_t size) {
     if (room->data && size <= room->size) return true;
     free(room->data);
-    room->size = size;
-    return (room->data = malloc(size + 1));
+    /* Pages that are never touched cost nothing, and each new room's are faulted in again. */
+    room->size = wt_max(size, wt_min(4 * size, 64 * WT_MIB));
+    return (room->data = malloc(room->size + 1));
 }
 
 struct wt_error *wt_scan_damaged(const struct wt_scan *scan, const char *format, ...) {
