@@ -90,6 +90,18 @@ def test_a_gate_that_cannot_see_fails(record, play):
     assert "no steps" in failures(check(record, plain, *budgets(record, "launches = 9/step"), status=1))[0][1]
 
 
+def test_a_run_without_kernels_fails_its_baseline_in_every_file(record, play):
+    empty = record(*play("push a pop")).path
+    junit, markdown = record.folder / "out.xml", record.folder / "out.md"
+    for run, baseline in [(empty, EXAMPLE), (EXAMPLE, empty)]:
+        checks = check(record, run, "--baseline", baseline, "--junit", junit, "--markdown", markdown, status=1)
+        ((_, message),) = failures(checks)
+        assert "no kernel" in message and "no kernel" in markdown.read_text()
+        assert len(ElementTree.parse(junit).findall(".//failure")) == 1
+        junit.unlink()
+        markdown.unlink()
+
+
 def test_a_budget_never_holds_for_lack_of_anything_to_measure(record, play):
     path = record.folder / "both"
     record(*play("push old launch other sync pop"), path=path)

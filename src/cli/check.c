@@ -73,18 +73,26 @@ struct checking {
     struct wt_gate gate;
 };
 
+static bool lacks_kernels(const struct wt_digest *digest) { return digest && !digest->kernels.count; }
+
 static struct wt_error *hold_to_baseline(const struct options *options, struct checking *all) {
     const struct wt_comparison *comparison = &all->comparison;
     struct wt_error *error = wt_comparing_run(&options->common, (const char *[]){options->baseline, options->path},
                                               all->inputs, &all->comparison);
+    /* Nothing can be compared, but CI must still get its files, with the failure in them. */
+    const bool blind = lacks_kernels(comparison->before) || lacks_kernels(comparison->after);
+    if (blind) {
+        wt_error_free(error);
+        error = NULL;
+    }
     if (!error && comparison->steps_differ)
         error = wt_terminal_warn(
             "the two do not have the same steps, so whole runs are compared; --step names a scope that both have");
     if (!error && comparison->gpus_differ) error = wt_terminal_warn("the baseline ran on another model of GPU");
     if (error) return error;
     const bool held = wt_gate_hold_tape(&all->gate, options->baseline, comparison->before) &&
-                      wt_gate_hold_tape(&all->gate, options->path, comparison->after) &&
-                      wt_gate_hold_to_baseline(&all->gate, comparison, options->time_tolerance);
+                      (!comparison->after || wt_gate_hold_tape(&all->gate, options->path, comparison->after)) &&
+                      (blind || wt_gate_hold_to_baseline(&all->gate, comparison, options->time_tolerance));
     return held ? NULL : wt_error_no_memory();
 }
 
