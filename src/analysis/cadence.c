@@ -4,8 +4,9 @@
 
 #include "analysis/intervals.h"
 #include "analysis/match.h"
+#include "analysis/step_scope.h"
 
-enum { MIN_REPEATS = 3, MANY_STEPS = 5, MAX_PATH_BYTES = 1024 };
+enum { MANY_STEPS = 5, MAX_PATH_BYTES = 1024 };
 
 struct scanning {
     bool (*visit)(void *context, const struct wt_batch *batch);
@@ -30,25 +31,15 @@ struct wt_error *wt_cadence_scan(struct wt_pass *pass, uint64_t kinds,
 
 /* ---- Families ---- */
 
-struct use {
-    uint64_t count, total_ns;
-};
-
 struct census {
     const struct wt_dictionary *dictionary;
-    const uint32_t *families; /* NULL to count by name */
-    struct use *uses;
+    uint64_t *uses; /* by name */
 };
 
 static bool count_ranges(void *context, const struct wt_batch *batch) {
     const struct census *census = context;
-    for (const struct wt_range *row = batch->rows, *end = row + batch->count; row < end; row++) {
-        if (!row->scope) continue;
-        const uint64_t name = wt_dictionary_scope(census->dictionary, row->scope)->name;
-        struct use *use = &census->uses[census->families ? census->families[row->scope] : name];
-        use->count++;
-        wt_sum(&use->total_ns, row->duration_ns);
-    }
+    for (const struct wt_range *row = batch->rows, *end = row + batch->count; row < end; row++)
+        if (row->scope) census->uses[wt_dictionary_scope(census->dictionary, row->scope)->name]++;
     return true;
 }
 
@@ -88,8 +79,7 @@ struct wt_error *wt_cadence_begin(struct wt_cadence *cadence, struct wt_pass *pa
     const struct wt_dictionary *dictionary = pass->dictionary;
     const size_t count = wt_dictionary_count(dictionary, WT_KIND_SCOPE);
     struct wt_scope_paths *families = &cadence->families;
-    struct census names = {dictionary, NULL,
-                           calloc(wt_dictionary_count(dictionary, WT_KIND_STRING) + 1, sizeof(struct use))};
+    struct census names = {dictionary, calloc(wt_dictionary_count(dictionary, WT_KIND_STRING) + 1, sizeof *names.uses)};
     families->of_scope = calloc(count + 1, sizeof *families->of_scope);
     cadence->streams = calloc(pass->source_count + 1, sizeof *cadence->streams);
     if (!names.uses || !families->of_scope || !cadence->streams) {
@@ -104,7 +94,7 @@ struct wt_error *wt_cadence_begin(struct wt_cadence *cadence, struct wt_pass *pa
         const struct wt_scope *scope = wt_dictionary_scope(dictionary, id);
         const char *name = wt_name_text(dictionary, scope->name);
         /* A step's number comes again in every epoch. */
-        const bool counts = names.uses[scope->name].count <= processes || wt_name_suggests_step(name);
+        const bool counts = names.uses[scope->name] <= processes || wt_name_suggests_step(name);
         if (!join_family(families, &path, id, families->of_scope[scope->parent], name, counts))
             error = wt_error_no_memory();
     }
@@ -113,26 +103,13 @@ struct wt_error *wt_cadence_begin(struct wt_cadence *cadence, struct wt_pass *pa
     return error;
 }
 
-/* The repeating scope that was open longest, or rather one that calls itself a step. */
 static struct wt_error *choose_family(struct wt_cadence *cadence, struct wt_pass *pass) {
-    const struct wt_scope_paths *families = &cadence->families;
-    struct census census = {pass->dictionary, families->of_scope,
-                            calloc(wt_intern_count(&families->paths) + 1, sizeof(struct use))};
-    if (!census.uses) return wt_error_no_memory();
-    struct wt_error *error = wt_cadence_scan(pass, WT_KIND_BIT(WT_KIND_RANGE), count_ranges, &census);
-    const uint64_t least = MIN_REPEATS * processes_with_scopes(pass);
-    for (uint32_t id = 1; id <= wt_dictionary_count(pass->dictionary, WT_KIND_SCOPE); id++) {
-        const uint32_t family = families->of_scope[id];
-        const struct use *use = &census.uses[family];
-        if (use->count < least || wt_scope_is_of_a_library(pass->dictionary, id)) continue;
-        const bool named =
-            wt_name_suggests_step(wt_name_text(pass->dictionary, wt_dictionary_scope(pass->dictionary, id)->name));
-        if (named != cadence->certain ? !named : use->total_ns <= census.uses[cadence->family].total_ns) continue;
-        cadence->family = family;
-        cadence->certain = named;
-    }
-    free(census.uses);
-    return error;
+    struct wt_error *error = wt_step_scope_choose(pass);
+    if (error || !pass->step_scope) return error;
+    const struct wt_scope *scope = wt_dictionary_scope(pass->dictionary, pass->step_scope);
+    cadence->family = cadence->families.of_scope[pass->step_scope];
+    cadence->certain = wt_name_suggests_step(wt_name_text(pass->dictionary, scope->name));
+    return NULL;
 }
 
 /* ---- Steps ---- */

@@ -76,45 +76,40 @@ static const struct rule {
 /* More calls than the driver lets the host get ahead by. */
 enum { CALLS_KEPT = 4096, MIN_RANGE_NS = 50000, TOLERATED_LOSS_PERCENT = 1 };
 
-static bool holds_any(const char *name, const char *const *parts) {
-    for (; *parts; parts++)
-        if (strcasestr(name, *parts)) return true;
-    return false;
-}
-
-static bool suggests_input(const char *name) {
-    static const char *const parts[] = {"dataload",   "data_load",       "data load", "data-load",  "load_data",
-                                        "load data",  "load_batch",      "get_batch", "next_batch", "load batch",
-                                        "next batch", "IteratorGetNext", NULL};
-    static const char *const wholes[] = {"data", "load", "loader", "loading", "input"};
-    for (size_t i = 0; i < WT_COUNT(wholes); i++)
-        if (strcasecmp(name, wholes[i]) == 0) return true;
-    return holds_any(name, parts);
+/* The chosen one; and beside it the outermost that call themselves steps, as those of evaluation may. */
+static unsigned step_traits(const struct wt_inquiry *inquiry, uint32_t id) {
+    const struct wt_pass *pass = inquiry->pass;
+    const struct wt_family *families = inquiry->families.list.items;
+    const uint32_t chosen = inquiry->families.of_scope[pass->step_scope];
+    if (!wt_name_suggests_step(wt_family_name(pass->dictionary, &families[id])))
+        return id == chosen && !pass->step_numbers_recur ? WT_IS_STEP | WT_IN_STEP | WT_IS_UNNAMED_STEP : 0;
+    if (wt_scope_is_of_a_library(pass->dictionary, families[id].first_scope)) return 0;
+    for (uint32_t outer = families[chosen].parent; outer >= id; outer = families[outer].parent)
+        if (outer == id) return 0;
+    return WT_IS_STEP | WT_IN_STEP;
 }
 
 static bool read_scope_names(struct wt_inquiry *inquiry) {
-    static const char *const warm[] = {"warmup", "warm_up", "warm-up", "warm up", "autotun", NULL};
     const struct wt_dictionary *dictionary = inquiry->pass->dictionary;
     if (!wt_families_find(&inquiry->families, dictionary)) return false;
     if (!(inquiry->traits = calloc(inquiry->families.list.count, 1))) return false;
-    for (size_t i = 1; i < inquiry->families.list.count; i++) {
+    for (uint32_t i = 1; i < inquiry->families.list.count; i++) {
         const struct wt_family *family = &inquiry->families.list.items[i];
         const char *name = wt_family_name(dictionary, family);
-        unsigned traits = inquiry->traits[family->parent] & ~(unsigned)(WT_IS_INPUT | WT_IS_STEP);
-        if (holds_any(name, warm)) traits |= WT_IN_WARM_UP;
-        if (!(traits & WT_IN_INPUT) && suggests_input(name)) traits |= WT_IS_INPUT | WT_IN_INPUT;
-        if (!(traits & (WT_IN_STEP | WT_IN_INPUT | WT_IN_WARM_UP)) && wt_name_suggests_step(name) &&
-            !wt_scope_is_of_a_library(dictionary, family->first_scope))
-            traits |= WT_IS_STEP | WT_IN_STEP;
-        inquiry->traits[i] = (uint8_t)traits;
+        unsigned traits = inquiry->traits[family->parent] & (WT_IN_INPUT | WT_IN_STEP | WT_IN_WARM_UP);
+        if (wt_name_suggests_warm_up(name)) traits |= WT_IN_WARM_UP;
+        if (!(traits & WT_IN_INPUT) && wt_name_suggests_input(name)) traits |= WT_IS_INPUT | WT_IN_INPUT;
+        inquiry->traits[i] = (uint8_t)(traits ? traits : step_traits(inquiry, i));
     }
     return true;
 }
 
 /* The other losses are of ranges, or of the work at either end of the tape. */
 static bool leaves_holes(const char *reason) {
-    static const char *const harmless[] = {"evicted", "unfinished", "too_deep", "writer_restart", NULL};
-    return !holds_any(reason, harmless);
+    static const char *const harmless[] = {"evicted", "unfinished", "too_deep", "writer_restart"};
+    for (size_t i = 0; i < WT_COUNT(harmless); i++)
+        if (strcmp(reason, harmless[i]) == 0) return false;
+    return true;
 }
 
 static void describe_subject(const struct wt_pass *pass, const struct wt_source *source, struct wt_subject *subject) {

@@ -35,7 +35,14 @@ enum wt_rule {
 };
 
 /* What the name of a family of scopes says. Only the outermost of nested ones is an input or a step. */
-enum wt_scope_trait { WT_IS_INPUT = 1, WT_IS_STEP = 2, WT_IN_INPUT = 4, WT_IN_STEP = 8, WT_IN_WARM_UP = 16 };
+enum wt_scope_trait {
+    WT_IS_INPUT = 1,
+    WT_IS_STEP = 2,
+    WT_IN_INPUT = 4,
+    WT_IN_STEP = 8,
+    WT_IN_WARM_UP = 16,
+    WT_IS_UNNAMED_STEP = 32, /* it only repeats, and so does not show that the process has settled */
+};
 
 struct wt_instance {
     uint64_t start_ns, ns;

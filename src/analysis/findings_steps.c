@@ -56,7 +56,7 @@ static void add_step(struct wt_inquiry *inquiry, struct wt_subject *subject, str
 static void end_step(struct wt_inquiry *inquiry, struct wt_subject *subject, const struct wt_deed *edge) {
     struct wt_stepping *stepping = &subject->stepping;
     const uint64_t key = key_of(inquiry, edge);
-    stepping->ended++;
+    stepping->ended += !(wt_traits_of(inquiry, edge->scope) & WT_IS_UNNAMED_STEP);
     for (size_t i = 0; i < stepping->series.count; i++)
         if (stepping->series.items[i]->key == key) {
             if (!stepping->spoiled) add_step(inquiry, subject, stepping->series.items[i]);

@@ -63,9 +63,33 @@ bool wt_match_line(const char *pattern, const char *file, uint64_t line) {
     return line == wanted && matches_end(name, file, '/');
 }
 
+/* Whether one of the name's words, which may be in camel case, begins with any of those. */
+static bool has_word(const char *name, const char *const *starts) {
+    for (const unsigned char *first = (const unsigned char *)name, *at = first; *at; at++) {
+        if (at > first && isalpha(at[-1]) && !(isupper(*at) && (islower(at[-1]) || islower(at[1])))) continue;
+        for (const char *const *start = starts; *start; start++)
+            if (strncasecmp((const char *)at, *start, strlen(*start)) == 0) return true;
+    }
+    return false;
+}
+
+#define HAS_WORD(name, ...) has_word(name, (const char *const[]){__VA_ARGS__, NULL})
+
 bool wt_name_suggests_step(const char *name) {
-    return (strcasestr(name, "step") || strcasestr(name, "iter")) && !strcasestr(name, "optim") &&
-           !strcasestr(name, "loader");
+    return (strcasestr(name, "step") || HAS_WORD(name, "iter")) && !HAS_WORD(name, "optim", "iterator") &&
+           !wt_name_suggests_input(name);
+}
+
+bool wt_name_suggests_input(const char *name) {
+    static const char *const wholes[] = {"data", "load", "loading", "input"};
+    for (size_t i = 0; i < WT_COUNT(wholes); i++)
+        if (strcasecmp(name, wholes[i]) == 0) return true;
+    return HAS_WORD(name, "loader", "dataload", "IteratorGetNext", "input_pipeline") ||
+           (HAS_WORD(name, "data", "batch") && HAS_WORD(name, "load", "fetch", "get", "next", "read", "wait"));
+}
+
+bool wt_name_suggests_warm_up(const char *name) {
+    return HAS_WORD(name, "warmup", "warm_up", "warm-up", "warm up", "autotun");
 }
 
 bool wt_kernel_communicates(const char *name) { return strncmp(name, "nccl", 4) == 0; }

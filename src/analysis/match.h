@@ -17,7 +17,10 @@ bool wt_match_operator(const char *pattern, const char *name);
  */
 bool wt_match_line(const char *pattern, const char *file, uint64_t line);
 
+/* What a scope's name says of it. */
 bool wt_name_suggests_step(const char *name);
+bool wt_name_suggests_input(const char *name);
+bool wt_name_suggests_warm_up(const char *name);
 /* By its demangled name. */
 bool wt_kernel_communicates(const char *name);
 

@@ -58,6 +58,8 @@ struct wt_pass {
     uint64_t spare_gpu_number; /* all below it are */
     const char **readable;     /* by string: demangled, once asked for */
     uint64_t step_domain;      /* the string WT_STEP_DOMAIN; 0 if the tape lacks it */
+    uint64_t step_scope;       /* one of the family that step_scope.c has chosen, or 0 */
+    bool step_numbers_recur;   /* in its names, which may then be those of a model's layers */
 
     WT_ARRAY(struct wt_window) windows; /* of the chosen runs, by process and start */
     struct wt_contents_table contents;

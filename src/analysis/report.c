@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/pass.h"
+#include "analysis/step_scope.h"
 #include "tape/summary.h"
 
 /* They finish in this order: stacks and origins need the kernels, launches add to those of the calls, and marked steps
@@ -140,11 +141,20 @@ static struct wt_error *read_findings_in_windows(struct wt_pass *pass) {
     return error;
 }
 
+static bool findings_go_by_scopes(const struct wt_pass *pass) {
+    bool any = false;
+    for (size_t i = 0; i < pass->source_count; i++)
+        any |= pass->sources[i].stream->tallies[WT_KIND_KERNEL].rows &&
+               !(pass->step_domain && pass->sources[i].stream->tallies[WT_KIND_MARK].rows);
+    return any && !wt_filter_picks_work(&pass->report->filter);
+}
+
 static struct wt_error *read_all(struct wt_pass *pass, const struct wt_report_progress *progress) {
     const bool windows = pass->report->watch.windows.count, narrowed = pass->from_ns || pass->to_ns != UINT64_MAX;
     pass->step_domain = wt_find_string(pass->dictionary, WT_STEP_DOMAIN);
     struct wt_error *error = wt_contents_load(&pass->contents, pass->tape, pass->chosen_streams);
     if (!error) error = wt_selection_choose_kernels(pass);
+    if (!error && findings_go_by_scopes(pass)) error = wt_step_scope_choose(pass);
     const struct wt_part *parts[MAX_PARTS];
     size_t count = WT_COUNT(all_parts);
     memcpy(parts, all_parts, sizeof all_parts);

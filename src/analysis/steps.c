@@ -2,15 +2,13 @@
  * repeating graph launch. */
 #include "analysis/census.h"
 #include "analysis/families.h"
-#include "analysis/match.h"
 #include "analysis/pass.h"
 #include "analysis/reorder.h"
 #include "analysis/series.h"
+#include "analysis/step_scope.h"
 
 enum {
-    MIN_REPEATS = 3,
-    MANY_REPEATS = 10,
-    HINT_WEIGHT = 4,
+    MIN_GRAPH_LAUNCHES = 3,
     MAX_CANDIDATES = 1 << 16, /* of each sort; a step begins to repeat long before there are that many */
 };
 
@@ -114,15 +112,13 @@ static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch
 /* How much like a step it looks, among its own sort. 0 for not at all. */
 static double score_of(const struct wt_pass *pass, const struct steps *steps, const struct candidate *candidate) {
     const struct wt_series *series = &candidate->series;
-    if (series->count < MIN_REPEATS) return 0;
-    if (series->of_intervals) return (double)wt_max(candidate->kernels, series->count);
-    const struct wt_family *family = &steps->families.list.items[candidate->id];
-    if (!pass->report->filter.scope && wt_scope_is_of_a_library(pass->dictionary, family->first_scope)) return 0;
-    const bool named = wt_name_suggests_step(wt_family_name(pass->dictionary, family));
+    if (series->of_intervals)
+        return series->count < MIN_GRAPH_LAUNCHES ? 0 : (double)wt_max(candidate->kernels, series->count);
+    const uint64_t scope = steps->families.list.items[candidate->id].first_scope;
+    if (!pass->report->filter.scope && wt_scope_is_of_a_library(pass->dictionary, scope)) return 0;
     const bool launching = wt_map_get(&steps->launching, wt_pair_key(candidate->stream, candidate->id)) != WT_ABSENT;
-    if (!named && !launching) return 0;
-    return (double)series->total_ns * (named ? HINT_WEIGHT : 1) * (launching ? HINT_WEIGHT : 1) *
-           (series->count >= MANY_REPEATS ? HINT_WEIGHT : 1);
+    return wt_step_likeness(pass->dictionary,
+                            &(struct wt_repetition){scope, series->count, series->total_ns, launching});
 }
 
 struct best {
