@@ -28,7 +28,8 @@ static void note_waits(struct wt_inquiry *inquiry, struct wt_report_finding *fin
 }
 
 /* For a finding about lateness that has no better place. */
-static void name_awaited_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *finding, const struct wt_case *found) {
+static void name_awaited_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *finding,
+                                const struct wt_case *found) {
     if (finding->scope || finding->place.file || finding->module) return;
     uint64_t *sums = calloc(inquiry->variants.count, sizeof *sums);
     uint32_t awaited = 0;
@@ -62,7 +63,9 @@ void wt_judge_input(struct wt_inquiry *inquiry) {
     const struct wt_case unnamed = gather(inquiry, WT_RULE_INPUT_STARVATION, WT_BEFORE_UPLOAD);
     const bool in_loader = named.ns >= unnamed.ns;
     const struct wt_case *found = in_loader ? &named : &unnamed;
-    if (!matters(inquiry, found) || (!in_loader && found->count < MIN_UPLOADS)) return;
+    if (!matters(inquiry, found) ||
+        (!in_loader && found->count < wt_repeats_needed(inquiry, found->worst, MIN_UPLOADS)))
+        return;
     struct wt_report_finding *finding =
         wt_finding_add(inquiry, wt_case_stake(inquiry, found), "The GPU is starved of input: it waits %s.",
                        in_loader ? "for the data loader" : "for the host before uploads");
@@ -125,6 +128,15 @@ static const char *function_of(const struct wt_inquiry *inquiry, const struct wt
     return wt_name_text(inquiry->pass->dictionary, found->costliest->subject);
 }
 
+/* Making that work shorter is a second remedy. */
+static void note_chore(struct wt_inquiry *inquiry, struct wt_report_finding *finding, const struct wt_case *found) {
+    const struct wt_site *chore = gather(inquiry, WT_NO_RULE, WT_ANY_SUBJECT).costliest;
+    if (chore && chore->ns >= found->ns / 2)
+        wt_finding_note(inquiry, finding, "The host spent %s of that time in \"%s\", which could run beside the GPU.",
+                        WT_TIME(wt_min(chore->ns, found->ns)),
+                        wt_family_title(inquiry->pass, &inquiry->families.list.items[chore->family]));
+}
+
 void wt_judge_syncs(struct wt_inquiry *inquiry) {
     const struct wt_case found = gather(inquiry, WT_RULE_NEEDLESS_SYNC, WT_ANY_SUBJECT);
     if (!matters(inquiry, &found)) return;
@@ -134,6 +146,7 @@ void wt_judge_syncs(struct wt_inquiry *inquiry) {
     if (!finding) return;
     wt_finding_note(inquiry, finding, "%s blocking calls left it idle for %s on average; %s cost the most.",
                     WT_NUMBER(found.count), WT_TIME(found.ns / found.count), function_of(inquiry, &found));
+    note_chore(inquiry, finding, &found);
     wt_finding_place(inquiry, finding, &found);
 }
 
@@ -194,7 +207,7 @@ static bool is_free(const struct wt_report *report, const char *name) {
 }
 
 /* A program that only grows, and frees all when its work is done, has no churn. */
-static bool frees_between_work(const struct wt_inquiry *inquiry) {
+static bool frees_between_work(const struct wt_inquiry *inquiry, const struct wt_case *found) {
     uint64_t frees = 0;
     for (size_t i = 0; i < inquiry->sites.count; i++) {
         const struct wt_site *site = &inquiry->sites.items[i];
@@ -202,13 +215,13 @@ static bool frees_between_work(const struct wt_inquiry *inquiry) {
             is_free(inquiry->pass->report, wt_name_text(inquiry->pass->dictionary, site->subject)))
             frees += site->count;
     }
-    return frees >= MIN_FREES;
+    return frees >= wt_repeats_needed(inquiry, found->worst, MIN_FREES);
 }
 
 void wt_judge_churn(struct wt_inquiry *inquiry) {
     const struct wt_report *report = inquiry->pass->report;
     const struct wt_case found = gather(inquiry, WT_RULE_ALLOCATION_CHURN, WT_ANY_SUBJECT);
-    if (!matters(inquiry, &found) || !frees_between_work(inquiry)) return;
+    if (!matters(inquiry, &found) || !frees_between_work(inquiry, &found)) return;
     struct wt_report_finding *finding = wt_finding_add(
         inquiry, wt_case_stake(inquiry, &found), "The GPU waits while memory is allocated and freed over and over.");
     if (!finding) return;

@@ -3,7 +3,6 @@
 
 enum {
     HANDOVER_NS = 50000,      /* between two pieces of work that were both queued, at most */
-    RANGE_GAP_NS = 100000,    /* shorter gaps are not looked for among the ranges */
     LONG_GAP_NS = 500000,     /* more than launching takes */
     COMPILING_NS = 100000000, /* takes the place of WT_LOADING_NS in a tape that began in mid-run, where all is new */
     NEARBY_CALLS = 16,
@@ -36,18 +35,20 @@ struct whereabouts {
     uint32_t input, around; /* scopes: the second is the innermost that covers most of the gap */
 };
 
+static bool lies_in(const struct wt_moment *at, uint64_t scope, uint64_t outer) {
+    while (scope > outer) scope = wt_dictionary_scope(at->inquiry->pass->dictionary, scope)->parent;
+    return scope == outer;
+}
+
 /* A thread may work for another that waits for it, as in a backward pass. Its launches then have that one's scope. */
 static bool is_inside(const struct wt_moment *at, const struct wt_deed *range) {
-    if (range->thread == at->call->thread) return true;
-    uint64_t scope = at->call->scope;
-    while (scope > range->scope) scope = wt_dictionary_scope(at->inquiry->pass->dictionary, scope)->parent;
-    return scope == range->scope;
+    return range->thread == at->call->thread || lies_in(at, at->call->scope, range->scope);
 }
 
 static struct whereabouts look_around(const struct wt_moment *at) {
     struct whereabouts found = {0};
     const uint64_t from_ns = at->gain->reach_ns, to_ns = at->call->start_ns;
-    if (from_ns + RANGE_GAP_NS > to_ns) return found;
+    if (from_ns + WT_PAUSE_NS > to_ns) return found;
     wt_subject_open_ranges(at->inquiry, at->subject, from_ns, to_ns);
     for (size_t i = 0; i < at->subject->open_ranges.count; i++) {
         const struct wt_deed *range = &at->subject->open_ranges.items[i];
@@ -130,11 +131,15 @@ static uint64_t charge_blocking_calls(const struct wt_moment *at, uint64_t left_
 /* A few bytes are as likely to be a learning rate. */
 static bool uploads_input(const struct wt_moment *at) { return (at->traits & (WT_UPLOAD | WT_TINY)) == WT_UPLOAD; }
 
-static void add_to_burst(const struct wt_moment *at, uint64_t ns) {
+static void add_to_burst(const struct wt_moment *at, uint64_t ns, uint32_t around) {
     struct wt_burst *burst = &at->lane->burst;
-    burst->late[burst->gaps++] = (struct wt_late_launch){at->variant, at->call ? at->call->scope : 0,
-                                                         at->call ? at->call->origin : 0, (uint32_t)ns};
+    burst->late[burst->gaps++] = (struct wt_late_launch){
+        at->gain->reach_ns, at->variant, at->call ? at->call->scope : 0, at->call ? at->call->origin : 0,
+        (uint32_t)ns,       around};
     burst->late_ns += ns;
+    if (ns < WT_PAUSE_NS) return;
+    burst->pauses++;
+    burst->paused_ns += ns;
 }
 
 static void charge_lateness(const struct wt_moment *at, uint64_t ns, uint32_t around, bool held) {
@@ -147,13 +152,21 @@ static void charge_lateness(const struct wt_moment *at, uint64_t ns, uint32_t ar
     }
     if (ns >= LONG_GAP_NS && uploads_input(at)) {
         charge(at, WT_RULE_INPUT_STARVATION, WT_BEFORE_UPLOAD, around, call->origin, ns);
-    } else if (ns >= LONG_GAP_NS) {
+    } else if (ns >= LONG_GAP_NS || (held && ns >= WT_PAUSE_NS && !(at->traits & WT_TINY))) {
         charge(at, WT_RULE_SLOW_HOST, at->variant, around, call->origin, ns);
     } else if (at->traits & WT_TINY) {
         charge(at, WT_RULE_TINY_COPIES, call->name, call->scope, call->origin, ns);
     } else if (ns && !held && !at->work->in_graph) {
-        add_to_burst(at, ns);
+        add_to_burst(at, ns, around);
     }
+}
+
+/* A scope that holds the synchronization too, or a whole step, says nothing new. */
+static void note_chore(const struct wt_moment *at, const struct wt_deed *hold, uint32_t scope, uint64_t ns) {
+    if (!ns || blame_of(hold) != WT_RULE_NEEDLESS_SYNC || lies_in(at, hold->scope, scope) ||
+        (wt_traits_of(at->inquiry, scope) & WT_IS_STEP))
+        return;
+    wt_charge(at->inquiry, at->subject, &(struct wt_charge){WT_NO_RULE, .scope = scope, .ns = ns});
 }
 
 /* The start of the gap, until the launch had reached the GPU. */
@@ -173,6 +186,7 @@ static void explain_host(const struct wt_moment *at, uint64_t left_ns, const str
         const bool for_input = left_ns >= LONG_GAP_NS && uploads_input(at);
         const uint64_t delay_ns = for_input ? 0 : wt_min(left_ns, hold.waited_ns);
         charge_call(at, hold.call, hold.ns + delay_ns);
+        note_chore(at, hold.call, where->around, delay_ns);
         left_ns -= delay_ns;
     }
     charge_lateness(at, left_ns, where->around, hold.call);
@@ -181,14 +195,14 @@ static void explain_host(const struct wt_moment *at, uint64_t left_ns, const str
 /* Without calls, only a gap's length tells. Its cause stays unknown. */
 static void infer_lateness(const struct wt_moment *at) {
     const uint64_t ns = at->gain->idle_ns;
-    if (ns > WT_BACK_TO_BACK_NS && ns < LONG_GAP_NS && !at->work->in_graph) add_to_burst(at, ns);
+    if (ns > WT_BACK_TO_BACK_NS && ns < LONG_GAP_NS && !at->work->in_graph) add_to_burst(at, ns, 0);
 }
 
 void wt_explain_gap(const struct wt_moment *at) {
     const uint64_t from_ns = at->gain->reach_ns, to_ns = at->work->start_ns, idle_ns = at->gain->idle_ns;
     const uint64_t reached_ns = at->call ? wt_min(at->call->end_ns + WT_LATENCY_NS, to_ns) : 0;
     const uint64_t host_ns = reached_ns - wt_min(reached_ns, from_ns);
-    const struct whereabouts where = host_ns >= RANGE_GAP_NS ? look_around(at) : (struct whereabouts){0};
+    const struct whereabouts where = host_ns >= WT_PAUSE_NS ? look_around(at) : (struct whereabouts){0};
     const uint64_t loading_ns = at->subject->from_its_start ? WT_LOADING_NS : COMPILING_NS;
     if (idle_ns >= loading_ns && at->variant && !at->subject->uses[at->variant].calls && !where.input_ns &&
         (host_ns >= loading_ns || !at->call)) {

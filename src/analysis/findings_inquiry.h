@@ -15,7 +15,7 @@
 
 /* They are judged in this order. The first two take their time from those that follow. */
 enum wt_rule {
-    WT_NO_RULE,
+    WT_NO_RULE, /* its sites say where the host spent the time that is charged to synchronizations */
     WT_RULE_OUTLIER_STEP,
     WT_RULE_STRAGGLER,
     WT_RULE_EXPOSED_COMMUNICATION,
@@ -62,10 +62,12 @@ struct wt_site {
 /* The latest launches, whose short gaps count only if there are many. */
 enum { WT_BURST = 32 };
 struct wt_burst {
-    uint32_t launches, gaps;
-    uint64_t start_ns, busy_ns, late_ns;
+    uint32_t launches, gaps, pauses; /* the last are among the gaps */
+    uint64_t busy_ns, late_ns, paused_ns;
     struct wt_late_launch {
+        uint64_t start_ns;
         uint32_t variant, scope, origin, ns;
+        uint32_t around; /* the scope that the host spent it in */
     } late[WT_BURST];
 };
 
@@ -184,6 +186,7 @@ void wt_subject_finish(struct wt_inquiry *inquiry, struct wt_subject *subject);
 enum {
     WT_LATENCY_NS = 20000,     /* from a call to its work on an idle GPU, or back, at most */
     WT_BACK_TO_BACK_NS = 5000, /* between two pieces of work that nothing held up, at most */
+    WT_PAUSE_NS = 100000,      /* a host that is this late did more than launch, unless it is with most launches */
     WT_LOADING_NS = 1000000,   /* before a kernel's first use: it was being loaded */
 };
 
@@ -259,6 +262,8 @@ void wt_finding_note(struct wt_inquiry *inquiry, struct wt_report_finding *findi
 
 /* Voids the rule's sites that were charged too seldom, and any charge that dwarfs the others of its site. */
 void wt_set_one_offs_apart(struct wt_inquiry *inquiry, enum wt_rule rule, uint64_t min_repeats);
+/* What happens between steps cannot repeat often in a trace of a few. */
+uint64_t wt_repeats_needed(const struct wt_inquiry *inquiry, const struct wt_site *site, uint64_t usual);
 
 /* ---- findings_places.c ---- */
 

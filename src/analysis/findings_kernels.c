@@ -115,6 +115,16 @@ static bool is_of_a_library(const char *name) {
     return false;
 }
 
+/* So does a matrix product of the program's own. */
+static bool has_large_tiles(const char *name, const struct wt_shape *shape) {
+    static const char *const marks[] = {"mm",     "matmul", "attn",       "attention", "conv",
+                                        "linear", "moe",    "triton_tem", "tile"};
+    if (wt_or_zero(shape->registers) < TILE_REGISTERS || shared_bytes_of(shape) < TILE_SHARED_BYTES) return false;
+    for (size_t i = 0; i < WT_COUNT(marks); i++)
+        if (strcasestr(name, marks[i])) return true;
+    return false;
+}
+
 uint32_t wt_shape_faults(struct wt_inquiry *inquiry, uint32_t id, uint32_t gpu) {
     struct wt_shape_facts *facts = &inquiry->shapes[id];
     if (facts->gpu == gpu + 1) return facts->faults;
@@ -123,8 +133,8 @@ uint32_t wt_shape_faults(struct wt_inquiry *inquiry, uint32_t id, uint32_t gpu) 
     if (!shape) return 0;
     const struct wt_device *device = &inquiry->pass->report->devices.items[gpu].properties;
     const struct wt_occupancy occupancy = wt_occupancy_of(shape, device);
-    const bool library = is_of_a_library(wt_name_text(inquiry->pass->dictionary, shape->name));
-    const bool tiled = wt_or_zero(shape->registers) >= TILE_REGISTERS && shared_bytes_of(shape) >= TILE_SHARED_BYTES;
+    const char *name = wt_name_text(inquiry->pass->dictionary, shape->name);
+    const bool library = is_of_a_library(name), tiled = has_large_tiles(name, shape);
     /* One fault a shape, the gravest, so that no time counts twice. */
     if (blocks_of(shape) && blocks_of(shape) <= wt_or_zero(device->sm_count) / 2)
         facts->faults = 1 << WT_RULE_SMALL_GRID;

@@ -24,7 +24,8 @@ static void add_site(struct habit *habit, const struct wt_site *site) {
 
 /* Returns the time that it took from the site. */
 static uint64_t trim(struct wt_site *site, const struct habit *habit, uint64_t min_repeats) {
-    const bool dwarfed = habit->longest_ns / DWARFING > habit->next_ns && habit->longest_ns > habit->ns / 4;
+    const bool dwarfed =
+        habit->count > 1 && habit->longest_ns / DWARFING > habit->next_ns && habit->longest_ns > habit->ns / 4;
     if (habit->count - dwarfed < min_repeats) {
         site->count = 0;
         return site->ns;
@@ -34,6 +35,13 @@ static uint64_t trim(struct wt_site *site, const struct habit *habit, uint64_t m
     site->ns -= site->worst.ns;
     site->worst = site->second;
     return habit->longest_ns;
+}
+
+uint64_t wt_repeats_needed(const struct wt_inquiry *inquiry, const struct wt_site *site, uint64_t usual) {
+    const uint64_t steps = inquiry->subjects[site->source].stepping.ended;
+    /* A loader is known by its name, and needs no second instance. */
+    const uint64_t least = site->rule == WT_RULE_INPUT_STARVATION && site->subject == WT_IN_LOADER ? 1 : 2;
+    return steps ? wt_min(usual, wt_max(steps - 1, least)) : usual;
 }
 
 void wt_set_one_offs_apart(struct wt_inquiry *inquiry, enum wt_rule rule, uint64_t min_repeats) {
@@ -50,10 +58,8 @@ void wt_set_one_offs_apart(struct wt_inquiry *inquiry, enum wt_rule rule, uint64
     uint64_t ns = 0;
     for (size_t i = 0; done && i < inquiry->sites.count; i++) {
         if (sites[i].rule != rule || !wt_site_counts(inquiry, &sites[i])) continue;
-        /* In a trace of a few steps, what happens in each cannot repeat often. */
-        const uint64_t steps = inquiry->subjects[sites[i].source].stepping.ended;
         wt_sum(&ns, trim(&sites[i], &habits[wt_map_get(&places, habit_key(inquiry, i))],
-                         steps ? wt_min(min_repeats, wt_max(steps, 2)) : min_repeats));
+                         wt_repeats_needed(inquiry, &sites[i], min_repeats)));
     }
     /* Outlier steps are mostly made of these. */
     const uint64_t taken_ns = wt_min(ns, inquiry->taken_ns[rule]);

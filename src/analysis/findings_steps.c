@@ -7,7 +7,7 @@
 
 #include "analysis/findings_inquiry.h"
 
-enum { MAX_SERIES = 8, SLOWEST_KEPT = 32, MIN_STEPS = 6, MIN_EXCESS_NS = 1000000 };
+enum { MAX_SERIES = 8, SLOWEST_KEPT = 32, MIN_STEPS = 4, FEW_STEPS = 6, MIN_EXCESS_NS = 1000000 };
 
 /* A process's steps of one name. */
 struct wt_step_series {
@@ -130,13 +130,26 @@ static uint64_t usual(const struct outliers *found, uint64_t total, uint64_t of_
     return excess(total, of_outliers) / (found->series->times.count - found->count);
 }
 
-static struct outliers find_outliers(const struct wt_subject *subject, const struct wt_step_series *series) {
+static bool is_unnamed(const struct wt_inquiry *inquiry, const struct wt_step_series *series) {
+    return wt_traits_of(inquiry, series->slowest->scope) & WT_IS_UNNAMED_STEP;
+}
+
+static bool holds_most_work(const struct wt_subject *subject, const struct wt_step_series *series) {
+    uint64_t busy_ns = 0;
+    for (size_t i = 0; i < subject->lanes.count; i++) wt_sum(&busy_ns, subject->lanes.items[i].busy_ns);
+    return series->total.busy_ns >= busy_ns / 2;
+}
+
+static struct outliers find_outliers(const struct wt_inquiry *inquiry, const struct wt_subject *subject,
+                                     const struct wt_step_series *series) {
     struct outliers found = {subject, series, .typical_ns = wt_histogram_percentile(&series->times, 50)};
     /* Where one stream runs many steps ahead of another, steps have no times of their own on the GPU. */
     if (series->times.count < MIN_STEPS || subject->lossy || subject->stepping.tangled) return found;
+    if (is_unnamed(inquiry, series) && !holds_most_work(subject, series)) return found;
     const uint64_t upper_ns = wt_histogram_percentile(&series->times, 75);
     const uint64_t spread_ns = excess(upper_ns, wt_histogram_percentile(&series->times, 25));
-    const uint64_t limit_ns = upper_ns + wt_max(wt_max(found.typical_ns / 2, 3 * spread_ns), MIN_EXCESS_NS);
+    const uint64_t margin_ns = series->times.count < FEW_STEPS ? found.typical_ns : found.typical_ns / 2;
+    const uint64_t limit_ns = upper_ns + wt_max(wt_max(margin_ns, 3 * spread_ns), MIN_EXCESS_NS);
     for (; found.count < SLOWEST_KEPT && series->slowest[found.count].duration_ns > limit_ns; found.count++) {
         add_profile(&found.sum, &series->slowest[found.count]);
         found.excess_ns += series->slowest[found.count].duration_ns - found.typical_ns;
@@ -200,10 +213,10 @@ static void note_kernel(struct wt_inquiry *inquiry, struct wt_report_finding *fi
 static void describe(struct wt_inquiry *inquiry, const struct outliers *found, uint64_t at_stake_ns) {
     const struct wt_step_series *series = found->series;
     const struct wt_step_profile *step = series->slowest;
-    struct wt_report_finding *finding =
-        wt_finding_add(inquiry, at_stake_ns, "%s%s of %s steps took far longer than the typical %s.",
-                       found->count == SLOWEST_KEPT ? "At least " : "", WT_NUMBER(found->count),
-                       WT_NUMBER(series->times.count), WT_TIME(found->typical_ns));
+    struct wt_report_finding *finding = wt_finding_add(
+        inquiry, at_stake_ns, "%s%s of %s %s took far longer than the typical %s.",
+        found->count == SLOWEST_KEPT ? "At least " : "", WT_NUMBER(found->count), WT_NUMBER(series->times.count),
+        is_unnamed(inquiry, series) ? "repeats of a scope" : "steps", WT_TIME(found->typical_ns));
     if (!finding) return;
     const uint32_t family = inquiry->families.of_scope[step->scope];
     finding->scope = wt_family_path(inquiry, family);
@@ -242,7 +255,7 @@ void wt_judge_steps(struct wt_inquiry *inquiry) {
     for (size_t i = 0; i < inquiry->subject_count; i++) {
         const struct wt_subject *subject = &inquiry->subjects[i];
         for (size_t j = 0; j < subject->stepping.series.count; j++) {
-            const struct outliers found = find_outliers(subject, subject->stepping.series.items[j]);
+            const struct outliers found = find_outliers(inquiry, subject, subject->stepping.series.items[j]);
             if (!found.count) continue;
             wt_sum(&at_stake_ns, found.excess_ns);
             take_time(inquiry, &found);

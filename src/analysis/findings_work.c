@@ -32,18 +32,27 @@ static inline struct wt_deed *find_call(struct wt_backlog *calls, uint32_t corre
     return search_calls(calls, correlation);
 }
 
+/* A graph would not close a few pauses among launches that keep up. */
+static bool is_launch_bound(const struct wt_burst *burst) {
+    if (burst->gaps < WT_BURST / 4 || burst->late_ns < burst->busy_ns / 3) return false;
+    return burst->pauses >= WT_BURST / 4 || burst->late_ns - burst->paused_ns >= burst->busy_ns / 6;
+}
+
 static void end_burst(struct wt_inquiry *inquiry, struct wt_subject *subject, struct wt_lane *lane) {
     struct wt_burst *burst = &lane->burst;
-    if (burst->gaps >= WT_BURST / 4 && burst->late_ns >= burst->busy_ns / 3) {
+    const bool bound = is_launch_bound(burst);
+    if (bound) {
         lane->bound_launches += burst->launches;
         lane->bound_busy_ns += burst->busy_ns;
-        for (const struct wt_late_launch *late = burst->late; late < burst->late + burst->gaps; late++)
-            wt_charge(inquiry, subject,
-                      &(struct wt_charge){WT_RULE_LAUNCH_BOUND, late->variant, late->scope, late->origin, lane->gpu,
-                                          burst->start_ns, late->ns});
     }
-    burst->launches = burst->gaps = 0;
-    burst->busy_ns = burst->late_ns = 0;
+    for (const struct wt_late_launch *late = burst->late; late < burst->late + burst->gaps; late++)
+        if (bound || (late->ns >= WT_PAUSE_NS && !subject->work_alone))
+            wt_charge(inquiry, subject,
+                      &(struct wt_charge){bound ? WT_RULE_LAUNCH_BOUND : WT_RULE_SLOW_HOST, late->variant,
+                                          bound ? late->scope : late->around, late->origin, lane->gpu, late->start_ns,
+                                          late->ns});
+    burst->launches = burst->gaps = burst->pauses = 0;
+    burst->busy_ns = burst->late_ns = burst->paused_ns = 0;
 }
 
 static void end_suspect(struct wt_inquiry *inquiry, struct wt_subject *subject, struct wt_lane *lane, uint64_t now_ns) {
@@ -155,7 +164,6 @@ static inline void see_steady_work(const struct wt_moment *at) {
     stepping->current.charged_ns[WT_RULE_EXPOSED_COMMUNICATION] += gain->exposed_ns;
     stepping->reach_ns = wt_max(stepping->reach_ns, work->end_ns);
     if (work->in_graph) return;
-    if (!lane->burst.launches) lane->burst.start_ns = work->start_ns;
     lane->burst.busy_ns += gain->busy_ns;
     if (++lane->burst.launches == WT_BURST) end_burst(at->inquiry, subject, lane);
 }

@@ -29,25 +29,36 @@ struct survey {
     uint32_t favourite;                /* once it has launched, no other can win */
 };
 
-static void see(struct survey *survey, const struct wt_summary *row) {
-    if (row->start_ns >= survey->pass->work_to_ns ||
-        row->start_ns + wt_or_zero(row->duration_ns) < survey->pass->from_ns)
-        return;
-    uint32_t family = survey->families.of_scope[row->scope];
-    if (row->kind == WT_KIND_RANGE) {
-        wt_sum(&survey->repetitions[family].count, row->timed_calls);
-        wt_sum(&survey->repetitions[family].total_ns, row->total_ns);
-    } else if (row->kind == WT_KIND_KERNEL || wt_summary_launches(row)) {
-        for (; family && !survey->repetitions[family].launching; family = survey->families.list.items[family].parent)
-            survey->repetitions[family].launching = true;
-    }
+static bool is_chosen(const struct wt_pass *pass, uint64_t start_ns, uint64_t duration_ns) {
+    return start_ns < pass->work_to_ns && start_ns + wt_or_zero(duration_ns) >= pass->from_ns;
 }
 
-static struct wt_summary summary_of(const struct wt_dictionary *dictionary, enum wt_kind kind, const void *row) {
-    const struct wt_work *work = row;
-    if (wt_kind_is_work(kind))
-        return (struct wt_summary){work->start_ns, work->duration_ns, WT_KIND_KERNEL, .scope = work->scope};
-    return kind == WT_KIND_SUMMARY ? *(const struct wt_summary *)row : wt_summary_of(dictionary, kind, row);
+static void add_repeats(struct survey *survey, uint64_t scope, uint64_t count, uint64_t total_ns) {
+    struct wt_repetition *repetition = &survey->repetitions[survey->families.of_scope[scope]];
+    wt_sum(&repetition->count, count);
+    wt_sum(&repetition->total_ns, total_ns);
+}
+
+static void mark_launching(struct survey *survey, uint64_t scope) {
+    for (uint32_t family = survey->families.of_scope[scope]; family && !survey->repetitions[family].launching;
+         family = survey->families.list.items[family].parent)
+        survey->repetitions[family].launching = true;
+}
+
+static void see(struct survey *survey, enum wt_kind kind, const void *row) {
+    if (kind == WT_KIND_RANGE) {
+        const struct wt_range *range = row;
+        if (range->duration_ns != WT_ABSENT && is_chosen(survey->pass, range->start_ns, range->duration_ns))
+            add_repeats(survey, range->scope, 1, range->duration_ns);
+    } else if (wt_kind_is_work(kind)) {
+        mark_launching(survey, ((const struct wt_work *)row)->scope);
+    } else {
+        const struct wt_summary summary = kind == WT_KIND_SUMMARY ? *(const struct wt_summary *)row
+                                                                  : wt_summary_of(survey->pass->dictionary, kind, row);
+        if (wt_summary_launches(&summary)) mark_launching(survey, summary.scope);
+        if (summary.kind == WT_KIND_RANGE && is_chosen(survey->pass, summary.start_ns, summary.duration_ns))
+            add_repeats(survey, summary.scope, summary.timed_calls, summary.total_ns);
+    }
 }
 
 static struct wt_error *read_rows(struct survey *survey, uint64_t kinds) {
@@ -60,11 +71,7 @@ static struct wt_error *read_rows(struct survey *survey, uint64_t kinds) {
         struct wt_error *error = wt_tape_next(pass->tape, &scan, &place, &batch);
         if (error || !batch.count) return error;
         const size_t width = wt_schema_of(batch.kind)->width;
-        for (size_t i = 0; i < batch.count; i++) {
-            const struct wt_summary row =
-                summary_of(pass->dictionary, batch.kind, (const uint64_t *)batch.rows + i * width);
-            see(survey, &row);
-        }
+        for (size_t i = 0; i < batch.count; i++) see(survey, batch.kind, (const uint64_t *)batch.rows + i * width);
     }
     return NULL;
 }

@@ -84,13 +84,15 @@ static inline void copy(struct scene *s, enum wt_direction direction, enum wt_me
 
 typedef void step_function(struct scene *s, int step);
 
-static inline void run_steps(struct scene *s, step_function *step) {
-    for (int i = 0; i < STEPS; i++) {
-        const struct wt_range range = enter(s, "step");
+static inline void run_named_steps(struct scene *s, step_function *step, const char *name, int count) {
+    for (int i = 0; i < count; i++) {
+        const struct wt_range range = enter(s, name);
         step(s, i);
         leave(s, range);
     }
 }
+
+static inline void run_steps(struct scene *s, step_function *step) { run_named_steps(s, step, "step", STEPS); }
 
 /* Ends the scene. Whatever it was, the causes must account for all idle time, and no time be at stake twice. */
 static inline const struct wt_report *judge(struct scene *s) {

@@ -1,4 +1,5 @@
 /* The findings about kernels, memory, clocks, steps and ranks: each planted, and absent from a healthy twin. */
+#include "analysis/digest.h"
 #include "findings_scenes.h"
 
 static uint64_t shape_of(struct scene *s, const char *name, uint64_t grid, uint64_t block, uint64_t registers,
@@ -51,6 +52,12 @@ static void low_occupancy_is_found_with_its_limiter(void **state) {
     const struct wt_report_finding *findings = expect_rules(judge(&s), "low_occupancy low_occupancy ");
     assert_contains(findings[0].message, "12%, because of its shared memory");
     assert_contains(findings[1].remedy, "fewer registers");
+}
+
+static void registers_and_shared_memory_excuse_only_a_matrix_product(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    repeat(&s, shape_of(&s, "stencil", 4096, 128, 168, 100 * WT_KIB, 0), 20);
+    expect_rules(judge(&s), "low_occupancy ");
 }
 
 static void tiled_matrix_products_are_not_blamed(void **state) {
@@ -218,6 +225,42 @@ static void an_outlier_takes_nothing_from_other_waits(void **state) {
     assert_near(findings[2].at_stake_ns, (STEPS - 1) * 2 * WT_MS);
 }
 
+static void one_slow_batch(struct scene *s, int step) {
+    for (int i = 0; i < 4; i++) {
+        const struct wt_range range = enter(s, "criterion");
+        launch(s, "work", step == 3 ? 10 * WT_MS : WT_MS);
+        synchronize(s);
+        leave(s, range);
+    }
+}
+
+static void findings_and_comparisons_go_by_the_same_few_unnamed_steps(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    const struct wt_range all = enter(&s, "run_steps");
+    run_named_steps(&s, one_slow_batch, "batch", 5);
+    leave(&s, all);
+    assert_string_equal(expect_rules(judge(&s), "outlier_step ")->scope, "run_steps/batch");
+    struct wt_digest *digest;
+    assert_null(wt_digest_create(s.f->tape, &(struct wt_digest_query){WT_NO_FILTER, false, NULL}, &digest));
+    assert_string_equal(digest->step_scope, "run_steps/batch");
+    wt_digest_destroy(digest);
+}
+
+static void a_longer_scope_without_launches_is_not_the_step(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    for (uint64_t i = 0; i < STEPS; i++)
+        ADD(s.f, RANGE, wt_range, T0 + i * 10 * WT_MS, 10 * WT_MS, scope(s.f, 0, "poll"), .thread = 2);
+    run_named_steps(&s, one_slow_batch, "batch", STEPS);
+    assert_string_equal(expect_rules(judge(&s), "outlier_step ")->scope, "batch");
+}
+
+static void a_scope_around_little_of_the_work_is_not_the_step(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    run_named_steps(&s, one_slow_batch, "batch", STEPS);
+    for (int i = 0; i < 200; i++) launch(&s, "work", WT_MS);
+    expect_rules(judge(&s), "");
+}
+
 static void an_outlier_between_marks_names_its_kernel(void **state) {
     struct scene s = begin_scene(*state, 10);
     for (int i = 0; i < STEPS; i++) {
@@ -361,6 +404,7 @@ int main(void) {
         TAPE_TEST(a_small_grid_is_found),
         TAPE_TEST(a_small_grid_beside_other_work_is_healthy),
         TAPE_TEST(low_occupancy_is_found_with_its_limiter),
+        TAPE_TEST(registers_and_shared_memory_excuse_only_a_matrix_product),
         TAPE_TEST(tiled_matrix_products_are_not_blamed),
         TAPE_TEST(local_memory_is_blamed_on_the_variant_that_uses_it),
         TAPE_TEST(an_autotuners_trials_are_set_apart),
@@ -375,6 +419,9 @@ int main(void) {
         TAPE_TEST(an_outlier_names_the_hosts_scope),
         TAPE_TEST(a_wait_at_the_end_of_a_step_is_that_steps),
         TAPE_TEST(an_outlier_takes_nothing_from_other_waits),
+        TAPE_TEST(findings_and_comparisons_go_by_the_same_few_unnamed_steps),
+        TAPE_TEST(a_longer_scope_without_launches_is_not_the_step),
+        TAPE_TEST(a_scope_around_little_of_the_work_is_not_the_step),
         TAPE_TEST(an_outlier_between_marks_names_its_kernel),
         TAPE_TEST(neither_the_first_step_nor_catching_up_is_an_outlier),
         TAPE_TEST(a_stream_that_runs_steps_ahead_makes_no_outlier),

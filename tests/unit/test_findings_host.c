@@ -177,6 +177,50 @@ static void rare_sync(struct scene *s, int step WT_UNUSED) {
 }
 HEALTHY(rare_sync)
 
+static void sync_then_log(struct scene *s, int step WT_UNUSED) {
+    launch(s, "work", 10 * WT_MS);
+    synchronize(s);
+    occupy_host(s, "logging", 8 * WT_MS);
+}
+
+static void the_hosts_work_after_a_synchronization_is_named(void **state) {
+    const struct wt_report_finding *finding = expect_rules(play(state, sync_then_log), "needless_sync ");
+    assert_contains(finding->evidence[1], "in \"logging\"");
+}
+
+static void sync_then_pause(struct scene *s, int step WT_UNUSED) {
+    launch(s, "work", 2 * US);
+    synchronize(s);
+    s->host_ns += 300 * US;
+}
+
+static void a_cheap_synchronization_hides_no_slow_host(void **state) {
+    expect_rules(play(state, sync_then_pause), "slow_host ");
+}
+
+static void pausing(struct scene *s, int step WT_UNUSED) {
+    for (int i = 0; i < 10; i++) launch(s, "work", 10 * US);
+    occupy_host(s, "chore", 400 * US);
+}
+
+static void pauses_among_timely_launches_are_not_launch_bound(void **state) {
+    assert_string_equal(expect_rules(play(state, pausing), "slow_host ")->scope, "step/chore");
+}
+
+static const struct wt_report *play_briefly(void **state, step_function *step, int steps) {
+    struct scene s = begin_scene(*state, 10);
+    run_named_steps(&s, step, "step", steps);
+    return judge(&s);
+}
+
+static void two_steps_show_a_slow_loader(void **state) {
+    expect_rules(play_briefly(state, slow_loader, 2), "input_starvation ");
+}
+
+static void three_steps_show_a_wait_between_steps(void **state) {
+    expect_rules(play_briefly(state, sync_then_log, 3), "needless_sync ");
+}
+
 static void pageable_upload(struct scene *s, int step WT_UNUSED) {
     copy(s, WT_DIRECTION_TO_DEVICE, WT_MEMORY_PAGEABLE, 20000000);
     launch(s, "work", 2 * WT_MS);
@@ -371,6 +415,11 @@ int main(void) {
         TAPE_TEST(reading_a_value_back_is_a_synchronization),
         TAPE_TEST(a_synchronization_costs_no_more_than_it_waited),
         TAPE_TEST(rare_sync_is_healthy),
+        TAPE_TEST(the_hosts_work_after_a_synchronization_is_named),
+        TAPE_TEST(a_cheap_synchronization_hides_no_slow_host),
+        TAPE_TEST(pauses_among_timely_launches_are_not_launch_bound),
+        TAPE_TEST(two_steps_show_a_slow_loader),
+        TAPE_TEST(three_steps_show_a_wait_between_steps),
         TAPE_TEST(pageable_copies_are_found),
         TAPE_TEST(pinned_upload_is_healthy),
         TAPE_TEST(tiny_copies_are_found),

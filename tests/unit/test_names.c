@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/demangle.h"
+#include "analysis/match.h"
 #include "fixture.h"
 #include "render/short_name.h"
 #include "render/text.h"
@@ -87,6 +88,34 @@ static void cleaning_disarms_controls_and_bad_utf8(void **state WT_UNUSED) {
     assert_int_equal(wt_text_width("e\xcc\x81漢😀"), 5);
 }
 
+static void scopes_are_known_by_the_words_of_their_names(void **state WT_UNUSED) {
+    static const struct {
+        const char *name;
+        bool step, input;
+    } cases[] = {
+        {"ProfilerStep#3", true, false},
+        {"timestep", true, false},
+        {"train_iter", true, false},
+        {"trainIteration", true, false},
+        {"ITER 7", true, false},
+        {"criterion", false, false},
+        {"CRITERION", false, false},
+        {"writer", false, false},
+        {"Optimizer.step#SGD.step", false, false},
+        {"IteratorGetNext", false, true},
+        {"enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", false, true},
+        {"fetch_batch", false, true},
+        {"getData", false, true},
+        {"load_checkpoint", false, false},
+        {"upload_metadata", false, false},
+        {"batch 3", false, false},
+    };
+    for (size_t i = 0; i < WT_COUNT(cases); i++)
+        if (wt_name_suggests_step(cases[i].name) != cases[i].step ||
+            wt_name_suggests_input(cases[i].name) != cases[i].input)
+            fail_msg("%s", cases[i].name);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_cpp_symbols_are_demangled),
@@ -94,6 +123,7 @@ int main(void) {
         cmocka_unit_test(short_names_keep_what_tells_kernels_apart),
         cmocka_unit_test(any_name_fits_any_width),
         cmocka_unit_test(cleaning_disarms_controls_and_bad_utf8),
+        cmocka_unit_test(scopes_are_known_by_the_words_of_their_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
