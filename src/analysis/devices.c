@@ -36,9 +36,11 @@ static uint64_t free_number(struct wt_pass *pass, uint64_t ordinal) {
 static bool enter(struct wt_pass *pass, struct wt_source *source, const struct wt_device *properties) {
     if (properties->device > MAX_ORDINAL) return true;
     const char *host = wt_tape_label(pass->tape, source->stream, "host");
+    /* Ranks that see one GPU each do not share it: NCCL would refuse that. */
+    const uint64_t owner = source->stream->devices.count == 1 ? source->rank : WT_ABSENT;
     /* Equal strings have equal numbers and, the dictionary being fixed, equal addresses. */
     const uint64_t identity[] = {properties->uuid, properties->uuid ? 0 : (uintptr_t)host,
-                                 properties->uuid ? 0 : properties->device};
+                                 properties->uuid ? 0 : properties->device, properties->uuid ? 0 : owner};
     const uint32_t gpu = wt_intern_add(&pass->gpu_identities, identity, sizeof identity);
     if (!gpu || !WT_COVER(&source->gpus, properties->device)) return false;
     if (gpu >= pass->report->devices.count) {

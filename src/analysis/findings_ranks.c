@@ -14,6 +14,7 @@ enum {
     TOLERANCE_NS = 500000,   /* between the ends of one collective */
     SAMPLE = 128,
     GUESSES = 8,
+    HEAD_START = 96, /* collectives by which one trace may begin before another */
     MIN_MATCHES = 4,
 };
 
@@ -57,9 +58,11 @@ static const struct wt_meeting *counterpart(const struct wt_subject *reference, 
     return best;
 }
 
-static uint64_t misfit(const struct wt_subject *reference, const struct wt_subject *subject, uint64_t offset_ns) {
+/* It stops adding at the limit. */
+static uint64_t misfit(const struct wt_subject *reference, const struct wt_subject *subject, uint64_t offset_ns,
+                       uint64_t limit_ns) {
     uint64_t sum_ns = 0;
-    for (size_t i = 0; i < wt_min(subject->meetings.count, SAMPLE); i++) {
+    for (size_t i = 0; i < wt_min(subject->meetings.count, SAMPLE) && sum_ns < limit_ns; i++) {
         const struct wt_meeting *own = &subject->meetings.items[i];
         const struct wt_meeting *other = counterpart(reference, own->name, own->end_ns + offset_ns);
         sum_ns += other ? distance(other->end_ns, own->end_ns + offset_ns) : TOLERANCE_NS;
@@ -67,18 +70,29 @@ static uint64_t misfit(const struct wt_subject *reference, const struct wt_subje
     return sum_ns;
 }
 
-/* Tries each of the first few collectives as each of the reference's. */
-static uint64_t guess_offset(const struct wt_subject *reference, const struct wt_subject *subject) {
-    uint64_t best_ns = 0, least_ns = misfit(reference, subject, 0);
-    for (size_t i = 0; i < wt_min(subject->meetings.count, GUESSES); i++)
-        for (size_t j = 0; j < wt_min(reference->meetings.count, GUESSES); j++) {
+struct guess {
+    uint64_t offset_ns, misfit_ns;
+};
+
+/* Tries each of the subject's first `own` collectives as each of the reference's first `others`. */
+static void improve(struct guess *best, const struct wt_subject *reference, const struct wt_subject *subject,
+                    size_t own, size_t others) {
+    for (size_t i = 0; i < wt_min(subject->meetings.count, own); i++)
+        for (size_t j = 0; j < wt_min(reference->meetings.count, others); j++) {
             const uint64_t offset_ns = reference->meetings.items[j].end_ns - subject->meetings.items[i].end_ns;
-            const uint64_t misfit_ns = misfit(reference, subject, offset_ns);
-            if (misfit_ns >= least_ns) continue;
-            least_ns = misfit_ns;
-            best_ns = offset_ns;
+            const uint64_t misfit_ns = misfit(reference, subject, offset_ns, best->misfit_ns);
+            if (misfit_ns < best->misfit_ns) *best = (struct guess){offset_ns, misfit_ns};
         }
-    return best_ns;
+}
+
+static uint64_t guess_offset(const struct wt_subject *reference, const struct wt_subject *subject) {
+    struct guess best = {0, misfit(reference, subject, 0, UINT64_MAX)};
+    improve(&best, reference, subject, GUESSES, GUESSES);
+    /* A regular job fits itself at any shift, so one that fits well is not shifted further. */
+    if (best.misfit_ns < wt_min(subject->meetings.count, SAMPLE) * TOLERANCE_NS / 10) return best.offset_ns;
+    improve(&best, reference, subject, 1, HEAD_START);
+    improve(&best, reference, subject, HEAD_START, 1);
+    return best.offset_ns;
 }
 
 struct match {

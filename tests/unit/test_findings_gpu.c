@@ -380,6 +380,32 @@ static void another_hosts_clock_is_aligned_and_not_blamed(void **state) {
     assert_contains(page(state), "-3.00 s");
 }
 
+static void traces_that_begin_far_apart_are_aligned(void **state) {
+    struct scene s;
+    for (uint64_t rank = 0; rank < 2; rank++) {
+        if (rank) end_scene(&s);
+        s = begin_scene(*state, 10 + rank);
+        if (rank) add_label(s.f, "host", "node2");
+        for (uint64_t i = rank * 30; i < 100; i++) {
+            s.host_ns = T0 + rank * WT_SECOND + (i + 1) * 10 * WT_MS + i * i * i % 397 * US;
+            launch(&s, ALL_REDUCE, 100 * US);
+        }
+    }
+    assert_int_equal(-judge(&s)->processes.items[1].clock.offset_ns, WT_SECOND);
+}
+
+static void ranks_that_each_see_one_nameless_gpu_do_not_share_it(void **state) {
+    struct fixture *f = *state;
+    for (uint64_t rank = 0; rank < 2; rank++) {
+        begin_stream(f, 1, 10 + rank);
+        add_label(f, "rank", rank ? "1" : "0");
+        ADD(f, DEVICE, wt_device, 0, .name = string(f, "A100"));
+        ADD(f, KERNEL, wt_kernel, {T0, .duration_ns = WT_MS}, .shape = shape(f, "work"));
+        end_stream(f, T0 + WT_SECOND, WT_ENDING_EXIT);
+    }
+    assert_int_equal(report_of(f, NULL)->devices.count, 2);
+}
+
 static void hosts_without_collectives_are_not_aligned(void **state) {
     struct scene s = begin_scene(*state, 10);
     repeat(&s, shape(s.f, "work"), STEPS);
@@ -431,6 +457,8 @@ int main(void) {
         TAPE_TEST(a_straggler_is_named_and_its_time_counts_once),
         TAPE_TEST(ranks_that_are_late_in_turns_are_no_stragglers),
         TAPE_TEST(another_hosts_clock_is_aligned_and_not_blamed),
+        TAPE_TEST(traces_that_begin_far_apart_are_aligned),
+        TAPE_TEST(ranks_that_each_see_one_nameless_gpu_do_not_share_it),
         TAPE_TEST(hosts_without_collectives_are_not_aligned),
         TAPE_TEST(a_long_job_is_judged_by_a_sample),
     };
