@@ -79,8 +79,10 @@ static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch
     if (batch->kind != WT_KIND_CALL) return !process || !process->work_alone || take_work(calls, batch);
     /* In a window, each call is an operation too. */
     if (wt_source_is_watched(&pass->sources[batch->stream])) return true;
+    struct wt_report_function *function = NULL;
     for (const struct wt_call *row = batch->rows, *end = row + batch->count; row < end; row++) {
-        struct wt_report_function *function = function_of(pass, calls, row->function, row->category);
+        if (!function || row->function != row[-1].function || row->category != row[-1].category)
+            function = function_of(pass, calls, row->function, row->category);
         if (!function) return false;
         const bool failed = wt_or_zero(row->result) != 0;
         const bool launch = row->category == WT_CATEGORY_LAUNCH || row->category == WT_CATEGORY_GRAPH_LAUNCH;

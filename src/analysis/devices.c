@@ -33,14 +33,20 @@ static uint64_t free_number(struct wt_pass *pass, uint64_t ordinal) {
     return pass->spare_gpu_number;
 }
 
+/* NCCL lets no two ranks share a GPU. So where each sees only one, or hosts have no names, ranks that see N GPUs are
+ * taken to share them in groups of N. */
+static uint64_t group_of(const struct wt_source *source, const char *host) {
+    const size_t seen = source->stream->devices.count;
+    return source->rank != WT_ABSENT && seen && (seen == 1 || !host) ? source->rank / seen : WT_ABSENT;
+}
+
 static bool enter(struct wt_pass *pass, struct wt_source *source, const struct wt_device *properties) {
     if (properties->device > MAX_ORDINAL) return true;
     const char *host = wt_tape_label(pass->tape, source->stream, "host");
-    /* Ranks that see one GPU each do not share it: NCCL would refuse that. */
-    const uint64_t owner = source->stream->devices.count == 1 ? source->rank : WT_ABSENT;
     /* Equal strings have equal numbers and, the dictionary being fixed, equal addresses. */
     const uint64_t identity[] = {properties->uuid, properties->uuid ? 0 : (uintptr_t)host,
-                                 properties->uuid ? 0 : properties->device, properties->uuid ? 0 : owner};
+                                 properties->uuid ? 0 : properties->device,
+                                 properties->uuid ? 0 : group_of(source, host)};
     const uint32_t gpu = wt_intern_add(&pass->gpu_identities, identity, sizeof identity);
     if (!gpu || !WT_COVER(&source->gpus, properties->device)) return false;
     if (gpu >= pass->report->devices.count) {

@@ -79,7 +79,8 @@ static void charge(const struct wt_moment *at, enum wt_rule rule, uint32_t subje
                    uint64_t ns) {
     if (!rule || !ns) return;
     const uint64_t start_ns = at->gain->idle_ns ? at->gain->reach_ns : at->work->start_ns;
-    wt_charge(at->inquiry, at->subject, &(struct wt_charge){rule, subject, scope, origin, at->lane->gpu, start_ns, ns});
+    wt_charge(at->inquiry, at->subject,
+              &(struct wt_charge){rule, subject, scope, origin, at->lane->gpu, start_ns, .ns = ns});
 }
 
 static enum wt_rule blame_of(const struct wt_deed *call) {
@@ -133,13 +134,21 @@ static bool uploads_input(const struct wt_moment *at) { return (at->traits & (WT
 
 static void add_to_burst(const struct wt_moment *at, uint64_t ns, uint32_t around) {
     struct wt_burst *burst = &at->lane->burst;
-    burst->late[burst->gaps++] = (struct wt_late_launch){
-        at->gain->reach_ns, at->variant, at->call ? at->call->scope : 0, at->call ? at->call->origin : 0,
-        (uint32_t)ns,       around};
+    const uint32_t scope = at->call ? at->call->scope : 0, origin = at->call ? at->call->origin : 0;
+    const bool pause = ns >= WT_PAUSE_NS;
+    burst->gaps++;
     burst->late_ns += ns;
-    if (ns < WT_PAUSE_NS) return;
-    burst->pauses++;
-    burst->paused_ns += ns;
+    burst->pauses += pause;
+    burst->paused_ns += pause ? ns : 0;
+    struct wt_late_launch *last = burst->places ? &burst->late[burst->places - 1] : NULL;
+    if (last && !pause && !last->pause && last->variant == at->variant && last->scope == scope &&
+        last->origin == origin) {
+        last->ns += (uint32_t)ns;
+        last->repeats++;
+        return;
+    }
+    burst->late[burst->places++] =
+        (struct wt_late_launch){at->gain->reach_ns, at->variant, scope, origin, (uint32_t)ns, around, 0, pause};
 }
 
 static void charge_lateness(const struct wt_moment *at, uint64_t ns, uint32_t around, bool held) {

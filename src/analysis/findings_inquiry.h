@@ -64,10 +64,13 @@ enum { WT_BURST = 32 };
 struct wt_burst {
     uint32_t launches, gaps, pauses; /* the last are among the gaps */
     uint64_t busy_ns, late_ns, paused_ns;
+    uint32_t places;
     struct wt_late_launch {
         uint64_t start_ns;
         uint32_t variant, scope, origin, ns;
-        uint32_t around; /* the scope that the host spent it in */
+        uint32_t around;  /* the scope that the host spent a pause in */
+        uint32_t repeats; /* short gaps that followed at the same place, and are in `ns` */
+        bool pause;
     } late[WT_BURST];
 };
 
@@ -230,6 +233,7 @@ struct wt_charge {
     enum wt_rule rule;
     uint32_t subject, scope, origin, gpu;
     uint64_t start_ns, ns;
+    uint32_t repeats; /* further instances that it stands for */
 };
 void wt_charge(struct wt_inquiry *inquiry, struct wt_subject *subject, const struct wt_charge *charge);
 

@@ -10,11 +10,6 @@ enum {
     MIN_STAKE_NS = 1000000,
 };
 
-static bool same_place(const struct wt_site *a, const struct wt_site *b) {
-    return a->subject == b->subject && a->family == b->family && a->origin == b->origin && a->rule == b->rule &&
-           a->source == b->source;
-}
-
 static uint64_t key_of(const struct wt_site *site) {
     return wt_pair_key(
         wt_pair_key((uint64_t)site->source << 32 | site->rule, (uint64_t)site->subject << 32 | site->family),
@@ -35,21 +30,22 @@ static struct wt_site *look_up_site(struct wt_inquiry *inquiry, struct wt_site w
     return &inquiry->sites.items[place];
 }
 
-static inline struct wt_site *find_site(struct wt_inquiry *inquiry, struct wt_site wanted) {
-    const uint32_t hash =
-        wanted.subject + 37 * wanted.family + 101 * wanted.origin + 211 * wanted.rule + 401 * wanted.source;
+static struct wt_site *find_site(struct wt_inquiry *inquiry, uint32_t source, const struct wt_charge *charge) {
+    const uint32_t family = inquiry->families.of_scope[charge->scope];
+    const uint32_t hash = charge->subject + 37 * family + 101 * charge->origin + 211 * charge->rule + 401 * source;
     uint32_t *guess = &inquiry->recent_sites[hash % WT_COUNT(inquiry->recent_sites)];
-    if (*guess < inquiry->sites.count && same_place(&inquiry->sites.items[*guess], &wanted))
-        return &inquiry->sites.items[*guess];
-    struct wt_site *site = look_up_site(inquiry, wanted);
+    struct wt_site *site = *guess < inquiry->sites.count ? &inquiry->sites.items[*guess] : NULL;
+    if (site && site->subject == charge->subject && site->family == family && site->origin == charge->origin &&
+        site->rule == charge->rule && site->source == source)
+        return site;
+    site = look_up_site(inquiry,
+                        (struct wt_site){charge->rule, source, charge->subject, family, .origin = charge->origin});
     if (site) *guess = (uint32_t)(site - inquiry->sites.items);
     return site;
 }
 
 void wt_charge(struct wt_inquiry *inquiry, struct wt_subject *subject, const struct wt_charge *charge) {
-    struct wt_site *site =
-        find_site(inquiry, (struct wt_site){charge->rule, (uint32_t)subject->source->index, charge->subject,
-                                            inquiry->families.of_scope[charge->scope], .origin = charge->origin});
+    struct wt_site *site = find_site(inquiry, (uint32_t)subject->source->index, charge);
     if (!site) {
         inquiry->pass->failed = true;
         return;
@@ -65,6 +61,7 @@ void wt_charge(struct wt_inquiry *inquiry, struct wt_subject *subject, const str
     } else if (charge->ns > site->second.ns) {
         site->second = instance;
     }
+    site->count += charge->repeats;
     /* Communication's sites only say where it was: how much of it was exposed shows later. */
     if (charge->rule != WT_RULE_EXPOSED_COMMUNICATION) subject->stepping.current.charged_ns[charge->rule] += charge->ns;
 }

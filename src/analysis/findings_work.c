@@ -45,13 +45,13 @@ static void end_burst(struct wt_inquiry *inquiry, struct wt_subject *subject, st
         lane->bound_launches += burst->launches;
         lane->bound_busy_ns += burst->busy_ns;
     }
-    for (const struct wt_late_launch *late = burst->late; late < burst->late + burst->gaps; late++)
-        if (bound || (late->ns >= WT_PAUSE_NS && !subject->work_alone))
+    for (const struct wt_late_launch *late = burst->late; late < burst->late + burst->places; late++)
+        if (bound || (late->pause && !subject->work_alone))
             wt_charge(inquiry, subject,
                       &(struct wt_charge){bound ? WT_RULE_LAUNCH_BOUND : WT_RULE_SLOW_HOST, late->variant,
                                           bound ? late->scope : late->around, late->origin, lane->gpu, late->start_ns,
-                                          late->ns});
-    burst->launches = burst->gaps = burst->pauses = 0;
+                                          late->ns, late->repeats});
+    burst->launches = burst->gaps = burst->pauses = burst->places = 0;
     burst->busy_ns = burst->late_ns = burst->paused_ns = 0;
 }
 
@@ -62,7 +62,7 @@ static void end_suspect(struct wt_inquiry *inquiry, struct wt_subject *subject, 
         if (faults >> rule & 1)
             wt_charge(inquiry, subject,
                       &(struct wt_charge){rule, shape, lane->suspect.scope, lane->suspect.origin, lane->gpu, from_ns,
-                                          to_ns - from_ns});
+                                          .ns = to_ns - from_ns});
     lane->suspect.shape = 0;
 }
 
@@ -80,7 +80,7 @@ static void see_copy(const struct wt_moment *at, uint32_t scope, uint32_t origin
     const enum wt_rule rule = at->traits & WT_TINY ? WT_RULE_TINY_COPIES : WT_RULE_PAGEABLE_COPIES;
     /* Subject 0 holds the copies themselves, and the others the idle time around them. */
     wt_charge(at->inquiry, at->subject,
-              &(struct wt_charge){rule, 0, scope, origin, at->lane->gpu, at->work->start_ns, at->gain->busy_ns});
+              &(struct wt_charge){rule, 0, scope, origin, at->lane->gpu, at->work->start_ns, .ns = at->gain->busy_ns});
 }
 
 static inline void see_kernel(const struct wt_moment *at, uint32_t scope, uint32_t origin) {
@@ -100,7 +100,7 @@ static inline void see_kernel(const struct wt_moment *at, uint32_t scope, uint32
         wt_subject_meet(at->inquiry, at->subject, work);
         wt_charge(at->inquiry, at->subject,
                   &(struct wt_charge){WT_RULE_EXPOSED_COMMUNICATION, work->detail, scope, origin, work->gpu,
-                                      work->start_ns, ns});
+                                      work->start_ns, .ns = ns});
     } else if (ns >= MIN_SUSPECT_NS &&
                (facts->gpu == work->gpu + 1U ? facts->faults : wt_shape_faults(at->inquiry, work->detail, work->gpu))) {
         at->lane->suspect = (__typeof__(at->lane->suspect)){work->detail, scope, origin,
