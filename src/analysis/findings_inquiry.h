@@ -15,7 +15,7 @@
 
 /* They are judged in this order. The first two take their time from those that follow. */
 enum wt_rule {
-    WT_NO_RULE,
+    WT_NO_RULE, /* its sites say where the host spent the time that is charged to synchronizations */
     WT_RULE_OUTLIER_STEP,
     WT_RULE_STRAGGLER,
     WT_RULE_EXPOSED_COMMUNICATION,
@@ -35,7 +35,14 @@ enum wt_rule {
 };
 
 /* What the name of a family of scopes says. Only the outermost of nested ones is an input or a step. */
-enum wt_scope_trait { WT_IS_INPUT = 1, WT_IS_STEP = 2, WT_IN_INPUT = 4, WT_IN_STEP = 8, WT_IN_WARM_UP = 16 };
+enum wt_scope_trait {
+    WT_IS_INPUT = 1,
+    WT_IS_STEP = 2,
+    WT_IN_INPUT = 4,
+    WT_IN_STEP = 8,
+    WT_IN_WARM_UP = 16,
+    WT_IS_UNNAMED_STEP = 32, /* it only repeats, and so does not show that the process has settled */
+};
 
 struct wt_instance {
     uint64_t start_ns, ns;
@@ -55,10 +62,15 @@ struct wt_site {
 /* The latest launches, whose short gaps count only if there are many. */
 enum { WT_BURST = 32 };
 struct wt_burst {
-    uint32_t launches, gaps;
-    uint64_t start_ns, busy_ns, late_ns;
+    uint32_t launches, gaps, pauses; /* the last are among the gaps */
+    uint64_t busy_ns, late_ns, paused_ns;
+    uint32_t places;
     struct wt_late_launch {
+        uint64_t start_ns;
         uint32_t variant, scope, origin, ns;
+        uint32_t around;  /* the scope that the host spent a pause in */
+        uint32_t repeats; /* short gaps that followed at the same place, and are in `ns` */
+        bool pause;
     } late[WT_BURST];
 };
 
@@ -177,6 +189,7 @@ void wt_subject_finish(struct wt_inquiry *inquiry, struct wt_subject *subject);
 enum {
     WT_LATENCY_NS = 20000,     /* from a call to its work on an idle GPU, or back, at most */
     WT_BACK_TO_BACK_NS = 5000, /* between two pieces of work that nothing held up, at most */
+    WT_PAUSE_NS = 100000,      /* a host that is this late did more than launch, unless it is with most launches */
     WT_LOADING_NS = 1000000,   /* before a kernel's first use: it was being loaded */
 };
 
@@ -220,6 +233,7 @@ struct wt_charge {
     enum wt_rule rule;
     uint32_t subject, scope, origin, gpu;
     uint64_t start_ns, ns;
+    uint32_t repeats; /* further instances that it stands for */
 };
 void wt_charge(struct wt_inquiry *inquiry, struct wt_subject *subject, const struct wt_charge *charge);
 
@@ -252,6 +266,8 @@ void wt_finding_note(struct wt_inquiry *inquiry, struct wt_report_finding *findi
 
 /* Voids the rule's sites that were charged too seldom, and any charge that dwarfs the others of its site. */
 void wt_set_one_offs_apart(struct wt_inquiry *inquiry, enum wt_rule rule, uint64_t min_repeats);
+/* What happens between steps cannot repeat often in a trace of a few. */
+uint64_t wt_repeats_needed(const struct wt_inquiry *inquiry, const struct wt_site *site, uint64_t usual);
 
 /* ---- findings_places.c ---- */
 
