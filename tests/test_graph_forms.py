@@ -43,12 +43,14 @@ def test_a_captured_graph(record, play):
 
 
 def test_child_graphs(record, play):
-    run = record(*play("build 0 { node empty child { node other child { node mangled } } node other } replay 0 sync"))
+    children = "child { push inner node other pop child { node mangled } } child { node empty }"
+    run = record(*play(f"build 0 {{ node empty {children} node other }} replay 0 sync"))
     assert pick(run.rows("graph_node"), "node", "parent", "name") == [
-        *((1, 0, "empty"), (2, 0, None), (3, 0, "other")),
-        *((4, 2, "other"), (5, 2, None), (6, 5, MANGLED)),
+        *((1, 0, "empty"), (2, 0, None), (3, 0, None), (4, 0, "other")),
+        *((5, 2, "other"), (6, 2, None), (7, 6, MANGLED), (8, 3, "empty")),
     ]
-    assert sorted(pick(run.rows("graph_edge"), "from_node", "to_node")) == [(1, 2), (2, 3), (4, 5)]
+    assert sorted(pick(run.rows("graph_edge"), "from_node", "to_node")) == [(1, 2), (2, 3), (3, 4), (5, 6)]
+    assert pick(run.rows("kernel"), "scope") == [(), ("inner",), (), (), ()]
     assert_kernels_join(run)
 
 

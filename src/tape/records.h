@@ -309,7 +309,7 @@ enum wt_graph_node_type {
 /* A node as it is from this time, until a later row for the same graph and node. Segments repeat these. */
 struct wt_graph_node {
     uint64_t time_ns;
-    uint64_t graph, graph_node; /* as in its work; the second is 0 if the driver gave it no id */
+    uint64_t graph, graph_node; /* as in its work; the second is 0 if it is not known */
     uint64_t node;              /* counts from 1 in its graph, the nodes of child graphs included */
     uint64_t parent;            /* the child node that it lies in, or 0 */
     uint64_t original;          /* the id of the node that it was instantiated from */

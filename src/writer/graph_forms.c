@@ -73,6 +73,31 @@ static void retire(struct wt_graph_forms *forms, uint64_t handle) {
     destroy(form);
 }
 
+static uint64_t id_by_number(const struct form *form, const struct wt_graph_node *node) {
+    return form->graph << 32 | (node->node - 1);
+}
+
+/* The driver of CUDA 13.0 moves the clones in child graphs into the executable graph, and with no callback gives them
+ * the next ids, in the order in which we number them. Asking for those would mean using handles that the driver owns.
+ * It has not been seen how a conditional node's body is counted. */
+static void follow_children(struct wt_graph_forms *forms, struct form *form) {
+    struct wt_graph_node *nodes = form->rows.nodes.items, *end = nodes + form->rows.nodes.count;
+    bool regular = true;
+    for (const struct wt_graph_node *node = nodes; node < end; node++)
+        regular &=
+            node->type != WT_GRAPH_NODE_CONDITIONAL && (node->parent || node->graph_node == id_by_number(form, node));
+    for (struct wt_graph_node *node = nodes; node < end; node++) {
+        if (!node->parent || node->graph_node >> 32 == form->graph) continue;
+        const uint64_t clone = node->graph_node;
+        node->graph_node = regular ? id_by_number(form, node) : 0;
+        if (!regular) continue;
+        /* The driver has destroyed the other two kinds by now. */
+        if (node->type != WT_GRAPH_NODE_CHILD && node->type != WT_GRAPH_NODE_EMPTY)
+            wt_graphs_clone(forms->graphs, node->graph_node, clone);
+        wt_graphs_retire(forms->graphs, clone);
+    }
+}
+
 static void instantiate(struct wt_graph_forms *forms, struct form *form, const struct wt_graph_change_event *event) {
     form->graph = event->id;
     form->rows = form->arriving;
@@ -91,6 +116,7 @@ static void instantiate(struct wt_graph_forms *forms, struct form *form, const s
         form->rows.edges.items[i].time_ns = event->time_ns;
         form->rows.edges.items[i].graph = form->graph;
     }
+    if (form->rows.nodes.count) follow_children(forms, form);
     store(forms, form);
 }
 

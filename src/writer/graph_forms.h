@@ -11,7 +11,7 @@
 /* Set `builder` and `graphs` in a zeroed one. */
 struct wt_graph_forms {
     struct wt_builder *builder;
-    const struct wt_graphs *graphs;
+    struct wt_graphs *graphs;
     struct wt_map by_handle; /* -> its struct form */
     struct wt_map unstated;  /* likewise by graph id, for those that this segment lacks */
     struct wt_renumbering renumbering;

@@ -1,5 +1,5 @@
-/* Graphs. A graph is a list of nodes, and an executable graph a list of their clones, with children spliced in. They
- * run in that order, whatever their edges. */
+/* Graphs. A graph is a list of nodes, and an executable graph a list of their clones. They run in that order, whatever
+ * their edges. */
 #include "driver.h"
 
 #include <stdatomic.h>
@@ -66,16 +66,12 @@ CUgraphNode graph_add_node(CUgraph graph, const struct CUgraphNode_st *work, str
 }
 
 /* NOLINTBEGIN(misc-no-recursion): graphs nest. */
-static void clone_nodes(CUgraph into, CUgraph from, bool splice) {
+static void clone_nodes(CUgraph into, CUgraph from) {
     for (CUgraphNode node = from->first; node; node = node->next) {
-        if (node->child && splice) {
-            clone_nodes(into, node->child, true);
-            continue;
-        }
-        struct after after = splice ? (struct after){0} : node->after;
+        struct after after = node->after;
         for (size_t i = 0; i < after.count; i++) after.nodes[i] = after.nodes[i]->clone;
         CUgraphNode clone = node->clone = graph_add_node(into, node, after);
-        if (node->child) clone_nodes(clone->child = graph_create(), node->child, false);
+        if (node->child) clone_nodes(clone->child = graph_create(), node->child);
         announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, into, clone, node);
     }
 }
@@ -88,6 +84,27 @@ static void destroy_nodes(CUgraph graph) {
         free(node->child);
         free(node);
     }
+}
+
+/* As NVIDIA's driver does, with no callback: the clones in child graphs get new ids, in the executable graph. */
+static void adopt_children(CUgraph executable, CUgraph graph) {
+    for (CUgraphNode node = graph->first; node; node = node->next) {
+        if (!node->child) continue;
+        for (CUgraphNode inner = node->child->first; inner; inner = inner->next)
+            inner->id = (uint64_t)executable->id << 32 | executable->count++;
+        adopt_children(executable, node->child);
+    }
+}
+
+/* Gives their time in all. With no stream, they are only added up. */
+static uint64_t run_nodes(CUgraph graph, CUstream stream) {
+    uint64_t duration_ns = 0;
+    for (CUgraphNode node = graph->first; node; node = node->next) {
+        if (node->disabled) continue;
+        duration_ns += node->child ? run_nodes(node->child, stream) : node->duration_ns;
+        if (stream && !node->child) work_run(stream, node);
+    }
+    return duration_ns;
 }
 /* NOLINTEND(misc-no-recursion) */
 
@@ -123,7 +140,7 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph, cons
     ENTER(cuGraphAddChildGraphNode, phGraphNode, hGraph, dependencies, numDependencies, childGraph);
     *phGraphNode = graph_add_node(hGraph, &(struct CUgraphNode_st){.child = graph_create()},
                                   after_these(dependencies, numDependencies));
-    clone_nodes((*phGraphNode)->child, childGraph, false);
+    clone_nodes((*phGraphNode)->child, childGraph);
     return LEAVE(CUDA_SUCCESS);
 }
 
@@ -195,7 +212,8 @@ CUresult cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned l
     ENTER(cuGraphInstantiateWithFlags, phGraphExec, hGraph, flags);
     *phGraphExec = standin_new(sizeof **phGraphExec);
     (*phGraphExec)->graph.id = ++last_graph_id;
-    clone_nodes(&(*phGraphExec)->graph, hGraph, true);
+    clone_nodes(&(*phGraphExec)->graph, hGraph);
+    adopt_children(&(*phGraphExec)->graph, &(*phGraphExec)->graph);
     instantiated = true;
     return LEAVE(CUDA_SUCCESS);
 }
@@ -250,11 +268,7 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
     bool as_one = tool_wants(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
     struct CUgraphNode_st whole = {.id = (uint64_t)hGraphExec->graph.id << 32,
                                    .record.graph.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE};
-    for (CUgraphNode node = hGraphExec->graph.first; node; node = node->next) {
-        if (node->disabled) continue;
-        whole.duration_ns += node->duration_ns;
-        if (!as_one) work_run(stream, node);
-    }
+    whole.duration_ns = run_nodes(&hGraphExec->graph, as_one ? NULL : stream);
     if (as_one) work_run(stream, &whole);
     return LEAVE(CUDA_SUCCESS);
 }

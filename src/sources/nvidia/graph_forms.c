@@ -164,7 +164,7 @@ static bool add_node(struct message *message, CUgraphNode node, CUgraphNodeType 
     return add(message, WT_KIND_GRAPH_NODE, &row);
 }
 
-/* A graph's own nodes are numbered first, so all that lies inside a child node has consecutive numbers. */
+/* A graph's own nodes are numbered first, and then each child's in turn. The writer depends on that order. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the driver lets graphs nest */
 static bool add_graph(struct message *message, CUgraph graph, uint64_t parent) {
     size_t count = 0;
