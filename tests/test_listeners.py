@@ -90,6 +90,7 @@ def test_streams_and_contexts_come_and_go(listen):
     assert pick(own, "destroyed", "device", "context") == [(destroyed, 0, kernel["context"]) for destroyed in (0, 1)]
 
 
+@pytest.mark.alone
 @EVERY_MODE
 def test_unified_memory(listen, mode):
     run = listen("listen 0 unified 0 0 alloc managed 1048576 touch sync sleep 50 free destroy 0", mode)

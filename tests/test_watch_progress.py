@@ -187,6 +187,7 @@ def test_a_blocked_thread_is_a_stall_without_checkpoints(record, play):
     assert operations(job, "sync") == []
 
 
+@pytest.mark.alone
 def test_what_is_not_a_stall(record, play):
     """The cases run side by side, since each is mostly waiting."""
     unsynchronized = "repeat 70 { launch empty }"

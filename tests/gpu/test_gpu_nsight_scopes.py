@@ -8,6 +8,7 @@ from other_profilers import TOOLS, find_tool
 SCRIPT = "scope outer_scope { push plain_range scope inner_scope { launch empty } pop } sync"
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("how", ["alone", "recording", "from_a_program_with_the_library"])
 def test_each_scope_is_one_nvtx_range(record, play, how):
     command = play(f"begin out {{ }} {SCRIPT} stop" if how == "recording" else SCRIPT, "play_api")

@@ -41,6 +41,7 @@ def test_jax_profiler(record, tmp_path):
         expect.equal(f"kernels run 37 times among {profiled}", list(profiled.values()).count(37), 1)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("tool", TOOLS)
 def test_nsight_keeps_the_gpu_and_the_job_is_unharmed(record, build, tmp_path, tool):
     path = tmp_path / "run"

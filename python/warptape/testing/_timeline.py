@@ -25,6 +25,8 @@ _WAITS = {
     "cuEventSynchronize": "event",
     "cuStreamWaitEvent": "stream_wait",
 }
+# What CUDA 13's runtime calls, outside any call of its own, before the first <<<...>>> of a kernel.
+_LOOKUP = ["cuLibraryLoadData", "cuLibraryGetKernel", "cuKernelGetName"]
 
 
 def event_of(kind: str, row: dict[str, Any]) -> Event:
@@ -42,6 +44,14 @@ def event_of(kind: str, row: dict[str, Any]) -> Event:
 def issued(event: Event) -> Event:
     """What says when, and on which thread, the program asked for it."""
     return event._call or event
+
+
+def _lookup_at_end(calls: list[Event]) -> list[Event]:
+    """Only a library's first kernel loads it."""
+    for lookup in (_LOOKUP, _LOOKUP[1:]):
+        if [call.function for call in calls[-len(lookup) :]] == lookup:
+            return calls[-len(lookup) :]
+    return []
 
 
 def _program_order(event: Event) -> tuple[int, int, bool, int]:
@@ -86,19 +96,23 @@ class Timeline:
         groups = defaultdict(list)
         for number, row in enumerate(self.rows("call")):
             groups[row["process_index"], row["correlation"] or -1 - number].append(event_of("call", row))
-        calls = []
-        for group in groups.values():
+        threads: defaultdict[tuple[int, int], list[Event]] = defaultdict(list)
+        for group in sorted(groups.values(), key=lambda group: min(call.start_ns for call in group)):
             outer, *inner = sorted(
                 group, key=lambda call: (not call.function.lstrip("_").startswith("cuda"), call.start_ns)
             )
             telling = [call for call in inner if call.category != "other" or call.cuda_event]
             for call in telling[-1:]:
                 outer.columns = {**outer.columns, **{key: call[key] for key in ("category", "stream", "cuda_event")}}
+            calls = threads[outer.process_index, outer.thread]
+            if outer.function == "cudaLaunchKernel" and (lookup := _lookup_at_end(calls)):
+                del calls[-len(lookup) :]
+                inner = lookup + inner
             outer._inner = self.listed(inner, f"driver calls of {outer.label}", "call")
             # The compiler puts such calls around each <<<...>>>, and registers kernels with others.
             if telling or not outer.function.startswith("__cuda"):
                 calls.append(outer)
-        return calls
+        return [call for calls in threads.values() for call in calls]
 
     def _join(self, calls: list[Event], caused: list[Event]) -> None:
         by_id = {(call.process_index, call.correlation): call for call in calls if call.correlation}

@@ -72,7 +72,7 @@ uint64_t wt_peek_next(struct wt_peek_cursor *cursor, unsigned width) {
 }
 
 static uint64_t extend_sign(uint64_t value, unsigned bits) {
-    const uint64_t sign = UINT64_C(1) << (bits - 1);
+    const uint64_t sign = bits ? UINT64_C(1) << (bits - 1) : 0;
     return (value ^ sign) - sign;
 }
 
