@@ -176,6 +176,7 @@ def test_occupancy(inspect):
 def test_whether_it_runs(inspect, run, tmp_path):
     assert inspect(ARCHIVE, "--gpu", "RTX 4090")["gpu"]["runs"] == "native"
     assert pick([inspect(ARCHIVE, "--gpu", "12.0")["gpu"]], "runs", "jit", "ptx_version") == [("jit", 3, "8.7")]
+    assert inspect(ARCHIVE, "--gpu", "H100", "--arch", "sm_80", "--kind", "cubin")["gpu"]["runs"] == "native"
     assert "it does not run" in run("inspect", ARCHIVE, "--gpu", "T4", status=1).stdout
     (tmp_path / "both").mkdir()
     for path in (BEFORE, FILES / "abi7-sm_80.cubin"):
@@ -262,6 +263,84 @@ def test_a_lost_vector_load_fails_but_less_work_does_not(run, without_sanitizers
     done = run("check", AFTER, "--baseline", BEFORE, "--json", status=1, env={"NVDISASM": tool})
     assert failures(done)[3:] == [("sum", "vector_loads", 1, 0)]
     assert "128-bit global loads fell from 1 to 0, and narrower ones rose from 0 to 4" in done.stdout
+
+
+def module(body, name="copy", function=""):
+    """PTX, which ptxas compiles in a moment. `body` may use the address %a, and %f0 to %f3."""
+    kind = ".func" if function else ".entry"
+    return f""".version 8.0\n.target sm_80\n.address_size 64
+        .visible {kind} {name}(.param .u64 p) {{
+            .reg .u64 %a; .reg .f32 %f<4>;
+            ld.param.u64 %a, [p]; {body} ret;
+        }}
+        {function}"""
+
+
+WIDE = "ld.volatile.global.v4.f32 {%f0,%f1,%f2,%f3}, [%a]; st.global.v4.f32 [%a+32], {%f3,%f2,%f1,%f0};"
+NARROW = "ld.volatile.global.f32 %f0, [%a+16]; st.global.f32 [%a+64], %f0;"
+
+
+def test_a_device_function_that_keeps_only_its_scalar_path_fails(run, nvcc, tmp_path):
+    tool = cuobjdump.find() and Path(cuobjdump.find()).with_name("nvdisasm")
+    if not (tool and tool.exists()):
+        pytest.skip("needs nvdisasm")
+    for name, body in [("a", WIDE + NARROW), ("b", NARROW)]:
+        (tmp_path / f"{name}.ptx").write_text(module(body, function=".visible .entry idle() { ret; }"))
+        nvcc("-cubin", "-rdc=true", "-arch=sm_80", f"{name}.ptx")
+    done = run("check", "b.cubin", "--baseline", "a.cubin", "--json", status=1, env={"NVDISASM": tool})
+    assert failures(done) == [("copy", "vector_loads", 1, 0), ("copy", "vector_stores", 1, 0)]
+    assert "1 in both builds" in done.stdout
+
+
+def test_kernels_that_the_linker_dropped_need_no_jit(nvcc, inspect, tmp_path):
+    (tmp_path / "used.ptx").write_text(module(NARROW, "used"))
+    (tmp_path / "both.ptx").write_text(module(NARROW, "used") + "\n.visible .entry unused() { ret; }")
+    nvcc("-fatbin", "-gencode=arch=compute_80,code=sm_80", "used.ptx")
+    nvcc("-fatbin", "-arch=sm_80", "both.ptx")
+    source = '.section __nv_relfatbin, "a"\n.incbin "both.fatbin"\n.section .nv_fatbin, "a"\n.incbin "used.fatbin"\n'
+    subprocess.run(["as", "-o", "app"], input=source, text=True, check=True, cwd=tmp_path)
+    answers = [inspect("app", "--gpu", gpu)["gpu"] for gpu in ("A100", "H100")]
+    assert pick(answers, "runs", "native", "jit") == [("native", 1, 0), ("jit", 0, 1)]
+
+
+def thin_archive(path, *members):
+    subprocess.run(["ar", "rcST", path, *members], check=True)
+    return path
+
+
+def test_a_thin_archive_is_read_from_where_it_lies(inspect, run, tmp_path):
+    (tmp_path / "lib").mkdir()
+    member = Path(shutil.copy(BEFORE, tmp_path / "near.cubin"))
+    subprocess.run(["ar", "rcST", "lib/thin.a", member.name, AFTER], check=True, cwd=tmp_path)
+    found = inspect("lib/thin.a")
+    assert (pick(found["images"], "member"), len(found["kernels"])) == (["../near.cubin", str(AFTER)], 12)
+    member.unlink()
+    assert "near.cubin, a part of lib/thin.a" in run("inspect", "lib/thin.a", status=1).stderr
+
+
+def test_kernels_of_one_name_are_not_held_to_each_other(run, tmp_path):
+    before, after = thin_archive(tmp_path / "a.a", BEFORE, AFTER), thin_archive(tmp_path / "b.a", AFTER, BEFORE)
+    assert "12 in both builds" in run("check", after, "--baseline", before, env=NO_NVDISASM).stdout
+
+
+def test_a_kernel_that_changes_or_loses_its_target_is_still_held(run, tmp_path):
+    (row,) = json.loads(
+        run(
+            "diff",
+            FILES / "abi8-sm_100a.cubin",
+            FILES / "abi8-sm_100f.cubin",
+            "--name=tiled",
+            "--json",
+            env=NO_NVDISASM,
+        ).stdout
+    )["kernels"]
+    assert {"a", "b"} <= set(row)
+    before = FILES / "abi7-sm_80.cubin"
+    (tmp_path / "renamed.cubin").write_bytes(before.read_bytes().replace(b"plain", b"other"))
+    run("check", "renamed.cubin", "--baseline", before)
+    after = thin_archive(tmp_path / "after.a", tmp_path / "renamed.cubin", FILES / "kernels.ptx")
+    done = run("check", after, "--baseline", before, status=1)
+    assert "kernel plain on sm_80: this build has it only as PTX" in done.stdout
 
 
 def test_diff(run):

@@ -1,5 +1,6 @@
 #include "binary/binary.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,7 @@ static enum wt_binary_kind sniff(struct wt_cursor start) {
     if (starts_with(start, WT_ELF_MAGIC))
         return wt_elf_header_read(start, &header) && header.machine == WT_ELF_MACHINE_CUDA ? WT_BINARY_CUBIN
                                                                                            : WT_BINARY_OBJECT;
-    if (starts_with(start, "!<arch>\n")) return WT_BINARY_ARCHIVE;
+    if (starts_with(start, "!<arch>\n") || starts_with(start, WT_THIN_MAGIC)) return WT_BINARY_ARCHIVE;
     if (starts_with(start, WT_FATBIN_MAGIC)) return WT_BINARY_FATBIN;
     return wt_ptx_header(start, &(uint64_t){0}, &(struct wt_arch){0}) ? WT_BINARY_PTX : WT_BINARY_KINDS;
 }
@@ -60,16 +61,29 @@ struct wt_error *wt_scan_any(const struct wt_scan *scan, enum wt_binary_kind *ki
     struct wt_error *error = wt_scan_read(scan, 0, wt_min(scan->size, SNIFFED_BYTES), "its start", &room, &start);
     switch (*kind = sniff(start)) {
     case WT_BINARY_OBJECT: error = wt_scan_host(scan, kind); break;
-    case WT_BINARY_ARCHIVE: error = scan->archived ? NULL : wt_scan_archive(scan); break;
+    case WT_BINARY_ARCHIVE:
+        error = scan->archived ? NULL : wt_scan_archive(scan, starts_with(start, WT_THIN_MAGIC));
+        break;
     case WT_BINARY_FATBIN: error = wt_scan_fatbins(scan, false); break;
     case WT_BINARY_CUBIN: error = scan_cubin(scan, &room); break;
     case WT_BINARY_PTX: error = scan_ptx(scan, start); break;
-    default:
-        if (!scan->member && starts_with(start, "!<thin>\n"))
-            error = wt_error_new(WT_ERROR_FORMAT, "%s is a thin archive, which only names its members; inspect those",
-                                 scan->binary->path);
+    default: break;
     }
     free(room.data);
+    return error;
+}
+
+struct wt_error *wt_scan_file(struct wt_scan scan) {
+    struct stat status;
+    if (!scan.file || !scan.member) return wt_error_no_memory();
+    scan.fd = open(scan.file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (scan.fd < 0 && errno == ENOENT && !scan.archived) return NULL; /* a cache changes while it is read */
+    const bool opened = scan.fd >= 0 && fstat(scan.fd, &status) == 0;
+    scan.size = opened ? (uint64_t)status.st_size : 0;
+    enum wt_binary_kind kind;
+    struct wt_error *error = opened ? wt_scan_any(&scan, &kind)
+                                    : wt_error_system("cannot read %s, a part of %s", scan.file, scan.binary->path);
+    if (scan.fd >= 0) close(scan.fd);
     return error;
 }
 

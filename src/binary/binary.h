@@ -35,6 +35,7 @@ struct wt_image {
     uint32_t module; /* from 0. The images of one are the same code for several targets: the driver loads one. */
     bool debug;
     bool bare;                    /* a file of its own, in no fatbin */
+    bool linked;                  /* PTX whose module went into a linked cubin, less the kernels that nothing uses */
     uint64_t ptx_version;         /* major * 10 + minor, or absent */
     uint64_t bytes, stored_bytes; /* unpacked, and in the file */
     uint64_t offset;

@@ -32,8 +32,9 @@ static void read_resources(struct wt_build_kernel *build) {
     const struct wt_resources *resources = &build->kernel->resources;
     build->traits[WT_TRAIT_REGISTERS] = resources->registers;
     build->traits[WT_TRAIT_SPILLS] = resources->spills;
-    /* Before device linking, a kernel's own frame is all that is known. */
-    build->traits[WT_TRAIT_STACK] = build->kernel->relocatable ? resources->frame_bytes : resources->stack_bytes;
+    /* Of a device function, and before device linking, the frame is all that is known. */
+    const bool alone = build->kernel->relocatable || build->kernel->callee;
+    build->traits[WT_TRAIT_STACK] = alone ? resources->frame_bytes : resources->stack_bytes;
     build->traits[WT_TRAIT_SHARED] = resources->shared_bytes;
     build->traits[WT_TRAIT_CONSTANT] = wt_banks_total(resources->constant_bytes);
     build->traits[WT_TRAIT_BARRIERS] = resources->barriers;
@@ -137,19 +138,20 @@ static bool judge_growth(struct wt_kernel_change *change, enum wt_trait trait, d
     return WT_PUSH(&change->regressions, found);
 }
 
-/* A kernel that simply moves less has lost nothing: narrower accesses must have taken the place of wide ones. */
+/* A kernel that simply moves less has lost nothing: narrower accesses must have taken the place of wide ones, or be all
+ * that is left, as when a vector path goes and its scalar fallback stays. */
 static bool judge_widths(struct wt_kernel_change *change, int way, int space) {
     const uint32_t *before = change->builds[0].accesses[way][space], *after = change->builds[1].accesses[way][space];
     for (unsigned width = WT_WIDTHS - 1; width >= FIRST_VECTOR_WIDTH; width--) {
         struct wt_regression found = {WT_TRAIT_VECTOR_LOADS + way, count_widths(before, width, WT_WIDTHS),
                                       count_widths(after, width, WT_WIDTHS), ""};
         const uint64_t narrow_before = count_widths(before, 0, width), narrow_after = count_widths(after, 0, width);
-        if (found.after >= found.before || narrow_after <= narrow_before) continue;
+        const bool replaced = narrow_after > narrow_before, only_narrow = narrow_after && !found.after;
+        if (found.after >= found.before || !(replaced || only_narrow)) continue;
         snprintf(found.text, sizeof found.text,
-                 "%u-bit %s %s fell from %" PRIu64 " to %" PRIu64 ", and narrower ones rose from %" PRIu64
-                 " to %" PRIu64,
+                 "%u-bit %s %s fell from %" PRIu64 " to %" PRIu64 ", and narrower ones %s from %" PRIu64 " to %" PRIu64,
                  wt_width_bits(width), space == GLOBAL ? "global" : "shared", way == LOADS ? "loads" : "stores",
-                 found.before, found.after, narrow_before, narrow_after);
+                 found.before, found.after, replaced ? "rose" : "went", narrow_before, narrow_after);
         return WT_PUSH(&change->regressions, found);
     }
     return true;

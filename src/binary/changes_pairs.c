@@ -7,10 +7,18 @@
 
 enum { HASH_DIGITS = 8 };
 
+/* Each round pairs what the earlier ones left, and asks for less. The first keeps kernels of one name, as from several
+ * source files, from being held to each other when a file comes or goes. */
+static const struct round {
+    bool code, parameters, suffix;
+} rounds[] = {
+    {true, true, true}, {false, true, true}, {false, true, false}, {false, false, true}, {false, false, false}};
+
 struct candidate {
     const struct wt_listed_kernel *kernel;
     char *key;
-    size_t place; /* kernels of one name, as from several modules, pair in the order of the files */
+    size_t bare_length; /* of the key without its parameters */
+    size_t place;       /* kernels of one name, as from several modules, pair in the order of the files */
 };
 
 struct candidates {
@@ -26,24 +34,27 @@ static void mask_hashes(char *key) {
         if (strspn(++at, "0123456789abcdef") >= HASH_DIGITS) memset(at, '0', HASH_DIGITS);
 }
 
-static void cut_parameters(char *key) {
+static size_t length_before_parameters(const char *key) {
     size_t end = strlen(key), depth = 0;
-    if (!end || key[end - 1] != ')') return;
+    if (!end || key[end - 1] != ')') return end;
     do {
         end--;
         depth += (key[end] == ')') - (key[end] == '(');
     } while (depth && end);
-    key[end] = '\0';
+    return end;
 }
 
-static int by_key(const struct candidate *a, const struct candidate *b) {
-    const int order = strcmp(a->key, b->key);
-    return order ? order : wt_arch_compare(a->kernel->arch, b->kernel->arch);
+static int by_key(const struct candidate *a, const struct candidate *b, const struct round *round) {
+    int order = wt_ascending(a->bare_length, b->bare_length);
+    if (!order) order = round->parameters ? strcmp(a->key, b->key) : memcmp(a->key, b->key, a->bare_length);
+    if (!order) order = wt_ascending(a->kernel->arch.cc, b->kernel->arch.cc);
+    if (!order && round->suffix) order = a->kernel->arch.suffix - b->kernel->arch.suffix;
+    return order || !round->code ? order : wt_ascending(a->kernel->code_hash, b->kernel->code_hash);
 }
 
-static int by_key_and_place(const void *left, const void *right) {
+static int by_key_and_place(const void *left, const void *right, void *round) {
     const struct candidate *a = left, *b = right;
-    const int order = by_key(a, b);
+    const int order = by_key(a, b, round);
     return order ? order : wt_ascending(a->place, b->place);
 }
 
@@ -54,7 +65,8 @@ static bool list_candidates(const struct wt_inventory *inventory, struct candida
         char *key = wt_copies_keep(&list->keys, name, strlen(name));
         if (!key) return false;
         mask_hashes(key);
-        list->items[list->count++] = (struct candidate){inventory->kernels.items[i], key, i};
+        list->items[list->count++] =
+            (struct candidate){inventory->kernels.items[i], key, length_before_parameters(key), i};
     }
     return true;
 }
@@ -72,11 +84,13 @@ static void drop_paired(struct candidates *list) {
 }
 
 /* Leaves in the lists those that found no partner. */
-static bool pair_equals(struct wt_changes *changes, struct candidates lists[2]) {
-    for (int side = 0; side < 2; side++) WT_SORT(&lists[side], by_key_and_place);
+static bool pair_equals(struct wt_changes *changes, struct candidates lists[2], struct round round) {
+    if (!lists[0].count || !lists[1].count) return true;
+    for (int side = 0; side < 2; side++)
+        qsort_r(lists[side].items, lists[side].count, sizeof(struct candidate), by_key_and_place, &round);
     for (size_t i = 0, j = 0; i < lists[0].count && j < lists[1].count;) {
         struct candidate *before = &lists[0].items[i], *after = &lists[1].items[j];
-        const int order = by_key(before, after);
+        const int order = by_key(before, after, &round);
         i += order <= 0;
         j += order >= 0;
         if (order) continue;
@@ -89,12 +103,9 @@ static bool pair_equals(struct wt_changes *changes, struct candidates lists[2]) 
 
 bool wt_changes_pair(struct wt_changes *changes) {
     struct candidates lists[2] = {0};
-    bool fits = list_candidates(changes->inventories[0], &lists[0]) &&
-                list_candidates(changes->inventories[1], &lists[1]) && pair_equals(changes, lists);
-    /* A kernel that gained a parameter is still the same kernel. */
-    for (int side = 0; side < 2; side++)
-        for (size_t i = 0; i < lists[side].count; i++) cut_parameters(lists[side].items[i].key);
-    fits = fits && pair_equals(changes, lists);
+    bool fits =
+        list_candidates(changes->inventories[0], &lists[0]) && list_candidates(changes->inventories[1], &lists[1]);
+    for (size_t i = 0; fits && i < WT_COUNT(rounds); i++) fits = pair_equals(changes, lists, rounds[i]);
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < lists[side].count; i++) {
             const struct wt_listed_kernel *kernel = lists[side].items[i].kernel;

@@ -106,6 +106,18 @@ bool wt_symbol_is_kernel(const struct wt_symbol *symbol) {
     return ELF64_ST_TYPE(symbol->info) == STT_FUNC && symbol->other & SYMBOL_IS_KERNEL;
 }
 
+/* What follows the prefix, or NULL. */
+static const char *after(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static bool is_listed(const struct wt_cubin *cubin, const struct wt_symbol *symbol) {
+    if (wt_symbol_is_kernel(symbol)) return symbol->section_index;
+    if (!cubin->with_callees || ELF64_ST_TYPE(symbol->info) != STT_FUNC || !symbol->section) return false;
+    const char *owner = after(symbol->section, ".text.");
+    return owner && strcmp(owner, symbol->name) == 0;
+}
+
 /* Which kernel uses which is not known, so a kernel's count is known only if the module has none. */
 static uint64_t references_of_type(const struct wt_cubin *cubin, unsigned type) {
     for (size_t i = 0; i < cubin->symbols.count; i++)
@@ -125,6 +137,7 @@ static struct wt_error *add_kernel(struct parser *parser, uint32_t index, struct
     const struct wt_cubin_kernel kernel = {.symbol = symbol->name,
                                            .symbol_index = index,
                                            .section_index = symbol->section_index,
+                                           .callee = !wt_symbol_is_kernel(symbol),
                                            .code = code.at,
                                            .resources = resources};
     return WT_PUSH(&parser->cubin->kernels, kernel) ? NULL : wt_error_no_memory();
@@ -141,8 +154,7 @@ static struct wt_error *find_kernels(struct parser *parser) {
                                        .surfaces = references_of_type(cubin, SYMBOL_SURFACE),
                                        .samplers = references_of_type(cubin, SYMBOL_SAMPLER)};
     for (uint32_t i = 0; i < cubin->symbols.count; i++) {
-        const struct wt_symbol *symbol = &cubin->symbols.items[i];
-        if (!wt_symbol_is_kernel(symbol) || !symbol->section_index) continue;
+        if (!is_listed(cubin, &cubin->symbols.items[i])) continue;
         struct wt_error *error = add_kernel(parser, i, blank);
         if (error) return error;
     }
@@ -156,11 +168,6 @@ static struct wt_error *find_kernels(struct parser *parser) {
         parser->kernel_of_section[kernel->section_index] = parser->kernel_of_symbol[kernel->symbol_index] = kernel;
     }
     return NULL;
-}
-
-/* What follows the prefix, or NULL. */
-static const char *after(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
 /* `name` follows ".nv.". Of these sections only the size matters, and most have no bytes in the file. */

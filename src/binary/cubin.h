@@ -39,6 +39,7 @@ struct wt_parameter {
 struct wt_cubin_kernel {
     const char *symbol;
     uint32_t symbol_index, section_index;
+    bool callee;         /* no kernel, but a device function: see `with_callees` */
     const uint8_t *code; /* its whole section, of resources.code_bytes */
     struct wt_resources resources;
     size_t first_parameter, parameter_count; /* in the cubin's list */
@@ -87,6 +88,9 @@ bool wt_attribute_take_spill(struct wt_attribute *attribute, uint32_t *offset);
 const char *wt_attribute_name(uint8_t code);
 
 struct wt_cubin {
+    /* Set by the caller: `kernels` also gets the device functions that have a section of their own, as in relocatable
+     * and debug code. */
+    bool with_callees;
     struct wt_cubin_facts facts;
     WT_ARRAY(struct wt_cubin_kernel) kernels;
     WT_ARRAY(struct wt_parameter) parameters;

@@ -146,7 +146,7 @@ static struct wt_error *run(struct request *request, const char *program, const 
 struct wt_error *wt_disassemble_cubin(const struct wt_disassembler *disassembler, const char *name, const void *data,
                                       size_t size, const uint32_t *symbol_indices, size_t count,
                                       struct wt_listing_visitor visitor) {
-    struct request request = {.visitor = visitor};
+    struct request request = {.cubin.with_callees = count, .visitor = visitor};
     struct wt_error *cause = wt_cubin_parse(&request.cubin, data, size);
     struct wt_error *error = cause ? wt_error_new(cause->code, "cannot read %s: %s", name, cause->message) : NULL;
     if (!error && !choose(&request, symbol_indices, count)) error = wt_error_no_memory();

@@ -73,6 +73,17 @@ static struct wt_error *scan_entry(struct wt_scan *rest, bool only_ptx, struct w
     return error;
 }
 
+static struct wt_error *scan_entries(struct wt_scan entries, bool only_ptx, struct wt_room *room) {
+    struct wt_binary *binary = entries.binary;
+    const size_t first = binary->images.count;
+    size_t count = 0;
+    struct wt_error *error = NULL;
+    for (; !error && entries.size; count++) error = scan_entry(&entries, only_ptx, room);
+    const bool superseded = binary->images.count - first < count;
+    for (size_t i = first; i < binary->images.count; i++) binary->images.items[i].linked = superseded;
+    return error;
+}
+
 /* Moves `rest` past the zeros with which a linker aligns what follows. */
 static struct wt_error *skip_padding(struct wt_scan *rest, struct wt_room *room) {
     struct wt_cursor bytes;
@@ -104,8 +115,7 @@ static struct wt_error *scan_container(struct wt_scan *rest, bool only_ptx, stru
     rest->offset += header_bytes + size;
     rest->size -= header_bytes + size;
     rest->binary->module_count++;
-    while (!error && entries.size) error = scan_entry(&entries, only_ptx, room);
-    return error;
+    return scan_entries(entries, only_ptx, room);
 }
 
 struct wt_error *wt_scan_fatbins(const struct wt_scan *scan, bool only_ptx) {

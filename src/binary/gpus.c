@@ -14,27 +14,26 @@ enum { FIRST_CC_TO_RESERVE = 80, FIRST_CC_TO_COUNT_RESERVE = 90, RESERVED_SHARED
 /* What one multiprocessor holds. Barriers limit blocks from sm_90 on. */
 static const struct gpu {
     uint32_t cc, threads, blocks, shared_kib, barriers;
-    bool embedded;      /* Tegra, for which NVIDIA promises no binary compatibility */
     const char *models; /* globs, for a name in capitals without spaces */
 } gpus[] = {
-    {50, 2048, 32, 64, 0, false, ""},
-    {52, 2048, 32, 96, 0, false, "M40 M60"},
-    {60, 2048, 32, 64, 0, false, "P100"},
-    {61, 2048, 32, 96, 0, false, "P4 P40 GTX10[5-8]0"},
-    {70, 2048, 32, 96, 0, false, "V100 V100S TITANV"},
-    {72, 2048, 32, 96, 0, true, "XAVIER"},
-    {75, 1024, 16, 64, 0, false, "T4 RTX20[6-8]0 GTX16[56]0"},
-    {80, 2048, 32, 164, 0, false, "A100 A800 A30"},
-    {86, 1536, 16, 100, 0, false, "A2 A10 A10G A16 A40 RTXA[2-6][05]00 RTX30[5-9]0"},
-    {87, 1536, 16, 164, 0, true, "ORIN"},
-    {89, 1536, 24, 100, 0, false, "L4 L20 L40 L40S RTX40[5-9]0"},
-    {90, 2048, 32, 228, 64, false, "H100 H200 H800 H20 GH200"},
-    {100, 2048, 32, 228, 64, false, "B100 B200 GB200"},
-    {101, 1536, 24, 228, 24, true, ""},
-    {103, 2048, 32, 228, 64, false, "B300 GB300"},
-    {110, 1536, 24, 228, 24, true, "THOR"},
-    {120, 1536, 24, 100, 24, false, "RTX50[5-9]0 RTXPRO[2-6][05]00"},
-    {121, 1536, 24, 100, 24, false, "GB10"},
+    {50, 2048, 32, 64, 0, ""},
+    {52, 2048, 32, 96, 0, "M40 M60"},
+    {60, 2048, 32, 64, 0, "P100"},
+    {61, 2048, 32, 96, 0, "P4 P40 GTX10[5-8]0"},
+    {70, 2048, 32, 96, 0, "V100 V100S TITANV"},
+    {72, 2048, 32, 96, 0, "XAVIER"},
+    {75, 1024, 16, 64, 0, "T4 RTX20[6-8]0 GTX16[56]0"},
+    {80, 2048, 32, 164, 0, "A100 A800 A30"},
+    {86, 1536, 16, 100, 0, "A2 A10 A10G A16 A40 RTXA[2-6][05]00 RTX30[5-9]0"},
+    {87, 1536, 16, 164, 0, "ORIN"},
+    {89, 1536, 24, 100, 0, "L4 L20 L40 L40S RTX40[5-9]0"},
+    {90, 2048, 32, 228, 64, "H100 H200 H800 H20 GH200"},
+    {100, 2048, 32, 228, 64, "B100 B200 GB200"},
+    {101, 1536, 24, 228, 24, ""},
+    {103, 2048, 32, 228, 64, "B300 GB300"},
+    {110, 1536, 24, 228, 24, "THOR"},
+    {120, 1536, 24, 100, 24, "RTX50[5-9]0 RTXPRO[2-6][05]00"},
+    {121, 1536, 24, 100, 24, "GB10"},
 };
 
 static const struct gpu *gpu_of(uint32_t cc) {
@@ -75,7 +74,8 @@ bool wt_gpu_parse(const char *text, uint32_t *cc) {
     return *cc;
 }
 
-static bool is_embedded(uint32_t cc) { return gpu_of(cc) && gpu_of(cc)->embedded; }
+/* Tegra, for which NVIDIA promises no binary compatibility. */
+static bool is_embedded(uint32_t cc) { return cc == 53 || cc == 62 || cc == 72 || cc == 87 || cc == 101 || cc == 110; }
 
 bool wt_gpu_takes(uint32_t cc, const struct wt_image *image) {
     const struct wt_arch arch = image->arch;
@@ -100,6 +100,8 @@ static enum wt_support support_by(const struct ways *ways, size_t index) {
 
 static bool offer(struct ways *ways, struct wt_kernel_name kernel, size_t image) {
     const uint64_t best = wt_map_get(&ways->image_of_symbol, (uintptr_t)kernel.symbol);
+    /* Linked cubins come first. What they lack, the linker dropped as unused. */
+    if (best == WT_ABSENT && ways->inventory->images.items[image].image->linked) return true;
     if (best == WT_ABSENT && !WT_PUSH(&ways->kernels, kernel)) return false;
     if (best != WT_ABSENT && support_by(ways, best) <= support_by(ways, image)) return true;
     return wt_map_put(&ways->image_of_symbol, (uintptr_t)kernel.symbol, image);
@@ -116,10 +118,8 @@ static bool offer_image(struct ways *ways, size_t index) {
     return true;
 }
 
-struct wt_error *wt_compatibility_init(struct wt_compatibility *compatibility, const struct wt_inventory *inventory,
-                                       uint32_t cc) {
-    *compatibility = (struct wt_compatibility){.cc = cc, .ptx_version = WT_ABSENT};
-    struct ways ways = {.inventory = inventory, .cc = cc};
+static struct wt_error *count_ways(struct wt_compatibility *compatibility, const struct wt_inventory *inventory) {
+    struct ways ways = {.inventory = inventory, .cc = compatibility->cc};
     bool fits = true;
     for (size_t i = 0; fits && i < inventory->images.count; i++) fits = offer_image(&ways, i);
     for (size_t i = 0; fits && i < ways.kernels.count; i++) {
@@ -137,6 +137,22 @@ struct wt_error *wt_compatibility_init(struct wt_compatibility *compatibility, c
     return wt_error_new(WT_ERROR_NOT_FOUND,
                         "%s has no kernel in a cubin or in PTX; ask about the program that links it",
                         inventory->binary->path);
+}
+
+struct wt_error *wt_compatibility_init(struct wt_compatibility *compatibility, const struct wt_inventory *inventory,
+                                       uint32_t cc) {
+    *compatibility = (struct wt_compatibility){.cc = cc, .ptx_version = WT_ABSENT};
+    if (!inventory->query.arches && !inventory->query.kinds) return count_ways(compatibility, inventory);
+    /* The driver chooses among all images, whichever are shown. */
+    const struct wt_inventory_query query = {.name = inventory->query.name, .entries = true};
+    struct wt_error *error = wt_inventory_init(&compatibility->unfiltered, inventory->binary, &query);
+    if (!error) error = wt_inventory_check(&compatibility->unfiltered);
+    return error ? error : count_ways(compatibility, &compatibility->unfiltered);
+}
+
+void wt_compatibility_deinit(struct wt_compatibility *compatibility) {
+    free(compatibility->missing.items);
+    wt_inventory_deinit(&compatibility->unfiltered);
 }
 
 const char *wt_compatibility_verdict(const struct wt_compatibility *compatibility) {

@@ -18,11 +18,15 @@ struct wt_compatibility {
     size_t kernels[WT_SUPPORT_KINDS]; /* distinct ones, by the best way in which each runs */
     uint64_t ptx_version;             /* that the driver must know for the JIT; absent if none is needed */
     WT_ARRAY(struct wt_kernel_name) missing;
+    struct wt_inventory unfiltered; /* its own */
 };
 
-/* The inventory must have been taken with `entries`. Free `missing.items` also if this fails. */
+/* The inventory must have been taken with `entries`. Of its filters only the name counts. Deinit it also if this fails.
+ */
 struct wt_error *wt_compatibility_init(struct wt_compatibility *compatibility, const struct wt_inventory *inventory,
                                        uint32_t cc);
+/* Accepts a zeroed one. */
+void wt_compatibility_deinit(struct wt_compatibility *compatibility);
 /* "native", "jit", "partly" or "none" */
 const char *wt_compatibility_verdict(const struct wt_compatibility *compatibility);
 

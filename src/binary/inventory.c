@@ -95,6 +95,7 @@ static bool keep_kernels(struct worker *worker, struct wt_listed_image *listed) 
                                         .arch = listed->image->arch,
                                         .symbol_index = kernel->symbol_index,
                                         .relocatable = cubin->facts.relocatable,
+                                        .callee = kernel->callee,
                                         .resources = kernel->resources,
                                         .parameters = parameters ? parameters + kernel->first_parameter : NULL,
                                         .parameter_count = kernel->parameter_count};
@@ -147,6 +148,7 @@ static struct wt_error *read_image(struct worker *worker, struct wt_listed_image
 static void *work(void *job) {
     struct worker worker = {.job = job};
     const struct wt_inventory *inventory = worker.job->inventory;
+    worker.cubin.with_callees = inventory->query.callees;
     for (size_t i; (i = atomic_fetch_add(&worker.job->next_image, 1)) < inventory->images.count;)
         inventory->images.items[i].problem = read_image(&worker, &inventory->images.items[i]);
     wt_loader_deinit(&worker.loader);

@@ -14,6 +14,7 @@ struct wt_inventory_query {
     bool symbols;       /* keep the symbol tables */
     bool attributes;    /* keep each kernel's raw records */
     bool hashes;        /* hash each kernel's code */
+    bool callees;       /* list device functions that have code of their own among the kernels */
     bool entries;       /* read PTX too, for the names of its kernels; `name` implies it */
     bool headers_only;  /* load no image, and so list no kernel */
 };
@@ -23,7 +24,7 @@ struct wt_listed_kernel {
     const struct wt_image *image;
     struct wt_arch arch;
     uint32_t symbol_index;
-    bool relocatable;
+    bool relocatable, callee;
     uint64_t code_hash;
     struct wt_resources resources;
     const struct wt_parameter *parameters;

@@ -9,6 +9,7 @@
 #include "binary/binary.h"
 
 #define WT_FATBIN_MAGIC "\x50\xed\x55\xba"
+#define WT_THIN_MAGIC "!<thin>\n"
 #define WT_MOST_IMAGE_BYTES (2 * WT_GIB - 1)
 
 /* A stretch of a file, or of the binary's memory. */
@@ -35,8 +36,10 @@ bool wt_room_fit(struct wt_room *room, size_t size);
 
 /* Sets `kind`, to WT_BINARY_KINDS for what is no binary. */
 struct wt_error *wt_scan_any(const struct wt_scan *scan, enum wt_binary_kind *kind);
+/* Opens `scan.file`, a member of a directory or of a thin archive. */
+struct wt_error *wt_scan_file(struct wt_scan scan);
 struct wt_error *wt_scan_host(const struct wt_scan *scan, enum wt_binary_kind *kind);
-struct wt_error *wt_scan_archive(const struct wt_scan *scan);
+struct wt_error *wt_scan_archive(const struct wt_scan *scan, bool thin);
 struct wt_error *wt_scan_fatbins(const struct wt_scan *scan, bool only_ptx);
 struct wt_error *wt_scan_directory(struct wt_binary *binary);
 

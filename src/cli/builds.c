@@ -39,8 +39,11 @@ struct wt_error *wt_builds_compare(struct wt_builds *builds, const struct wt_com
                                    const char *const paths[2]) {
     if (has_options_of_runs(options))
         return wt_error_new(WT_ERROR_USAGE, "binaries have no steps, scopes or times; they take --name and --arch");
-    const struct wt_inventory_query query = {
-        .name = options->query.filter.name, .arches = options->arches, .hashes = true};
+    const struct wt_inventory_query query = {.name = options->query.filter.name,
+                                             .arches = options->arches,
+                                             .hashes = true,
+                                             .callees = true,
+                                             .entries = true};
     struct wt_error *error = open_build(builds, 0, paths[0], &query);
     if (!error) error = open_build(builds, 1, paths[1], &query);
     /* A compiler has no noise, so nothing is tolerated unasked. */

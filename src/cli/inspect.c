@@ -135,7 +135,7 @@ static struct wt_error *show(const struct options *options, struct wt_inventory 
     if (!error && view.plan.cc && !compatibility.kernels[WT_SUPPORT_NATIVE] && !compatibility.kernels[WT_SUPPORT_JIT])
         error =
             wt_error_new(WT_ERROR_NOT_FOUND, "%s has no cubin or PTX that runs on sm_%u", options->path, view.plan.cc);
-    free(compatibility.missing.items);
+    wt_compatibility_deinit(&compatibility);
     return error;
 }
 
@@ -192,6 +192,8 @@ int wt_command_inspect(int argc, char **argv) {
     }
     if (!error && !options.path)
         error = wt_error_new(WT_ERROR_USAGE, "inspect needs a file, as in `warptape inspect app`");
+    if (!error && options.view.plan.cc && options.directory)
+        error = wt_error_new(WT_ERROR_USAGE, "--extract does not take --gpu; choose what to write with --arch");
     options.view.details |= options.query.attributes;
     signal(SIGPIPE, SIG_IGN);
     /* A library's JSON is tens of megabytes in small pieces, and only this thread prints. */

@@ -124,7 +124,7 @@ static struct wt_error *summarize_binary(FILE *out, const struct wt_inspection *
     struct wt_error *error = options->gpu ? wt_compatibility_init(&compatibility, &shown, view.plan.cc) : NULL;
     if (options->gpu) view.compatibility = &compatibility;
     if (!error) error = wt_render_binary_json(out, &shown, &view);
-    free(compatibility.missing.items);
+    wt_compatibility_deinit(&compatibility);
     return error;
 }
 

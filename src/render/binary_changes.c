@@ -70,6 +70,7 @@ static void put_change(struct wt_json *json, const struct wt_kernel_change *chan
     wt_json_text(json, "name", kernel->name);
     wt_json_text(json, "symbol", kernel->symbol);
     wt_json_text(json, "arch", wt_arch_name(kernel->arch).text);
+    if (kernel->callee) wt_json_boolean(json, "device_function", true);
     wt_json_text(json, "verdict", outcomes[change->outcome].key);
     for (int side = 0; side < 2; side++) {
         if (!change->builds[side].kernel) continue;

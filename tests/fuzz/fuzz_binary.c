@@ -24,7 +24,7 @@ static void show(FILE *out, struct wt_inventory *inventory, size_t choice) {
     must(wt_render_binary(out, inventory, &view, &page));
     must(wt_render_binary_json(out, inventory, &view));
     wt_error_free(error);
-    free(compatibility.missing.items);
+    wt_compatibility_deinit(&compatibility);
 
     /* No code is hashed, so none differs, and nvdisasm is not run. */
     const struct wt_inventory both[2] = {*inventory, *inventory};
