@@ -439,5 +439,5 @@ def test_the_c_example(build, record):
 def test_the_library_exports_its_api_alone(build, without_sanitizers):
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", build / "libwarptape-read.so"], text=True)
     names = {line.split()[-1] for line in symbols.splitlines() if "wt_gpufl_" not in line}
-    headers = "".join((ROOT / "include/warptape" / name).read_text() for name in ("read.h", "common.h"))
+    headers = "".join((ROOT / "include/warptape" / name).read_text() for name in ("read.h", "inspect.h", "common.h"))
     assert names == set(re.findall(r"^WT_API [^(]*\b(wt_\w+)\(", headers, re.MULTILINE))

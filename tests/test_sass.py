@@ -82,7 +82,7 @@ def test_graphs_nest_their_loops_and_mark_their_edges(inspect):
         ("5", "6", "dashed"),
     ]
     mermaid = inspect(SAVED_PLAIN, "--cfg", "mermaid")
-    assert mermaid.count("flowchart") == 1
+    assert mermaid.count("flowchart TD") == 1
     assert mermaid.count("subgraph") == mermaid.count("\nend") == 4
     assert mermaid.count("-. guessed .->") == 2
 

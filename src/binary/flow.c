@@ -9,7 +9,8 @@ enum mark { STARTS_BLOCK = 1, STARTS_FUNCTION = 2 };
 /* The compiler also writes some jumps as a CALL.NOINC with a predicate. It branches around a true call instead. */
 static bool is_call(const struct wt_instruction *instruction) {
     if (!wt_instruction_is(instruction, "CALL")) return false;
-    return !instruction->guard || !wt_instruction_has(instruction, "NOINC") || wt_instruction_target(instruction) < 0;
+    return !instruction->guard || !wt_instruction_has(instruction, "NOINC") ||
+           wt_instruction_calls_unknown(instruction);
 }
 
 static bool ends_block(const struct wt_instruction *instruction) {

@@ -12,6 +12,10 @@
 enum { STACK_POINTER = 1, PREDICATES = 7 };
 enum problem { NOTHING_NEEDED, ALL_NEEDED, ACTUAL, PROBLEMS };
 
+/* By the calling convention: what a callee may overwrite, and what can hold its arguments and its way back. */
+static const struct wt_register scratch[] = {{WT_OPERAND_REGISTER, 0, 1}, {WT_OPERAND_REGISTER, 3, 13}};
+static const struct wt_register passed = {WT_OPERAND_REGISTER, 4, 18};
+
 const char *const wt_register_prefixes[] = {"R", "P", "UR", "UP"};
 
 /* ---- Sets ---- */
@@ -60,6 +64,8 @@ void wt_instruction_registers(const struct wt_instruction *instruction, struct w
     *read = *written = (struct wt_register_set){0};
     if (instruction->guard) add(read, instruction->guard->base);
     add(read, instruction->unprinted);
+    if (wt_instruction_calls_unknown(instruction))
+        for (size_t i = 0; i < WT_COUNT(scratch); i++) add(written, scratch[i]);
     for (size_t i = 0; i < instruction->operand_count; i++) {
         const struct wt_operand *operand = &instruction->operands[i];
         struct wt_register_set *set = operand->written ? written : read;
@@ -104,6 +110,18 @@ static void step_over_call(struct solver *solver, struct state *callee, enum pro
     unite(needed, &callee->needed[NOTHING_NEEDED]);
 }
 
+/* An unknown callee is taken to read those that its block has prepared since the last call, and not used itself. */
+static void add_arguments(const struct wt_flow *flow, size_t block, size_t call, struct wt_register_set *needed) {
+    struct wt_register_set untouched = {0}, read, written;
+    add(&untouched, passed);
+    for (size_t i = call; i-- && !wt_instruction_is(wt_block_instruction(flow, block, i), "CALL");) {
+        wt_instruction_registers(wt_block_instruction(flow, block, i), &read, &written);
+        keep_those(&written, &untouched, true);
+        unite(needed, &written);
+        keep_those(&untouched, &read, false);
+    }
+}
+
 static void solve_block(struct solver *solver, size_t index, enum problem problem) {
     const struct wt_block *block = &solver->flow->blocks.items[index];
     struct wt_register_set needed = needed_after(solver, index, problem), read, written;
@@ -116,6 +134,7 @@ static void solve_block(struct solver *solver, size_t index, enum problem proble
         /* A write under a predicate may leave the old value. */
         if (!instruction->guard) keep_those(&needed, &written, false);
         unite(&needed, &read);
+        if (wt_instruction_calls_unknown(instruction)) add_arguments(solver->flow, index, i, &needed);
         if (problem != ACTUAL) continue;
         solver->liveness->live[block->first + i] = needed;
         unite(&solver->liveness->live[block->first + i], &written);

@@ -62,7 +62,14 @@ size_t wt_listing_length(const struct wt_listing *listing) {
 int64_t wt_instruction_target(const struct wt_instruction *instruction) {
     if (!instruction->operand_count || !wt_instruction_is(instruction, WT_OPCODES_WITH_TARGET)) return -1;
     const struct wt_operand *last = &instruction->operands[instruction->operand_count - 1];
-    return last->kind == WT_OPERAND_TARGET ? last->value : -1;
+    /* After a register, as in a call through a pointer, the label is only what that is added to. */
+    const bool indirect =
+        wt_instruction_is(instruction, "CALL") && last > instruction->operands && !wt_operand_is_predicate(&last[-1]);
+    return last->kind == WT_OPERAND_TARGET && !indirect ? last->value : -1;
+}
+
+bool wt_instruction_calls_unknown(const struct wt_instruction *instruction) {
+    return wt_instruction_is(instruction, "CALL") && wt_instruction_target(instruction) < 0;
 }
 
 struct wt_control wt_instruction_control(const struct wt_instruction *instruction) {

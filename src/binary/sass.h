@@ -120,6 +120,8 @@ size_t wt_listing_length(const struct wt_listing *listing);
 
 /* The offset that a direct branch, call or BSSY names, or -1. */
 int64_t wt_instruction_target(const struct wt_instruction *instruction);
+/* Whether it calls a function outside the listing, or through a pointer. */
+bool wt_instruction_calls_unknown(const struct wt_instruction *instruction);
 /* The instruction must be `encoded`. */
 struct wt_control wt_instruction_control(const struct wt_instruction *instruction);
 /* Whether "64" is among its modifiers. A text of several, as "F32.F64", must be there in a row. */

@@ -271,8 +271,14 @@ static void find_unprinted(struct wt_instruction *instruction, struct wt_arch ar
     if ((field & 63) != 63) instruction->unprinted = (struct wt_register){WT_OPERAND_UNIFORM_REGISTER, field & 63, 2};
 }
 
+/* The compiler pads asynchronous copies with "@!PT LDS RZ, [RZ]". */
+static bool never_runs(const struct wt_instruction *instruction) {
+    const struct wt_operand *guard = instruction->guard;
+    return guard && guard->inverted && guard->base.index == WT_ZERO_REGISTER;
+}
+
 void wt_instruction_interpret(struct wt_instruction *instruction, struct wt_arch arch) {
-    for (size_t i = 0; i < WT_COUNT(accesses); i++) {
+    for (size_t i = 0; i < WT_COUNT(accesses) && !never_runs(instruction); i++) {
         if (!wt_instruction_is(instruction, accesses[i].opcodes)) continue;
         instruction->access = accesses[i].access;
         instruction->space = accesses[i].space;

@@ -34,10 +34,12 @@ static const struct language dot = {
 };
 
 static const struct language mermaid = {
-    .start = "flowchart TD\nclassDef default text-align:left,font-family:monospace\n",
+    /* Left to itself, Mermaid wraps an instruction at 200 pixels, and lays a box out sideways. */
+    .start = "flowchart TD\n%%{init: {\"flowchart\": {\"wrappingWidth\": 1000}}}%%\n"
+             "classDef default text-align:left,font-family:monospace\n",
     .box = "subgraph ",
     .title_start = " [\"",
-    .title_end = "\"]\n",
+    .title_end = "\"]\ndirection TB\n",
     .box_end = "end\n",
     .node_start = "[\"",
     .line_end = "<br>",

@@ -181,6 +181,14 @@ static void one_call_does_not_keep_the_values_of_another_alive(void **state WT_U
     expect_live(0, "R1-R3 R5 P0");
 }
 
+static void an_unknown_callee_follows_the_convention(void **state WT_UNUSED) {
+    analyse("MOV R16, RZ\nMOV R18, R16\nMOV R20, R18\nCALL.ABS.NOINC `(f)\nSTS [R16], R4\nEXIT");
+    expect_live(2, "R1 R16 R18 R20");
+    expect_live(3, "R0-R1 R3-R16 R20");
+    analyse("MOV R4, RZ\nNOP\nCALL.REL.NOINC R8 0x0\nSTS [RZ], R5\nEXIT");
+    expect_live(1, "R1 R4 R8-R9");
+}
+
 static void spills_are_unknown_without_the_compilers_marks(void **state WT_UNUSED) {
     analyse("STL.64 [R1], R2\nLDS.U8 R0, [R2]");
     assert_int_equal(facts.mix.accesses[WT_ACCESS_STORE][WT_SPACE_LOCAL][3], 1);
@@ -236,6 +244,7 @@ int main(void) {
         cmocka_unit_test(branches_make_edges),
         cmocka_unit_test(only_a_cycle_with_one_entry_is_a_loop),
         cmocka_unit_test(values_live_around_loops_and_through_predicated_writes),
+        cmocka_unit_test(an_unknown_callee_follows_the_convention),
         cmocka_unit_test(one_call_does_not_keep_the_values_of_another_alive),
         cmocka_unit_test(spills_are_unknown_without_the_compilers_marks),
         cmocka_unit_test(bad_text_is_refused_with_its_line),
