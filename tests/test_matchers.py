@@ -112,6 +112,12 @@ def test_spellings_of_other_architectures_and_toolkits(sass, code):
         (sass.maximum("u32"), "IMNMX.U32 R0, R1, R2, !PT", "IMNMX R0, R1, R2, !PT"),
         (sass.arithmetic("f32"), "MUFU.RCP R0, R1", "MUFU.RCP64H R0, R1"),
         (sass.load("constant", result=sass.register("UR")), "LDCU.64 UR4, c[0x0][0x8]", "LDC R4, c[0x0][0x8]"),
+        (sass.atomic("add"), "ATOMS.POPC.INC.32 RZ, [R4+URZ]", "ATOMS.INC RZ, [R4], R5"),
+        (sass.load("shared"), "@!P0 LDS R0, [RZ]", "@!PT LDS RZ, [RZ]"),
+        (sass.add(sources=(-8, ...)), "VIADD R1, R1, 0xfffffff8", "VIADD R1, R1, 0x8"),
+        (sass.move(source=sass.immediate(0xFFFFFFFF)), "IMAD.MOV.U32 R0, RZ, RZ, -0x1", "MOV R0, 0x1"),
+        (sass.minimum("s32"), "VIMNMX3 R0, R1, R2, R3, PT", "VIMNMX3 R0, R1, R2, R3, !PT"),
+        (sass.add("f32", packed=False), "FADD R0, R1, R2", "FADD2 R0, R2.F32x2.HI_LO, R4.F32x2.HI_LO"),
         (sass.load(scope="system"), "LDG.E.STRONG.SYS R0, [R2]", "LDG.E.SYS R0, [R2]"),
     ]:
         assert matcher.match(code(fits)) and not matcher.match(code(does_not)), matcher
@@ -144,17 +150,42 @@ def test_values_are_followed_through_moves_and_lost_when_overwritten(sass, code)
         return sass.sequence(sass.load(result=x), sass.store(value=x), gaps=True)
 
     matchers = [copies(sass.capture("x")), copies(sass.capture("x", by_value=True))]
-    matchers.append(sass.store(value=sass.result_of(sass.load())))
+    matchers += [sass.store(value=sass.result_of("LDG", always=always)) for always in (True, False)]
+    function = "BRA `(.on); .f:; {}; RET.REL.NODEC R20 0x0; .on:; CALL.REL.NOINC `(.f)".format
     for between, stored, expected in [
-        ("NOP", "R0", [1, 1, 1]),
-        ("MOV R1, R0; MOV R5, R1; MOV R0, RZ", "R5", [0, 1, 1]),
-        ("FADD R0, R0, R0", "R0", [1, 0, 0]),
-        ("@P0 FADD R0, R0, R0", "R0", [1, 0, 1]),
+        ("NOP", "R0", [1, 1, 1, 1]),
+        ("MOV R1, R0; MOV R5, R1; MOV R0, RZ", "R5", [0, 1, 1, 1]),
+        ("FADD R0, R0, R0", "R0", [1, 0, 0, 0]),
+        ("@P0 FADD R0, R0, R0", "R0", [1, 0, 0, 1]),
+        ("@P0 MOV R0, R9", "R0", [1, 0, 0, 1]),
+        ("CALL.ABS.NOINC `(f)", "R0", [1, 0, 0, 0]),
+        (function("MUFU.RCP R0, R0"), "R0", [1, 0, 0, 0]),
+        (function("@P0 MUFU.RCP R0, R0"), "R0", [1, 0, 0, 1]),
+        (function("MUFU.RCP R1, R0; @P0 BRA `(.f)"), "R0", [1, 1, 1, 1]),
     ]:
         listing = code(f"LDG.E R0, [R2.64]; {between}; STG.E [R2.64], {stored}")
         assert [matcher.count(listing) for matcher in matchers] == expected, between
     half = code("LDG.E R0, [R2.64]; MOV R1, RZ; STG.E.64 [R2.64], R0")
     matchers[-1].assert_none(half)
+
+
+def test_a_result_may_be_of_any_part_of_a_sequence_and_takes_linear_time(sass, code):
+    listing, tries = code("LDG.E R0, [R2.64]; FADD R1, R0, R0; STG.E [R2.64], R1;" * 200), []
+    counted = sass.where(lambda each: tries.append(each) is None)
+    steps = sass.sequence(counted & "LDG", (counted & "FADD").label("sum"), counted & "STG", gaps=True)
+    found = sass.store(value=sass.result_of(steps.label("all"))).find_all(listing)
+    assert [match["sum"].instruction for match in found] == list(listing[1::3])
+    assert all(len(match["all"].instructions) == 3 for match in found)
+    assert len(tries) < 10 * len(listing)
+    either_sum = code("LDG.E R0, [R2.64]; FADD R1, R0, R0; FADD R4, R0, R0; STG.E [R2.64], R4")
+    sass.store(value=sass.result_of(steps)).assert_one(either_sum)
+
+
+def test_spills_are_those_that_the_compiler_marked(warptape, sass, code):
+    assert starts(sass.spill(), code('STL [R1], R2 (*"SpillRefill"*); LDL R0, [R4]')) == [0]
+    sass.spill().assert_none(code(SUM))
+    with pytest.raises(warptape.errors.UsageError, match="unknown"):
+        sass.spill().assert_none(code("STL [R1], R2"))
 
 
 def test_each_part_of_a_compare_and_swap_loop_is_needed(sass, code):
@@ -233,6 +264,8 @@ def test_blocks_and_loops(sass, code):
     sass.branch(guard=None).assert_none(listing)
     sass.add(sources=(sass.result_of(sass.load()), sass.result_of(sass.load("shared")))).assert_one(inner)
     assert "the loop at 0030" in failure(sass.load().assert_in, inner.loop)
+    rotated = "BRA `(.outer); .inner:; FADD R0, R0, R1; @P1 BRA `(.inner); .outer:; LDS R1, [R7]; @P2 BRA `(.inner)"
+    loop("LDS", "FADD").assert_one(code(rotated))
 
 
 def test_matchers_of_ones_own(sass, code):
@@ -299,6 +332,10 @@ def test_each_assertion_explains_itself(sass, code):
         (failure(sass.contains(load(), 1).assert_in, listing), ["found 2 of load(), not 1"]),
         (failure(sass.instruction("FADD", "R6", "R1", sass.ANY).assert_in, listing), ["[1]: wanted R1, found R0"]),
         (failure(sass.store(value=sass.result_of(load())).assert_in, listing), ["found R6, from 0030"]),
+        (failure(load().assert_all, listing, ~sass.modifier("64")), ["fits modifier('64'), and should not"]),
+        (failure(load().assert_all, listing, "LDG.64"), ["1 of 2"]),
+        (failure(load(bits=128).assert_in, code("LDS.128 R4, [R0];" + SUM)), ["> 0010"]),
+        (failure(sass.loop("LDG").assert_in, listing), ["it has no loop"]),
         (failure(sass.reduction().assert_in, code(SWAP)), ["wanted reduction, found atomic"]),
         (failure(sass.maximum("f16").assert_in, code("FMNMX R0, R0, R3, !PT", "sm_75")), ["sm_75 has no f16 min/max"]),
     ]:
@@ -321,6 +358,13 @@ def test_a_mistake_is_an_error_and_never_a_proof_of_absence(warptape, sass, code
         (lambda: sass.load(bits=[64, 128]), TypeError, "no pattern"),
         (lambda: sass.load(read_only="yes"), usage, "choose from"),
         (lambda: sass.add("fp32"), usage, "no type"),
+        (lambda: sass.load(read_only=None), usage, "or give ANY"),
+        (lambda: sass.load(type="f16"), usage, "choose from s8"),
+        (lambda: sass.multiply("s32"), usage, "choose from f16"),
+        (lambda: sass.maximum("f64"), usage, "choose from f16"),
+        (lambda: sass.store("constant"), usage, "choose from global"),
+        (lambda: sass.instruction("LDG128"), usage, "no opcode"),
+        (lambda: sass.load().assert_none(listing.loops), usage, "no code"),
         (lambda: sass.add(32), usage, "no type"),
         (lambda: sass.add(sources="R1"), TypeError, "tuple"),
         (lambda: sass.arithmetic("s32"), usage, "choose from"),
@@ -357,5 +401,5 @@ def test_the_manual_s_examples_work(sass, code, capsys):
     for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
         exec(example, names)
     assert capsys.readouterr().out == "LDG.E R0, [R2.64]\n"
-    assert (names["same_line"].count(kernel), names["spilled"]().count(kernel)) == (2, 0)
+    assert (names["same_line"].count(kernel), names["local_access"]().count(kernel)) == (2, 1)
     assert [name for name in sass.__all__ if not re.search(rf"\b{name}\b", manual, re.IGNORECASE)] == []

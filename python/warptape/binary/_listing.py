@@ -104,16 +104,13 @@ class Block(Code):
         self.offset: int = data["offset"]
         self.guessed: bool = data.get("guessed", False)  # its successors, after an indirect branch
         self.instructions = listing[data["first"] : data["first"] + data["count"]]
+        self.predecessors: tuple[Block, ...] = ()
         self._data = data
 
     @cached_property
     def successors(self) -> tuple[Block, ...]:
         """A branch's target comes before the next block."""
         return tuple(self.listing.blocks[index] for index in self._data["successors"])
-
-    @cached_property
-    def predecessors(self) -> tuple[Block, ...]:
-        return tuple(block for block in self.listing.blocks if self in block.successors)
 
     @property
     def function(self) -> Block:
@@ -154,6 +151,9 @@ class Listing(Code):
         self.arch: str | None = data.get("arch")
         self.instructions = tuple(map(Instruction._from_json, data["instructions"]))
         self.blocks = tuple(Block(self, number, block) for number, block in enumerate(data["blocks"]))
+        for block in self.blocks:
+            for successor in block.successors:
+                successor.predecessors += (block,)
         self.loops = self._gather_loops(data["loops"], data["blocks"])
         self.liveness = {prefix: RegisterUse(**use) for prefix, use in data["liveness"].items()}
         accesses = {Access(row["kind"], row["space"], row["bits"]): row["count"] for row in data["mix"]["accesses"]}

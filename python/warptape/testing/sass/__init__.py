@@ -5,7 +5,18 @@ sass.load().assert_all(kernel, sass.load(bits=128))
 """
 
 from ._architectures import Architecture
-from ._instructions import InstructionMatcher, branch, guarded, in_loop, instruction, modifier, operand, text, where
+from ._instructions import (
+    InstructionMatcher,
+    branch,
+    guarded,
+    in_loop,
+    instruction,
+    modifier,
+    operand,
+    spill,
+    text,
+    where,
+)
 from ._operands import address, capture, constant, immediate, optional, register, result_of
 from ._operations import Operation
 from ._patterns import ANY, Pattern, named
@@ -73,6 +84,7 @@ __all__ = [
     "result_of",
     "sequence",
     "span",
+    "spill",
     "store",
     "text",
     "where",

@@ -18,11 +18,11 @@ class _Facts(NamedTuple):
 
 _FACTS = {
     70: _Facts("Volta", (9, 0), (6, 0)),
-    72: _Facts("Volta", (10, 0), (6, 1)),
+    72: _Facts("Volta", (9, 1), (6, 1)),
     75: _Facts("Turing", (10, 0), (6, 3)),
     80: _Facts("Ampere", (11, 0), (7, 0)),
     86: _Facts("Ampere", (11, 1), (7, 1)),
-    87: _Facts("Ampere", (11, 5), (7, 4)),
+    87: _Facts("Ampere", (11, 4), (7, 4)),
     88: _Facts("Ampere", (13, 0), (9, 0)),
     89: _Facts("Ada", (11, 8), (7, 8)),
     90: _Facts("Hopper", (11, 8), (7, 8)),

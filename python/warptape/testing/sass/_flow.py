@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+import bisect
+import functools
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ...binary import Block, Instruction, Listing, Operand
 from ._operations import Operation, operation_of
 
 _REGISTER_BYTES = 4
+_ENTRY = -1  # in place of a writer's offset: the value that the register had when its function began
 
 
 def _carries(instruction: Instruction) -> set[str]:
@@ -29,9 +32,16 @@ class Flow:
         self._indices = {instruction.offset: index for index, instruction in enumerate(code)}
         blocks = self.listing.blocks if self.listing else ()
         self._blocks = {instruction.offset: block for block in blocks for instruction in block}
-        self.memory: dict[Hashable, Any] = {}  # for patterns, each under keys of its own
         self._operations: dict[int, Operation | None] = {}
-        self._writers: dict[tuple[int, str], list[Instruction]] = {}
+        self._reaching: dict[tuple[int, str], frozenset[int]] = {}
+        self._origins: dict[tuple[int, str, bool], frozenset[Hashable]] = {}
+        self._returns: dict[float | None, list[Instruction]] = {}  # by the offset of their function
+        for block in blocks:
+            if block[-1].opcode == "RET":
+                self._returns.setdefault(block.function.offset, []).append(block[-1])
+
+    def index(self, offset: int) -> int:
+        return self._indices[offset]
 
     def at(self, offset: int) -> Instruction:
         return self.code[self._indices[offset]]
@@ -52,21 +62,63 @@ class Flow:
             yield self.code[index]
             index += step
 
+    def _left_by(self, instruction: Instruction, register: str) -> frozenset[int]:
+        """The writers that it leaves in the register, itself or by a call; and _ENTRY if the old value may last."""
+        left = frozenset([instruction.offset if register in instruction.writes else _ENTRY])
+        if instruction.opcode == "CALL" and len(instruction.operands) == 1 and _ENTRY in left:
+            returns = self._returns.get(instruction.operands[0].value, ())
+            left = frozenset[int]().union(*(self._reach(each, register) for each in returns)) or left
+        return left | {_ENTRY} if instruction.predicate else left
+
+    def _skip_back(self, instruction: Instruction, register: str) -> Instruction:
+        """The first of its block that finds the same in that register."""
+        block, index = self.block_of(instruction), self._indices[instruction.offset]
+        first = self._indices[block.offset] if block else 0
+        for stops in (self._changes.get(register, []), self._changes.get("CALL", [])):
+            if count := bisect.bisect_left(stops, index):
+                first = max(first, stops[count - 1] + 1)
+        return self.code[first]
+
+    @functools.cached_property
+    def _changes(self) -> dict[str, list[int]]:
+        """The indices of each register's writers, and under "CALL" those of the calls."""
+        changes: dict[str, list[int]] = {}
+        for index, each in enumerate(self.code):
+            for name in each.writes | ({each.opcode} & {"CALL"}):
+                changes.setdefault(name, []).append(index)
+        return changes
+
+    def _reach(self, reader: Instruction, register: str) -> frozenset[int]:
+        """The offsets of the writers whose result it may find there."""
+        if (reader.offset, register) in self._reaching:
+            return self._reaching[reader.offset, register]
+        self._reaching[reader.offset, register] = frozenset()  # for a function that calls itself
+        found, seen, pending = set[int](), set[int](), [reader]
+        while pending:
+            after = pending.pop()
+            if after is not reader and (known := self._reaching.get((after.offset, register))):
+                found |= known
+                continue
+            block = self.block_of(after)
+            if after is (block.function[0] if block else self.code[0]):
+                found.add(_ENTRY)
+            for instruction in self._before(after):
+                if instruction.offset not in seen:
+                    seen.add(instruction.offset)
+                    left = self._left_by(instruction, register)
+                    found |= left - {_ENTRY}
+                    pending += [self._skip_back(instruction, register)] if _ENTRY in left else []
+        self._reaching[reader.offset, register] = frozenset(found)
+        return frozenset(found)
+
     def writers(self, reader: Instruction, register: str) -> list[Instruction]:
         """The instructions whose result it may find there. One with a guard does not hide those before it."""
-        if (reader.offset, register) not in self._writers:
-            found, seen, pending = [], set(), self._before(reader)
-            while pending:
-                instruction = pending.pop()
-                if instruction.offset in seen:
-                    continue
-                seen.add(instruction.offset)
-                if register in instruction.writes:
-                    found.append(instruction)
-                if register not in instruction.writes or instruction.predicate:
-                    pending += self._before(instruction)
-            self._writers[reader.offset, register] = sorted(found, key=lambda writer: writer.offset)
-        return self._writers[reader.offset, register]
+        return [self.at(offset) for offset in sorted(self._reach(reader, register) - {_ENTRY})]
+
+    def source(self, writer: Instruction, register: str) -> str | None:
+        """The register of which it made this one a copy, unless that was never written."""
+        source = self._copied(writer, register)
+        return source if isinstance(source, str) and self.writers(writer, source) else None
 
     def _copied(self, writer: Instruction, register: str) -> str | tuple[int | None, int] | None:
         """The register, or the bank and offset of the constant, of which it made this one a copy."""
@@ -79,16 +131,28 @@ class Flow:
             return source.bank, (source.offset or 0) + part * _REGISTER_BYTES
         return source.registers[part] if source and source.register and part < len(source.registers) else None
 
-    def history(self, reader: Instruction, register: str) -> list[tuple[Instruction, str]]:
-        """Its writers and, where those are moves, theirs; each with the register that it wrote."""
-        found = [(writer, register) for writer in self.writers(reader, register)]
-        for writer, written in found:
-            if isinstance(source := self._copied(writer, written), str):
-                found += [(each, source) for each in self.writers(writer, source) if (each, source) not in found]
+    def history(
+        self, reader: Instruction, register: str, until: Callable[[Instruction], bool] = lambda _: False
+    ) -> list[tuple[Instruction, str]]:
+        """Its writers and, where those are moves that `until` does not stop at, theirs; each with what it wrote."""
+        found, seen, pending = [], set(), [(reader, register)]
+        for each, name in pending:
+            for writer in self.writers(each, name):
+                if (writer.offset, name) not in seen:
+                    seen.add((writer.offset, name))
+                    found.append((writer, name))
+                    if (source := self.source(writer, name)) and not until(writer):
+                        pending.append((writer, source))
         return found
 
     def origins(self, instruction: Instruction, register: str, written: bool) -> frozenset[Hashable]:
         """Equal for registers that hold copies of one value."""
+        key = instruction.offset, register, written
+        if key not in self._origins:
+            self._origins[key] = self._find_origins(instruction, register, written)
+        return self._origins[key]
+
+    def _find_origins(self, instruction: Instruction, register: str, written: bool) -> frozenset[Hashable]:
         steps = [(instruction, register)] if written else self.history(instruction, register)
         origins: set[Hashable] = set()
         for writer, name in steps:
@@ -108,6 +172,15 @@ class Flow:
                 operation = self._whole_addition(instruction, operation)
             self._operations[instruction.offset] = operation
         return self._operations[instruction.offset]
+
+    def head(self, instruction: Instruction) -> Instruction:
+        """The one that stands for the wide addition of which this is a part, or else itself."""
+        operation = self.operation(instruction)
+        if operation and operation.name == "carry":
+            for other in itertools.chain(self._along(instruction, -1), self._along(instruction, 1)):
+                if (whole := self.operation(other)) and any(link is instruction for link in whole.chain):
+                    return other
+        return instruction
 
     def _whole_addition(self, first: Instruction, operation: Operation) -> Operation:
         """An addition whose carry goes on is as wide as its chain."""
@@ -147,3 +220,9 @@ class Flow:
                 if other.writes & instruction.reads:
                     break
         return None
+
+
+@functools.lru_cache(maxsize=2)
+def flow_of(listing: Listing) -> Flow:
+    """A test asks several things about one kernel, and a failure searches it twice."""
+    return Flow(listing)

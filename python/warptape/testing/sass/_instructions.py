@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from ...binary import Block, Instruction
+from ...binary import Block, Instruction, Listing
 from ...errors import UsageError
 from ._patterns import ANY, All, Either, Miss, Not, Part, Pattern, Regex, Row, Site, State, Test, named
 from ._search import Matcher, Scope
@@ -49,6 +50,11 @@ class InstructionMatcher(Matcher):
         if not fitted and scope.nearest and scope.nearest.within_reach(state):
             scope.missed(self, state, self._pattern.miss(current, site, state))
 
+    def taking(self, scope: Scope, state: State, instruction: Instruction) -> Iterator[State]:
+        for offset in dict.fromkeys([instruction.offset, scope.flow.head(instruction).offset]):
+            found = self.advance(scope, state.after(scope.flow.index(offset)))
+            yield from (each for each in found if instruction.offset in each.taken)
+
     def __and__(self, other: InstructionMatcher | str) -> InstructionMatcher:
         second = matcher(other)
         if not isinstance(second, InstructionMatcher):
@@ -74,6 +80,11 @@ def matcher(wanted: object) -> Matcher:
     return wanted
 
 
+@functools.cache
+def _is_opcode(word: str) -> bool:
+    return Listing.parse(f"{word};")[0].category is not None
+
+
 def _modifiers(wanted: list[str], exact: bool) -> Pattern:
     between = "" if exact else r"(?:\.\w+)*"
     each = (rf"(?:\.{re.escape(word.rstrip('?'))}\b){'?' * word.endswith('?')}" for word in wanted)
@@ -94,6 +105,8 @@ def instruction(mnemonic: str | None = None, *operands: object, exact: bool = Fa
         if not _MNEMONIC.fullmatch(mnemonic):
             raise UsageError(f"{mnemonic!r} is no mnemonic; write it as 'LDG.E.128', and any operands after it")
         opcode, *modifiers = mnemonic.split(".")
+        if not _is_opcode(opcode):
+            raise UsageError(f"{opcode!r} is no opcode that warptape knows; if it is spelt right, match it with text()")
         patterns = [Part("opcode", opcode), *([_modifiers(modifiers, exact)] if modifiers or exact else [])]
     return InstructionMatcher(*patterns, *([Part("operands", Row(operands))] if operands else []))
 
@@ -145,6 +158,23 @@ def in_loop() -> InstructionMatcher:
         return bool(block and block.loop)
 
     return InstructionMatcher(Part("in a loop", True, loop_of))
+
+
+@named
+def spill() -> InstructionMatcher:
+    """A store or load that the compiler marked as a spill or a refill. Without its marks, that is an error."""
+
+    def is_marked(each: Instruction, site: Site) -> bool:
+        listing = site.scope.flow.listing
+        known = listing is not None and listing.mix.spill_stores is not None
+        if each.access and each.access.space == "local" and not (known or each.spill):
+            raise UsageError(
+                f"the spills of {site.scope} are unknown; give a kernel from CUDA 13 or later, "
+                "or match load('local') | store('local')"
+            )
+        return each.spill
+
+    return InstructionMatcher(Part("a spill", True, is_marked))
 
 
 @named

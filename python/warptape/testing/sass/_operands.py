@@ -7,12 +7,14 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from ...binary import Operand
+from ...binary import Instruction, Operand
+from ._instructions import matcher
 from ._patterns import ANY, All, Capture, Maybe, Miss, Part, Pattern, Site, State, Test, named, one_of, parts, pattern
 from ._report import offsets
 from ._search import Matcher, Scope
 
 _CLASSES = {"R": "register", "P": "predicate", "UR": "uniform_register", "UP": "uniform_predicate"}
+_MOST_WRITERS = 4  # that a failure spells out
 
 
 def _operand(kinds: set[str], *others: Pattern) -> Pattern:
@@ -44,7 +46,8 @@ def register(
 def immediate(value: object = ANY) -> Pattern:
     """An integer or a real. math.inf is INF, and math.nan is any NaN."""
     is_nan = isinstance(value, float) and math.isnan(value)
-    return _operand({"integer", "real"}, Part("value", math.isnan if is_nan else value))
+    wanted = pattern(value) if isinstance(value, int) else Part("value", math.isnan if is_nan else value)
+    return _operand({"integer", "real"}, wanted)
 
 
 @named
@@ -92,27 +95,29 @@ def capture(name: str, *, by_value: bool = False) -> Pattern:
 
 
 class _ResultOf(Pattern):
-    def __init__(self, matcher: Matcher) -> None:
-        self._matcher = matcher
+    def __init__(self, wanted: Matcher, always: bool) -> None:
+        self._wanted, self._always = wanted, always
 
-    def _matches_by_offset(self, scope: Scope, state: State) -> dict[int, list[State]]:
-        key = self, state.ties
-        if key not in scope.flow.memory:
-            whole, found = Scope(scope.flow.code, scope.flow), dict[int, list[State]]()
-            start = State(captures=state.captures, ties=state.ties)
-            for _, each in self._matcher.search(whole, start):
-                news = {name: value for name, value in each.captures.items() if value is not state.captures.get(name)}
-                for offset in each.taken:
-                    found.setdefault(offset, []).append(replace(each, captures=news))
-            scope.flow.memory[key] = found
-        remembered: dict[int, list[State]] = scope.flow.memory[key]
-        return remembered
+    def _bind_writer(self, writer: Instruction, scope: Scope, state: State) -> Iterator[State]:
+        whole = Scope(scope.flow.code, scope.flow, memory=scope.lasting, lasting=scope.lasting)
+        # It starts without the labels, so that what it finds also serves later attempts.
+        tied = {name: state.captures[name] for name, _ in state.ties}
+        for each in self._wanted.taking(whole, State(captures=tied, ties=state.ties), writer):
+            yield replace(state, captures={**state.captures, **each.captures, **tied}, ties=each.ties)
+
+    def _has_other_source(self, name: str, site: Site, state: State) -> bool:
+        def matches(writer: Instruction) -> bool:
+            return any(self._bind_writer(writer, site.scope, state))
+
+        flow = site.scope.flow
+        history = flow.history(site.instruction, name, until=matches)
+        return any(not matches(writer) and not flow.source(writer, written) for writer, written in history)
 
     def _bind_register(self, name: str, site: Site, state: State) -> Iterator[State]:
-        matches = self._matches_by_offset(site.scope, state)
         for writer, _ in site.scope.flow.history(site.instruction, name):
-            for each in matches.get(writer.offset, ()):
-                yield replace(state, captures={**state.captures, **each.captures}, ties=each.ties)
+            for bound in self._bind_writer(writer, site.scope, state):
+                if not (self._always and self._has_other_source(name, site, bound)):
+                    yield bound
 
     def bind(self, subject: Any, site: Site, state: State) -> Iterator[State]:
         names = _read_by(subject)
@@ -124,8 +129,10 @@ class _ResultOf(Pattern):
 
     def miss(self, subject: Any, site: Site, state: State) -> Miss:
         history = (step for name in _read_by(subject) for step in site.scope.flow.history(site.instruction, name))
-        writers = offsets({writer.offset for writer, _ in history})
-        return Miss(0, (super().miss(subject, site, state).reasons[0] + (f", from {writers}" if writers else ""),))
+        writers = {writer.offset: writer for writer, _ in history}
+        origin = f", from {offsets(writers)}" if writers else ""
+        texts = (f"{offset:04x} is {writers[offset]}" for offset in sorted(writers)[:_MOST_WRITERS])
+        return Miss(0, (super().miss(subject, site, state).reasons[0] + origin, *texts))
 
 
 def _read_by(subject: object) -> tuple[str, ...]:
@@ -136,8 +143,9 @@ def _read_by(subject: object) -> tuple[str, ...]:
 
 
 @named
-def result_of(matcher: Matcher) -> Pattern:
-    """An operand whose every register can get its value from a match, directly or through moves."""
-    if not isinstance(matcher, Matcher):
-        raise TypeError(f"{matcher!r} is no matcher; give one such as instruction('FADD') or add('f32')")
-    return _ResultOf(matcher)
+def result_of(wanted: Matcher | str, *, always: bool = False) -> Pattern:
+    """An operand whose every register can get its value from a match, directly or through moves.
+
+    With `always`, no other instruction can give it one.
+    """
+    return _ResultOf(matcher(wanted), always)

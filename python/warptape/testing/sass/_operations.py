@@ -19,7 +19,7 @@ class Operation:
     type: str | None = None
     result: Operand | None = None
     sources: tuple[Operand, ...] = ()
-    packed: bool | None = None  # of 16-bit floats: both halves of a register, not one
+    packed: bool | None = None  # two floats at once, not one
     # Of a conversion.
     source_type: str | None = None
     rounding: str | None = None
@@ -52,19 +52,19 @@ _FORMS = (
     _Form("HADD2.F32", "*", "convert", "f32"),
     _Form("F2F F2FP F2I F2IP I2F I2FP UF2F UF2FP UF2I UI2F UI2FP", "*", "convert", "f32"),
     _Form("IADD.X IADD3.X UIADD3.X IMAD.X UIMAD.X LEA.X ULEA.X", "*", "carry", "i32"),
-    _Form("IADD IADD3 UIADD3 VIADD IADD32I", "*", "add", "i32"),
+    _Form("IADD IADD3 UIADD3 VIADD UVIADD IADD32I", "*", "add", "i32"),
     _Form("IMAD.IADD", "x 0x1 x", "add", "i32"),
     _Form("LEA.HI ULEA.HI", "*", "other", "i32"),
     _Form("LEA ULEA", "*", "lea", "i32"),
-    _Form("IMNMX UIMNMX VIMNMX", "*", "min/max", "s32"),
+    _Form("IMNMX UIMNMX VIMNMX VIMNMX3 UVIMNMX", "*", "min/max", "s32"),
     _Form("HFMA2", "x 1 1 x", "add", "f16"),
     _Form("HFMA2", "x x -RZ", "multiply", "f16"),
     _Form("HFMA2", "x x x -RZ", "multiply", "f16"),
     _Form("HADD2 HADD2_32I", "*", "add", "f16"),
     _Form("HMUL2 HMUL2_32I", "*", "multiply", "f16"),
     _Form("HFMA2 HFMA2_32I", "*", "fma", "f16"),
-    _Form("HMNMX2", "*", "min/max", "f16"),
-    _Form("HSET2 HSETP2 VHMNMX MUFU.F16 MUFU.F16_V2", "*", "other", "f16"),
+    _Form("HMNMX2 VHMNMX", "*", "min/max", "f16"),
+    _Form("HSET2 HSETP2 MUFU.F16 MUFU.F16_V2", "*", "other", "f16"),
     _Form("DADD", "*", "add", "f64"),
     _Form("DMUL", "*", "multiply", "f64"),
     _Form("DFMA", "*", "fma", "f64"),
@@ -73,12 +73,12 @@ _FORMS = (
     _Form("FMUL FMUL2 FMUL32I UFMUL", "*", "multiply", "f32"),
     _Form("FFMA FFMA2 FFMA32I UFFMA", "*", "fma", "f32"),
     _Form("FMNMX FMNMX3 UFMNMX", "*", "min/max", "f32"),
-    _Form("FSET FSETP UFSET UFSETP FCHK FRND UFRND FSWZADD MUFU", "*", "other", "f32"),
+    _Form("FSET FSETP UFSET UFSETP FCHK FRND UFRND FSWZADD FHADD FHFMA MUFU", "*", "other", "f32"),
 )
 ARITHMETIC = ("add", "carry", "multiply", "fma", "min", "max", "lea", "other")
 
 FUNCTIONS = {name.upper(): name for name in ("add", "min", "max", "inc", "dec", "and", "or", "xor", "cas")}
-FUNCTIONS |= {"EXCH": "exchange", "CAST": "cas"}
+FUNCTIONS |= {"EXCH": "exchange", "CAST": "cas", "POPC": "add"}  # ATOMS.POPC.INC adds 1 for each thread
 SCOPES = {"CTA": "block", "SM": "block", "GPU": "device", "SYS": "system"}  # CTA before sm_80
 CONSISTENCIES = {"STRONG": "strong", "MMIO": "mmio"}
 ROUNDINGS = {"TRUNC": "zero", "RZ": "zero", "FLOOR": "down", "RM": "down", "CEIL": "up", "RP": "up"}
@@ -89,6 +89,7 @@ _CONVERSIONS = {"F2I": ("f32", "s32"), "I2F": ("s32", "f32"), "F2F": ("f32", "f1
 
 _TYPE = re.compile(r"([SUF](?:8|16|32|64)|BF16|TF32|E\dM\d)(?:x\d|_V2)?")
 _ONE_LANE = ("H0_H0", "H1_H1")
+_PAIRS = ("FADD2", "FMUL2", "FFMA2")
 _PREDICATES = ("predicate", "uniform_predicate")
 
 
@@ -176,14 +177,15 @@ def _computation(instruction: Instruction, operation: Operation) -> Operation | 
         sources = (_joined(*sources),)
     if type_[0] in "bi":
         type_ = type_[0] + ("64" if "64" in instruction.modifiers else "32")
-    else:
+    elif not instruction.opcode.startswith("FH"):  # Those name the type of a source, and compute in f32.
         type_ = next(iter(_types(instruction)), type_)
     if name == "min/max":
         name = {"PT": "min", "!PT": "max"}.get(_selector(instruction).replace("U", ""), "other")
     if name == "add" and instruction.opcode.endswith("3") and len(_nonzero(sources)) < len(sources):
         sources = (*_nonzero(sources), *(each for each in sources if not _nonzero([each])))[:2]
     lanes = [each.suffix for each in _nonzero(sources) if each.register]
-    packed = not (lanes and all(lane in _ONE_LANE for lane in lanes)) if type_ in ("f16", "bf16") else None
+    one_lane = bool(lanes) and all(lane in _ONE_LANE for lane in lanes)
+    packed = not one_lane if type_ in ("f16", "bf16") else instruction.opcode in _PAIRS
     return replace(operation, name=name, type=type_, sources=sources, packed=packed)
 
 

@@ -168,11 +168,15 @@ class All(Pattern):
         return Miss(likeness, tuple(reasons))
 
 
+# A global load of another width is nearer than a constant load of the right one.
+_WEIGHTS = {"space": 4}
+
+
 def _size(part: Pattern) -> int:
     """So that a part that fits counts for more than any near miss of it."""
     if isinstance(part, All | Either):
         return (sum if isinstance(part, All) else max)(map(_size, part._parts))
-    return _size(part._wanted) if isinstance(part, Part) else 1
+    return _size(part._wanted) * _WEIGHTS.get(part._name, 1) if isinstance(part, Part) else 1
 
 
 class Either(Pattern):
@@ -200,6 +204,9 @@ class Not(Pattern):
     def bind(self, subject: Any, site: Site, state: State) -> Iterator[State]:
         if not any(self._unwanted.bind(subject, site, state)):
             yield state
+
+    def miss(self, subject: Any, site: Site, state: State) -> Miss:
+        return Miss(1, (f"{shown(subject)} fits {self._unwanted}, and should not",))
 
 
 class Part(Pattern):
@@ -317,6 +324,10 @@ def _equals(wanted: object, subject: object) -> bool:
         return subject == wanted
     if isinstance(wanted, str):
         return wanted in (subject.text, _plain(subject)) or (wanted == subject.register and subject.suffix == "64")
+    if subject.kind == "integer" and isinstance(wanted, int) and isinstance(subject.value, int):
+        # IADD3 prints as -0x8 what VIADD prints as 0xfffffff8.
+        low, high = sorted([wanted, subject.value])
+        return low == high or (-(2**31) <= low < 0 and high == low + 2**32)
     return wanted is not None and subject.value == wanted
 
 
@@ -343,6 +354,6 @@ def one_of(what: str, wanted: object, known: Iterable[object]) -> object:
     """Refuses a misspelt word, which would match nothing, and so prove any absence."""
     known = list(known)
     for value in wanted if isinstance(wanted, set | frozenset) else [wanted]:
-        if isinstance(value, str | int) and value not in known:
-            raise UsageError(f"{value!r} is no {what}; choose from {', '.join(map(str, known))}")
+        if isinstance(value, str | int | None) and value not in known:
+            raise UsageError(f"{value!r} is no {what}; choose from {', '.join(map(str, known))}, or give ANY")
     return wanted

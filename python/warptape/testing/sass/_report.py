@@ -88,7 +88,7 @@ def listing(code: Sequence[Instruction], marks: Mapping[int, str]) -> list[str]:
             lines.append(f"  ....  ({index - expected} more)")
         if index < len(code):
             each = code[index]
-            source = f"{PurePath(each.source.file).name}:{each.source.line}" if each.source else ""
+            source = " in ".join(f"{PurePath(at.file).name}:{at.line}" for at in (each.source, each.inlined_at) if at)
             lines.append(f"{marks.get(each.offset, ' ')} {each.offset:04x}  {each.text:{width}}  {source}".rstrip())
         expected = index + 1
     return lines

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...binary import Block, Instruction, Kernel, Listing, Loop
 from ...errors import NotFoundError, UsageError
-from ._flow import Flow
+from ._flow import Flow, flow_of
 from ._operations import Operation
 from ._patterns import Described, Miss, State
 from ._report import MATCHED, MISSED, MatchError, Nearest, listing, offsets
@@ -33,6 +33,7 @@ class Scope:
     nearest: Nearest | None = None  # only in the second search, which explains a failure
     used: set[int] = field(default_factory=set)  # offsets that earlier matches took
     memory: dict[Hashable, Any] = field(default_factory=dict)  # for matchers, each under keys of its own
+    lasting: dict[Hashable, Any] = field(default_factory=dict)  # the same, but shared by all scopes of one search
 
     @classmethod
     def of(cls, code: Code) -> Scope:
@@ -41,10 +42,11 @@ class Scope:
             raise TypeError(f"cannot search {code!r:.80}; give one kernel, listing, block or loop, or instructions")
         if len({each.offset for each in found}) < len(found):
             raise UsageError("two of those instructions have the same offset; search one kernel at a time")
-        return cls(found, Flow(found.listing if isinstance(found, Block | Loop) else found))
+        whole = found.listing if isinstance(found, Block | Loop) else found
+        return cls(found, flow_of(whole) if isinstance(whole, Listing) else Flow(whole))
 
     def inside(self, code: Sequence[Instruction]) -> Scope:
-        return Scope(code, self.flow, self.nearest)
+        return Scope(code, self.flow, self.nearest, lasting=self.lasting)
 
     def at(self, position: int) -> Instruction | None:
         return self.code[position] if position < len(self.code) else None
@@ -130,6 +132,21 @@ class Matcher(Described):
                 scope.used.update(found.taken)
                 yield start, found
 
+    def cover(self, scope: Scope, state: State) -> Iterator[State]:
+        """Enough matches to take every instruction that any match takes."""
+        return (found for _, found in self.search(scope, state))
+
+    def taking(self, scope: Scope, state: State, instruction: Instruction) -> Iterable[State]:
+        """Matches that take this instruction: one for each set of captures. The scope is all of its flow's code."""
+        key = self, "taking", state.ties
+        if key not in scope.memory:
+            scope.memory[key] = {}
+            for found in self.cover(scope, state):
+                for offset in found.taken:
+                    scope.memory[key].setdefault(offset, {}).setdefault(found.ties, found)
+        by_ties: dict[Hashable, State] = scope.memory[key].get(instruction.offset, {})
+        return by_ties.values()
+
     def label(self, name: str) -> Matcher:
         """The same, but its own match becomes the capture `name`."""
         return _Labelled(self, name)
@@ -177,10 +194,13 @@ class Matcher(Described):
         __tracebackhide__ = True
         check_count(count)
         found = self.find_all(code)
+        if not found and not _instructions(code):
+            raise UsageError(f"there is no code in {code!r}, so it proves nothing about {self}; give a kernel")
         if len(found) == count:
             return found
         scope = _explaining(code) if len(found) < count else Scope.of(code)
-        list(self.search_apart(scope, State()))
+        if scope.nearest:
+            list(self.search_apart(scope, State()))
         raise self._failure(scope, f"{scope} has {len(found)} of {self}, not {count}", found)
 
     def assert_one(self, code: Code) -> Match:
@@ -191,11 +211,13 @@ class Matcher(Described):
         __tracebackhide__ = True
         self.assert_count(code, 0)
 
-    def assert_all(self, code: Code, also: Matcher) -> list[Match]:
+    def assert_all(self, code: Code, also: Matcher | str) -> list[Match]:
         """There is a match, and `also` matches wherever one starts."""
         __tracebackhide__ = True
-        self.assert_in(code)
-        found, scope = self.find_all(code), Scope.of(code)
+        from ._instructions import matcher
+
+        also = matcher(also)
+        found, scope = self.find_all(code) or [self.assert_in(code)], Scope.of(code)
         attempts = [State(position=each.start, end=each.start) for each in found]
         wrong = [attempt for attempt in attempts if not any(also.advance(scope, attempt))]
         if not wrong:
@@ -241,5 +263,12 @@ class _Labelled(Matcher):
 
     def advance(self, scope: Scope, state: State) -> Iterator[State]:
         for found in self._matcher.advance(scope, state):
-            own = Match(scope, state.position, replace(found, taken=found.taken[len(state.taken) :]))
-            yield replace(found, captures={**found.captures, self._name: own})
+            yield self._label(scope, state.position, found, found.taken[len(state.taken) :])
+
+    def taking(self, scope: Scope, state: State, instruction: Instruction) -> Iterator[State]:
+        for found in self._matcher.taking(scope, state, instruction):
+            yield self._label(scope, scope.flow.index(min(found.taken)), found, found.taken)
+
+    def _label(self, scope: Scope, start: int, found: State, taken: tuple[int, ...]) -> State:
+        own = Match(scope, start, replace(found, taken=taken))
+        return replace(found, captures={**found.captures, self._name: own})

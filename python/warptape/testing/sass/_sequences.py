@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from ...binary import Block, Instruction
+from ...binary import Block, Code, Instruction
 from ...errors import UsageError
 from ._architectures import Architecture
 from ._instructions import matcher
@@ -27,6 +27,32 @@ def _next_start(part: Matcher, scope: Scope, position: int) -> int:
     starts = part.starts(scope)
     index = bisect.bisect_right(starts, position)
     return starts[index] if index < len(starts) else len(scope.code)
+
+
+def _place(stage: Hashable, state: State) -> Hashable:
+    """All on which the rest of a walk depends."""
+    return stage, state.position, state.position == state.end, state.ties
+
+
+class _Endings:
+    """One way to finish from each place, so that the walks from all starts together take linear time."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, tuple[State, State]] = {}  # the state there, and the match that it led to
+
+    def learn(self, path: Sequence[tuple[Hashable, State]], match: State) -> None:
+        for stage, state in reversed(path):
+            # Where more is captured later on, one ending does not stand for the others.
+            if state.ties != match.ties or _place(stage, state) in self._known:
+                break
+            self._known[_place(stage, state)] = state, match
+
+    def finish(self, place: Hashable, state: State) -> State | None:
+        if place not in self._known:
+            return None
+        there, match = self._known[place]
+        later = {name: value for name, value in match.captures.items() if value is not there.captures.get(name)}
+        return replace(match, taken=state.taken + match.taken[len(there.taken) :], captures={**state.captures, **later})
 
 
 class _Walk(Matcher, Generic[_Stage]):
@@ -57,25 +83,48 @@ class _Walk(Matcher, Generic[_Stage]):
         if position < len(scope.code):
             yield stage, replace(state, position=position)
 
-    def advance(self, scope: Scope, state: State) -> Iterator[State]:
+    def _walk(self, scope: Scope, state: State, endings: _Endings | None) -> Iterator[State]:
         hopeless: set[Hashable] = scope.memory.setdefault(self, set())
         seen: set[Hashable] = set()
         found, start = False, state.position
-        stack = [(self.first, state, self._moves(scope, self.first, state, start))]
-        while stack:
-            stage, current, moves = stack[-1]
-            if move := next(moves, None):
-                key = move[0], move[1].position, move[1].position == move[1].end, move[1].ties
-                if key not in seen and key not in hopeless:
-                    seen.add(key)
-                    stack.append((*move, self._moves(scope, *move, start)))
-                continue
-            stack.pop()
-            if self.complete(stage) and (current.position == current.end or current is state):
+        path = [(self.first, state)]
+        untried = [self._moves(scope, self.first, state, start)]
+        while path:
+            if move := next(untried[-1], None):
+                place = _place(*move)
+                match = endings.finish(place, move[1]) if endings else None
+                if not match and place not in seen and place not in hopeless:
+                    seen.add(place)
+                    path.append(move)
+                    untried.append(self._moves(scope, *move, start))
+            else:
+                stage, last = path[-1]
+                match = last if self.complete(stage) and (last.position == last.end or last is state) else None
+            if match:
                 found = True
-                yield current
+                if endings:
+                    endings.learn(path, match)
+                yield match
+            if not move:
+                del path[-1], untried[-1]
         if not found:
             hopeless |= seen
+
+    def advance(self, scope: Scope, state: State) -> Iterator[State]:
+        return self._walk(scope, state, None)
+
+    def cover(self, scope: Scope, state: State) -> Iterator[State]:
+        endings = _Endings()
+        for start in self.starts(scope):
+            yield from self._walk(scope, replace(state, position=start), endings)
+
+    def starts(self, scope: Scope) -> Sequence[int]:
+        if (self, "starts") not in scope.memory:
+            firsts = [part.starts(scope) for part, _ in self.steps(self.first)]
+            everywhere = self.complete(self.first)
+            scope.memory[self, "starts"] = super().starts(scope) if everywhere else sorted(set[int]().union(*firsts))
+        positions: Sequence[int] = scope.memory[self, "starts"]
+        return positions
 
 
 class _Series(_Walk[tuple[Matcher, ...]]):
@@ -135,6 +184,10 @@ class _Choice(Matcher):
         for part in self._choose(scope):
             yield from part.advance(scope, state)
 
+    def taking(self, scope: Scope, state: State, instruction: Instruction) -> Iterator[State]:
+        for part in self._choose(scope):
+            yield from part.taking(scope, state, instruction)
+
 
 @named
 def either(*parts: Matcher | str, **labelled: Matcher | str) -> Matcher:
@@ -191,7 +244,7 @@ def contains(part: Matcher | str, times: int | None = None) -> Matcher:
 class _Region(Matcher):
     """At its first instruction, a block or a loop in which each part is found."""
 
-    def __init__(self, parts: Sequence[Matcher | str], find: Callable[[Block], Sequence[Instruction] | None]) -> None:
+    def __init__(self, parts: Sequence[Matcher | str], find: Callable[[Block], Iterable[Code]]) -> None:
         self._parts, self._find = tuple(map(matcher, parts)), find
 
     def _holds(self, inner: Scope, parts: tuple[Matcher, ...], state: State) -> Iterator[State]:
@@ -207,14 +260,13 @@ class _Region(Matcher):
     def advance(self, scope: Scope, state: State) -> Iterator[State]:
         first = scope.at(state.position)
         block = first and scope.block_of(first)
-        region = self._find(block) if block else None
-        if not region or region[0] is not first:
-            return
-        end = state.position + 1
-        while (following := scope.at(end)) and following.offset <= region[-1].offset:
-            end += 1
-        for found in self._holds(scope.inside(region), self._parts, state):
-            yield replace(found, shared=state.shared).after(end)
+        if scope.nearest and self._find is _loops_around and scope.flow.listing and not scope.flow.listing.loops:
+            scope.nearest.offer(self, state, None, Miss(1, ("it has no loop, or its loops were unrolled",)))
+        for region in self._find(block) if block else ():
+            if region[0] is first:
+                end = bisect.bisect_right(scope.code, region[-1].offset, key=lambda each: each.offset)
+                for found in self._holds(scope.inside(region), self._parts, state):
+                    yield replace(found, shared=state.shared).after(end)
 
 
 class _Then(Matcher):
@@ -236,14 +288,21 @@ def block(*parts: Matcher | str, after: Block | None = None, then: Matcher | str
     """A basic block that has each part somewhere; that is a successor of `after`; with `then` in a successor."""
     if after is not None and not isinstance(after, Block):
         raise TypeError(f"{after!r} is no block; give one such as match.block")
-    found = _Region(parts, lambda each: each if after is None or each in after.successors else None)
+    found = _Region(parts, lambda each: [each] if after is None or each in after.successors else [])
     return found if then is None else _Then(found, matcher(then))
+
+
+def _loops_around(each: Block) -> Iterator[Code]:
+    around = each.loop
+    while around is not None:
+        yield around
+        around = around.parent
 
 
 @named
 def loop(*parts: Matcher | str) -> Matcher:
     """A loop that has each part somewhere, in itself or in a loop inside it."""
-    return _Region(parts, lambda each: each.loop)
+    return _Region(parts, _loops_around)
 
 
 class _Span(Matcher):

@@ -20,11 +20,26 @@ _WORDS: dict[str, Sequence[object]] = {
     "space": ("global", "generic", "shared", "local", "constant"),
     "bits": (8, 16, 32, 64, 128, 256),
     "function": tuple(dict.fromkeys(FUNCTIONS.values())),
-    "scope": tuple(dict.fromkeys(SCOPES.values())),
+    "scope": (*dict.fromkeys(SCOPES.values()), None),
     "consistency": ("weak", *CONSISTENCIES.values()),
     "read_only": (True, False),
     "packed": (True, False),
     "rounding": ("nearest", *dict.fromkeys(ROUNDINGS.values())),
+}
+_FLOATS = ("f16", "bf16", "f32", "f64", "float")
+_SUMS = (*_FLOATS, *(f"{letter}{bits}" for letter in "sui" for bits in (32, 64, 128)), "integer")
+_EXTREMES = ("f16", "bf16", "f32", "float", "s32", "u32", "i32", "integer")
+# Where an operation can hold fewer. Any other is made of instructions that do something else, and would never be found.
+_FEWER_WORDS: dict[tuple[str, str], Sequence[object]] = {
+    ("load", "type"): ("s8", "u8", "s16", "u16"),
+    ("store", "space"): ("global", "generic", "shared", "local"),
+    ("atomic", "space"): ("global", "generic", "shared"),
+    ("reduction", "function"): tuple(each for each in _WORDS["function"] if each not in ("exchange", "cas")),
+    ("add", "type"): _SUMS,
+    ("multiply", "type"): _FLOATS,
+    ("fma", "type"): _FLOATS,
+    ("min", "type"): _EXTREMES,
+    ("max", "type"): _EXTREMES,
 }
 # An operation is a near miss for the others of its family.
 _FAMILIES = (("atomic", "reduction"), ARITHMETIC)
@@ -83,6 +98,9 @@ def _field(name: str, wanted: object) -> object:
 
 
 def _does(name: str | set[str], **fields: object) -> InstructionMatcher:
+    for field, wanted in fields.items():
+        if isinstance(name, str) and (name, field) in _FEWER_WORDS:
+            one_of(f"{field} for this matcher", wanted, _FEWER_WORDS[name, field])
     return InstructionMatcher(_Does(name, fields))
 
 
@@ -174,7 +192,7 @@ def _computation(title: str, name: str, swappable: int | None = None) -> _Comput
     def build(
         type: object = ANY, *, packed: object = ANY, result: object = ANY, sources: Sequence[object] | None = None
     ) -> InstructionMatcher:
-        """Sources that commute may come in any order. `packed` tells two 16-bit floats from one."""
+        """Sources that commute may come in any order. `packed` tells two floats at once from one."""
         return _does(name, type=type, packed=packed, result=result, sources=_sources(sources, swappable))
 
     build.__name__ = build.__qualname__ = title
@@ -191,8 +209,7 @@ maximum = _computation("maximum", "max")
 @named
 def arithmetic(type: object) -> InstructionMatcher:
     """Any computation or comparison in that floating-point type, but no move, conversion or matrix product."""
-    floats = ("f16", "bf16", "f32", "f64", "float")
-    return _does(set(ARITHMETIC), type=one_of("type of arithmetic", type, floats))
+    return _does(set(ARITHMETIC), type=one_of("type of arithmetic", type, _FLOATS))
 
 
 @named
