@@ -9,6 +9,7 @@ import itertools
 import os
 import shlex
 import shutil
+import signal
 import sys
 import textwrap
 from pathlib import Path
@@ -28,6 +29,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores it, and so would the programs that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "standin: needs the stand-ins, or no GPU; skipped with --gpu")
     config.addinivalue_line("markers", "gpu: needs a real GPU; skipped without --gpu")
     config.addinivalue_line("markers", "alone: with --gpu, no other test runs beside it")

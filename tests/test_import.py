@@ -10,7 +10,7 @@ import urllib.request
 
 import pytest
 from browser import Viewer
-from harness import until
+from harness import PATIENCE_S, until
 
 import tape
 
@@ -415,7 +415,7 @@ def test_a_signal_leaves_no_temporary_tape_for_long(here, number):
     assert here.record.warptape("report", here.write(TRACE), env=here.env).returncode == 0
     assert here.leftovers == in_use
     waiting.process.send_signal(number)
-    assert waiting.process.wait() == -number
+    assert waiting.process.wait(PATIENCE_S) == -number
     assert here.leftovers == (in_use if number == signal.SIGKILL else [])
     here.report("trace")
 
