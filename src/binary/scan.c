@@ -4,19 +4,25 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/files.h"
 
 /* All images together may unpack to the allowance and this many times their stored size. NVIDIA's stay under 20. */
 #define BOMB_ALLOWANCE (256 * WT_MIB)
-enum { BOMB_RATIO = 200 };
+enum { BOMB_RATIO = 200, HUGE_PAGE_BYTES = 2 << 20 };
 
 bool wt_room_fit(struct wt_room *room, size_t size) {
     if (room->data && size <= room->size) return true;
     free(room->data);
     /* Pages that are never touched cost nothing, and each new room's are faulted in again. */
     room->size = wt_max(size, wt_min(4 * size, 64 * WT_MIB));
-    return (room->data = malloc(room->size + 1));
+    if (room->size < HUGE_PAGE_BYTES) return (room->data = malloc(room->size + 1));
+    /* Huge pages, where there are any, spare an unpacker its page faults and TLB misses. */
+    room->size = wt_round_up(room->size, HUGE_PAGE_BYTES);
+    room->data = aligned_alloc(HUGE_PAGE_BYTES, room->size);
+    if (room->data) madvise(room->data, room->size, MADV_HUGEPAGE);
+    return room->data;
 }
 
 struct wt_error *wt_scan_damaged(const struct wt_scan *scan, const char *format, ...) {

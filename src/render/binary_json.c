@@ -67,13 +67,14 @@ static void put_occupancy(struct wt_json *json, const struct wt_listed_kernel *k
 }
 
 static void put_kernel(struct wt_json *json, const struct wt_inventory *inventory,
-                       const struct wt_listed_kernel *kernel, const struct wt_launch_plan *plan) {
+                       const struct wt_listed_kernel *kernel, const char *image_name,
+                       const struct wt_launch_plan *plan) {
     const struct wt_resources *resources = &kernel->resources;
     wt_json_open(json, NULL, '{');
     wt_json_text(json, "name", kernel->name);
     wt_json_text(json, "symbol", kernel->symbol);
     wt_json_text(json, "arch", wt_arch_name(kernel->arch).text);
-    wt_json_text(json, "image", wt_image_name(inventory->binary, kernel->image).text);
+    wt_json_text(json, "image", image_name);
     wt_json_integer(json, "registers", resources->registers);
     wt_json_integer(json, "register_limit", resources->register_limit);
     wt_json_integer(json, "spills", resources->spills);
@@ -95,6 +96,18 @@ static void put_kernel(struct wt_json *json, const struct wt_inventory *inventor
     put_occupancy(json, kernel, plan);
     if (inventory->query.attributes) put_attributes(json, kernel->attributes);
     wt_json_close(json, '}');
+}
+
+static void put_kernels(struct wt_json *json, const struct wt_inventory *inventory, const struct wt_launch_plan *plan) {
+    struct wt_image_name image_name = {""};
+    wt_json_open(json, "kernels", '[');
+    for (size_t i = 0; i < inventory->kernels.count && !ferror(json->out); i++) {
+        const struct wt_listed_kernel *kernel = inventory->kernels.items[i];
+        if (!i || kernel->image != inventory->kernels.items[i - 1]->image)
+            image_name = wt_image_name(inventory->binary, kernel->image);
+        put_kernel(json, inventory, kernel, image_name.text, plan);
+    }
+    wt_json_close(json, ']');
 }
 
 static void put_symbols(struct wt_json *json, const struct wt_listed_image *listed) {
@@ -224,10 +237,7 @@ struct wt_error *wt_render_binary_json(FILE *out, const struct wt_inventory *inv
     wt_json_open(&json, "images", '[');
     for (size_t i = 0; i < inventory->images.count; i++) put_image(&json, inventory, &inventory->images.items[i]);
     wt_json_close(&json, ']');
-    wt_json_open(&json, "kernels", '[');
-    for (size_t i = 0; i < inventory->kernels.count && !ferror(out); i++)
-        put_kernel(&json, inventory, inventory->kernels.items[i], &view->plan);
-    wt_json_close(&json, ']');
+    put_kernels(&json, inventory, &view->plan);
     wt_json_close(&json, '}');
     return NULL;
 }

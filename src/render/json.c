@@ -11,8 +11,13 @@ enum { LINE_DEPTH = 2 };
 
 static bool is_plain(char byte) { return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\'; }
 
+/* For a few bytes, a call into stdio costs more than they do. One thread writes a document. */
+static void put_short(FILE *out, const char *text) {
+    while (*text) putc_unlocked(*text++, out);
+}
+
 static void put_string(FILE *out, const char *text) {
-    fputc('"', out);
+    put_short(out, "\"");
     const char *unwritten = text;
     while (*text) {
         while (is_plain(*text)) text++;
@@ -25,16 +30,21 @@ static void put_string(FILE *out, const char *text) {
         fprintf(out, quoted ? "\\%c" : "\\u%04x", (unsigned)character);
         unwritten = text;
     }
-    fputs(unwritten, out);
-    fputc('"', out);
+    fwrite(unwritten, 1, (size_t)(text - unwritten), out);
+    put_short(out, "\"");
+}
+
+static void start_line(const struct wt_json *json) {
+    put_short(json->out, "\n");
+    for (unsigned i = 0; i < json->depth; i++) put_short(json->out, "  ");
 }
 
 static void begin_value(struct wt_json *json, const char *key) {
-    if (json->after_value) fputs(json->depth > LINE_DEPTH ? ", " : ",", json->out);
-    if (json->depth && json->depth <= LINE_DEPTH) fprintf(json->out, "\n%*s", 2 * (int)json->depth, "");
+    if (json->after_value) put_short(json->out, json->depth > LINE_DEPTH ? ", " : ",");
+    if (json->depth && json->depth <= LINE_DEPTH) start_line(json);
     if (key) {
         put_string(json->out, key);
-        fputs(": ", json->out);
+        put_short(json->out, ": ");
     }
     json->after_value = true;
 }
@@ -47,7 +57,7 @@ void wt_json_open(struct wt_json *json, const char *key, char bracket) {
 }
 
 void wt_json_close(struct wt_json *json, char bracket) {
-    if (json->depth-- <= LINE_DEPTH && json->after_value) fprintf(json->out, "\n%*s", 2 * (int)json->depth, "");
+    if (json->depth-- <= LINE_DEPTH && json->after_value) start_line(json);
     fputc(bracket, json->out);
     if (!json->depth) fputc('\n', json->out);
     json->after_value = true;
