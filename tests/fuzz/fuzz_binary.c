@@ -40,7 +40,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     wt_error_free(wt_binary_open_memory("input", data, size, &binary));
     if (!binary) return 0;
     const size_t choice = size + data[size - 1];
-    const struct wt_inventory_query query = {.symbols = choice & 8, .attributes = true, .entries = true};
+    const struct wt_inventory_query query = {
+        .symbols = choice & 8, .attributes = true, .callees = choice & 16, .entries = true};
     struct wt_inventory inventory;
     FILE *out = fopen("/dev/null", "we");
     if (!out) abort();
