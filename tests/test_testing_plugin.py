@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -37,6 +38,7 @@ PROJECT = """
     target_compile_options(program PRIVATE --cuda-gpu-arch=sm_100 --cuda-gpu-arch=sm_86)
     target_compile_options(objects PRIVATE -arch=sm_90a)
     add_library(vague main.c)
+    add_library(whole $<TARGET_OBJECTS:objects>)
     target_compile_options(vague PRIVATE -arch=native)
 """
 
@@ -121,7 +123,7 @@ def test_a_build_that_was_not_described_is_asked(testing, tmp_path):
     subprocess.run(["cmake", "-B", "a build"], cwd=tmp_path, check=True, capture_output=True)
     build = testing.CMakeBuild(tmp_path / "a build")
     program = build["program"]
-    assert (build.targets, build.variables["CMAKE_PROJECT_NAME"]) == (["objects", "program", "vague"], "p")
+    assert (build.targets, build.variables["CMAKE_PROJECT_NAME"]) == (["objects", "program", "vague", "whole"], "p")
     assert (program.type, program.sources) == ("executable", [tmp_path / "main.c"])
     assert program.compiler.path.exists() and program.compiler.version > (4,)
     assert (program.architectures, build["objects"].architectures) == (["sm_86", "sm_100"], ["sm_90a"])
@@ -132,11 +134,14 @@ def test_a_build_that_was_not_described_is_asked(testing, tmp_path):
     for mistake, message in (
         (lambda: build["progam"], "did you mean 'program'"),
         (lambda: build["vague"].architectures, "libvague.a has not been built"),
+        (lambda: build["whole"].architectures, "libwhole.a has not been built"),
         (build.compiler, "no compiler for CUDA"),
         (lambda: testing.CMakeBuild(build.directory, "Debug"), "--warptape-config"),
     ):
         with pytest.raises((LookupError, ValueError, FileNotFoundError), match=message):
             mistake()
+    shutil.copy(program.compiler.path, build.directory / "libvague.a")
+    assert build["vague"].architectures == []
     commands = [
         {"directory": str(tmp_path), "file": "main.c", "command": f"nvcc -arch={arch} -o CMakeFiles/{name}.dir/main.o"}
         for name, arch in (("objects", "sm_75"), ("program", "sm_80"))

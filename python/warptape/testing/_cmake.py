@@ -30,6 +30,14 @@ def _read_json(path: Path) -> Any:
         raise FormatError(f"{path} is not JSON ({error}); run cmake again") from None
 
 
+def _found_in(file: Path) -> list[str]:
+    try:
+        images = inspect(file).images
+    except NotFoundError:  # It is all host code.
+        return []
+    return [image.arch.replace("sm_", "compute_") if image.kind == "ptx" else image.arch for image in images]
+
+
 @dataclass(frozen=True)
 class Compiler:
     id: str | None
@@ -53,6 +61,7 @@ class CMakeBuild:
         model, cache, toolchains = (self._reply(replies[query]) for query in _QUERIES)
         self.source_directory = Path(model["paths"]["source"])
         self.variables: dict[str, str] = {entry["name"]: entry["value"] for entry in cache["entries"]}
+        self._is_multi_config: bool = self._index()["cmake"]["generator"]["multiConfig"]
         self._compilers = {chain["language"]: chain["compiler"] for chain in toolchains["toolchains"]}
         chosen = self._choose({each["name"]: each for each in model["configurations"]}, configuration)
         self.configuration: str = chosen["name"]
@@ -61,11 +70,13 @@ class CMakeBuild:
     def _reply(self, reference: dict[str, Any]) -> Any:
         return _read_json(self._api / "reply" / reference["jsonFile"])
 
+    def _index(self) -> Any:
+        latest = max(self._api.glob("reply/index-*.json"), default=None)
+        return _read_json(latest) if latest else {"objects": []}
+
     def _replies(self) -> dict[str, Any] | None:
         """Whoever asked for them."""
-        if (index := max(self._api.glob("reply/index-*.json"), default=None)) is None:
-            return None
-        replies = {f"{each['kind']}-v{each['version']['major']}": each for each in _read_json(index)["objects"]}
+        replies = {f"{each['kind']}-v{each['version']['major']}": each for each in self._index()["objects"]}
         return replies if all(query in replies for query in _QUERIES) else None
 
     def _ask(self) -> dict[str, Any]:
@@ -145,8 +156,9 @@ class Target:
         """What it builds. An object library has several."""
         paths = [self._build.directory / artifact["path"] for artifact in self._description.get("artifacts", [])]
         if missing := [path for path in paths if not path.exists()]:
-            remedy = f"run `cmake --build {self._build.directory} --target {self.name}`"
-            raise NoSuchFileError(f"{missing[0]} has not been built; {remedy}")
+            config = ["--config", self._build.configuration] if self._build._is_multi_config else []
+            command = ["cmake", "--build", str(self._build.directory), *config, "--target", self.name]
+            raise NoSuchFileError(f"{missing[0]} has not been built; run `{shlex.join(command)}`")
         return paths
 
     @property
@@ -167,7 +179,7 @@ class Target:
     def _command(self, source: Path) -> tuple[list[str], Path]:
         """With the directory in which it runs. Several targets may compile one source, each in its own way."""
         folder = f"/{self.name}.dir/"
-        if "CMAKE_CONFIGURATION_TYPES" in self._build.variables:
+        if self._build._is_multi_config:
             folder += f"{self._build.configuration}/"
         for entry in self._build._commands:
             if Path(entry["directory"], entry["file"]) == source:
@@ -180,10 +192,10 @@ class Target:
     def _compiled_for(self, prefix: str) -> list[str]:
         names = {name for source in self._groups for name in compiled_for(*self._command(source))}
         in_cuda = any(group["language"] == "CUDA" for group in self._groups.values())
-        # -arch=native or all, or no flag, leaves it to the compiler.
-        if any("_" not in name for name in names) or (in_cuda and not names):
-            images = (image for file in self.files for image in inspect(file).images)
-            names = {image.arch.replace("sm_", "compute_") if image.kind == "ptx" else image.arch for image in images}
+        has_objects = any(source["path"].endswith(".o") for source in self._description.get("sources", []))
+        # -arch=native or all, or no flag, leaves it to the compiler; and another target compiled the objects.
+        if any("_" not in name for name in names) or (in_cuda and not names) or has_objects:
+            names = {name for file in self.files for name in _found_in(file)}
         return sorted((name for name in names if name.startswith(prefix)), key=lambda name: (capability_of(name), name))
 
     @property
