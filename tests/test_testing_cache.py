@@ -1,5 +1,6 @@
 """warptape.testing: the cache of results, and its key."""
 
+import importlib
 import os
 import shutil
 import signal
@@ -37,7 +38,7 @@ def fetch(cache, tmp_path_factory):
 
 
 def kept(cache):
-    return sorted(path.name for path in cache.directory.iterdir())
+    return sorted(path.name for path in cache.directory.glob("*"))
 
 
 def test_a_run_is_recorded_once(testing, play, surroundings, cache):
@@ -57,20 +58,28 @@ def test_a_run_is_recorded_once(testing, play, surroundings, cache):
         ("exit 1", {"check": False}),
         ("print hunter2hunter2", {"env": {"API_KEY": "hunter2hunter2"}}),
         ("tally count", {}),
+        ("print --data=.", {}),
         pytest.param("", {"env": {"STANDIN_DROP_EVERY": 1}, "partial": True}, marks=pytest.mark.standin),
     ],
-    ids=["failed", "secret", "writes its argument", "lossy"],
+    ids=["failed", "secret", "writes its argument", "is given a folder", "lossy"],
 )
 def test_runs_that_are_not_kept(testing, play, surroundings, cache, script, how):
     assert testing.run(play(f"{SCRIPT} {script}"), cache=cache, **how).cached is None
     assert kept(cache) == []
 
 
-def test_a_script_is_kept_only_with_its_inputs_declared(testing, play, surroundings, cache):
+def test_a_wrapper_is_kept_only_with_its_inputs_declared(testing, play, surroundings, cache):
     command = ["sh", "-c", '"$@"', "sh", *play(SCRIPT)]
     assert testing.run(command, cache=cache).cached is None
     declared = {"cache": cache, "inputs": command[4]}
     assert testing.run(command, **declared).cached.key != testing.run(command, stacks=True, **declared).cached.key
+
+
+def test_interpreters_and_scripts_are_known(warptape, tmp_path):
+    reads_other_files = importlib.import_module("warptape.testing._fingerprint").reads_other_files
+    (tmp_path / "linked").symlink_to(sys.executable)
+    (tmp_path / "script").touch(0o700)
+    assert [reads_other_files([name], tmp_path, {}) for name in ("./linked", "./script", "true")] == [True, True, False]
 
 
 @pytest.mark.standin
@@ -83,17 +92,18 @@ def test_what_the_key_covers(testing, surroundings, build, tmp_path):
         check=True,
     )
     (tmp_path / "data/inner").mkdir(parents=True)
-    for name in ("data/inner/file", "named", "flagged"):
+    for name in ("data/inner/file", "named", "flagged", "settings"):
         (tmp_path / name).write_text("1")
 
     def key(*arguments, ignore_env=(), **variables):
         command = ["./main", "named", "--from=flagged", *arguments]
-        return testing.fingerprint(command, inputs=["data"], environment=os.environ | variables, ignore_env=ignore_env)
+        environment = os.environ | {"SETTINGS": "settings"} | variables
+        return testing.fingerprint(command, inputs=["data"], environment=environment, ignore_env=ignore_env)
 
     keys = [key()]
     assert key(PYTEST_XDIST_WORKER="gw9") == key(JOB="7", ignore_env=["J*"]) == keys[0]
     keys += [key("more"), key(JOB="7")]
-    for name in ("main", "libvalue.so", "data/inner/file", "named", "flagged"):
+    for name in ("main", "libvalue.so", "data/inner/file", "named", "flagged", "settings"):
         with (tmp_path / name).open("ab") as file:
             file.write(b"2")
         keys.append(key())
@@ -109,7 +119,7 @@ def test_what_the_key_covers(testing, surroundings, build, tmp_path):
 
 
 def test_the_entry_used_longest_ago_goes_first(cache, fetch):
-    large = bytes(40_000)
+    large = bytes(35_000)
     assert [fetch(key, large)[0].hit for key in (A, B, A)] == [False, False, True]
     (cache.directory / "notes.txt").write_text("not the cache's")
     fetch(C, large)

@@ -1,10 +1,14 @@
 """warptape.testing: assertions on a run, and what their failures say."""
 
+import importlib
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 from harness import Recorder
+
+import tape
 
 FORK = "launch empty event 0 stream 2 event_wait 0 launch other stream 1 launch mangled"
 DIAMOND = f"{FORK} after 2 spin 1"
@@ -121,6 +125,29 @@ def test_a_mistake_in_the_test_is_an_error_even_where_nothing_happened(run, warp
         run.kernels.assert_exactly(["empty"])
     with pytest.raises(AttributeError, match="did you mean 'stream'"):
         _ = run.kernels[0].steam
+    with pytest.raises(warptape.errors.UsageError, match="no direction is called 'to_hots'; did you mean 'to_host'"):
+        run.scope("bad").copies.assert_none(direction={"peer", "to_hots"})
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"grid": [2, 1, 1]}, {"grid": (2, 1)}, {"grid": 2}, {"name": ["empty"]}, {"grid_x": "2"}, {"device": True}],
+)
+def test_a_value_that_could_never_fit_is_an_error(run, columns):
+    with pytest.raises(TypeError, match="can never fit"):
+        run.kernels.assert_none(**columns)
+
+
+def test_every_word_of_the_tape_can_be_asked_for(run):
+    nothing = run.scope("bad").copies
+    nothing.assert_none(direction=set(tape.DIRECTIONS), from_memory=set(tape.MEMORIES), kind="cop*")
+    assert len(run.calls.where(category=set(tape.CATEGORIES))) == len(run.calls)
+    run.scope("built").graph().nodes.assert_count(3, type=set(tape.NODE_TYPES[1:]))
+
+
+def test_brackets_are_no_wildcards(testing):
+    kernel = testing.Event("kernel", {"name": "sum<float[4]>"})
+    assert testing.like("sum*[4]*").matches(kernel) and not testing.like("[s]um*").matches(kernel)
 
 
 def test_events_and_waits_make_a_diamond(run):
@@ -179,12 +206,58 @@ def test_a_runtime_call_stands_for_the_driver_calls_inside_it(testing, play, sur
     assert not folder.exists()
 
 
+@pytest.mark.parametrize(
+    ("before", "left"),
+    [
+        ("cuLibraryLoadData cuLibraryGetKernel cuKernelGetName", ""),
+        ("cuLibraryGetKernel cuKernelGetName", ""),
+        ("cuLibraryLoadData cuKernelGetName", "cuLibraryLoadData"),
+        ("cuLibraryLoadData cuLibraryGetKernel", "cuLibraryLoadData cuLibraryGetKernel"),
+        ("", ""),
+    ],
+)
+def test_the_lookup_before_a_first_launch_is_part_of_it(testing, run, monkeypatch, before, left):
+    """The calls are as an H200 with CUDA 13.0 made them. Another thread's call falls between."""
+    timeline = importlib.import_module("warptape.testing._timeline").Timeline
+    model, rows = next(row for row in run.tape["call"] if row["category"] == "other"), timeline.rows
+    made = [*((function, 1) for function in before.split()), ("cuKernelGetName", 2), ("cudaLaunchKernel", 1)]
+    calls = [
+        model | {"function": function, "thread": thread, "start_ns": number, "correlation": number}
+        for number, (function, thread) in enumerate(made, 1)
+    ]
+    monkeypatch.setattr(timeline, "rows", lambda self, table: calls if table == "call" else rows(self, table))
+    *own, _, launch = testing.Run(run.tape).calls.assert_exactly(*left.split(), "cuKernelGetName", "cudaLaunchKernel")
+    assert [call.function for call in (*own, *launch.driver_calls)] == before.split()
+
+
 def test_a_real_recording_without_all_calls(testing, warptape):
     run = testing.Run(Path(__file__).parent.parent / "examples/pipeline-tape")
     assert len(run.kernels) == run.tape.report["totals"]["kernels"]
     assert {kernel.call.category for kernel in run.kernels} == {"launch", "graph_launch"}
     with pytest.raises(warptape.errors.NotFoundError, match="lacks its nodes"):
         _ = run.graphs
+    with fails("without --all-calls", "partial=True"):
+        run.calls.assert_none("cudaMalloc")
+    assert run.synchronizations and testing.Run(run.tape, partial=True).calls
+
+
+def test_runs_in_one_folder_are_not_added_together(testing, warptape, tmp_path):
+    for scene in ("healthy", "small_grid"):
+        shutil.copytree(Path(__file__).parent / f"recorded/findings-{scene}", tmp_path, dirs_exist_ok=True)
+    with pytest.raises(warptape.errors.UsageError, match=r'holds 2 runs.*run="last"'):
+        testing.Run(tmp_path)
+    last = testing.Run(warptape.open(tmp_path, run="last"))
+    assert 0 < len(last.kernels) < len(testing.Run(warptape.open(tmp_path)).kernels)
+
+
+def test_what_the_options_leave_out_is_refused(testing, play, surroundings):
+    inside = "push solve push plain launch other pop capture 0 { launch empty } replay 0 sync pop"
+    run = testing.run(play(f"stream 1 push main launch empty {inside} pop"), scope="solve", graphs="launches")
+    run.scope("solve").scope("plain").kernels.assert_exactly("other")
+    with fails("a graph ran in main/solve", "leaves out its kernels"):
+        run.scope("solve").kernels.assert_none("empty")
+    with fails("not traced during all of 'main'"):
+        run.scope("main")
 
 
 @pytest.mark.standin
@@ -211,7 +284,7 @@ def test_a_scope_in_which_tracing_was_off_is_refused(testing, python):
     """
     run = testing.Run(python(source).path)
     run.scope("seen").kernels.assert_exactly("other")
-    with fails("not traced during 'blind'"):
+    with fails("not traced during all of 'blind'"):
         run.scope("blind")
 
 

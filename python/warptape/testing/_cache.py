@@ -38,16 +38,14 @@ class CacheEntry:
     """Where the cache keeps it, until it is evicted."""
 
 
-def _files(directory: Path) -> list[Path]:
-    return [path for path in directory.rglob("*") if path.is_file()]
-
-
 def _digests(directory: Path) -> dict[str, str]:
-    return {str(path.relative_to(directory)): digest_of_file(path) for path in _files(directory)}
+    return {str(path.relative_to(directory)): digest_of_file(path) for path in directory.rglob("*") if path.is_file()}
 
 
 def _bytes(directory: Path) -> int:
-    return sum(path.stat().st_size for path in _files(directory))
+    """On the disk, where a small recording takes several times its length."""
+    statuses = (path.stat() for path in (directory, *directory.rglob("*")))
+    return sum(max(status.st_size, status.st_blocks * 512) for status in statuses)
 
 
 class Cache:

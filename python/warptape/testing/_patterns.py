@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import fnmatch
+import numbers
 import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -15,20 +16,53 @@ if TYPE_CHECKING:
 
 Expected: TypeAlias = "Pattern | Event | str | re.Pattern[str]"
 
+_MEMORIES = ("unknown", "pageable", "pinned", "device", "managed")
+# The columns that hold one of a few words. `type` is a call's or a node's.
+_WORDS = {
+    "kind": ("kernel", "copy", "memset", "graph", "allocation", "free", "call", "mark", "node"),
+    "direction": ("unknown", "to_device", "to_host", "on_device", "on_host", "peer"),
+    "memory": _MEMORIES,
+    "from_memory": _MEMORIES,
+    "to_memory": _MEMORIES,
+    "category": ("other", "launch", "graph_launch", "copy", "memset", "sync", "stream_wait", "allocate", "free"),
+    "limiter": ("warps", "registers", "shared_memory", "blocks"),
+    "type": (
+        *("device", "stream", "event", "stream_wait"),
+        *("kernel", "copy", "memset", "host", "child", "empty", "event_wait", "event_record"),
+        *("semaphore_signal", "semaphore_wait", "allocate", "free", "memory_operations", "conditional", "unknown"),
+    ),
+}
+
+
+def _can_fit(value: Any, wanted: Any) -> bool:
+    if isinstance(value, str):
+        return isinstance(wanted, str | re.Pattern)
+    if isinstance(value, tuple):
+        return isinstance(wanted, tuple) and len(wanted) == len(value)
+    # `to_device=True` would ask for the GPU numbered 1.
+    return isinstance(value, bool) if isinstance(wanted, bool) else isinstance(wanted, numbers.Number | range)
+
 
 def _fits(value: Any, wanted: Any) -> bool:
     """A value that was not measured fits only None."""
     if value is None or wanted is None:
         return value is wanted
-    if isinstance(wanted, str):
-        return isinstance(value, str) and (value == wanted or fnmatch.fnmatchcase(value, wanted))
-    if isinstance(wanted, re.Pattern):
-        return isinstance(value, str) and bool(wanted.search(value))
     if isinstance(wanted, set | frozenset):
         return any(_fits(value, each) for each in wanted)
-    if isinstance(wanted, range):
-        return value in wanted
-    return bool(wanted(value) if callable(wanted) else value == wanted)
+    if callable(wanted):
+        return bool(wanted(value))
+    if not _can_fit(value, wanted):
+        raise TypeError(f"{wanted!r} can never fit a value such as {value!r}; give one of that form, or a set of them")
+    if isinstance(wanted, str):
+        return fnmatch.fnmatchcase(value, wanted.replace("[", "[[]"))
+    if isinstance(wanted, re.Pattern):
+        return bool(wanted.search(value))
+    return bool(value in wanted if isinstance(wanted, range) else value == wanted)
+
+
+def _remedy(mistaken: str, known: Collection[str]) -> str:
+    alike = difflib.get_close_matches(mistaken, known, 1)
+    return f"did you mean {alike[0]!r}?" if alike else f"there are {', '.join(sorted(known))}"
 
 
 def _spelled(wanted: Any) -> str:
@@ -67,12 +101,14 @@ class Pattern:
         return len(self.differences(event)), -difflib.SequenceMatcher(None, what, event.label[:200]).quick_ratio()
 
     def check(self, known: Collection[str]) -> None:
-        """A misspelled column would match nothing, and so make a test of absence pass."""
-        for column in self.columns:
+        """A misspelled column or word would match nothing, and so make a test of absence pass."""
+        for column, wanted in self.columns.items():
             if column not in known:
-                alike = difflib.get_close_matches(column, known, 1)
-                remedy = f"did you mean {alike[0]!r}?" if alike else f"they have {', '.join(sorted(known))}"
-                raise UsageError(f"these events have no column {column!r}; {remedy}")
+                raise UsageError(f"these events have no column {column!r}; {_remedy(column, known)}")
+            words = _WORDS.get(column, ())
+            for each in wanted if isinstance(wanted, set | frozenset) else [wanted]:
+                if words and isinstance(each, str) and not any(_fits(word, each) for word in words):
+                    raise UsageError(f"no {column} is called {each!r}; {_remedy(each, words)}")
 
     def __repr__(self) -> str:
         parts = [] if self.what is None else [repr(self.what)]

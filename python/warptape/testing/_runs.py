@@ -20,7 +20,7 @@ from .. import _options, _places, tape
 from .._status import Status
 from ..errors import UsageError
 from ._cache import Cache, CacheEntry
-from ._fingerprint import find_program, fingerprint, is_interpreted
+from ._fingerprint import fingerprint, reads_other_files
 from ._scopes import Scope
 from ._timeline import Timeline
 
@@ -45,6 +45,14 @@ def _flaws(timeline: Timeline) -> list[str]:
     return list(dict.fromkeys(flaws))
 
 
+def _open_one_run(path: _Path) -> tape.Tape:
+    """An earlier run would supply what the latest lacks."""
+    opened = tape.open(path)
+    if (count := len({row["run"] for row in opened["process"]})) > 1:
+        raise UsageError(f'{opened.path} holds {count} runs; give one, as in Run(warptape.open(path, run="last"))')
+    return opened
+
+
 class Run(Scope):
     """A recording, as the scope around everything. `source` is a path or an open tape.
 
@@ -57,14 +65,11 @@ class Run(Scope):
     cached: CacheEntry | None = None
 
     def __init__(self, source: _Path | tape.Tape, *, partial: bool = False) -> None:
-        self.tape = source if isinstance(source, tape.Tape) else tape.open(source)
+        self.tape = source if isinstance(source, tape.Tape) else _open_one_run(source)
         timeline = Timeline(self.tape, partial)
         self.flaws = _flaws(timeline)
-        if self.flaws and not partial:
-            raise AssertionError(
-                f"the recording {self.tape.path} cannot prove what did not happen: {'; '.join(self.flaws)}\n"
-                "To assert on it anyway, pass partial=True."
-            )
+        if self.flaws:
+            timeline.admit("; ".join(self.flaws))
         super().__init__(timeline, None, timeline.events, timeline.ranges)
 
 
@@ -78,9 +83,22 @@ class _Job:
     environment: dict[str, str]
     timeout: float | None
     folder: Path
+    check: bool
+    partial: bool
     returncode: int = 0
 
-    def execute(self) -> None:
+    def record(self) -> Run:
+        self._execute()
+        if self.returncode and self.check:
+            raise self.failure(f"ended with status {self.returncode}")
+        return self.open()
+
+    def open(self) -> Run:
+        result = Run(self.folder / "tape", partial=self.partial)
+        result.returncode, result.stdout, result.stderr = self.returncode, self.output("stdout"), self.output("stderr")
+        return result
+
+    def _execute(self) -> None:
         launcher = [str(_places.command()), "record", "--quiet", "-o", str(self.folder / "tape"), *self.flags, "--"]
         with (self.folder / "stdout").open("wb") as out, (self.folder / "stderr").open("wb") as err:
             process = subprocess.Popen(
@@ -124,10 +142,8 @@ def _flags(options: dict[str, Any]) -> list[str]:
         settings = _options.settings_of({"all_calls": True} | options)
     except TypeError as error:
         raise TypeError(str(error).replace("record()", "run()")) from None
-    for name, _, value in (os.fsdecode(setting).partition("=") for setting in settings):
-        flag = f"--{name.replace('_', '-')}"
-        flags += [flag] * (value == "true") if _options._OPTIONS[name] == "switch" else [f"{flag}={value}"]
-    return flags
+    parts = (os.fsdecode(setting).partition("=") for setting in settings)
+    return flags + [f"--{name.replace('_', '-')}={value}" for name, _, value in parts]
 
 
 def _several(values: Any) -> list[Any]:
@@ -150,7 +166,7 @@ def run(
     """Records a command, with all its calls. `options` are those of `warptape record`, as in `graphs="launches"`.
 
     `env` changes this process's variables; None removes one. With `check`, it asserts that the command succeeds.
-    `inputs` are the files and folders that the program reads, for the cache; a script is cached only if they are given.
+    `inputs` are the files and folders that the program reads, for the cache, which keeps no script without them.
     The recording goes into a new folder in `directory`, or into one that lasts as long as the result.
     """
     if len(command) == 1 and isinstance(command[0], list | tuple):
@@ -163,41 +179,39 @@ def run(
     flags, cwd = _flags(options), Path(cwd).absolute()
     if not cwd.is_dir():
         raise UsageError(f"cwd: {cwd} is not a directory")
-    if is_interpreted(find_program(words[0], cwd, environment)) and inputs is None:
+    if reads_other_files(words, cwd, environment) and inputs is None:
         cache = None
-    settings = filter(None, [options.get("config"), options.get("cupti"), environment.get("WARPTAPE_CONFIG")])
+    settings = filter(None, [options.get("config"), options.get("cupti")])
     keyed = {"inputs": [*_several(inputs), *settings], "ignore_env": _several(ignore_env), "extra": flags}
     if directory is not None:
         os.makedirs(directory, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="warptape-", dir=directory)).absolute()
-    result = _obtain(_Job(words, flags, cwd, environment, timeout, folder), cache, keyed, check, partial)
+    job = _Job(words, flags, cwd, environment, timeout, folder, check, partial)
+    result = job.record() if cache is None else _fetch(job, cache, keyed, declared=inputs is not None)
     if directory is None:
         weakref.finalize(result._timeline, shutil.rmtree, folder, ignore_errors=True)
     return result
 
 
-def _obtain(job: _Job, cache: Cache | None, keyed: dict[str, Any], check: bool, partial: bool) -> Run:
+def _started_others(result: Run) -> bool:
+    """Whether the GPU was used by another command than the one that was given, as under a wrapper."""
+    return len({row["command"] for row in result._timeline.rows("process")}) > 1
+
+
+def _fetch(job: _Job, cache: Cache, keyed: dict[str, Any], *, declared: bool) -> Run:
     fresh: list[Run] = []
 
     def key() -> str:
         return fingerprint(job.command, cwd=job.cwd, environment=job.environment, **keyed)
 
-    def record() -> Run:
-        job.execute()
-        if job.returncode and check:
-            raise job.failure(f"ended with status {job.returncode}")
-        return Run(job.folder / "tape", partial=partial)
-
     def produce() -> bool:
-        fresh.append(record())
+        fresh.append(result := job.record())
+        if job.returncode or result.flaws or job.shows_a_secret() or (_started_others(result) and not declared):
+            return False
         # A file that changed meanwhile may have been read in either state, or is the program's output.
-        return not job.returncode and not fresh[0].flaws and not job.shows_a_secret() and key() == first_key
+        return key() == first_key
 
-    if cache is None:
-        result = record()
-    else:
-        entry = cache.fetch(first_key := key(), job.folder, produce)
-        result = fresh[0] if fresh else Run(job.folder / "tape", partial=partial)
-        result.cached = entry
-    result.returncode, result.stdout, result.stderr = job.returncode, job.output("stdout"), job.output("stderr")
+    entry = cache.fetch(first_key := key(), job.folder, produce)
+    result = fresh[0] if fresh else job.open()
+    result.cached = entry
     return result

@@ -53,8 +53,8 @@ class Scope:
             own = (other for other in rivals if other["thread"] == inner.get("thread"))
             return _holds(row, inner) and not any(_holds(other, inner) for other in own)
 
-        if not self._timeline.partial and not self._timeline.was_traced(row["process_index"], start_ns, end_ns):
-            raise AssertionError(f"the GPU was not traced during {row['scope']!r}, so that scope proves nothing")
+        if not self._timeline.was_traced(row["process_index"], start_ns, end_ns):
+            self._timeline.admit(f"the GPU was not traced during all of {row['scope']!r}")
         events = _during(row, self._events, lambda event: issued(event).start_ns)
         ranges = _during(row, self._ranges, lambda other: other["start_ns"])
         inner_ranges = [other for other in ranges if other["scope"] != row["scope"] and holds(other)]
@@ -108,15 +108,25 @@ class Scope:
         events = [event for event in self._events if event.kind in kinds]
         return self._timeline.listed(events, f"{noun} {self._title}", *kinds)
 
+    def _with_calls(self, noun: str, *kinds: str) -> Events:
+        if not self._timeline.has_all_calls:
+            self._timeline.admit("it has only some of the driver's calls, as it was made without --all-calls")
+        return self._of(noun, "call", *kinds)
+
+    def _work(self, noun: str, kind: str) -> Events:
+        if any(event.kind == "graph" for event in self._events):
+            self._timeline.admit(f"a graph ran {self._title}, and --graphs=launches leaves out its {noun}")
+        return self._of(noun, kind)
+
     @property
     def events(self) -> Events:
         """Calls, each followed by what it caused, and marks."""
-        return self._of("events", "call", "mark", *CAUSED)
+        return self._with_calls("events", "mark", *CAUSED)
 
     @property
     def calls(self) -> Events:
         """The program's own calls to the runtime or the driver."""
-        return self._of("calls", "call")
+        return self._with_calls("calls")
 
     @property
     def work(self) -> Events:
@@ -125,15 +135,15 @@ class Scope:
 
     @property
     def kernels(self) -> Events:
-        return self._of("kernels", "kernel")
+        return self._work("kernels", "kernel")
 
     @property
     def copies(self) -> Events:
-        return self._of("copies", "copy")
+        return self._work("copies", "copy")
 
     @property
     def memsets(self) -> Events:
-        return self._of("memsets", "memset")
+        return self._work("memsets", "memset")
 
     @property
     def allocations(self) -> Events:
@@ -146,7 +156,7 @@ class Scope:
     @property
     def synchronizations(self) -> Events:
         """The calls that have a `type`: the thread waits for the device, a stream or an event, or it is stream_wait."""
-        calls = self.calls
+        calls = self._of("calls", "call")
         return calls._some((call for call in calls if call.type), f"synchronizations {self._title}")
 
     @property
@@ -159,7 +169,7 @@ class Scope:
     def graph(self) -> Graph:
         """Asserts that there is exactly one."""
         if len(graphs := self.graphs) != 1:
-            listings = [repr(graph.nodes) for graph in graphs[:3]] or [repr(self.calls)]
+            listings = [repr(graph.nodes) for graph in graphs[:3]] or [repr(self._of("calls", "call"))]
             raise AssertionError("\n".join([f"expected one graph {self._title}, found {len(graphs)}", *listings]))
         return graphs[0]
 
@@ -168,4 +178,4 @@ class Scope:
         return stream_order(self._timeline, self._events, self._title)
 
     def __repr__(self) -> str:
-        return repr(self.events)
+        return repr(self._of("events", "call", "mark", *CAUSED))

@@ -13,6 +13,8 @@ from ._events import Event, Events
 if TYPE_CHECKING:
     from ..tape import Tape
 
+__tracebackhide__ = True
+
 _TABLES = {"kernel": "kernel", "copy": "copy", "memset": "memset", "graph": "graph"}
 _TABLES |= {"allocation": "memory", "free": "memory", "call": "call", "mark": "mark", "node": "graph_node"}
 _ADDED = {"call": ("exact_function", "type"), "kernel": ("grid", "block"), "node": ("grid", "block")}
@@ -25,7 +27,7 @@ _WAITS = {
     "cuEventSynchronize": "event",
     "cuStreamWaitEvent": "stream_wait",
 }
-# What CUDA 13's runtime calls, outside any call of its own, before the first <<<...>>> of a kernel.
+# With CUDA 13 these come, outside any call of the runtime, before the first launch of a kernel.
 _LOOKUP = ["cuLibraryLoadData", "cuLibraryGetKernel", "cuKernelGetName"]
 
 
@@ -47,10 +49,10 @@ def issued(event: Event) -> Event:
 
 
 def _lookup_at_end(calls: list[Event]) -> list[Event]:
-    """Only a library's first kernel loads it."""
-    for lookup in (_LOOKUP, _LOOKUP[1:]):
-        if [call.function for call in calls[-len(lookup) :]] == lookup:
-            return calls[-len(lookup) :]
+    """The first steps are left out once the library is loaded, or the kernel found."""
+    for count in range(len(_LOOKUP), 0, -1):
+        if [call.function for call in calls[-count:]] == _LOOKUP[-count:]:
+            return calls[-count:]
     return []
 
 
@@ -60,8 +62,10 @@ def _program_order(event: Event) -> tuple[int, int, bool, int]:
 
 class Timeline:
     def __init__(self, tape: Tape, partial: bool) -> None:
-        self.tape, self.partial = tape, partial
+        self.tape, self._partial = tape, partial
         self.tracing = sorted(self.rows("tracing"), key=lambda row: row["time_ns"])
+        captures = (row["value"].split(",") for row in self.rows("label") if row["key"] == "capture")
+        self.has_all_calls = all("all_calls" in capture for capture in captures)
         self._columns = {
             kind: frozenset(
                 [*_reading.columns(tape._reader, table.encode(), None), *_ADDED.get(kind, ()), "kind", "start_ns"]
@@ -82,11 +86,19 @@ class Timeline:
         """With no warning of losses: `Run` says what is missing."""
         return list(rows_of(self.tape._reader, table))
 
+    def admit(self, gap: str) -> None:
+        """Fails, unless the test said that it accepts gaps."""
+        if not self._partial:
+            raise AssertionError(
+                f"the recording {self.tape.path} cannot prove what did not happen: {gap}\n"
+                "To assert on it anyway, pass partial=True."
+            )
+
     def was_traced(self, process: int, start_ns: int, end_ns: int) -> bool:
-        """False if tracing was switched off all that time."""
+        """False if tracing was switched off for any of that time."""
         rows = [row for row in self.tracing if row["process_index"] == process and row["time_ns"] <= end_ns]
         before = sum(row["time_ns"] <= start_ns for row in rows)
-        return not rows or any(row["on"] for row in rows[max(before - 1, 0) :])
+        return all(row["on"] for row in rows[max(before - 1, 0) :])
 
     def listed(self, events: list[Event], title: str, *kinds: str) -> Events:
         return Events(events, title, frozenset().union(*(self._columns[kind] for kind in kinds)))
@@ -105,7 +117,7 @@ class Timeline:
             for call in telling[-1:]:
                 outer.columns = {**outer.columns, **{key: call[key] for key in ("category", "stream", "cuda_event")}}
             calls = threads[outer.process_index, outer.thread]
-            if outer.function == "cudaLaunchKernel" and (lookup := _lookup_at_end(calls)):
+            if outer.function.startswith("cudaLaunch") and (lookup := _lookup_at_end(calls)):
                 del calls[-len(lookup) :]
                 inner = lookup + inner
             outer._inner = self.listed(inner, f"driver calls of {outer.label}", "call")
