@@ -1,5 +1,5 @@
 // The colours of what is drawn, for the theme in force.
-import {FLAVOR} from './source.js';
+import {FLAVOR} from './pieces.js';
 
 // Amber, rose and violet are kept for transfers, waits and communication.
 const HUES = [255, 170, 222, 138, 284, 196, 240, 155], SCOPE_HUES = [258, 200, 288, 228, 176];

@@ -2,7 +2,7 @@
 import {button, el, facts} from './dom.js';
 import {bytes, count, counted, duration, measure, moment, sentence, words} from './format.js';
 import {isCoarse, labelOf} from './rows.js';
-import {FLAVOR, isSeries} from './source.js';
+import {FLAVOR, isSeries} from './pieces.js';
 
 const CHAINS = new Set(['scope', 'origin', 'stack']);
 const LISTED_LINKS = 6;

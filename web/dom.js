@@ -26,6 +26,11 @@ export function fill(node, ...parts) {
   node.replaceChildren(...el('', ...parts).childNodes);
 }
 
+// The same text again would cost a layout, and be read out again.
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
 export const button = (label, title, onclick) => el('button', {type: 'button', title, 'aria-label': title, onclick}, label);
 
 export const section = (title, note, ...body) =>

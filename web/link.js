@@ -1,5 +1,7 @@
 // What is shown lives in the address's fragment, so that a link keeps it.
 
+const REST_MS = 300;
+
 let shown, timer;
 
 export function readLink() {
@@ -29,8 +31,8 @@ export function rewriteLink(address) {
   shown = location.hash;
 }
 
-// Browsers limit how often the history may be rewritten.
+// Once the view has come to rest: rewriting the history costs a browser as much as a frame, and it limits how often.
 export function keepLink(values) {
   clearTimeout(timer);
-  timer = setTimeout(() => rewriteLink(linkTo(values())), 120);
+  timer = setTimeout(() => rewriteLink(linkTo(values())), REST_MS);
 }

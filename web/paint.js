@@ -1,15 +1,18 @@
 // Draws a timeline's scene on its canvas.
+import {inkOf} from './bitmap.js';
 import {colorOf} from './colors.js';
+import {Cover, Extremes, greatestOf, leastOf} from './columns.js';
 import {clamp} from './dom.js';
 import {duration, measure, moment} from './format.js';
-import {FLAVOR, isSeries} from './source.js';
+import {FLAVOR, isSeries} from './pieces.js';
 import {GUTTER, Surface} from './surface.js';
 
 export const RULER = 24;
-const THIN = 2, LABELLED = 26, MAX_ARROWS = 150;
+const THIN = 2, LABELLED = 26, MAX_ARROWS = 150, FLAVORS = Object.keys(FLAVOR).length;
 
 export class Painter extends Surface {
   x = (time) => GUTTER + (time - this.scene.from) * this.scale;
+  snap = (time) => Math.round(clamp(this.x(time), GUTTER - 2, this.scene.width + 2) * this.ratio) / this.ratio;
   y = (row) => RULER + row.top - Math.round(this.scene.scroll);
 
   paint(scene) {
@@ -20,6 +23,7 @@ export class Painter extends Surface {
     for (const time of ticks.times) this.box(theme.grid, Math.round(this.x(time)), RULER, 1, height);
     this.shadePeriods();
     for (const layer of scene.layers) this.clipped(layer.from, layer.to, () => this.paintLayer(layer, rows));
+    this.bitmap.drawOn(this.pen);
     this.clipped(scene.from, scene.to, () => this.paintOverlays());
     for (const row of rows) if (row.finding) this.clipped(scene.from, scene.to, () => this.paintFinding(row));
     this.box(theme.line, GUTTER - 1, 0, 1, height);
@@ -113,74 +117,75 @@ export class Painter extends Surface {
     }
   }
 
-  paintLayer({picture}, rows) {
+  paintLayer({picture, from, to}, rows) {
+    const {scene, scale} = this, column = (time) => Math.round(clamp(this.x(time), GUTTER, scene.width)) | 0;
+    const axis = {origin: GUTTER, from: scene.from, scale, left: column(from), right: column(to)};
     for (const row of rows) {
       const pieces = row.track && picture.pieces.get(row.track.id);
       if (!pieces) continue;
-      if (isSeries(row.track)) this.paintSeries(row, pieces);
-      else this.paintSpans(row, pieces);
+      if (isSeries(row.track)) this.paintSeries(row, pieces, axis);
+      else if (row.instants) this.paintInstants(row, pieces);
+      else this.paintSpans(row, pieces, axis);
     }
   }
 
-  paintSpans(row, pieces) {
-    const {scene, theme, ratio} = this, y = this.y(row) + 1, height = row.height - 2;
-    const columns = Math.ceil(scene.width), cover = new Float32Array(columns), colors = new Array(columns);
-    const snap = (x) => Math.round(clamp(x, GUTTER - 2, scene.width + 2) * ratio) / ratio;
-    for (const piece of pieces) {
-      if (piece.start > scene.to) break;
-      if (piece.end < scene.from) continue;
-      const left = this.x(piece.start), right = this.x(piece.end), lit = !scene.search || piece.name.lower.includes(scene.search);
-      if (row.instants) {
-        this.box(lit ? theme.accent : theme.line, snap(left), y + 2, 2, height - 4);
-      } else if (piece.count === 1 && right - left >= THIN) {
-        const from = snap(left), width = snap(right) - from, open = piece.flavor === FLAVOR.unfinished;
-        this.box(colorOf(theme, row.family, piece), from, y, width - (width > 3 ? 1 / ratio : 0), height, lit ? 1 : 0.2);
-        const label = open ? `${piece.name.brief} (never ended)` : piece.name.brief;
-        if (width >= LABELLED) this.write(lit ? theme.label : theme.muted, label, from + 5, y + height / 2, width - 8);
-      } else {
-        const color = !lit ? theme.line : scene.search ? theme.accent : colorOf(theme, row.family, piece, true);
-        const density = piece.end > piece.start ? Math.min(piece.busy / (piece.end - piece.start), 1) : 0;
-        for (let x = Math.max(Math.floor(left), GUTTER); x <= right && x < columns; x++) {
-          const part = density * (Math.min(right, x + 1) - Math.max(left, x));
-          if (!colors[x] || (scene.search ? lit : part > cover[x])) colors[x] = color;
-          cover[x] += part;
-        }
-      }
+  paintInstants(row, pieces) {
+    const {scene, theme} = this;
+    for (const piece of pieces.all.filter(({start, end}) => start <= scene.to && end >= scene.from)) {
+      this.box(this.isLit(piece) ? theme.accent : theme.line, this.snap(piece.start), this.y(row) + 3, 2, row.height - 6);
     }
-    // What is too small to draw shows as how much of each column it fills, and more strongly where it stands alone.
-    const strength = (x) => (colors[x] === theme.accent ? 1 : colors[x - 1] || colors[x + 1] ? 0.32 : 0.75);
-    const filled = (x) => Math.max(Math.round(Math.min(cover[x], 1) * height), 2);
-    this.columns(GUTTER, columns, (x) => colors[x] && [colors[x], y, height, strength(x)]);
-    this.columns(GUTTER, columns, (x) => colors[x] && [colors[x], y + height - filled(x), filled(x), 1]);
   }
 
-  // The least and the greatest value in each column. A value holds until the next.
-  extremes(row, pieces) {
-    const {scene} = this, columns = Math.ceil(scene.width), column = (time) => Math.floor(clamp(this.x(time), GUTTER - 1, columns));
-    const lows = new Float64Array(columns + 1).fill(Infinity), highs = new Float64Array(columns + 1).fill(-Infinity);
-    const cover = (from, to, low, high) => {
-      for (let x = column(from), last = column(to); x <= last; x++) [lows[x], highs[x]] = [Math.min(lows[x], low), Math.max(highs[x], high)];
-    };
-    if (row.track.type === 'memory') cover(pieces[0].start, pieces[0].start, 0, 0);
-    pieces.forEach((piece, i) => {
-      cover(piece.start, piece.end, piece.low, piece.high);
-      cover(piece.end, pieces[i + 1]?.start ?? (row.holds ? scene.endOf(row.process) : piece.end), piece.last, piece.last);
-    });
-    return {lows, highs, columns};
+  paintSpans(row, pieces, axis) {
+    const {scene, theme} = this, cover = new Cover(axis), found = scene.search ? inkOf(theme.accent) : 0;
+    const inks = this.thinInks(row, pieces);
+    for (const i of pieces.singlesIn(scene.from, scene.to, THIN / this.scale)) {
+      this.paintSpan(row, pieces.at(i));
+      inks[i] = 0;
+    }
+    cover.add(pieces, inks, found);
+    cover.paint(this.bitmap, this.y(row) + 1, row.height - 2, found);
   }
 
-  paintSeries(row, pieces) {
-    const {scene, theme} = this, {unit, id} = row.track, {lows, highs, columns} = this.extremes(row, pieces);
-    const least = Math.min(...lows.subarray(GUTTER, columns)), most = Math.max(...highs.subarray(GUTTER, columns));
+  thinInks(row, pieces) {
+    const {length, nameIds, flavors} = pieces, inks = new Int32Array(length), known = new Map();
+    for (let i = 0; i < length; i++) {
+      const look = (nameIds[i] * FLAVORS + flavors[i]) | 0;
+      if (!known.has(look)) known.set(look, inkOf(this.thinColor(row, pieces.at(i))));
+      inks[i] = known.get(look);
+    }
+    return inks;
+  }
+
+  isLit({name}) {
+    return name.lower.includes(this.scene.search);
+  }
+
+  thinColor(row, piece) {
+    const {scene, theme} = this;
+    return !scene.search ? colorOf(theme, row.family, piece, true) : this.isLit(piece) ? theme.accent : theme.line;
+  }
+
+  paintSpan(row, piece) {
+    const {theme, ratio} = this, y = this.y(row) + 1, height = row.height - 2, lit = this.isLit(piece);
+    const left = this.snap(piece.start), width = this.snap(piece.end) - left;
+    this.box(colorOf(theme, row.family, piece), left, y, width - (width > 3 ? 1 / ratio : 0), height, lit ? 1 : 0.2);
+    if (width < LABELLED) return;
+    const label = piece.flavor === FLAVOR.unfinished ? `${piece.name.brief} (never ended)` : piece.name.brief;
+    this.write(lit ? theme.label : theme.muted, label, left + 5, y + height / 2, width - 8);
+  }
+
+  paintSeries(row, pieces, axis) {
+    const {scene, theme} = this, {unit, id, type} = row.track, extremes = new Extremes(axis);
+    extremes.add(pieces, row.holds ? scene.endOf(row.process) : pieces.ends.at(-1));
+    if (type === 'memory') extremes.riseFromZero(pieces.starts[0]);
+    const least = leastOf(extremes.lows), most = greatestOf(extremes.highs);
     if (least > most) return;
     this.peaks.set(row, `${least === most ? '' : 'up to '}${measure(most, unit)}`);
     // A measure keeps its scale at any zoom. A program's own counter may span many orders of magnitude.
-    const all = (unit && scene.whole?.pieces.get(id)) || [], low = Math.min(least, 0);
-    const high = all.reduce((peak, piece) => Math.max(peak, piece.high), Math.max(most, unit === '%' ? 100 : 0));
-    const bottom = Math.round(this.y(row)) + row.height - 1, color = theme.series[unit] ?? theme.accent;
-    const y = (value) => bottom - Math.round(((value - low) / (high - low || 1)) * (row.height - 3));
-    this.columns(GUTTER, columns, (x) => lows[x] <= highs[x] && [color, y(lows[x]), y(0) - y(lows[x]), 0.13]);
-    this.columns(GUTTER, columns, (x) => lows[x] <= highs[x] && [color, y(highs[x]), y(lows[x]) - y(highs[x]) + 1, 1]);
+    const whole = scene.whole?.pieces.get(id), peak = unit && whole ? greatestOf(whole.highs) : 0;
+    const low = Math.min(least, 0), high = Math.max(most, peak, unit === '%' ? 100 : 0);
+    extremes.paint(this.bitmap, this.y(row) + row.height - 1, low, (row.height - 3) / (high - low || 1), inkOf(theme.series[unit] ?? theme.accent));
   }
 
   paintOverlays() {
@@ -200,22 +205,16 @@ export class Painter extends Surface {
 
   // None where so many are in view that their arrows would hide them.
   launchesInView(rows) {
-    const {scene} = this, calls = new Map(), pairs = [];
-    let merged = 0;
-    for (const type of ['calls', 'stream']) {
-      for (const [id, pieces] of scene.layers.at(-1)?.picture.pieces ?? []) {
-        if (rows.get(id)?.track.type !== type) continue;
-        for (const piece of pieces) {
-          if (piece.start > scene.to) break;
-          if (piece.end < scene.from) continue;
-          if (piece.count > 1 && type === 'stream' && (merged += piece.count) > MAX_ARROWS) return [];
-          const key = rows.get(id).process * 2 ** 32 + piece.link;
-          if (piece.link && type === 'calls') calls.set(key, piece);
-          else if (piece.link && calls.has(key) && pairs.push([calls.get(key), piece]) > MAX_ARROWS) return [];
-        }
-      }
+    const {from, to, layers} = this.scene, all = [...layers.at(-1)?.picture.pieces ?? []], calls = new Map(), pairs = [];
+    const ofType = (type) => all.filter(([id]) => rows.get(id)?.track.type === type).map(([, pieces]) => pieces);
+    const keyOf = (piece) => rows.get(piece.track).process * 2 ** 32 + piece.link;
+    const streams = ofType('stream');
+    if (streams.reduce((sum, pieces) => sum + pieces.mergedIn(from, to), 0) > MAX_ARROWS) return [];
+    for (const call of ofType('calls').flatMap((pieces) => pieces.linkedIn(from, to))) calls.set(keyOf(call), call);
+    for (const work of streams.flatMap((pieces) => pieces.linkedIn(from, to))) {
+      if (calls.has(keyOf(work))) pairs.push([calls.get(keyOf(work)), work]);
     }
-    return pairs;
+    return pairs.length > MAX_ARROWS ? [] : pairs;
   }
 
   arrow(rows, call, work, color, weight) {

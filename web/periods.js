@@ -1,6 +1,6 @@
 // What the report knows of a process's time, to be shaded behind its rows.
 import {sentence, words} from './format.js';
-import {isSeries} from './source.js';
+import {isSeries} from './pieces.js';
 
 const onGpu = (row) => row.track?.type === 'stream';
 const ofEvents = (row) => row.track && !isSeries(row.track);

@@ -70,9 +70,14 @@ export class Pictures {
     if (!source.live) return;
     if (current.sharpness === 'blurred' && !current.asked.patient) {
       this.timer = setTimeout(() => this.fetch(true).catch(this.failed), PATIENCE_MS);
-    } else if (!this.serves(this.whole, wanted.limits)) {
-      const take = (whole) => ((this.whole = whole), this.arrived());
-      this.timer = setTimeout(() => this.ask(wanted.limits, false).then(take, this.failed), this.whole ? PATIENCE_MS : 0);
+    } else if (!this.serves(this.whole, wanted.limits) && !this.fetchingWhole) {
+      this.timer = setTimeout(() => this.fetchWhole().catch(this.failed), this.whole ? PATIENCE_MS : 0);
     }
+  }
+
+  async fetchWhole() {
+    this.fetchingWhole = true;
+    this.whole = await this.ask(this.wanted.limits, false).finally(() => (this.fetchingWhole = false));
+    this.arrived();
   }
 }

@@ -2,8 +2,9 @@
 import {tipLines} from './details.js';
 import {clamp, el, hideTip, showTip} from './dom.js';
 import {RULER} from './paint.js';
+import {isSeries} from './pieces.js';
 import {isCoarse} from './rows.js';
-import {isSeries, placeOf, source} from './source.js';
+import {placeOf, source} from './source.js';
 import {GUTTER} from './surface.js';
 
 // In pixels: how near counts as on a piece, and how far a click may stray.

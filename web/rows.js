@@ -1,6 +1,6 @@
 // Arranges tracks into the timeline's rows.
 import {processName, sentence, stakeOf, words} from './format.js';
-import {isSeries} from './source.js';
+import {isSeries} from './pieces.js';
 
 const thread = (track) => (track.name ? `${track.name} · ${track.thread}` : `Thread ${track.thread ?? ''}`);
 const gpu = (track) => `GPU ${track.device ?? '?'}`;

@@ -1,26 +1,9 @@
 // Where answers come from: the server, or the file's own elements. Times are nanoseconds since the recording began.
-
-export const FLAVOR = {plain: 0, transfer: 1, wait: 2, failed: 3, unfinished: 4};
-const UNNAMED = {brief: '(unnamed)', whole: '(unnamed)', lower: ''};
-
-export const isSeries = (track) => track.unit !== undefined;
+import {readPieces} from './pieces.js';
 
 // A track's number depends on the order of reading, and this does not.
 export const keyOf = (track) =>
   [track.process, track.type, track.thread ?? track.device, track.level].join('.');
-
-function readPieces(track, names) {
-  const flat = track.pieces, pieces = [], series = isSeries(track);
-  for (let i = 0, start = 0; i < flat.length; i += 6) {
-    start += flat[i];
-    const end = start + flat[i + 1], count = flat[i + 2];
-    pieces.push(series
-      ? {start, end, count, low: flat[i + 3], high: flat[i + 4], last: flat[i + 5]}
-      : {start, end, count, name: names.get(flat[i + 3]) ?? UNNAMED, flavor: flat[i + 4], track: track.id,
-         link: count === 1 ? flat[i + 5] : 0, busy: count === 1 ? end - start : flat[i + 5]});
-  }
-  return pieces;
-}
 
 function readPicture(answer) {
   const names = new Map(answer.names.map(([id, brief, whole = brief]) => [id, {brief, whole, lower: whole.toLowerCase()}]));
@@ -60,11 +43,11 @@ class File {
 
   async item(place) {
     const {pieces, tracks} = await this.picture();
-    const piece = pieces.get(place.track)?.find(({start, end}) => start === place.start && end === place.end);
+    const piece = pieces.get(place.track)?.all.find(({start, end}) => start === place.start && end === place.end);
     if (!piece) return {};
     const {process, type} = tracks.find(({id}) => id === place.track);
     const others = tracks.filter((other) => other.process === process && other.type === (type === 'calls' ? 'stream' : 'calls'));
-    const links = others.flatMap(({id}) => pieces.get(id).filter(({link}) => link && link === piece.link));
+    const links = others.flatMap(({id}) => pieces.get(id).all.filter(({link}) => link && link === piece.link));
     return {...placeOf(piece), fields: [], links: links.slice(0, 64).map(placeOf)};
   }
 
@@ -72,7 +55,7 @@ class File {
     const sign = backwards ? -1 : 1, order = (a, b) => sign * (a.start - b.start || a.track - b.track);
     let best;
     for (const pieces of (await this.picture()).pieces.values()) {
-      for (const piece of pieces) {
+      for (const piece of pieces.all) {
         if (piece.name?.lower.includes(text.toLowerCase()) && order(piece, after) > 0 && (!best || order(piece, best) < 0)) best = piece;
       }
     }

@@ -1,4 +1,5 @@
-// A canvas that is sharp at any pixel ratio, with boxes and text.
+// A canvas that is sharp at any pixel ratio, with boxes, text and a bitmap of columns.
+import {Bitmap} from './bitmap.js';
 
 // The width of the labels at the left.
 export const GUTTER = 208;
@@ -7,6 +8,7 @@ export class Surface {
   constructor(canvas) {
     this.canvas = canvas;
     this.pen = canvas.getContext('2d');
+    this.bitmap = new Bitmap();
   }
 
   begin(width, height, theme) {
@@ -15,6 +17,7 @@ export class Surface {
     if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
     pen.setTransform(ratio, 0, 0, ratio, 0, 0);
     pen.textBaseline = 'middle';
+    this.bitmap.begin(width, height);
     this.font(11);
     this.box(theme.panel, 0, 0, width, height);
   }
@@ -28,18 +31,6 @@ export class Surface {
     this.pen.fillStyle = color;
     this.pen.fillRect(x, y, width, height);
     this.pen.globalAlpha = 1;
-  }
-
-  // A box for each column from `left` to `right`, as `boxAt` gives it: [color, top, height, alpha] or nothing. Equal
-  // neighbours are drawn as one, and on whole pixels, which is many times faster than a path without a GPU.
-  columns(left, right, boxAt) {
-    let start = left, run;
-    for (let x = left; x <= right; x++) {
-      const box = (x < right && boxAt(x)) || undefined;
-      if (box && run?.every((value, i) => value === box[i])) continue;
-      if (run) this.box(run[0], start, run[1], x - start, run[2], run[3]);
-      [start, run] = [x, box];
-    }
   }
 
   // Cuts the text to the room, and returns the width that it took.

@@ -1,16 +1,17 @@
 // A timeline: its view, selection and search, and what the keys do to them.
 import {readTheme} from './colors.js';
 import {describe} from './details.js';
-import {button, clamp, el, fill, hideTip} from './dom.js';
+import {button, clamp, el, fill, hideTip, setText} from './dom.js';
 import {duration} from './format.js';
 import {searchText} from './link.js';
 import {Minimap} from './minimap.js';
 import {Painter, RULER} from './paint.js';
 import {periodsOf, placedFindings} from './periods.js';
 import {Pictures} from './pictures.js';
+import {isSeries} from './pieces.js';
 import {Pointer} from './pointer.js';
 import {arrange, isCoarse} from './rows.js';
-import {isSeries, keyOf, placeOf, source} from './source.js';
+import {keyOf, placeOf, source} from './source.js';
 import {GUTTER} from './surface.js';
 import {Tally} from './tally.js';
 
@@ -73,7 +74,7 @@ export class Timeline {
     this.awaited = link.selected;
     this.select(undefined);
     this.update();
-    if (this.stage.clientWidth > GUTTER) this.askForPicture();
+    this.askForPicture();
     if (link.search && link.from === undefined) this.find(false);
   }
 
@@ -131,7 +132,8 @@ export class Timeline {
   }
 
   askForPicture() {
-    this.pictures.want(this.goal, this.limits, this.stage.clientWidth - GUTTER, this.processesInView(this.stage.clientHeight));
+    const {clientWidth: width, clientHeight: height} = this.stage;
+    if (width > GUTTER) this.pictures.want(this.goal, this.limits, width - GUTTER, this.processesInView(height));
   }
 
   draw(now) {
@@ -149,8 +151,8 @@ export class Timeline {
     this.minimap.paint(scene);
     this.tally.follow(goal, this.theme);
     this.tallySwitch.setAttribute('aria-pressed', this.summed);
-    this.readout.textContent = `${duration(goal.to - goal.from)} in view`;
-    this.note.textContent = this.message ?? this.caveat();
+    setText(this.readout, `${duration(goal.to - goal.from)} in view`);
+    setText(this.note, this.message ?? this.caveat());
     this.arrowSwitch.setAttribute('aria-pressed', this.arrows);
     if (pictures.settled && this.view === goal) this.canvas.dataset.picture = pictures.current.sharpness;
   }
@@ -190,6 +192,7 @@ export class Timeline {
     this.departure = {view: this.view, at: performance.now()};
     if (!smoothly || matchMedia('(prefers-reduced-motion: reduce)').matches) this.view = this.goal;
     hideTip();
+    this.askForPicture();
     this.changed();
   }
 
@@ -284,7 +287,7 @@ export class Timeline {
   }
 
   piecesOf(row) {
-    return (row?.track && this.pictures.current?.pieces.get(row.track.id)) ?? [];
+    return (row?.track && this.pictures.current?.pieces.get(row.track.id)?.all) ?? [];
   }
 
   // To a neighbour on the same row, or with `vertically` to the nearest on the next row that has any in view.

@@ -95,9 +95,7 @@ static bool digest(struct wt_view *view, struct indexer *indexer, struct wt_view
                    const struct wt_batch *batch) {
     if (!wt_view_convert(view, batch) || !measure(view, indexer, chunk) || !open_lanes(view, indexer, chunk))
         return false;
-    for (size_t i = 0; i < view->scratch.count; i++)
-        if (view->scratch.items[i].track != WT_NO_TRACK && !wt_reducer_add(&view->reducer, &view->scratch.items[i]))
-            return false;
+    if (!wt_reducer_add(&view->reducer, view->scratch.items, view->scratch.count, 0, 0, 0)) return false;
     const struct wt_pieces *pieces = &view->reducer.pieces;
     if (pieces->count) {
         if (!(chunk->digest = malloc(pieces->count * sizeof *pieces->items))) return false;

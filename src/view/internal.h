@@ -80,8 +80,7 @@ struct wt_view {
     WT_ARRAY(struct wt_view_chunk) chunks; /* by their earliest rows */
     WT_ARRAY(struct wt_track) tracks;
     struct wt_map track_numbers;
-    struct wt_track latest_track;
-    uint16_t latest_number;
+    uint16_t recent_tracks[16];
     bool too_many_tracks;
     struct wt_pieces levels; /* memory and CPU */
     struct wt_families families;
@@ -103,6 +102,12 @@ struct wt_view {
 static inline int64_t wt_view_offset(const struct wt_view *view, uint64_t time_ns) {
     return time_ns >= view->origin_ns ? (int64_t)wt_min(time_ns - view->origin_ns, WT_VIEW_HORIZON_NS)
                                       : -(int64_t)wt_min(view->origin_ns - time_ns, WT_VIEW_HORIZON_NS);
+}
+
+/* From a track's clock to the reference host's. */
+static inline int64_t wt_view_shift(const struct wt_view *view, uint16_t number) {
+    const struct wt_track *track = &view->tracks.items[number];
+    return track->type == WT_TRACK_MEMORY ? 0 : view->processes[track->stream].shift_ns;
 }
 
 static inline bool wt_view_chunk_meets(const struct wt_view *view, const struct wt_view_chunk *chunk, int64_t from_ns,

@@ -22,7 +22,7 @@ static void hold(const struct wt_view *view, const struct wt_batch *batch, size_
 
 static void put_place(struct wt_view *view, struct wt_json *json, const struct wt_piece *piece) {
     const struct wt_view_name name = wt_view_name(view, piece->name);
-    const int64_t shift_ns = view->processes[view->tracks.items[piece->track].stream].shift_ns;
+    const int64_t shift_ns = wt_view_shift(view, piece->track);
     wt_json_integer(json, "track", piece->track);
     wt_json_signed_integer(json, "start", piece->start_ns + shift_ns);
     wt_json_signed_integer(json, "end", piece->end_ns + shift_ns);
@@ -212,7 +212,7 @@ struct wt_error *wt_view_put_item(struct wt_view *view, const struct wt_question
     if (error) return error;
     struct item item = {0};
     if ((size_t)track < view->tracks.count) {
-        const int64_t shift_ns = view->processes[view->tracks.items[track].stream].shift_ns;
+        const int64_t shift_ns = wt_view_shift(view, (uint16_t)track);
         if (!locate(view, (uint16_t)track, start_ns - shift_ns, end_ns - shift_ns, &item)) return wt_error_no_memory();
     }
     struct wt_json *json = &(struct wt_json){.out = out};

@@ -1,6 +1,7 @@
 /* The pieces of a period, no finer than its cells. Each chunk gives its digest if that is fine enough, and otherwise
  * its rows while the budget lasts. Until the index has reached it, what is left is its header. */
 #include <math.h>
+#include <string.h>
 
 #include "view/internal.h"
 
@@ -15,7 +16,6 @@ enum {
 struct drawing {
     struct wt_view *view;
     const struct wt_frame_request *request;
-    uint32_t cells;
     double cell_ns;
     uint64_t decoded_kinds;
 };
@@ -57,19 +57,11 @@ static enum wt_sharpness plan(struct drawing *drawing) {
     return blurred & ~drawing->decoded_kinds ? WT_PICTURE_BLURRED : WT_PICTURE_SHARP;
 }
 
+/* They stay on their own clock until they are few. */
 static bool add_pieces(const struct drawing *drawing, const struct wt_piece *pieces, size_t count, int64_t shift_ns) {
-    struct wt_reducer *reducer = &drawing->view->reducer;
-    for (size_t i = 0; i < count; i++) {
-        struct wt_piece piece = pieces[i];
-        if (piece.track == WT_NO_TRACK) continue;
-        piece.start_ns += shift_ns;
-        piece.end_ns += shift_ns;
-        if (!wt_reducer_is_open(reducer, piece.track) &&
-            !wt_reducer_open(reducer, piece.track, drawing->request->from_ns, drawing->request->to_ns, drawing->cells))
-            return false;
-        if (!wt_reducer_add(reducer, &piece)) return false;
-    }
-    return true;
+    const struct wt_frame_request *request = drawing->request;
+    return wt_reducer_add(&drawing->view->reducer, pieces, count, request->from_ns - shift_ns,
+                          request->to_ns - shift_ns, (uint32_t)request->cells);
 }
 
 static bool add_header(const struct drawing *drawing, const struct wt_view_chunk *chunk, int64_t shift_ns) {
@@ -103,81 +95,120 @@ static bool add_levels(const struct drawing *drawing) {
     for (size_t i = 0; i < view->levels.count; i++) {
         const struct wt_piece *piece = &view->levels.items[i];
         const struct wt_track *track = &view->tracks.items[piece->track];
-        const bool shared = track->type == WT_TRACK_MEMORY;
-        if ((shared || has_process(drawing, track->stream)) &&
-            !add_pieces(drawing, piece, 1, shared ? 0 : view->processes[track->stream].shift_ns))
+        if ((track->type == WT_TRACK_MEMORY || has_process(drawing, track->stream)) &&
+            !add_pieces(drawing, piece, 1, wt_view_shift(view, piece->track)))
             return false;
     }
     return true;
 }
 
+static void shift_pieces(struct wt_view *view) {
+    for (size_t i = 0; i < view->reducer.pieces.count; i++) {
+        struct wt_piece *piece = &view->reducer.pieces.items[i];
+        const int64_t shift_ns = wt_view_shift(view, piece->track);
+        piece->start_ns += shift_ns;
+        piece->end_ns += shift_ns;
+    }
+}
+
 bool wt_view_draw(struct wt_view *view, const struct wt_frame_request *request, enum wt_sharpness *sharpness) {
-    struct drawing drawing = {view, request, (uint32_t)request->cells, 0, 0};
+    struct drawing drawing = {view, request, 0, 0};
     if (request->cells) drawing.cell_ns = (double)(request->to_ns - request->from_ns) / (double)request->cells;
     *sharpness = plan(&drawing);
     wt_reducer_restart(&view->reducer);
     for (size_t i = 0; i < view->chunks.count; i++)
         if (!add_chunk(&drawing, &view->chunks.items[i], *sharpness == WT_PICTURE_COARSE)) return false;
-    return add_levels(&drawing) && !view->failed;
+    if (!add_levels(&drawing)) return false;
+    shift_pieces(view);
+    return !view->failed;
 }
 
 /* ---- As JSON ---- */
 
+/* Those of one track. */
 static int compare_pieces(const void *left, const void *right) {
     const struct wt_piece *a = left, *b = right;
-    if (a->track != b->track) return a->track < b->track ? -1 : 1;
     if (a->start_ns != b->start_ns) return a->start_ns < b->start_ns ? -1 : 1;
     return (a->end_ns < b->end_ns) - (a->end_ns > b->end_ns);
 }
 
-/* With printf, numbers took a third of a picture's time. */
-static void put_integer(FILE *out, int64_t value, bool after_comma) {
-    char text[24], *const end = text + sizeof text, *start = end;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    do {
-        *--start = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
-    if (value < 0) *--start = '-';
-    if (after_comma) *--start = ',';
-    fwrite_unlocked(start, 1, (size_t)(end - start), out);
+/* Most tracks are in order already. */
+static void sort_track(struct wt_piece *pieces, size_t count) {
+    size_t ordered = 1;
+    while (ordered < count && compare_pieces(&pieces[ordered - 1], &pieces[ordered]) <= 0) ordered++;
+    if (ordered < count) qsort(pieces, count, sizeof *pieces, compare_pieces);
 }
 
-static void put_value(FILE *out, double value) {
-    if (fabs(value) < 1e15 && value == floor(value))
-        put_integer(out, (int64_t)value, true);
-    else
-        fprintf(out, ",%.15g", value); /* The command never leaves the C locale. */
-}
-
-/* Flat, and each start counts from that of the piece before, if there is one: these are nearly all of a picture's
- * bytes. web/source.js reads them. */
-static void put_piece(FILE *out, const struct wt_piece *piece, const struct wt_piece *before) {
-    put_integer(out, piece->start_ns - (before ? before->start_ns : 0), before);
-    put_integer(out, piece->end_ns - piece->start_ns, true);
-    put_integer(out, piece->count, true);
-    if (piece->flavor == WT_FLAVOR_VALUE) {
-        put_value(out, piece->low);
-        put_value(out, piece->high);
-        put_value(out, piece->last);
-    } else {
-        put_integer(out, piece->name, true);
-        put_integer(out, piece->flavor, true);
-        put_integer(out, piece->count == 1 ? piece->link : (int64_t)wt_min(piece->busy_ns, INT64_MAX), true);
-    }
-}
-
-static void put_tracks(struct wt_view *view, struct wt_json *json, bool *named) {
+/* Copies the reducer's pieces to the scratch, track after track. `ends`, zeroed, gets where each track's end. */
+static bool group_by_track(struct wt_view *view, size_t *ends) {
     const struct wt_pieces *pieces = &view->reducer.pieces;
+    if (!WT_RESERVE(&view->scratch, pieces->count)) return false;
+    for (size_t i = 0; i < pieces->count; i++) ends[pieces->items[i].track + 1]++;
+    for (size_t track = 1; track < view->tracks.count; track++) ends[track] += ends[track - 1];
+    for (size_t i = 0; i < pieces->count; i++) view->scratch.items[ends[pieces->items[i].track]++] = pieces->items[i];
+    view->scratch.count = pieces->count;
+    return true;
+}
+
+/* Numbers are nearly all of a picture's bytes, and with printf most of its time. They are spelled backwards, each in
+ * front of `text`, and these give the new front. */
+enum { NUMBER_BYTES = 24, PIECE_NUMBERS = 6 };
+
+static char *prepend_integer(char *text, int64_t value) {
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do *--text = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (value < 0) *--text = '-';
+    *--text = ',';
+    return text;
+}
+
+/* The command never leaves the C locale. */
+static char *prepend_value(char *text, double value) {
+    if (fabs(value) < 1e15 && value == (double)(int64_t)value) return prepend_integer(text, (int64_t)value);
+    if (fabs(value) < 1e12 && value == round(value * 1000) / 1000) {
+        text = prepend_integer(text, -3);
+        *text = 'e'; /* in place of the comma */
+        return prepend_integer(text, llround(value * 1000));
+    }
+    char digits[NUMBER_BYTES];
+    const size_t length = (size_t)snprintf(digits, sizeof digits, ",%.15g", value);
+    return memcpy(text - length, digits, length);
+}
+
+/* Its start, counted from that of the piece before; its length; its count; and then either its least, greatest and last
+ * value, or its name, its flavor, and one row's link or several's busy time. web/pieces.js reads them. */
+static void put_piece(FILE *out, const struct wt_piece *piece, const struct wt_piece *before) {
+    char room[PIECE_NUMBERS * NUMBER_BYTES], *const end = room + sizeof room, *text = end;
+    if (piece->flavor == WT_FLAVOR_VALUE) {
+        text = prepend_value(text, piece->last);
+        text = prepend_value(text, piece->high);
+        text = prepend_value(text, piece->low);
+    } else {
+        text = prepend_integer(text, piece->count == 1 ? piece->link : (int64_t)wt_min(piece->busy_ns, INT64_MAX));
+        text = prepend_integer(text, piece->flavor);
+        text = prepend_integer(text, piece->name);
+    }
+    text = prepend_integer(text, piece->count);
+    text = prepend_integer(text, piece->end_ns - piece->start_ns);
+    text = prepend_integer(text, piece->start_ns - (before ? before->start_ns : 0));
+    if (!before) text++; /* past the comma */
+    fwrite_unlocked(text, 1, (size_t)(end - text), out);
+}
+
+static void put_tracks(struct wt_view *view, struct wt_json *json, const size_t *ends, bool *named) {
     wt_json_open(json, "tracks", '[');
-    for (size_t i = 0; i < pieces->count;) {
-        const uint16_t track = pieces->items[i].track;
+    for (size_t track = 0, first = 0; track < view->tracks.count; first = ends[track++]) {
+        if (first == ends[track]) continue;
+        struct wt_piece *pieces = view->scratch.items + first;
+        const size_t count = ends[track] - first;
+        sort_track(pieces, count);
         wt_json_open(json, NULL, '{');
-        wt_view_put_track(view, json, track);
+        wt_view_put_track(view, json, (uint16_t)track);
         wt_json_open(json, "pieces", '[');
-        for (const size_t first = i; i < pieces->count && pieces->items[i].track == track; i++) {
-            put_piece(json->out, &pieces->items[i], i > first ? &pieces->items[i - 1] : NULL);
-            if (pieces->items[i].flavor != WT_FLAVOR_VALUE) named[pieces->items[i].name] = true;
+        for (size_t i = 0; i < count; i++) {
+            put_piece(json->out, &pieces[i], i ? &pieces[i - 1] : NULL);
+            if (pieces[i].flavor != WT_FLAVOR_VALUE) named[pieces[i].name] = true;
         }
         wt_json_close(json, ']');
         wt_json_close(json, '}');
@@ -205,18 +236,23 @@ struct wt_error *wt_view_put_drawn(struct wt_view *view, const struct wt_frame_r
                                    enum wt_sharpness sharpness, FILE *out) {
     static const char *const words[] = {"sharp", "blurred", "coarse"};
     bool *named = calloc(wt_view_name_count(view), sizeof *named);
-    if (!named) return wt_error_no_memory();
-    WT_SORT(&view->reducer.pieces, compare_pieces);
+    size_t *ends = calloc(view->tracks.count + 1, sizeof *ends);
+    if (!named || !ends || !group_by_track(view, ends)) {
+        free(named);
+        free(ends);
+        return wt_error_no_memory();
+    }
     struct wt_json *json = &(struct wt_json){.out = out};
     wt_json_open(json, NULL, '{');
     wt_json_signed_integer(json, "from", request->from_ns);
     wt_json_signed_integer(json, "to", request->to_ns);
     wt_json_signed_integer(json, "cells", request->cells);
     wt_json_text(json, "sharpness", words[sharpness]);
-    put_tracks(view, json, named);
+    put_tracks(view, json, ends, named);
     put_names(view, json, named);
     wt_json_close(json, '}');
     free(named);
+    free(ends);
     return NULL;
 }
 

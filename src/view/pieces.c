@@ -8,7 +8,7 @@
 /* A lane's slots are these two, then one for each cell. */
 enum { BEFORE, AFTER, FIRST_CELL };
 
-void wt_piece_merge(struct wt_piece *into, const struct wt_piece *piece) {
+static inline void merge(struct wt_piece *into, const struct wt_piece *piece) {
     if (piece->flavor == WT_FLAVOR_VALUE) {
         if (piece->low < into->low) into->low = piece->low;
         if (piece->high > into->high) into->high = piece->high;
@@ -27,6 +27,8 @@ void wt_piece_merge(struct wt_piece *into, const struct wt_piece *piece) {
     into->count = (uint32_t)wt_min((uint64_t)into->count + piece->count, UINT32_MAX);
 }
 
+void wt_piece_merge(struct wt_piece *into, const struct wt_piece *piece) { merge(into, piece); }
+
 void wt_reducer_restart(struct wt_reducer *reducer) {
     reducer->round++;
     reducer->pieces.count = reducer->slots.count = 0;
@@ -38,7 +40,7 @@ bool wt_reducer_open(struct wt_reducer *reducer, uint16_t track, int64_t from_ns
     memset(reducer->slots.items + first, 0, slots * sizeof *reducer->slots.items);
     const double cell_ns = cells ? (double)wt_max((uint64_t)(to_ns - from_ns), 1) / cells : 0;
     reducer->lanes.items[track] =
-        (struct wt_reducer_lane){from_ns, to_ns, cell_ns, first, cells, cells, reducer->round};
+        (struct wt_reducer_lane){from_ns, to_ns, cell_ns, cells ? 1 / cell_ns : 0, first, cells, cells, reducer->round};
     return true;
 }
 
@@ -54,7 +56,7 @@ static bool keep_nearest(struct wt_reducer *reducer, uint32_t *slot, const struc
     return true;
 }
 
-bool wt_reducer_add(struct wt_reducer *reducer, const struct wt_piece *piece) {
+static inline bool add(struct wt_reducer *reducer, const struct wt_piece *piece) {
     struct wt_reducer_lane *lane = &reducer->lanes.items[piece->track];
     uint32_t *slots = reducer->slots.items + lane->first_slot;
     const bool before = piece->end_ns < lane->from_ns;
@@ -68,10 +70,26 @@ bool wt_reducer_add(struct wt_reducer *reducer, const struct wt_piece *piece) {
         return WT_PUSH(&reducer->pieces, *piece);
     }
     const double place =
-        piece->start_ns > lane->from_ns ? (double)(piece->start_ns - lane->from_ns) / lane->cell_ns : 0;
+        piece->start_ns > lane->from_ns ? (double)(piece->start_ns - lane->from_ns) * lane->cells_per_ns : 0;
     uint32_t *slot = &slots[FIRST_CELL + wt_min((uint64_t)(int64_t)place, lane->cells - 1)];
     if (!*slot) return keep(reducer, slot, piece);
-    wt_piece_merge(&reducer->pieces.items[*slot - 1], piece);
+    merge(&reducer->pieces.items[*slot - 1], piece);
+    return true;
+}
+
+static bool is_open(const struct wt_reducer *reducer, uint16_t track) {
+    return track < reducer->lanes.count && reducer->lanes.items[track].round == reducer->round;
+}
+
+bool wt_reducer_add(struct wt_reducer *reducer, const struct wt_piece *pieces, size_t count, int64_t from_ns,
+                    int64_t to_ns, uint32_t cells) {
+    for (const struct wt_piece *piece = pieces; count--; piece++) {
+        if (WT_RARELY(!is_open(reducer, piece->track))) {
+            if (piece->track == WT_NO_TRACK) continue;
+            if (!wt_reducer_open(reducer, piece->track, from_ns, to_ns, cells)) return false;
+        }
+        if (!add(reducer, piece)) return false;
+    }
     return true;
 }
 

@@ -71,7 +71,7 @@ void wt_piece_merge(struct wt_piece *into, const struct wt_piece *piece);
 
 struct wt_reducer_lane {
     int64_t from_ns, to_ns;
-    double cell_ns;
+    double cell_ns, cells_per_ns;
     size_t first_slot;
     uint32_t cells, long_left;
     uint32_t round; /* it is open if this is the reducer's */
@@ -90,12 +90,10 @@ struct wt_reducer {
 void wt_reducer_restart(struct wt_reducer *reducer);
 /* With 0 cells, nothing is merged. This and the next give false when out of memory. */
 bool wt_reducer_open(struct wt_reducer *reducer, uint16_t track, int64_t from_ns, int64_t to_ns, uint32_t cells);
-/* The track must be open. Of what lies outside its period, only the nearest value on either side is kept. */
-bool wt_reducer_add(struct wt_reducer *reducer, const struct wt_piece *piece);
+/* Opens, as above, the tracks that are not yet open. Of what lies outside a track's period, only the nearest value on
+ * either side is kept. */
+bool wt_reducer_add(struct wt_reducer *reducer, const struct wt_piece *pieces, size_t count, int64_t from_ns,
+                    int64_t to_ns, uint32_t cells);
 void wt_reducer_deinit(struct wt_reducer *reducer);
-
-static inline bool wt_reducer_is_open(const struct wt_reducer *reducer, uint16_t track) {
-    return track < reducer->lanes.count && reducer->lanes.items[track].round == reducer->round;
-}
 
 #endif

@@ -6,10 +6,6 @@
 #include "view/internal.h"
 
 uint16_t wt_view_track(struct wt_view *view, struct wt_track track) {
-    const struct wt_track *latest = &view->latest_track;
-    if (view->tracks.count && track.owner == latest->owner && track.level == latest->level &&
-        track.type == latest->type && track.stream == latest->stream)
-        return view->latest_number;
     const uint64_t key =
         wt_pair_key(wt_pair_key(track.stream * WT_TRACK_TYPE_COUNT + track.type, track.owner), track.level);
     uint64_t number = wt_map_get(&view->track_numbers, key);
@@ -24,8 +20,19 @@ uint16_t wt_view_track(struct wt_view *view, struct wt_track track) {
             return WT_NO_TRACK;
         }
     }
-    view->latest_track = track;
-    return view->latest_number = (uint16_t)number;
+    return (uint16_t)number;
+}
+
+/* A chunk's rows take turns on a few tracks, which mostly differ in their level. */
+static inline uint16_t recent_track(struct wt_view *view, const struct wt_track *track) {
+    uint16_t *number = &view->recent_tracks[track->level % WT_COUNT(view->recent_tracks)];
+    if (*number < view->tracks.count) {
+        const struct wt_track *known = &view->tracks.items[*number];
+        if (track->owner == known->owner && track->level == known->level && track->type == known->type &&
+            track->stream == known->stream)
+            return *number;
+    }
+    return *number = wt_view_track(view, *track);
 }
 
 /* ---- Rows that take time, or mark a moment. The piece comes with its times; these add the rest. ---- */
@@ -204,7 +211,7 @@ bool wt_view_convert(struct wt_view *view, const struct wt_batch *batch) {
                                    .longest_ns = ns};
         struct wt_track track = conversion->place(view, batch->kind, row, piece);
         track.stream = batch->stream;
-        piece->track = wt_view_track(view, track);
+        piece->track = recent_track(view, &track);
         if (WT_RARELY(duration_ns == WT_ABSENT && conversion->may_be_unfinished)) {
             piece->flavor = WT_FLAVOR_UNFINISHED;
             const int64_t end_ns = view->processes[batch->stream].end_ns;
