@@ -135,6 +135,24 @@ def test_wrong_usage_is_explained(record, viewer, tmp_path):
         assert (done.returncode, done.stdout, words in done.stderr) == (status, "", True), done.stderr
 
 
+def test_the_file_replaces_a_page_and_nothing_else(record, tmp_path):
+    file = tmp_path / "file"
+    for _ in range(2):
+        assert record.warptape("report", EXAMPLE, "--html", "-o", file).returncode == 0
+    file.write_text("[]")
+    done = record.warptape("report", EXAMPLE, "--html", "-o", file)
+    assert (done.returncode, "is no web page" in done.stderr, file.read_text()) == (1, True, "[]")
+
+
+@pytest.mark.standin
+def test_a_series_keeps_its_values_and_their_order(build, record, play):
+    values = [0, -3, 0.001, -271.125, 1 / 3, -1.2345678901234e-300, 1e15, 123456789012345]
+    run = record.watch(*play("launch empty " + " ".join(f"counter x {value} sleep 1" for value in values)))
+    with Viewer(build / "warptape", run.path) as viewer:
+        (track,) = (track for track in viewer.ask("picture", cells=8192)["tracks"] if track["type"] == "counter")
+    assert track["pieces"][5::6] == pytest.approx(values, rel=1e-14, abs=0)
+
+
 def test_the_file_names_no_address(record):
     done = record.warptape("report", EXAMPLE, "--html")
     assert (done.returncode, done.stderr) == (0, "")

@@ -16,6 +16,7 @@ from browser import Browser, Viewer
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples/pipeline-tape"
 MARKUP = "</script><img src=x onerror=alert(1)><b>\"'&amp;"
 VIEWS = ["overview", "timeline", "kernels", "flame", "memory", "ranks", "postmortem"]
+TWINS = [f"void twin<float, {'1024, ' * 12}{number}>(float*)" for number in (111, 222)]
 SKEW_US = 50_000
 CANVAS = "document.querySelector('.stage canvas')"
 
@@ -150,15 +151,20 @@ def write_ranks(folder):
                 host | {"cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": at + 1, "dur": 5, "args": ids},
                 gpu | {"name": MARKUP, "ts": at + 10, "dur": 300, "args": ids | {"device": 0, "stream": 7}},
                 gpu | {"name": "ncclKernel_AllReduce", "ts": at + 400, "dur": 400, "args": {"device": 0, "stream": 7}},
+                gpu | {"name": TWINS[step % 2], "ts": at + 850, "dur": 10, "args": {"device": 0, "stream": 7}},
             ]
         trace = {"distributedInfo": {"rank": rank}, "host_name": f"<i>{rank}", "traceEvents": events}
         (folder / f"{rank}.json").write_text(json.dumps(trace))
     return folder
 
 
-def see_markup_as_text_and_ranks_aligned(browser, address, _):
+def see_markup_as_text_and_ranks_aligned(browser, address, report):
     browser.open(address)
     texts = every_view(browser)
+    time = report["devices"][0]["time"]
+    assert f"{time['busy_ns'] / time['span_ns']:.1%}\nthe mean of 2 GPUs" in texts["overview"]
+    assert all(f"{number}>" in texts["kernels"] for number in (111, 222))
+    assert texts["flame"].partition("Costliest work")[2].count("twin<float>") == 2
     assert all(MARKUP in texts[name] for name in ("overview", "kernels", "flame"))
     assert "-50.0 ms ±" in texts["ranks"]
     starts = []
@@ -170,6 +176,30 @@ def see_markup_as_text_and_ranks_aligned(browser, address, _):
         assert browser.text(".details h3") == MARKUP
         browser.press("Enter")
     assert starts[0] == starts[1]
+
+
+def paint_columns(browser, program):
+    """Four columns of ten nanoseconds, as each pixel's opacity from the top."""
+    paint = """(async (draw) => {
+      const {Bitmap, inkOf} = await import('./bitmap.js'), bitmap = new Bitmap();
+      bitmap.begin(5, 4);
+      draw(await import('./columns.js'), {origin: 1, from: 0, scale: 0.1, left: 1, right: 5}, bitmap, inkOf('red'));
+      return [1, 2, 3, 4].map((x) => [0, 1, 2, 3].map((y) => bitmap.pixels[5 * y + x] >>> 24));
+    })"""
+    spans = """({Cover}, axis, bitmap, ink) => {
+      const cover = new Cover(axis);
+      cover.add({length: 3, starts: [-30, 0, 31], ends: [-20, 19.9, 32], busies: [10, 15, 1]}, [ink, ink, ink], 0);
+      cover.paint(bitmap, 0, 4, 0);
+    }"""
+    values = """({Extremes}, axis, bitmap, ink) => {
+      const extremes = new Extremes(axis), times = [-50, 15], values = [2, -1];
+      extremes.add({length: 2, starts: times, ends: times, lows: values, highs: values, lasts: values}, 25);
+      extremes.paint(bitmap, 3, -1, 1, ink);
+    }"""
+    with Viewer(program, EXAMPLE) as viewer:
+        browser.open(viewer.link)
+        assert browser.value(f"{paint}({spans})") == [[81, 255, 255, 255]] * 2 + [[0] * 4, [191, 191, 255, 255]]
+        assert browser.value(f"{paint}({values})") == [[255, 33, 0, 0], [255] * 4, [0, 0, 33, 255], [0] * 4]
 
 
 def find_the_starved_gpu(browser, program, trace):
@@ -201,5 +231,6 @@ def test_the_page(build, tmp_path, without_sanitizers):
                 browser.visit("about:blank")
             subprocess.run([program, "report", recording, "--html", "-o", file], check=True)
             scene(browser, file.as_uri(), report)
+        paint_columns(browser, program)
         if shared := os.environ.get("WARPTAPE_TEST_DATA"):
             find_the_starved_gpu(browser, program, Path(shared, "traces/torch/resnet50-v100.json.gz"))

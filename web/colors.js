@@ -2,7 +2,7 @@
 import {FLAVOR} from './pieces.js';
 
 // Amber, rose and violet are kept for transfers, waits and communication.
-const HUES = [255, 170, 222, 138, 284, 196, 240, 155], SCOPE_HUES = [258, 200, 288, 228, 176];
+const HUES = [255, 170, 222, 138, 268, 196, 240, 155], SCOPE_HUES = [258, 200, 288, 228, 176];
 
 export function readTheme() {
   const style = getComputedStyle(document.documentElement), read = (name) => style.getPropertyValue(`--${name}`).trim();

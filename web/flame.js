@@ -7,6 +7,8 @@ import {table} from './table.js';
 const ROW_HEIGHT = 24, LEAST_SHARE = 0.002, LISTED = 12;
 const TREES = {scopes: 'By scope', origins: 'By origin'};
 
+const isLeaf = ({work}) => work !== undefined;
+
 // Layers are modules whose paths differ only in an index. Merged, they are named with a * for it.
 const anyLayer = (name) => name.replace(/\.\d+(?=[. ]|$)/g, '.*');
 
@@ -14,8 +16,8 @@ const anyLayer = (name) => name.replace(/\.\d+(?=[. ]|$)/g, '.*');
 function grow(list, layersApart) {
   const nodes = [], known = new Map();
   for (const [id, node] of list.entries()) {
-    const parent = nodes[node.parent], pattern = node.leaf || layersApart ? node.name : anyLayer(node.name);
-    const key = `${parent?.id} ${node.leaf} ${pattern}`, same = known.get(key);
+    const parent = nodes[node.parent], pattern = isLeaf(node) || layersApart ? node.name : anyLayer(node.name);
+    const key = `${parent?.id} ${node.work} ${pattern}`, same = known.get(key);
     if (same) Object.assign(same, {ns: same.ns + node.ns, calls: same.calls + node.calls, name: same.name === node.name ? same.name : pattern});
     nodes.push(same ?? {...node, id, parent: parent?.id, brief: pattern, children: []});
     if (same) continue;
@@ -27,7 +29,7 @@ function grow(list, layersApart) {
 }
 
 function colorOfNode(theme, node) {
-  if (!node.leaf) return pick(theme.scope, node);
+  if (!isLeaf(node)) return pick(theme.scope, node);
   return /^(copy|memset)\b/.test(node.name) ? theme.transfer : node.name.startsWith('nccl') ? theme.communication : pick(theme.work, node);
 }
 
@@ -35,8 +37,8 @@ function colorOfNode(theme, node) {
 function heaviest(root, theme) {
   const sums = new Map();
   for (const pending = [root]; pending.length;) {
-    const node = pending.pop(), {ns = 0, calls = 0} = sums.get(node.name) ?? {};
-    if (node.leaf) sums.set(node.name, {...node, ns: ns + node.ns, calls: calls + node.calls});
+    const node = pending.pop(), {ns = 0, calls = 0} = sums.get(node.work) ?? {};
+    if (isLeaf(node)) sums.set(node.work, {...node, ns: ns + node.ns, calls: calls + node.calls});
     pending.push(...node.children);
   }
   const missing = root.ns - [...sums.values()].reduce((total, {ns}) => total + ns, 0);
@@ -84,7 +86,7 @@ export class Flame {
     this.body.querySelector(`[data-node="${node?.id}"]`)?.focus();
   }
 
-  frame(node, left, width, depth, {theme, text}) {
+  frame(node, left, width, depth, {theme, text, room}) {
     const figures = `${duration(node.ns)}, ${share(node.ns, this.nodes[0].ns)}, ${counted(node.calls, 'call')}`;
     const color = colorOfNode(theme, node), dim = text && !node.name.toLowerCase().includes(text);
     return el(dim ? 'button.frame.dim' : 'button.frame', {
@@ -93,11 +95,11 @@ export class Flame {
       onclick: () => this.zoom(node.id), onpointerleave: hideTip,
       onpointermove: (event) => showTip(event, el('b', node.name), figures),
       onfocus: () => (this.readout.textContent = `${node.name}: ${figures}`),
-    }, width > 0.025 && el('span', node.name, width > 0.1 && el('small', duration(node.ns))));
+    }, width * room > 34 && el('span', node.name, width * room > 140 && el('small', duration(node.ns))));
   }
 
   draw(root) {
-    const look = {theme: readTheme(), text: this.search.value.toLowerCase()}, frames = [], above = [];
+    const look = {theme: readTheme(), text: this.search.value.toLowerCase(), room: this.body.clientWidth}, frames = [], above = [];
     for (let node = root; node.id; node = this.nodes[node.parent]) above.unshift(this.nodes[node.parent]);
     above.forEach((node, depth) => frames.push(this.frame(node, 0, 1, depth, look)));
     let deepest = 0;
@@ -122,7 +124,7 @@ export class Flame {
     const choose = (name) => ((this.by = name), this.zoom(0));
     fill(this.trees, names.map((name) => el('button', {'aria-pressed': name === this.by, onclick: () => choose(name)}, TREES[name])));
     this.nodes = grow(flames[this.by], this.apart);
-    this.layerSwitch.hidden = flames[this.by].every(({name, leaf}) => leaf || name === anyLayer(name));
+    this.layerSwitch.hidden = flames[this.by].every((node) => isLeaf(node) || node.name === anyLayer(node.name));
     this.layerSwitch.setAttribute('aria-pressed', this.apart);
     this.readout.textContent = '';
     const root = this.nodes[this.root] ?? this.nodes[0];

@@ -6,7 +6,7 @@ import {rowOf, sorted, sortingHead, table} from './table.js';
 
 const PAGE_ROWS = 200;
 
-export const kernelsOf = ({report, kernels}) => report.kernels.map((kernel, i) => ({...kernel, ...kernels[i]}));
+export const kernelsOf = ({report, kernels, histograms}) => report.kernels.map((kernel, i) => ({...kernel, ...histograms[i], brief: kernels[i]}));
 
 function histogram(kernel, large) {
   const {bins, min_ns: least, max_ns: most} = kernel, peak = Math.max(...bins);

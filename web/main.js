@@ -47,8 +47,8 @@ const app = {
     if (state.failure) app.fail(new Error(state.failure));
     const share = (state.indexed_share + (state.reported ? 1 : state.reported_share)) / 2;
     fill(progress, !(state.indexed && state.reported) && [`Reading ${Math.floor(100 * share)}%`, bar(share)]);
-    const same = (key) => String(before?.[key]) === String(state[key]);
-    if (!['indexed', 'reported', 'tracks'].every(same)) current?.page.update();
+    const stage = ({indexed, reported, tracks}) => `${indexed} ${reported} ${tracks.length}`;
+    if (before && stage(before) !== stage(state)) current?.page.update();
   },
 };
 

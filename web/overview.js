@@ -3,8 +3,7 @@ import {el, facts, prose, section} from './dom.js';
 import {bytes, count, counted, duration, processName, sentence, share, stakeOf, words} from './format.js';
 import {kernelColumns, kernelsOf, launchedTable} from './kernels.js';
 import {linkTo, linkToPeriod} from './link.js';
-import {isTrouble} from './pages.js';
-import {periodOfFinding} from './periods.js';
+import {isTrouble, linkToItem} from './periods.js';
 import {source} from './source.js';
 import {table} from './table.js';
 
@@ -31,14 +30,20 @@ function heading({report}, state) {
   return el('header.title', el('h1', {title: run?.command}, run?.command?.replace(/(?<=^| )\/\S*\/(?=\S)/g, '') ?? state.title), el('p.note', parts.filter(Boolean).join('  ·  ')));
 }
 
-function tiles({totals, time, devices, steps = [], memory, watch, complete}) {
-  const tile = (name, value, note) => el('.tile', el('.note', name), el('b', value), el('.note', note));
+const tile = (name, value, note) => el('.tile', el('.note', name), el('b', value), el('.note', note));
+
+// Of several GPUs the mean: the time in which any was busy would hide how idle each is.
+function busyTile(devices, scope) {
+  const timed = devices.filter(({time}) => time.idle_ns !== undefined), sum = (part) => timed.reduce((ns, device) => ns + part(device), 0);
+  const busy = sum(({time}) => time.busy_ns), idle = sum(({time}) => time.idle_ns), warmUp = sum((device) => device.idle_causes?.warm_up_ns ?? 0);
+  const note = timed.length > 1 ? `the mean of ${timed.length} GPUs` : `${duration(idle)} idle${warmUp > idle / 10 ? `, ${duration(warmUp)} in warm-up` : ''}`;
+  return timed.length > 0 && tile(`GPU busy${scope}`, share(busy, busy + idle), note);
+}
+
+function tiles({totals, devices, steps = [], memory, watch, complete}) {
   const peak = memory.filter((pool) => pool.kind === 'device' && pool.peak_bytes).sort((a, b) => b.peak_bytes - a.peak_bytes)[0];
-  const warmUp = devices.reduce((sum, device) => sum + (device.idle_causes?.warm_up_ns ?? 0), 0);
   const scope = watch?.windows ? ', in windows' : '';
-  return el('.tiles',
-    time.idle_ns !== undefined && tile(`GPU busy${scope}`, share(time.busy_ns, time.busy_ns + time.idle_ns),
-      devices.length === 1 && warmUp > time.idle_ns / 10 ? `${duration(time.idle_ns)} idle, ${duration(warmUp)} in warm-up` : `${duration(time.idle_ns)} idle`),
+  return el('.tiles', busyTile(devices, scope),
     totals.kernels !== undefined && tile(`Kernel time${scope}`, duration(totals.kernel_time_ns), counted(totals.kernels, 'kernel')),
     watch?.launches !== undefined && tile('Launches', count(watch.launches), watch.rate?.mean_per_second && `${count(Math.round(watch.rate.mean_per_second))} a second`),
     steps.length > 0 && tile('Typical step', duration(steps[0].typical_ns), counted(steps[0].count, 'step')),
@@ -47,7 +52,7 @@ function tiles({totals, time, devices, steps = [], memory, watch, complete}) {
 }
 
 function finding(found, place, state) {
-  const stake = stakeOf(found), period = periodOfFinding(state, found);
+  const stake = stakeOf(found);
   const places = [
     found.scope && ['scope', found.scope], found.operator && ['operator', found.operator], found.module && ['module', found.module],
     found.file && ['line', `${found.file}:${found.line ?? '?'}`], found.rank !== undefined && ['rank', found.rank],
@@ -57,24 +62,24 @@ function finding(found, place, state) {
     el('', el('h3', found.message), el('p.evidence', found.evidence?.join(' ')),
       found.remedy && el('p.remedy', el('b', 'Remedy  '), prose(found.remedy)),
       el('p.places', places.filter(Boolean).map(([name, value]) => el('span.chip', el('span.note', name), String(value))),
-        period && el('a', {href: linkToPeriod(period.start, period.end - period.start)}, 'Show in the timeline'),
+        found.start_ns !== undefined && el('a', {href: linkToItem(state, found)}, 'Show in the timeline'),
         found.kernel && el('a', {href: linkTo({view: 'kernels', kernel: found.kernel})}, 'Show the kernel'))));
 }
 
 function findings({findings: all, more_findings: more = [], filter, totals}, state) {
   const items = [...all, ...more].map((found, place) => finding(found, place, state)), lesser = items.splice(all.length);
   const unsought = ['name', 'scope', 'module', 'operator', 'line', 'device'].some((name) => name in filter);
-  const none = unsought ? 'Not looked for under this filter.' : totals.kernels ? 'Nothing found that is worth fixing.' : 'None. Most need the GPU’s own times, and no kernel was timed.';
+  const none = unsought ? 'Not looked for under this filter.' : totals.kernels ? 'Nothing found that is worth fixing in the work that was timed.' : 'None. Most need the GPU’s own times, and no kernel was timed.';
   return section('Findings', all.length > 1 && 'by the time at stake',
     all.length ? el('ol.findings', items) : el('p.card.note', none),
     lesser.length > 0 && el('details.lesser', el('summary', `${count(lesser.length)} more`), el('ol.findings', lesser)));
 }
 
-function missing(report) {
+function missing(report, state) {
   const open = report.processes.filter(({complete}) => !complete).map((process) => `${processName(process)} ${
     process.damaged ? 'has a damaged tape' : process.ending === 'vanished' ? 'vanished without closing its tape' : 'has no end: it still runs, or lost its writer too'}.`);
   const untraced = report.untraced.filter(({reason}) => reason !== 'watch').map((gap) => [
-    el('a', {href: linkToPeriod(gap.start_ns, gap.duration_ns)}, `${duration(gap.duration_ns)} at ${duration(gap.start_ns)}`),
+    el('a', {href: linkToItem(state, gap)}, `${duration(gap.duration_ns)} at ${duration(gap.start_ns)}`),
     ` was not traced${PLANNED.has(gap.reason) ? ', as asked' : ''}: ${words(gap.reason)}.`]);
   const lines = [
     open, report.losses.map((loss) => `${counted(loss.count, 'record')} lost: ${words(loss.reason)}.`), untraced,
@@ -94,7 +99,7 @@ function gpuTime({devices, idle_gaps: gaps, watch}) {
   });
   const links = gaps.map((gap) => el('a', {href: linkToPeriod(gap.start_ns, gap.duration_ns)}, `${duration(gap.duration_ns)} at ${duration(gap.start_ns)}`));
   return rows.length > 0 && section('GPU time', `busy, or idle and why, from its first work to its last${watch?.windows ? ', in the windows only' : ''}`,
-    el('.card', few(rows), links.length > 0 && el('p.places', el('span.note', 'Longest idle'), links)));
+    el('.card', few(rows), links.length > 0 && el('p.places', el('span.note', devices.length > 1 ? 'Longest with all idle' : 'Longest idle'), links)));
 }
 
 function topKernels(overview) {
@@ -103,27 +108,27 @@ function topKernels(overview) {
   return overview.kernels.length > 0 && section('Kernels', `the costliest of ${count(overview.kernel_names)}`, table(columns, kernelsOf(overview).slice(0, LISTED)));
 }
 
-function steps({steps: all = []}) {
+function steps({steps: all = []}, state) {
   const figure = (title, key) => ({title, cell: (step) => duration(step[key])});
   return all.length > 0 && section('Steps', 'as the host saw them', table([
     {title: 'Step', kind: 'name', cell: (step) => `${step.name ?? step.scope ?? `graph ${step.graph}`}${all.length > 1 ? ` · ${processName(step)}` : ''}`},
     {title: 'Count', cell: (step) => count(step.count)}, figure('Typical', 'typical_ns'), figure('Mean', 'mean_ns'), figure('Min', 'min_ns'),
     {title: 'Max', cell: (step) => (step.slowest_start_ns === undefined ? duration(step.max_ns)
-      : el('a', {href: linkToPeriod(step.slowest_start_ns, step.max_ns)}, duration(step.max_ns)))},
+      : el('a', {href: linkToItem(state, step, step.slowest_start_ns, step.max_ns)}, duration(step.max_ns)))},
   ], all.slice(0, 2 * LISTED)));
 }
 
-function watched(overview) {
+function watched(overview, state) {
   const {kernels = [], windows = [], incidents = []} = overview.report.watch ?? {};
-  const when = (start, length) => el('a', {href: linkToPeriod(start, length)}, duration(start));
+  const when = (item, start, length) => el('a', {href: linkToItem(state, item, start, length)}, duration(start));
   return [
     incidents.length > 0 && section('Incidents', 'the latest', table([
       {title: 'Cause', kind: 'name', cell: (incident) => [sentence(words(incident.cause)), incident.function, incident.error].filter(Boolean).join(' · ')},
-      {title: 'In', cell: processName}, {title: 'At', cell: (incident) => when(incident.since_ns ?? incident.time_ns, 1e9)},
+      {title: 'In', cell: processName}, {title: 'At', cell: (incident) => when(incident, incident.since_ns ?? incident.time_ns, 1e9)},
     ], incidents.slice(-LISTED))),
     windows.length > 0 && section('Windows', 'only these have the GPU’s own times', table([
       {title: 'Window', kind: 'name', cell: ({number, reason}) => `${number}: ${reason}`},
-      {title: 'At', cell: (window) => when(window.start_ns, window.duration_ns)}, {title: 'For', cell: (window) => duration(window.duration_ns)},
+      {title: 'At', cell: (window) => when(window, window.start_ns, window.duration_ns)}, {title: 'For', cell: (window) => duration(window.duration_ns)},
       {title: 'Kernels', cell: (window) => count(window.kernel_count)}, {title: 'Busy', cell: (window) => share(window.busy_ns, window.span_ns)},
     ], windows.slice(-LISTED))),
     kernels.length > 0 && section('Launches', 'over the whole job', launchedTable(overview, LISTED)),
@@ -144,7 +149,7 @@ export function overviewPage(app) {
   return [
     heading(overview, state),
     isTrouble(last) && el('p.card.trouble', el('b', `${sentence(words(last.verdict))}  `), `${last.headline} `, el('a', {href: linkTo({view: 'postmortem'})}, 'Post-mortem')),
-    tiles(report), findings(report, state), missing(report), gpuTime(report), topKernels(overview), steps(report), watched(overview),
+    tiles(report), findings(report, state), missing(report, state), gpuTime(report), topKernels(overview), steps(report, state), watched(overview, state),
     !source.live && aboutFile(app, overview, state),
     el('details', el('summary', 'The whole report, as text'), el('pre.card', overview.report_page)),
   ];

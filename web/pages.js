@@ -2,6 +2,7 @@
 import {el, fill, notice, prose, section} from './dom.js';
 import {bytes, count, duration, processName, sentence, words} from './format.js';
 import {linkToPeriod} from './link.js';
+import {isTrouble} from './periods.js';
 import {table} from './table.js';
 import {Timeline} from './timeline.js';
 
@@ -21,7 +22,7 @@ class Annotated extends Timeline {
 
 function memoryTable({memory, framework_memory: framework = []}) {
   const pools = [
-    ...memory.filter((pool) => pool.peak_bytes).map((pool) => ({...pool, name: pool.device === undefined ? `${sentence(pool.kind)} memory` : `GPU ${pool.device}, from the driver`})),
+    ...memory.filter((pool) => pool.peak_bytes).map((pool) => ({...pool, name: pool.device === undefined ? `${sentence(pool.kind)} memory` : `GPU ${pool.device}, allocated`})),
     ...framework.flatMap((pool) => ['allocated', 'reserved'].map((part) =>
       ({name: `GPU ${pool.device}, ${part} by ${pool.framework} in ${processName(pool).toLowerCase()}`, peak_bytes: pool[`peak_${part}_bytes`]}))),
   ];
@@ -80,8 +81,6 @@ const isOfRanks = ({type, level}) =>
   ['stream', 'collectives', 'coarse_work', 'summaries'].includes(type) || (type === 'scopes' && level === 0);
 
 export const ranksPage = (app) => new Annotated(app, {shows: isOfRanks, summed: false}, ranksTable);
-
-export const isTrouble = (last) => last !== undefined && !['exited', 'running', 'unknown'].includes(last.verdict);
 
 const END_NS = 5e9;
 

@@ -21,9 +21,11 @@ export class Painter extends Surface {
     this.begin(width, height, theme);
     const rows = scene.rows.filter((row) => this.y(row) < height && this.y(row) + row.height > RULER), ticks = this.ticks();
     for (const time of ticks.times) this.box(theme.grid, Math.round(this.x(time)), RULER, 1, height);
-    this.shadePeriods();
+    const shades = scene.periods.flatMap((period) => this.shadeOf(period));
+    for (const shade of shades) this.paintShade(shade);
     for (const layer of scene.layers) this.clipped(layer.from, layer.to, () => this.paintLayer(layer, rows));
     this.bitmap.drawOn(this.pen);
+    for (const shade of shades) this.labelShade(shade);
     this.clipped(scene.from, scene.to, () => this.paintOverlays());
     for (const row of rows) if (row.finding) this.clipped(scene.from, scene.to, () => this.paintFinding(row));
     this.box(theme.line, GUTTER - 1, 0, 1, height);
@@ -103,18 +105,25 @@ export class Painter extends Surface {
     else this.write(theme.text, message, left - 8, middle, before - 16, 'right');
   }
 
-  // Untraced time is no idle time, so it must not look empty.
-  shadePeriods() {
-    const {scene, theme} = this;
-    for (const period of scene.periods) {
-      const left = Math.max(this.x(period.start), GUTTER), right = Math.min(this.x(period.end), scene.width);
-      const rows = right < left ? [] : scene.rows.filter((row) => row.process === period.process && period.covers(row));
-      if (!rows.length) continue;
-      const top = this.y(rows[0]) - 4, bottom = this.y(rows.at(-1)) + rows.at(-1).height + 4, color = theme[period.color];
-      const instant = period.start === period.end;
-      this.box(color, left, top, Math.max(right - left, 2), bottom - top, instant ? 0.9 : 0.13);
-      this.write(color, period.label, left + 6, Math.min(top + 18, (top + bottom) / 2), instant ? 200 : right - left - 12);
-    }
+  // Untraced time is no idle time, so it must not look empty. Nor must a stall.
+  shadeOf({start, end, process, covers, color, label}) {
+    const {scene, theme} = this, left = Math.max(this.x(start), GUTTER), right = Math.min(this.x(end), scene.width);
+    const rows = right < left ? [] : scene.rows.filter((row) => row.process === process && covers(row));
+    if (!rows.length) return [];
+    const top = this.y(rows[0]), bottom = this.y(rows.at(-1)) + rows.at(-1).height;
+    return {left, width: right - left, top, bottom, label, color: theme[color], instant: start === end};
+  }
+
+  paintShade({left, width, top, bottom, color, instant}) {
+    this.box(color, left, top - 4, Math.max(width, 2), bottom - top + 8, instant ? 0.9 : 0.13);
+  }
+
+  // On a plate, since a scope often lies there.
+  labelShade({left, width, top, bottom, label, color, instant}) {
+    const room = instant ? 200 : width - 16, middle = Math.min(top + 10, (top + bottom) / 2), {text, taken} = this.fit(label, room);
+    if (!taken) return;
+    this.box(this.theme.panel, left + 4, middle - 7, taken + 8, 15, 0.9);
+    this.write(color, text, left + 8, middle, room);
   }
 
   paintLayer({picture, from, to}, rows) {

@@ -1,14 +1,20 @@
-// What the report knows of a process's time, to be shaded behind its rows.
+// What the report and the post-mortem say of a process's time, for the timeline to show.
 import {sentence, words} from './format.js';
+import {linkToPeriod} from './link.js';
 import {isSeries} from './pieces.js';
 
 const onGpu = (row) => row.track?.type === 'stream';
 const ofEvents = (row) => row.track && !isSeries(row.track);
+// Ranks in containers of their own often have one pid.
+const isOf = (item, {pid, rank}) => item.pid === pid && (item.rank ?? rank) === rank;
+const shiftOf = (state, item) => state.processes.find((process) => isOf(item, process))?.shift ?? 0;
+
+export const isTrouble = (last) => last !== undefined && !['exited', 'running', 'unknown'].includes(last.verdict);
 
 export function periodsOf(state, report) {
   const periods = [];
-  const add = ({pid}, start, end, label, color, covers) => state.processes.forEach((process, place) => {
-    if (process.pid === pid) periods.push({process: place, start: start + process.shift, end: end + process.shift, label, color, covers});
+  const add = (item, start, end, label, color, covers) => state.processes.forEach((process, place) => {
+    if (isOf(item, process)) periods.push({process: place, start: start + process.shift, end: end + process.shift, label, color, covers});
   });
   for (const gap of report.untraced ?? []) {
     const planned = gap.reason === 'watch' || gap.reason === 'api';
@@ -20,14 +26,17 @@ export function periodsOf(state, report) {
     const end = stall ? incident.ended_ns ?? state.to : start;
     add(incident, start, end, sentence(words(incident.cause)), incident.cause === 'snapshot' ? 'muted' : 'bad', (row) => row.track);
   }
+  // A watched call is a row only once it returns.
+  for (const call of report.watch ? report.unfinished_calls : []) {
+    add(call, call.start_ns, state.to, `${call.name} (never returned)`, 'bad', ({track}) => track?.type === 'calls' && track.thread === call.thread);
+  }
   return periods;
 }
 
-// On the reference host's clock, as the timeline is.
-export function periodOfFinding(state, {pid, rank, start_ns: start, duration_ns: length = 0}) {
-  const shift = state.processes.find((process) => process.pid === pid && process.rank === rank)?.shift ?? 0;
-  return start === undefined ? undefined : {start: start + shift, end: start + shift + length};
-}
+// The report's times are on the clock of the process that `item` names, and the timeline's on the reference host's.
+export const linkToItem = (state, item, start = item.start_ns, length = item.duration_ns ?? 0) => linkToPeriod(start + shiftOf(state, item), length);
 
-export const placedFindings = (state, {findings}) =>
-  findings.map((finding) => ({...finding, ...periodOfFinding(state, finding)})).filter(({start}) => start !== undefined);
+export const placedFindings = (state, {findings}) => findings.filter((finding) => finding.start_ns !== undefined).map((finding) => {
+  const start = finding.start_ns + shiftOf(state, finding);
+  return {...finding, start, end: start + (finding.duration_ns ?? 0)};
+});

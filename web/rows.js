@@ -38,7 +38,7 @@ function compare(a, b) {
 }
 
 function headingOf(process) {
-  if (!process) return {heading: 'Memory', detail: 'held from the driver, by all processes together'};
+  if (!process) return {heading: 'Memory', detail: 'allocated by all processes together'};
   const pid = process.rank !== undefined && process.pid !== undefined && `process ${process.pid}`;
   return {heading: processName(process), detail: [pid, process.host].filter(Boolean).join(' on ')};
 }

@@ -33,17 +33,22 @@ export class Surface {
     this.pen.globalAlpha = 1;
   }
 
-  // Cuts the text to the room, and returns the width that it took.
-  write(color, text, x, y, room, align = 'left') {
-    const {pen} = this;
-    let shown = text, width = pen.measureText(text).width;
-    for (let length = text.length; width > room; width = pen.measureText(shown).width) {
-      length = Math.min(length - 1, Math.floor((length * room) / width));
-      if (length < 2) return 0;
-      shown = `${text.slice(0, length)}…`;
+  // The text, cut to the room, and the width that it takes.
+  fit(whole, room) {
+    let text = whole, taken = this.pen.measureText(text).width;
+    for (let length = whole.length; taken > room; taken = this.pen.measureText(text).width) {
+      length = Math.min(length - 1, Math.floor((length * room) / taken));
+      if (length < 2) return {text: '', taken: 0};
+      text = `${whole.slice(0, length)}…`;
     }
-    pen.fillStyle = color;
-    pen.fillText(shown, align === 'left' ? x : x - width, y + 0.5);
-    return width;
+    return {text, taken};
+  }
+
+  // Returns the width that it took.
+  write(color, whole, x, y, room, align = 'left') {
+    const {text, taken} = this.fit(whole, room);
+    this.pen.fillStyle = color;
+    this.pen.fillText(text, align === 'left' ? x : x - taken, y + 0.5);
+    return taken;
   }
 }

@@ -6,7 +6,7 @@ import {duration} from './format.js';
 import {searchText} from './link.js';
 import {Minimap} from './minimap.js';
 import {Painter, RULER} from './paint.js';
-import {periodsOf, placedFindings} from './periods.js';
+import {isTrouble, periodsOf, placedFindings} from './periods.js';
 import {Pictures} from './pictures.js';
 import {isSeries} from './pieces.js';
 import {Pointer} from './pointer.js';
@@ -53,9 +53,9 @@ export class Timeline {
     return {from: from + Math.min(0, ...shifts), to: to + Math.max(0, ...shifts)};
   }
 
-  // The GPU's work after warm-up: a program's start is mostly waiting for its libraries.
+  // The GPU's work after warm-up: a program's start is mostly waiting for its libraries. If it ended badly, the end too.
   get home() {
-    const {state, overview} = this.app, {limits} = this, to = state.work_to;
+    const {state, overview} = this.app, {limits} = this, to = state.work_to && isTrouble(overview?.last) ? limits.to : state.work_to;
     const warm = (overview?.report.processes ?? []).map(({warm_up: warmUp}) => (warmUp ? warmUp.start_ns + warmUp.duration_ns : 0));
     const steady = Math.min(...warm), from = steady > state.work_from && steady < to ? steady : state.work_from, room = (to - from) * 0.02;
     const inside = to > limits.from && from < limits.to;

@@ -80,8 +80,9 @@ static bool add_untraced(struct wt_pass *pass, const struct wt_source *source) {
                                                   (strcmp(reason, WT_REASON_API) == 0 && !source->began_untraced));
         /* Nor while a program that has stopped its recording waits for the tape to close. */
         if (stretch.traced || start_ns >= end_ns || before_use || strcmp(reason, WT_REASON_STOP) == 0) continue;
-        if (!WT_PUSH(&pass->report->untraced, (struct wt_report_untraced){source->pid, start_ns, end_ns - start_ns,
-                                                                          reason, untraced_kind(reason)}))
+        if (!WT_PUSH(&pass->report->untraced,
+                     (struct wt_report_untraced){source->pid, source->rank, start_ns, end_ns - start_ns, reason,
+                                                 untraced_kind(reason)}))
             return false;
     }
     return true;

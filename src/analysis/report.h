@@ -96,7 +96,7 @@ enum wt_untraced {
 };
 
 struct wt_report_untraced {
-    uint64_t pid, start_ns, duration_ns;
+    uint64_t pid, rank, start_ns, duration_ns;
     const char *reason;
     enum wt_untraced kind;
 };

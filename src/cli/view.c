@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -201,6 +202,20 @@ int wt_command_view(int argc, char **argv) {
     return view_recording(&options);
 }
 
+/* A slip of the hand must not cost a trace. */
+static struct wt_error *check_replaceable(const char *path) {
+    static const char page[] = "<!doctype html";
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size) return NULL;
+    char start[sizeof page] = "";
+    FILE *file = fopen(path, "re");
+    const bool is_page = file && fgets(start, sizeof start, file) && strcasecmp(start, page) == 0;
+    if (file) fclose(file);
+    return is_page
+               ? NULL
+               : wt_error_new(WT_ERROR_STATE, "%s exists, and is no web page; name another file, or remove it", path);
+}
+
 static struct wt_error *write_file(struct wt_view *view, const char *path) {
     FILE *out = fopen(path, "we");
     if (!out) return wt_error_system("%s cannot be written", path);
@@ -212,7 +227,8 @@ static struct wt_error *write_file(struct wt_view *view, const char *path) {
 
 struct wt_error *wt_report_html(struct wt_tape *tape, const struct wt_report_options *options) {
     struct wt_view *view = NULL;
-    struct wt_error *error = wt_view_open(tape, &options->filter, options->path, WT_VIEW_LIMITS, &view);
+    struct wt_error *error = options->output ? check_replaceable(options->output) : NULL;
+    if (!error) error = wt_view_open(tape, &options->filter, options->path, WT_VIEW_LIMITS, &view);
     if (!error) error = wt_view_build_report(view);
     if (!error) error = warn_of_damage(tape);
     if (!error) error = wt_view_build_index(view);

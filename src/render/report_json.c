@@ -92,6 +92,7 @@ static void put_note(struct wt_json *json, const struct wt_report *report WT_UNU
 static void put_untraced(struct wt_json *json, const struct wt_report *report WT_UNUSED, const void *item) {
     const struct wt_report_untraced *period = item;
     wt_json_integer(json, "pid", period->pid);
+    wt_json_integer(json, "rank", period->rank);
     wt_json_integer(json, "start_ns", period->start_ns);
     wt_json_integer(json, "duration_ns", period->duration_ns);
     wt_json_text(json, "reason", period->reason);

@@ -257,3 +257,32 @@ char *wt_short_name_unlike(const char *name, const char *rival, size_t width) {
     free(other);
     return result;
 }
+
+static size_t common_length(const char *a, const char *b) {
+    size_t length = 0;
+    while (a[length] && a[length] == b[length]) length++;
+    return length;
+}
+
+/* Of the other names that shorten as this one does, the one that is most like it. */
+static const char *rival_of(const char *const *names, char *const *shortened, size_t count, size_t own) {
+    const char *name = names[own], *rival = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(shortened[i], shortened[own]) != 0 || strcmp(names[i], name) == 0) continue;
+        if (!rival || common_length(names[i], name) > common_length(rival, name)) rival = names[i];
+    }
+    return rival;
+}
+
+bool wt_short_names_tell_apart(const char *const *names, char **shortened, size_t count, size_t width) {
+    const char **rivals = calloc(count + 1, sizeof *rivals);
+    bool done = rivals;
+    for (size_t i = 0; done && i < count; i++) rivals[i] = rival_of(names, shortened, count, i);
+    for (size_t i = 0; done && i < count; i++) {
+        if (!rivals[i]) continue;
+        free(shortened[i]);
+        done = (shortened[i] = wt_short_name_unlike(names[i], rivals[i], width));
+    }
+    free(rivals);
+    return done;
+}

@@ -72,39 +72,15 @@ static void fit(const struct wt_sheet *sheet, struct table *table) {
     }
 }
 
-static size_t common_length(const char *a, const char *b) {
-    size_t length = 0;
-    while (a[length] && a[length] == b[length]) length++;
-    return length;
-}
-
-/* Of the other names that shorten as this row's does, the one that is most like it. */
-static const char *rival_of(const struct wt_sheet *sheet, const struct table *table, char *const *shortened,
-                            size_t count, size_t row) {
-    const char *name = cell_at(sheet, table, row, table->count - 1)->text, *rival = NULL;
-    for (size_t i = 0; i < count; i++) {
-        const char *other = cell_at(sheet, table, i, table->count - 1)->text;
-        if (strcmp(shortened[i], shortened[row]) != 0 || strcmp(other, name) == 0) continue;
-        if (!rival || common_length(other, name) > common_length(rival, name)) rival = other;
-    }
-    return rival;
-}
-
 /* Fills `names` with the last column, shortened. False when out of memory. */
 static bool shorten_symbols(const struct wt_sheet *sheet, const struct table *table, char **names) {
     const size_t last = table->count - 1, width = table->widths[last];
     const size_t rows = table->rows, compared = rows < MAX_RIVALS ? rows : MAX_RIVALS;
-    const char *rivals[MAX_RIVALS] = {0};
+    const char *whole[MAX_RIVALS];
     for (size_t row = 0; row < rows; row++)
         if (!(names[row] = wt_short_name(cell_at(sheet, table, row, last)->text, width))) return false;
-    for (size_t row = 0; row < compared; row++) rivals[row] = rival_of(sheet, table, names, compared, row);
-    for (size_t row = 0; row < compared; row++) {
-        if (!rivals[row]) continue;
-        free(names[row]);
-        if (!(names[row] = wt_short_name_unlike(cell_at(sheet, table, row, last)->text, rivals[row], width)))
-            return false;
-    }
-    return true;
+    for (size_t row = 0; row < compared; row++) whole[row] = cell_at(sheet, table, row, last)->text;
+    return wt_short_names_tell_apart(whole, names, compared, width);
 }
 
 static void replace_symbols(struct wt_sheet *sheet, const struct table *table) {

@@ -71,13 +71,14 @@ static void label_node(struct wt_view *view, enum wt_flame_tree tree, uint64_t i
     free(brief);
 }
 
-static void put_node(struct wt_json *json, uint64_t parent, const char *label, struct total total, bool leaf) {
+/* Only a leaf has `work`, the number of its whole name: the labels of two kernels may be alike. */
+static void put_node(struct wt_json *json, uint64_t parent, const char *label, struct total total, uint64_t work) {
     wt_json_open(json, NULL, '{');
     wt_json_integer(json, "parent", parent);
     wt_json_text(json, "name", label);
     wt_json_integer(json, "ns", total.ns);
     wt_json_integer(json, "calls", total.calls);
-    if (leaf) wt_json_boolean(json, "leaf", true);
+    wt_json_integer(json, "work", work);
     wt_json_close(json, '}');
 }
 
@@ -87,7 +88,7 @@ static uint64_t least_shown(const struct wt_flame *flame, const struct total *to
         size_t nodes = 0;
         for (size_t i = 0; i < count; i++) nodes += totals[i].ns >= least_ns;
         for (size_t i = 0; i < flame->leaves.count; i++) nodes += flame->leaves.items[i].total_ns >= least_ns;
-        if (nodes <= MAX_NODES) return least_ns;
+        if (nodes <= MAX_NODES || least_ns > INT64_MAX) return least_ns;
     }
 }
 
@@ -96,19 +97,19 @@ static void put_nodes(struct wt_view *view, struct wt_json *json, enum wt_flame_
                       size_t count) {
     const struct wt_flame *flame = &view->flames[tree];
     const uint64_t least_ns = least_shown(flame, totals, count);
-    put_node(json, WT_ABSENT, "all GPU work", totals[0], false);
+    put_node(json, WT_ABSENT, "all GPU work", totals[0], WT_ABSENT);
     for (uint64_t id = 1, place = 1; id < count; id++) {
         if (totals[id].ns < least_ns) continue;
         char label[WT_LINK_LABEL_BYTES];
         label_node(view, tree, id, label);
         totals[id].place = place++;
-        put_node(json, totals[parent_of(view, tree, id)].place, label, totals[id], false);
+        put_node(json, totals[parent_of(view, tree, id)].place, label, totals[id], WT_ABSENT);
     }
     for (size_t i = 0; i < flame->leaves.count; i++) {
         const struct wt_flame_leaf *leaf = &flame->leaves.items[i];
         if (leaf->total_ns >= least_ns && leaf->name != NO_NAME)
             put_node(json, totals[leaf->node].place, wt_view_name(view, leaf->name).brief,
-                     (struct total){leaf->calls, leaf->total_ns, 0}, true);
+                     (struct total){leaf->calls, leaf->total_ns, 0}, leaf->name);
     }
 }
 

@@ -146,7 +146,7 @@ uint32_t wt_view_unified_name(const struct wt_view *view, uint64_t event);
 size_t wt_view_name_count(const struct wt_view *view);
 /* Demangled, clean, and of bounded length. */
 struct wt_view_name wt_view_name(struct wt_view *view, uint32_t name);
-enum { WT_LINK_LABEL_BYTES = 1024 };
+enum { WT_BRIEF_COLUMNS = 72, WT_LINK_LABEL_BYTES = 1024 };
 /* Says what a scope or a frame is called, and returns the one outside it. */
 uint64_t wt_view_link(struct wt_view *view, enum wt_kind kind, uint64_t id, char label[WT_LINK_LABEL_BYTES]);
 /* For the caller to free. It needs no lock. */

@@ -7,7 +7,7 @@
 #include "render/words.h"
 #include "view/internal.h"
 
-enum { WHOLE_COLUMNS = 600, BRIEF_COLUMNS = 72 };
+enum { WHOLE_COLUMNS = 600 };
 
 /* Our own words, in the order of their numbers. */
 enum { MEMSET, GRAPH, FIRST_COPY, FIRST_UNIFIED = FIRST_COPY + WT_DIRECTION_PEER + 1 };
@@ -51,10 +51,10 @@ char *wt_view_brief_name(const char *readable) {
     /* A range's name may have brackets too, and they are then no parameters. */
     if (!strstr(readable, "::") && strncmp(readable, "void ", strlen("void ")) != 0 && !strstr(readable, "*,") &&
         !strstr(readable, "*)"))
-        return fitted(readable, BRIEF_COLUMNS);
+        return fitted(readable, WT_BRIEF_COLUMNS);
     char *clean = wt_text_clean(readable);
     const bool function = clean && strchr(clean, '(');
-    char *brief = function ? wt_short_name(clean, BRIEF_COLUMNS) : fitted(readable, BRIEF_COLUMNS);
+    char *brief = function ? wt_short_name(clean, WT_BRIEF_COLUMNS) : fitted(readable, WT_BRIEF_COLUMNS);
     free(clean);
     return brief;
 }

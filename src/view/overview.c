@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "render/postmortem.h"
 #include "render/report_json.h"
+#include "render/short_name.h"
+#include "render/text.h"
 #include "view/internal.h"
 
 enum { MAX_KERNELS = 2000, MAX_SHAPES = 8, MAX_ROWS = 500, MAX_WINDOW_KERNELS = 10 };
@@ -108,35 +110,47 @@ static bool shorten(const struct wt_report *report, struct wt_report *cut) {
     return true;
 }
 
-static bool put_brief(struct wt_json *json, const char *key, const char *name) {
-    char *brief = wt_view_brief_name(name);
-    wt_json_text(json, key, brief);
-    free(brief);
-    return brief;
+/* Of at most MAX_KERNELS names, with those that shorten alike told apart. */
+static bool put_briefs(struct wt_json *json, const char *key, const char *const *names, size_t count) {
+    char *clean[MAX_KERNELS], *briefs[MAX_KERNELS];
+    bool done = true;
+    for (size_t i = 0; i < count; i++) {
+        clean[i] = wt_text_clean(names[i]);
+        briefs[i] = wt_view_brief_name(names[i]);
+        done = done && clean[i] && briefs[i];
+    }
+    done = done && wt_short_names_tell_apart((const char *const *)clean, briefs, count, WT_BRIEF_COLUMNS);
+    wt_json_open(json, key, '[');
+    for (size_t i = 0; i < count; i++) {
+        if (done) wt_json_text(json, NULL, briefs[i]);
+        free(clean[i]);
+        free(briefs[i]);
+    }
+    wt_json_close(json, ']');
+    return done;
+}
+
+static void put_histogram(struct wt_json *json, const struct wt_report_durations *durations) {
+    const struct wt_histogram_axis axis = wt_histogram_axis(durations->min_ns, durations->max_ns);
+    wt_json_open(json, NULL, '{');
+    wt_json_exact_real(json, "axis_least", axis.least);
+    wt_json_exact_real(json, "axis_range", axis.range);
+    wt_json_open(json, "bins", '[');
+    for (size_t bin = 0; bin < WT_DURATION_BINS; bin++) wt_json_integer(json, NULL, durations->bins[bin]);
+    wt_json_close(json, ']');
+    wt_json_close(json, '}');
 }
 
 /* In the order of the report's own lists. */
 static bool put_kernel_extras(struct wt_json *json, const struct wt_report *cut) {
-    bool done = true;
-    wt_json_open(json, "kernels", '[');
-    for (size_t i = 0; i < cut->kernels.count; i++) {
-        wt_json_open(json, NULL, '{');
-        done &= put_brief(json, "brief", cut->kernels.items[i].name);
-        const struct wt_report_durations *durations = &cut->kernels.items[i].durations;
-        const struct wt_histogram_axis axis = wt_histogram_axis(durations->min_ns, durations->max_ns);
-        wt_json_exact_real(json, "axis_least", axis.least);
-        wt_json_exact_real(json, "axis_range", axis.range);
-        wt_json_open(json, "bins", '[');
-        for (size_t bin = 0; bin < WT_DURATION_BINS; bin++) wt_json_integer(json, NULL, durations->bins[bin]);
-        wt_json_close(json, ']');
-        wt_json_close(json, '}');
-    }
+    const char *names[MAX_KERNELS];
+    wt_json_open(json, "histograms", '[');
+    for (size_t i = 0; i < cut->kernels.count; i++) put_histogram(json, &cut->kernels.items[i].durations);
     wt_json_close(json, ']');
-    wt_json_open(json, "launched", '[');
-    for (size_t i = 0; i < cut->watch.launched.count; i++)
-        done &= put_brief(json, NULL, cut->watch.launched.items[i].name);
-    wt_json_close(json, ']');
-    return done;
+    for (size_t i = 0; i < cut->kernels.count; i++) names[i] = cut->kernels.items[i].name;
+    if (!put_briefs(json, "kernels", names, cut->kernels.count)) return false;
+    for (size_t i = 0; i < cut->watch.launched.count; i++) names[i] = cut->watch.launched.items[i].name;
+    return put_briefs(json, "launched", names, cut->watch.launched.count);
 }
 
 static struct wt_error *put_report(const struct wt_view *view, struct wt_json *json, const struct wt_report *report) {
