@@ -73,6 +73,8 @@ struct wt_view {
     int64_t from_ns, to_ns;
     uint8_t *depths; /* by scope */
 
+    _Atomic uint64_t pictured_ns; /* when a picture was last asked for, on the monotonic clock; it needs no lock */
+
     pthread_mutex_t lock;
     bool failed; /* memory ran out where that could not be returned */
     struct wt_pass pass;

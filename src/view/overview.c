@@ -13,6 +13,9 @@
 enum { MAX_KERNELS = 2000, MAX_SHAPES = 8, MAX_ROWS = 500, MAX_WINDOW_KERNELS = 10 };
 enum { PAGE_COLUMNS = 120, PAGE_ROWS = 10, LAUNCHES = 8, DETAILED_PROCESSES = 16 };
 
+/* Enough to send a picture and paint it. */
+#define PICTURE_NS (100 * WT_MS)
+
 /* ---- Other JSON inside ours ---- */
 
 static bool has_suffix(const char *key, size_t length, const char *suffix) {
@@ -208,8 +211,16 @@ static struct wt_error *put_postmortem(const struct wt_view *view, struct wt_jso
 
 /* ---- Both ---- */
 
+/* The report waits while someone moves through the timeline, to leave the browser a core. A lower priority does not do
+ * that, where the kernel shares time between sessions first. */
+static void give_way(const struct wt_view *view) {
+    for (uint64_t asked_ns; (asked_ns = view->pictured_ns) && wt_monotonic_ns() < asked_ns + PICTURE_NS;)
+        wt_sleep_ns(PICTURE_NS / 10);
+}
+
 static void note_progress(void *context, double share) {
     struct wt_view *view = context;
+    give_way(view);
     if (pthread_mutex_trylock(&view->lock) != 0) return;
     view->reported_share = share;
     pthread_mutex_unlock(&view->lock);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "view/internal.h"
 
 enum {
@@ -272,6 +273,7 @@ struct wt_error *wt_view_put_picture(struct wt_view *view, const struct wt_quest
     if (!error) error = wt_question_number(question, "last", 0, INT32_MAX, &request.last_process);
     if (!error) error = wt_question_number(question, "patient", 0, 1, &patient);
     if (error) return error;
+    view->pictured_ns = wt_monotonic_ns();
     if (patient) request.decoded_rows *= PATIENT_FACTOR;
     request.cells = affordable_cells(&(struct drawing){.view = view, .request = &request});
     enum wt_sharpness sharpness;
