@@ -211,11 +211,11 @@ static struct wt_error *put_postmortem(const struct wt_view *view, struct wt_jso
 
 /* ---- Both ---- */
 
-/* The report waits while someone moves through the timeline, to leave the browser a core. A lower priority does not do
+/* The report crawls while someone moves through the timeline, to leave the browser a core. A lower priority does not do
  * that, where the kernel shares time between sessions first. */
 static void give_way(const struct wt_view *view) {
-    for (uint64_t asked_ns; (asked_ns = view->pictured_ns) && wt_monotonic_ns() < asked_ns + PICTURE_NS;)
-        wt_sleep_ns(PICTURE_NS / 10);
+    const uint64_t asked_ns = view->pictured_ns;
+    if (asked_ns && wt_monotonic_ns() < asked_ns + PICTURE_NS) wt_sleep_ns(PICTURE_NS / 2);
 }
 
 static void note_progress(void *context, double share) {
