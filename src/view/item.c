@@ -8,7 +8,8 @@
 enum { MAX_LINKS = 64, MAX_CHAIN = 64, LINK_BUDGETS = 2 };
 
 struct item {
-    struct wt_piece piece; /* its count is 0 if there is none */
+    bool found;
+    struct wt_piece piece;
     enum wt_kind kind;
     size_t stream;
     uint64_t row[WT_MAX_WIDTH];
@@ -16,7 +17,7 @@ struct item {
 
 static void hold(const struct wt_view *view, const struct wt_batch *batch, size_t index, struct item *item) {
     const size_t width = wt_schema_of(batch->kind)->width;
-    *item = (struct item){view->scratch.items[index], batch->kind, batch->stream, {0}};
+    *item = (struct item){true, view->scratch.items[index], batch->kind, batch->stream, {0}};
     memcpy(item->row, (const uint64_t *)batch->rows + index * width, width * sizeof *item->row);
 }
 
@@ -217,7 +218,7 @@ struct wt_error *wt_view_put_item(struct wt_view *view, const struct wt_question
     }
     struct wt_json *json = &(struct wt_json){.out = out};
     wt_json_open(json, NULL, '{');
-    if (item.piece.count && !put_item(view, json, &item)) return wt_error_no_memory();
+    if (item.found && !put_item(view, json, &item)) return wt_error_no_memory();
     wt_json_close(json, '}');
     return NULL;
 }
