@@ -1,6 +1,6 @@
 // Arranges tracks into the timeline's rows.
 import {processName, sentence, stakeOf, words} from './format.js';
-import {isSeries} from './source.js';
+import {isSeries} from './pieces.js';
 
 const thread = (track) => (track.name ? `${track.name} · ${track.thread}` : `Thread ${track.thread ?? ''}`);
 const gpu = (track) => `GPU ${track.device ?? '?'}`;
@@ -38,7 +38,7 @@ function compare(a, b) {
 }
 
 function headingOf(process) {
-  if (!process) return {heading: 'Memory', detail: 'held from the driver, by all processes together'};
+  if (!process) return {heading: 'Memory', detail: 'allocated by all processes together'};
   const pid = process.rank !== undefined && process.pid !== undefined && `process ${process.pid}`;
   return {heading: processName(process), detail: [pid, process.host].filter(Boolean).join(' on ')};
 }

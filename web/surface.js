@@ -1,4 +1,5 @@
-// A canvas that is sharp at any pixel ratio, with boxes and text.
+// A canvas that is sharp at any pixel ratio, with boxes, text and a bitmap of columns.
+import {Bitmap} from './bitmap.js';
 
 // The width of the labels at the left.
 export const GUTTER = 208;
@@ -7,6 +8,7 @@ export class Surface {
   constructor(canvas) {
     this.canvas = canvas;
     this.pen = canvas.getContext('2d');
+    this.bitmap = new Bitmap();
   }
 
   begin(width, height, theme) {
@@ -15,6 +17,7 @@ export class Surface {
     if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
     pen.setTransform(ratio, 0, 0, ratio, 0, 0);
     pen.textBaseline = 'middle';
+    this.bitmap.begin(width, height);
     this.font(11);
     this.box(theme.panel, 0, 0, width, height);
   }
@@ -30,29 +33,22 @@ export class Surface {
     this.pen.globalAlpha = 1;
   }
 
-  // A box for each column from `left` to `right`, as `boxAt` gives it: [color, top, height, alpha] or nothing. Equal
-  // neighbours are drawn as one, and on whole pixels, which is many times faster than a path without a GPU.
-  columns(left, right, boxAt) {
-    let start = left, run;
-    for (let x = left; x <= right; x++) {
-      const box = (x < right && boxAt(x)) || undefined;
-      if (box && run?.every((value, i) => value === box[i])) continue;
-      if (run) this.box(run[0], start, run[1], x - start, run[2], run[3]);
-      [start, run] = [x, box];
+  // The text, cut to the room, and the width that it takes.
+  fit(whole, room) {
+    let text = whole, taken = this.pen.measureText(text).width;
+    for (let length = whole.length; taken > room; taken = this.pen.measureText(text).width) {
+      length = Math.min(length - 1, Math.floor((length * room) / taken));
+      if (length < 2) return {text: '', taken: 0};
+      text = `${whole.slice(0, length)}…`;
     }
+    return {text, taken};
   }
 
-  // Cuts the text to the room, and returns the width that it took.
-  write(color, text, x, y, room, align = 'left') {
-    const {pen} = this;
-    let shown = text, width = pen.measureText(text).width;
-    for (let length = text.length; width > room; width = pen.measureText(shown).width) {
-      length = Math.min(length - 1, Math.floor((length * room) / width));
-      if (length < 2) return 0;
-      shown = `${text.slice(0, length)}…`;
-    }
-    pen.fillStyle = color;
-    pen.fillText(shown, align === 'left' ? x : x - width, y + 0.5);
-    return width;
+  // Returns the width that it took.
+  write(color, whole, x, y, room, align = 'left') {
+    const {text, taken} = this.fit(whole, room);
+    this.pen.fillStyle = color;
+    this.pen.fillText(text, align === 'left' ? x : x - taken, y + 0.5);
+    return taken;
   }
 }

@@ -73,6 +73,8 @@ struct wt_view {
     int64_t from_ns, to_ns;
     uint8_t *depths; /* by scope */
 
+    _Atomic uint64_t pictured_ns; /* when a picture was last asked for, on the monotonic clock; it needs no lock */
+
     pthread_mutex_t lock;
     bool failed; /* memory ran out where that could not be returned */
     struct wt_pass pass;
@@ -80,8 +82,7 @@ struct wt_view {
     WT_ARRAY(struct wt_view_chunk) chunks; /* by their earliest rows */
     WT_ARRAY(struct wt_track) tracks;
     struct wt_map track_numbers;
-    struct wt_track latest_track;
-    uint16_t latest_number;
+    uint16_t recent_tracks[16];
     bool too_many_tracks;
     struct wt_pieces levels; /* memory and CPU */
     struct wt_families families;
@@ -103,6 +104,12 @@ struct wt_view {
 static inline int64_t wt_view_offset(const struct wt_view *view, uint64_t time_ns) {
     return time_ns >= view->origin_ns ? (int64_t)wt_min(time_ns - view->origin_ns, WT_VIEW_HORIZON_NS)
                                       : -(int64_t)wt_min(view->origin_ns - time_ns, WT_VIEW_HORIZON_NS);
+}
+
+/* From a track's clock to the reference host's. */
+static inline int64_t wt_view_shift(const struct wt_view *view, uint16_t number) {
+    const struct wt_track *track = &view->tracks.items[number];
+    return track->type == WT_TRACK_MEMORY ? 0 : view->processes[track->stream].shift_ns;
 }
 
 static inline bool wt_view_chunk_meets(const struct wt_view *view, const struct wt_view_chunk *chunk, int64_t from_ns,
@@ -141,7 +148,7 @@ uint32_t wt_view_unified_name(const struct wt_view *view, uint64_t event);
 size_t wt_view_name_count(const struct wt_view *view);
 /* Demangled, clean, and of bounded length. */
 struct wt_view_name wt_view_name(struct wt_view *view, uint32_t name);
-enum { WT_LINK_LABEL_BYTES = 1024 };
+enum { WT_BRIEF_COLUMNS = 72, WT_LINK_LABEL_BYTES = 1024 };
 /* Says what a scope or a frame is called, and returns the one outside it. */
 uint64_t wt_view_link(struct wt_view *view, enum wt_kind kind, uint64_t id, char label[WT_LINK_LABEL_BYTES]);
 /* For the caller to free. It needs no lock. */

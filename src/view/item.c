@@ -8,7 +8,8 @@
 enum { MAX_LINKS = 64, MAX_CHAIN = 64, LINK_BUDGETS = 2 };
 
 struct item {
-    struct wt_piece piece; /* its count is 0 if there is none */
+    bool found;
+    struct wt_piece piece;
     enum wt_kind kind;
     size_t stream;
     uint64_t row[WT_MAX_WIDTH];
@@ -16,13 +17,13 @@ struct item {
 
 static void hold(const struct wt_view *view, const struct wt_batch *batch, size_t index, struct item *item) {
     const size_t width = wt_schema_of(batch->kind)->width;
-    *item = (struct item){view->scratch.items[index], batch->kind, batch->stream, {0}};
+    *item = (struct item){true, view->scratch.items[index], batch->kind, batch->stream, {0}};
     memcpy(item->row, (const uint64_t *)batch->rows + index * width, width * sizeof *item->row);
 }
 
 static void put_place(struct wt_view *view, struct wt_json *json, const struct wt_piece *piece) {
     const struct wt_view_name name = wt_view_name(view, piece->name);
-    const int64_t shift_ns = view->processes[view->tracks.items[piece->track].stream].shift_ns;
+    const int64_t shift_ns = wt_view_shift(view, piece->track);
     wt_json_integer(json, "track", piece->track);
     wt_json_signed_integer(json, "start", piece->start_ns + shift_ns);
     wt_json_signed_integer(json, "end", piece->end_ns + shift_ns);
@@ -212,12 +213,12 @@ struct wt_error *wt_view_put_item(struct wt_view *view, const struct wt_question
     if (error) return error;
     struct item item = {0};
     if ((size_t)track < view->tracks.count) {
-        const int64_t shift_ns = view->processes[view->tracks.items[track].stream].shift_ns;
+        const int64_t shift_ns = wt_view_shift(view, (uint16_t)track);
         if (!locate(view, (uint16_t)track, start_ns - shift_ns, end_ns - shift_ns, &item)) return wt_error_no_memory();
     }
     struct wt_json *json = &(struct wt_json){.out = out};
     wt_json_open(json, NULL, '{');
-    if (item.piece.count && !put_item(view, json, &item)) return wt_error_no_memory();
+    if (item.found && !put_item(view, json, &item)) return wt_error_no_memory();
     wt_json_close(json, '}');
     return NULL;
 }
