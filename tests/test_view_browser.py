@@ -178,7 +178,7 @@ def see_markup_as_text_and_ranks_aligned(browser, address, report):
     assert starts[0] == starts[1]
 
 
-def paint_columns(browser, program):
+def paint_columns(browser):
     """Four columns of ten nanoseconds, as each pixel's opacity from the top."""
     paint = """(async (draw) => {
       const {Bitmap, inkOf} = await import('./bitmap.js'), bitmap = new Bitmap();
@@ -196,10 +196,23 @@ def paint_columns(browser, program):
       extremes.add({length: 2, starts: times, ends: times, lows: values, highs: values, lasts: values}, 25);
       extremes.paint(bitmap, 3, -1, 1, ink);
     }"""
-    with Viewer(program, EXAMPLE) as viewer:
-        browser.open(viewer.link)
-        assert browser.value(f"{paint}({spans})") == [[81, 255, 255, 255]] * 2 + [[0] * 4, [191, 191, 255, 255]]
-        assert browser.value(f"{paint}({values})") == [[255, 33, 0, 0], [255] * 4, [0, 0, 33, 255], [0] * 4]
+    assert browser.value(f"{paint}({spans})") == [[81, 255, 255, 255]] * 2 + [[0] * 4, [191, 191, 255, 255]]
+    assert browser.value(f"{paint}({values})") == [[255, 33, 0, 0], [255] * 4, [0, 0, 33, 255], [0] * 4]
+
+
+def place_periods_by_rank(browser):
+    """Two ranks have one pid, as in containers of their own, and the second's clock is ahead."""
+    state = {"processes": [{"pid": 1, "rank": 0, "shift": 0}, {"pid": 1, "rank": 1, "shift": -5000}]}
+    item = {"pid": 1, "rank": 1, "start_ns": 9000, "duration_ns": 100, "reason": "watch"}
+    report = {"untraced": [item], "findings": [item]}
+
+    def call(function, *arguments, module="periods"):
+        return browser.value(f"import('./{module}.js').then((all) => all.{function}(...{json.dumps(arguments)}))")
+
+    shaded, placed = call("periodsOf", state, report), call("placedFindings", state, report)
+    assert [(period["process"], period["start"], period["end"]) for period in shaded] == [(1, 4000, 4100)]
+    assert [(finding["start"], finding["end"]) for finding in placed] == [(4000, 4100)]
+    assert call("linkToItem", state, item) == call("linkToPeriod", 4000, 100, module="link")
 
 
 def find_the_starved_gpu(browser, program, trace):
@@ -231,6 +244,9 @@ def test_the_page(build, tmp_path, without_sanitizers):
                 browser.visit("about:blank")
             subprocess.run([program, "report", recording, "--html", "-o", file], check=True)
             scene(browser, file.as_uri(), report)
-        paint_columns(browser, program)
+        with Viewer(program, EXAMPLE) as viewer:
+            browser.open(viewer.link)
+            paint_columns(browser)
+            place_periods_by_rank(browser)
         if shared := os.environ.get("WARPTAPE_TEST_DATA"):
             find_the_starved_gpu(browser, program, Path(shared, "traces/torch/resnet50-v100.json.gz"))
