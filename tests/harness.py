@@ -20,6 +20,7 @@ _FOREIGN = (
     *("WARPTAPE_", "STANDIN_", "CUDA_INJECTION", "NVTX_INJECTION", "RANK", "LOCAL_RANK", "WORLD_SIZE", "OMPI_"),
     *("PMI", "MPI_", "SLURM_", "PBS_", "LSB_", "TORCHELASTIC_", "JOB_COMPLETION_INDEX"),
 )
+_TSAN_SUPPRESSIONS = Path(__file__).resolve().with_name("tsan.supp")
 # The leak checker says this in a forked child, of each of its parent's threads.
 _FORK_NOTICE = re.compile(r"==\d+==Running thread \d+ was not suspended\. False leaks are possible\.\n")
 
@@ -180,7 +181,7 @@ class Recorder:
         env["ASAN_OPTIONS"] = f"{log}:handle_abort=1:intercept_tls_get_addr=0:protect_shadow_gap={not self.gpu:d}"
         # Beside ASan, GCC's UBSan ignores log_path. It aborts instead, and ASan logs that.
         env["UBSAN_OPTIONS"] = f"{log}:abort_on_error=1:print_stacktrace=1"
-        env["TSAN_OPTIONS"] = f"{log}:die_after_fork=0:atexit_sleep_ms=0"
+        env["TSAN_OPTIONS"] = f"{log}:die_after_fork=0:atexit_sleep_ms=0:suppressions={_TSAN_SUPPRESSIONS}"
         if not self.gpu:
             env["LD_LIBRARY_PATH"] = ":".join(str(self.build / "tests/standins" / name) for name in standins)
         env.update(changes or {})

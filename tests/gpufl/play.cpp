@@ -15,6 +15,8 @@
 #include <sstream>
 #include <thread>
 
+#include "../programs/quiet_fork.h"
+
 namespace {
 
 using Word = char **;
@@ -118,7 +120,7 @@ void break_out_of_a_scope() {
 }
 
 void in_child(const std::function<void()> &block) {
-    const pid_t child = fork();
+    const pid_t child = quiet_fork();
     if (child) {
         waitpid(child, nullptr, 0);
         return;

@@ -14,6 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "quiet_fork.h"
+
 enum { MAX_THREADS = 32, MAX_WORDS = 256, MAX_DESCRIPTOR = 1024 };
 
 struct thread {
@@ -77,7 +79,7 @@ static void run_join(struct player *player, const struct step *step) {
 }
 
 static void run_fork(struct player *player, const struct step *step) {
-    pid_t child = fork();
+    pid_t child = quiet_fork();
     if (child < 0) play_fail("fork", strerror(errno));
     if (child) return;
     thread_count = 0;
