@@ -221,7 +221,8 @@ def test_a_log_without_records_is_an_error(report, tmp_path):
     assert "has no record" in report("x.device.log")
 
 
-def test_a_real_log(report):
+def test_a_real_log(report, without_thread_sanitizer):
+    """The import has one thread, and ThreadSanitizer makes it take half of the harness's patience."""
     if not (shared := os.environ.get("WARPTAPE_TEST_DATA")):
         pytest.skip("WARPTAPE_TEST_DATA is not set")
     result = report(Path(shared) / "traces/gpufl-gpt")
