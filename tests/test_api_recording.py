@@ -99,6 +99,15 @@ def test_other_threads_go_on_throughout(api):
         assert len(kernels(stream)) == len(calls(stream, "launch")) and not stream.losses
 
 
+@pytest.mark.standin
+def test_a_launch_that_began_before_the_start_is_left_out_whole(api):
+    overtaken = "thread { stream 1 launch other } sleep 100 launch empty"
+    script = f"init begin out {{ }} stop {overtaken} begin out {{ }} join launch empty stop"
+    _, stream = recordings(api(script, env={"STANDIN_SLOW_ENTRY": "other"}))
+    assert "empty" in names(stream)
+    assert len(kernels(stream)) == len(calls(stream, "launch")) and not stream.losses
+
+
 def test_stop_waits_for_work_that_is_still_running(api):
     run = api("init begin out { } spin 400 launch empty stop")
     assert names(run) == ["spin", "empty"] and not run.losses

@@ -91,6 +91,8 @@ void call_enter(struct call *call, CUpti_CallbackDomain domain, CUpti_CallbackId
                                       .contextUid = current_context ? current_context->id : 0,
                                       .correlationData = &call->tool_data,
                                       .correlationId = correlation};
+    const char *slow = next_symbol ? getenv("STANDIN_SLOW_ENTRY") : NULL;
+    if (slow && strcmp(slow, next_symbol) == 0) nanosleep(&(struct timespec){.tv_nsec = 500000000}, NULL);
     next_symbol = NULL;
     tool_callback(domain, id, &call->data);
 }

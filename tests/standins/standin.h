@@ -15,6 +15,7 @@
  *   STANDIN_NO_WRITES=1            cuStreamWriteValue64 is not supported
  *   STANDIN_EDGES_ERROR=N          cuGraphGetEdges returns this
  *   STANDIN_FIRST_CORRELATION=N    the first correlation id
+ *   STANDIN_SLOW_ENTRY=KERNEL      half a second passes between numbering its launch and the entry callback
  *   STANDIN_SUBSCRIBE_ERROR=N      cuptiSubscribe returns this
  *   STANDIN_ENABLE_ERROR=N         cuptiActivityEnable returns this
  *   STANDIN_PRINT_BUFFERS=1        CUPTI prints "buffer BYTES" for each that it is lent

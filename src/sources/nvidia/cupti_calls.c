@@ -103,6 +103,7 @@ static CUpti_SubscriberHandle own_subscriber;
 static _Atomic(void (*)(void)) driver_ready;
 static _Atomic(void (*)(bool)) profiler_switched;
 static atomic_bool recording, records_all, records_stacks;
+static _Atomic uint64_t recording_after; /* the latest correlation when recording began */
 
 static uint16_t number_of(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     return (uint16_t)(domain == CUPTI_CB_DOMAIN_RUNTIME_API ? WT_CALLBACK_IDS + id : id);
@@ -128,6 +129,13 @@ static uint64_t event_of(const CUpti_CallbackData *call, enum wt_category catego
     return first ? (uintptr_t)parameters[0] : 0;
 }
 
+static bool is_recorded(const struct function *function, uint64_t correlation) {
+    if (!atomic_load_explicit(&recording, memory_order_acquire)) return false;
+    /* CUPTI numbers a call before it tells us. If a later one overtook it as the window opened, its work is outside. */
+    if (function->causes_work) return correlation > atomic_load_explicit(&recording_after, memory_order_relaxed);
+    return function->category || records_all;
+}
+
 static void on_call(uint16_t number, const CUpti_CallbackData *call) {
     const struct function *function = &functions[number];
     if (call->callbackSite == CUPTI_API_ENTER) {
@@ -140,7 +148,7 @@ static void on_call(uint16_t number, const CUpti_CallbackData *call) {
         const uint64_t correlation = function->causes_work || !wt_gate_is_closed()
                                          ? wt_correlation_note(call->correlationId)
                                          : wt_correlation_widen(call->correlationId);
-        if (atomic_load_explicit(&recording, memory_order_relaxed) && (function->category || records_all))
+        if (is_recorded(function, correlation))
             wt_emit_call_enter(number, correlation, function->launches && records_stacks);
         return;
     }
@@ -270,7 +278,10 @@ void wt_calls_serve(const struct wt_options *options, struct wt_call_handlers ha
     records_stacks = options->stacks;
 }
 
-void wt_calls_record(bool on) { atomic_store(&recording, on); }
+void wt_calls_record(bool on) {
+    if (on) recording_after = wt_correlation_latest();
+    recording = on;
+}
 
 void wt_calls_want(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     static atomic_bool wanted[WT_CALLBACK_DOMAINS][WT_CALLBACK_IDS];
