@@ -102,8 +102,8 @@ static struct function functions[2 * WT_CALLBACK_IDS];
 static CUpti_SubscriberHandle own_subscriber;
 static _Atomic(void (*)(void)) driver_ready;
 static _Atomic(void (*)(bool)) profiler_switched;
-static atomic_bool recording, records_all, records_stacks;
-static _Atomic uint64_t recording_after; /* the latest correlation when recording began */
+static atomic_bool records_all, records_stacks;
+static _Atomic uint64_t recording_after = WT_ABSENT; /* the latest correlation when recording began, if it is on */
 
 static uint16_t number_of(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     return (uint16_t)(domain == CUPTI_CB_DOMAIN_RUNTIME_API ? WT_CALLBACK_IDS + id : id);
@@ -130,9 +130,10 @@ static uint64_t event_of(const CUpti_CallbackData *call, enum wt_category catego
 }
 
 static bool is_recorded(const struct function *function, uint64_t correlation) {
-    if (!atomic_load_explicit(&recording, memory_order_acquire)) return false;
+    const uint64_t after = atomic_load_explicit(&recording_after, memory_order_relaxed);
+    if (after == WT_ABSENT) return false;
     /* CUPTI numbers a call before it tells us. If a later one overtook it as the window opened, its work is outside. */
-    if (function->causes_work) return correlation > atomic_load_explicit(&recording_after, memory_order_relaxed);
+    if (function->causes_work) return correlation > after;
     return function->category || records_all;
 }
 
@@ -278,10 +279,7 @@ void wt_calls_serve(const struct wt_options *options, struct wt_call_handlers ha
     records_stacks = options->stacks;
 }
 
-void wt_calls_record(bool on) {
-    if (on) recording_after = wt_correlation_latest();
-    recording = on;
-}
+void wt_calls_record(bool on) { recording_after = on ? wt_correlation_latest() : WT_ABSENT; }
 
 void wt_calls_want(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     static atomic_bool wanted[WT_CALLBACK_DOMAINS][WT_CALLBACK_IDS];
