@@ -84,6 +84,7 @@ add_subdirectory(src/formats)
 add_subdirectory(src/export)
 add_subdirectory(src/gpufl)
 add_subdirectory(src/view)
+add_subdirectory(src/fleet)
 add_subdirectory(python)
 include(cmake/Install.cmake)
 

@@ -45,6 +45,22 @@ warptape_find(zlib zlib.h zlib1g-dev zlib-devel libz.a z)
 warptape_find(yajl yajl/yajl_parse.h libyajl-dev yajl-devel libyajl_s.a yajl)
 warptape_find(libevent event2/http.h libevent-dev libevent-devel libevent.a event)
 
+# libcurl's header alone: the machine's own library is loaded at run time, with its TLS and its certificates.
+find_path(curl_INCLUDE curl/curl.h)
+if(WARPTAPE_FETCH AND NOT curl_INCLUDE)
+  message(STATUS "curl/curl.h is missing: fetching libcurl4-openssl-dev for this build")
+  execute_process(COMMAND ${setup} unpack libcurl4-openssl-dev OUTPUT_VARIABLE fetched OUTPUT_STRIP_TRAILING_WHITESPACE
+                  ERROR_QUIET)
+  find_path(curl_INCLUDE curl/curl.h PATHS ${fetched}/include PATH_SUFFIXES ${CMAKE_LIBRARY_ARCHITECTURE})
+endif()
+add_library(curl_headers INTERFACE)
+if(curl_INCLUDE)
+  target_include_directories(curl_headers SYSTEM INTERFACE ${curl_INCLUDE})
+else()
+  string(APPEND missing_libraries
+         "  curl/curl.h is missing: install libcurl4-openssl-dev (Debian, Ubuntu) or libcurl-devel (Fedora, RHEL)\n")
+endif()
+
 # Without its archive and header, `inspect` loads the system's liblz4 when it meets such an image.
 find_path(lz4_INCLUDE lz4.h)
 find_library(lz4_LIBRARY liblz4.a)
