@@ -54,7 +54,7 @@ list(FILTER nvidia_sources EXCLUDE REGEX "/nvml\\.c$")
 
 # The library that enters the job. Its threads and hooks outlive any dlclose, so it is never unloaded.
 set(exports ${PROJECT_SOURCE_DIR}/src/recorder/exports.map)
-file(GLOB recorder_sources CONFIGURE_DEPENDS src/api/*.c src/recorder/*.c)
+file(GLOB recorder_sources CONFIGURE_DEPENDS src/api/*.c src/recorder/*.c src/watch/*.c)
 add_library(warptape_library SHARED ${recorder_sources} ${nvidia_sources})
 set_target_properties(warptape_library PROPERTIES OUTPUT_NAME warptape LINK_DEPENDS ${exports})
 target_include_directories(warptape_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

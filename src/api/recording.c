@@ -15,8 +15,8 @@
 #include "sources/nvidia/capture.h"
 #include "sources/nvidia/demand.h"
 #include "sources/nvidia/tracer.h"
-#include "sources/nvidia/watcher.h"
 #include "tape/layout.h"
+#include "watch/watcher.h"
 
 #define LAST_WORK_NS (10 * WT_SECOND)
 

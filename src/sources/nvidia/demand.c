@@ -29,7 +29,7 @@ static struct wt_error *attach(const char *cupti) {
 static struct wt_error *serve(bool inside_cuinit) {
     void (*const attached)(bool inside_cuinit) = atomic_exchange(&waiting, NULL);
     if (!attached) return NULL;
-    (wt_watcher_is_on() ? wt_watcher_bind : wt_driver_bind_loaded)();
+    (wt_watcher_is_on() ? wt_cuda_bind : wt_driver_bind_loaded)();
     const struct wt_driver_visit visit = inside_cuinit ? (struct wt_driver_visit){0} : wt_driver_begin_visit();
     struct wt_error *error = with_chosen_cupti(attach);
     if (!error) attached(inside_cuinit);

@@ -101,6 +101,19 @@ void wt_driver_end_visit(struct wt_driver_visit visit) {
     wt_emit_mute_thread(visit.was_muted);
 }
 
+bool wt_driver_tells_names(void) {
+    return wt_driver.version >= 12030 && wt_driver.get_function_name && wt_driver.get_kernel_name;
+}
+
+const char *wt_driver_kernel_name(void *function) {
+    const char *text = NULL;
+    if (!function || !wt_driver_tells_names() ||
+        (wt_driver.get_kernel_name(&text, function) != CUDA_SUCCESS &&
+         wt_driver.get_function_name(&text, function) != CUDA_SUCCESS))
+        return NULL;
+    return text;
+}
+
 bool wt_driver_declare(void) {
     char text[32];
     snprintf(text, sizeof text, "%d.%d", wt_driver.version / 1000, wt_driver.version % 1000 / 10);

@@ -66,6 +66,10 @@ struct wt_driver_visit {
 struct wt_driver_visit wt_driver_begin_visit(void);
 void wt_driver_end_visit(struct wt_driver_visit visit);
 
+bool wt_driver_tells_names(void);
+/* Of a CUfunction or a CUkernel. NULL if the driver does not say. */
+const char *wt_driver_kernel_name(void *function);
+
 /* Sets the `driver` label. False if that is too old. */
 bool wt_driver_declare(void);
 

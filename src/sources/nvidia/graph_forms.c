@@ -8,7 +8,6 @@
 #include "recorder/self.h"
 #include "recorder/session.h"
 #include "sources/nvidia/driver.h"
-#include "sources/nvidia/kernel_names.h"
 
 _Static_assert((int)WT_GRAPH_NODE_CONDITIONAL - (int)WT_GRAPH_NODE_KERNEL == CU_GRAPH_NODE_TYPE_CONDITIONAL,
                "the tape numbers types in the driver's order");
@@ -87,7 +86,7 @@ static struct wt_graph_node blank(CUgraphNodeType type) {
 static struct wt_graph_node kernel_row(struct message *message, CUfunction function, const unsigned grid[3],
                                        const unsigned block[3], unsigned shared_bytes) {
     struct wt_graph_node row = blank(CU_GRAPH_NODE_TYPE_KERNEL);
-    const char *name = wt_kernel_name_text(function);
+    const char *name = wt_driver_kernel_name(function);
     row.name = name ? wt_parcel_string(&message->parcel, name) : 0;
     row.grid_x = grid[0], row.grid_y = grid[1], row.grid_z = grid[2];
     row.block_x = block[0], row.block_y = block[1], row.block_z = block[2];

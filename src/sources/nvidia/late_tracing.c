@@ -10,9 +10,8 @@
 #include "sources/nvidia/capture.h"
 #include "sources/nvidia/cupti_library.h"
 #include "sources/nvidia/driver.h"
-#include "sources/nvidia/streams.h"
 #include "sources/nvidia/tracer.h"
-#include "tape/records.h"
+#include "watch/streams.h"
 
 #define REGISTER "cuptiActivityRegisterCallbacks"
 #define CAPTURE_WAIT_NS (2 * WT_SECOND)
@@ -76,10 +75,6 @@ struct wt_error *wt_late_tracing_attach_now(const char *cupti) {
 }
 
 struct wt_error *wt_late_tracing_switch(bool on, const char *reason, bool may_wait) {
-    static bool paused;
-    const bool was_paused = paused;
-    paused = strcmp(reason, WT_TRACING_PAUSED) == 0;
-    if (was_paused && !paused) wt_streams_resume();
     if (!on) return wt_tracer_switch(false, reason, may_wait);
     struct wt_error *error = hold_off_captures();
     if (error) return error;

@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-#include "sources/nvidia/kernel_names.h"
-#include "sources/nvidia/operations.h"
-#include "sources/nvidia/watcher.h"
+#include "sources/nvidia/wrappers.h"
+#include "watch/kernel_names.h"
+#include "watch/watcher.h"
 
 enum { PLAIN, CONFIGURED, FORMS };
 
@@ -19,7 +19,7 @@ static struct shortcut {
 struct launch {
     struct wt_self *self;
     struct wt_wrapper *wrapper;
-    struct wt_cuda_stream *stream;
+    struct wt_gpu_stream *stream;
     uint64_t name, end_ns;
     struct wt_log_call call;
 };

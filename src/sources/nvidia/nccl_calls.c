@@ -8,7 +8,7 @@
 #include "recorder/interpose.h"
 #include "recorder/log.h"
 #include "sources/nvidia/nccl_members.h"
-#include "sources/nvidia/streams.h"
+#include "watch/streams.h"
 
 /* clang-format off */
 #define WRAPPED(X) \

@@ -1,113 +1,122 @@
 #include "sources/nvidia/watcher.h"
 
-#include <link.h>
-#include <stdlib.h>
-
-#include "base/thread.h"
-#include "recorder/emit.h"
 #include "recorder/interpose.h"
-#include "recorder/keeper.h"
 #include "recorder/message.h"
-#include "recorder/window.h"
 #include "sources/nvidia/demand.h"
 #include "sources/nvidia/devices.h"
 #include "sources/nvidia/driver.h"
 #include "sources/nvidia/late_tracing.h"
 #include "sources/nvidia/nccl.h"
-#include "sources/nvidia/streams.h"
 #include "sources/nvidia/tracer.h"
 #include "sources/nvidia/wrappers.h"
+#include "watch/kernel_names.h"
 
-#define PROBE_PERIOD_NS (100 * WT_MS)
-
-atomic_bool wt_watcher_started;
-bool wt_watcher_forked;
-
-static int count_loads(struct dl_phdr_info *object, size_t size WT_UNUSED, void *loads) {
-    *(uint64_t *)loads = object->dlpi_adds;
-    return 1;
-}
+#define SAME(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #theirs)
+SAME(WT_RESULT_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
+SAME(WT_RESULT_DEINITIALIZED, CUDA_ERROR_DEINITIALIZED);
+SAME(WT_RESULT_NOT_READY, CUDA_ERROR_NOT_READY);
+SAME(WT_RESULT_ALREADY_REGISTERED, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+SAME(WT_NOT_CAPTURING, CU_STREAM_CAPTURE_STATUS_NONE);
+SAME(WT_REGISTER_MAPPED, CU_MEMHOSTREGISTER_DEVICEMAP);
 
 static void wrap_driver(void) {
     static atomic_bool wrapped;
     void *library = wrapped ? NULL : wt_interpose_find("libcuda.so*");
     if (!library) return;
-    if (!wt_wrappers_install(library)) {
+    if (!wt_cuda_wrap(library)) {
         wt_message_init();
         wt_message("process %d is not watched: the driver's functions cannot be wrapped: %m", (int)getpid());
     }
     wrapped = true;
 }
 
-/* Without a lock, since a caller may hold the loader's. Threads that race each do the work, and none goes on before it
- * is done. */
-void wt_watcher_attach(void) {
-    static _Thread_local bool attaching; /* our own lookups come back here */
-    static _Atomic uint64_t loads_seen;
-    uint64_t loads = 0;
-    if (attaching || (dl_iterate_phdr(count_loads, &loads) && loads == loads_seen)) return;
-    attaching = true;
+void wt_cuda_attach(void) {
     wrap_driver();
     wt_late_tracing_attach();
     wt_nccl_attach();
-    loads_seen = loads;
-    attaching = false;
 }
 
-bool wt_watcher_is_on(void) {
-    static _Atomic enum wt_mode mode; /* the program may change its environment */
-    if (!mode) mode = wt_mode_from_environment();
-    return mode == WT_MODE_WATCH;
+static void *find_original(const char *name) { return wt_wrappers_original(&wt_cuda_vendor, name); }
+
+void wt_cuda_bind(void) { wt_driver_bind(find_original); }
+
+static const char *error_name(int result) {
+    const char *name = NULL;
+    wt_cuda_bind();
+    return wt_driver.get_error_name && wt_driver.get_error_name(result, &name) == CUDA_SUCCESS ? name : NULL;
 }
 
-void wt_watcher_bind(void) { wt_driver_bind(wt_wrappers_original); }
-
-/* The driver can keep this thread waiting, so it has no other duty. */
-static void *probe(void *unused WT_UNUSED) {
-    wt_emit_mute_thread(true);
-    wt_driver_relax_thread();
-    for (;;) {
-        wt_sleep_ns(PROBE_PERIOD_NS);
-        wt_streams_probe();
-    }
-    return NULL;
+static uint64_t kernel_of(CUgraphNode node) {
+    CUDA_KERNEL_NODE_PARAMS_v2 kernel = {0};
+    if (wt_driver.get_kernel_node(node, &kernel) != CUDA_SUCCESS) return 0;
+    const uint64_t name = wt_kernel_name(kernel.func, true);
+    return name ? name : wt_kernel_name(kernel.kern, true);
 }
 
-static void stop(void) {
-    if (!wt_watcher_forked) wt_streams_before_context_ends();
+static bool read_node(wt_handle node, struct wt_listed_node *listed) {
+    CUgraphNodeType type;
+    CUgraph child = NULL;
+    if (wt_driver.get_node_type(node, &type) != CUDA_SUCCESS ||
+        (type == CU_GRAPH_NODE_TYPE_GRAPH && wt_driver.get_child_graph(node, &child) != CUDA_SUCCESS))
+        return false;
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) *listed = (struct wt_listed_node){WT_LISTED_KERNEL, kernel_of(node), NULL};
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH) *listed = (struct wt_listed_node){WT_LISTED_CHILD, 0, child};
+    if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL) listed->kind = WT_LISTED_CONDITIONAL;
+    return true;
 }
 
-static void reset_in_child(void) {
-    wt_streams_reset_in_child();
-    wt_watcher_forked = true;
+/* These differ only in what their pointers point to. */
+#define DIRECT(field) .field = (void *)wt_driver.field
+
+static void bind(struct wt_runtime *runtime) {
+    wt_cuda_bind();
+    *runtime = (struct wt_runtime){
+        DIRECT(get_context),        DIRECT(get_context_id),
+        DIRECT(get_context_device), DIRECT(push_context),
+        DIRECT(pop_context),        DIRECT(get_stream_id),
+        DIRECT(get_stream_context), DIRECT(query_stream),
+        DIRECT(is_capturing),       DIRECT(get_capture),
+        DIRECT(register_host),      DIRECT(get_device_pointer),
+        DIRECT(write_value),        .get_nodes = wt_driver.can_watch ? (void *)wt_driver.get_nodes : NULL,
+        .read_node = read_node,     .kernel_name = wt_driver_tells_names() ? wt_driver_kernel_name : NULL,
+    };
 }
 
-static struct wt_error *start_tracking(const struct wt_ring *ring) {
+static struct wt_error *declare(void) {
     if (!wt_driver_declare() || !wt_driver.can_watch)
         return wt_error_new(WT_ERROR_VERSION, "warptape needs a driver for CUDA 12 or later");
     wt_devices_send();
-    wt_streams_start(&ring->header->board, wt_session_options()->checkpoint_every);
-    atexit(stop);
-    wt_keeper_add_chore(wt_streams_collect);
-    if (!wt_thread_start("warptape-probe", probe, NULL)) return wt_error_system("cannot start a thread");
-    return wt_window_start(wt_late_tracing_switch, wt_tracer_deliver);
+    return NULL;
 }
 
-static void start(void) {
-    int cancellable;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
-    pthread_atfork(NULL, NULL, reset_in_child);
-    wt_watcher_bind();
-    const struct wt_ring *ring = wt_session_start();
-    struct wt_error *error = ring ? start_tracking(ring) : NULL;
-    if (error) wt_session_note("checkpoints", "the GPU's progress is not being tracked: %s", error->message);
-    wt_error_free(error);
-    pthread_setcancelstate(cancellable, NULL);
-    wt_watcher_started = true;
-}
+static void serve_listeners(void) { wt_demand_serve(false); }
 
-void wt_watcher_start_once(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
-    wt_demand_serve(false);
-}
+static const int faults[] = {
+    CUDA_ERROR_ECC_UNCORRECTABLE,
+    CUDA_ERROR_NVLINK_UNCORRECTABLE,
+    CUDA_ERROR_CONTAINED,
+    CUDA_ERROR_ILLEGAL_ADDRESS,
+    CUDA_ERROR_LAUNCH_TIMEOUT,
+    CUDA_ERROR_ASSERT,
+    CUDA_ERROR_HARDWARE_STACK_ERROR,
+    CUDA_ERROR_ILLEGAL_INSTRUCTION,
+    CUDA_ERROR_MISALIGNED_ADDRESS,
+    CUDA_ERROR_INVALID_ADDRESS_SPACE,
+    CUDA_ERROR_INVALID_PC,
+    CUDA_ERROR_LAUNCH_FAILED,
+    CUDA_ERROR_TENSOR_MEMORY_LEAK,
+    0,
+};
+
+const struct wt_vendor wt_cuda_vendor = {
+    .api = WT_API_CUDA,
+    .name = "CUDA",
+    .faults = faults,
+    .error_name = error_name,
+    .bind = bind,
+    .declare = declare,
+    .relax_thread = wt_driver_relax_thread,
+    .started = serve_listeners,
+    .switch_tracing = wt_late_tracing_switch,
+    .deliver = wt_tracer_deliver,
+};

@@ -1,11 +1,10 @@
-#include "sources/nvidia/kernel_names.h"
+#include "watch/kernel_names.h"
 
 #include <pthread.h>
 #include <string.h>
 
 #include "base/map.h"
 #include "recorder/log.h"
-#include "sources/nvidia/driver.h"
 
 enum { CACHE_BITS = 11, MAX_SENT = 1 << 16 };
 
@@ -26,14 +25,14 @@ static uint64_t send(const char *text) {
     return name;
 }
 
-static uint64_t known(CUfunction function) {
+static uint64_t known(wt_handle function) {
     pthread_mutex_lock(&lock);
     const uint64_t name = wt_map_get(&names, (uintptr_t)function);
     pthread_mutex_unlock(&lock);
     return name == WT_ABSENT ? 0 : name;
 }
 
-static uint64_t learn(CUfunction function, const char *text, uint64_t name) {
+static uint64_t learn(wt_handle function, const char *text, uint64_t name) {
     pthread_mutex_lock(&lock);
     if (text) name = send(text);
     if (name) wt_map_put(&names, (uintptr_t)function, name);
@@ -41,25 +40,12 @@ static uint64_t learn(CUfunction function, const char *text, uint64_t name) {
     return name;
 }
 
-static bool driver_tells(void) {
-    return wt_driver.version >= 12030 && wt_driver.get_function_name && wt_driver.get_kernel_name;
-}
-
-const char *wt_kernel_name_text(CUfunction function) {
-    const char *text = NULL;
-    if (!function || !driver_tells() ||
-        (wt_driver.get_kernel_name(&text, (CUkernel)function) != CUDA_SUCCESS &&
-         wt_driver.get_function_name(&text, function) != CUDA_SUCCESS))
-        return NULL;
-    return text;
-}
-
-static uint64_t ask(CUfunction function) {
-    const char *text = wt_kernel_name_text(function);
+static uint64_t ask(wt_handle function) {
+    const char *text = wt_runtime.kernel_name ? wt_runtime.kernel_name(function) : NULL;
     return text ? learn(function, text, 0) : 0;
 }
 
-WT_COLD static uint64_t fill(struct entry *entry, uint64_t key, CUfunction function, bool may_ask) {
+WT_COLD static uint64_t fill(struct entry *entry, uint64_t key, wt_handle function, bool may_ask) {
     uint64_t name = known(function);
     if (!name && !(function && may_ask && (name = ask(function)))) return 0;
     atomic_store_explicit(&entry->rest, key - name, memory_order_relaxed);
@@ -67,7 +53,7 @@ WT_COLD static uint64_t fill(struct entry *entry, uint64_t key, CUfunction funct
     return name;
 }
 
-uint64_t wt_kernel_name(CUfunction function, bool may_ask) {
+uint64_t wt_kernel_name(wt_handle function, bool may_ask) {
     const uint64_t key = (uintptr_t)function + atomic_load_explicit(&epoch, memory_order_relaxed);
     struct entry *entry = &cache[wt_hash_place((uintptr_t)function, CACHE_BITS)];
     const uint64_t name = atomic_load_explicit(&entry->name, memory_order_acquire);
@@ -78,15 +64,15 @@ uint64_t wt_kernel_name(CUfunction function, bool may_ask) {
 static void drop_cache(void) { epoch += UINT64_C(1) << 48; }
 
 void wt_kernel_names_forget(void) {
-    if (!driver_tells()) return;
+    if (!wt_runtime.kernel_name) return;
     pthread_mutex_lock(&lock);
     wt_map_deinit(&names);
     pthread_mutex_unlock(&lock);
     drop_cache();
 }
 
-void wt_kernel_names_overhear(CUfunction function, const char *name, CUfunction origin) {
-    if (driver_tells()) return;
+void wt_kernel_names_overhear(wt_handle function, const char *name, wt_handle origin) {
+    if (wt_runtime.kernel_name) return;
     const uint64_t before = known(function);
     if (learn(function, name, name ? 0 : known(origin)) != before && before) drop_cache();
 }

@@ -1,13 +1,12 @@
 /* The contexts that the job's streams are in, each with a page of host memory that its GPU can write to. */
-#ifndef WT_SOURCES_NVIDIA_CONTEXTS_H
-#define WT_SOURCES_NVIDIA_CONTEXTS_H
-
-#include <cuda.h>
+#ifndef WT_WATCH_CONTEXTS_H
+#define WT_WATCH_CONTEXTS_H
 
 #include "ring/board.h"
+#include "watch/runtime.h"
 
 struct wt_context {
-    _Atomic(CUcontext) handle; /* NULL for a free one */
+    _Atomic(wt_handle) handle; /* NULL for a free one */
     _Atomic uint64_t id, device;
     _Atomic unsigned number; /* of its bit, plus 1 */
     /* A word for each lane. The page is ours, so it can be read after the context has gone. */
@@ -16,15 +15,15 @@ struct wt_context {
 };
 
 /* The caller keeps these two from running at once. NULL if there are too many. */
-struct wt_context *wt_contexts_add(CUcontext handle);
+struct wt_context *wt_contexts_add(wt_handle handle);
 /* Frees `doomed`, or with NULL any that has ended. Returns a bit for each. */
-uint64_t wt_contexts_sweep(CUcontext doomed);
+uint64_t wt_contexts_sweep(wt_handle doomed);
 
 /* False if it has been reset, or has faulted. */
 bool wt_context_is_alive(const struct wt_context *context);
 /* Not during any capture. */
 void wt_context_register(struct wt_context *context);
 /* Says so once, unless the result shows that the context is dead anyway. */
-void wt_context_give_up(struct wt_context *context, CUresult result);
+void wt_context_give_up(struct wt_context *context, int result);
 
 #endif

@@ -1,13 +1,13 @@
-#include "sources/nvidia/streams.h"
+#include "watch/streams.h"
 
 #include <pthread.h>
 
 #include "base/map.h"
 #include "recorder/self.h"
 #include "recorder/session.h"
-#include "sources/nvidia/contexts.h"
-#include "sources/nvidia/driver.h"
-#include "sources/nvidia/failures.h"
+#include "watch/contexts.h"
+#include "watch/failures.h"
+#include "watch/runtime.h"
 
 enum { HINT_BITS = 11 };
 /* The longest that one of the program's threads waits for a call of ours. */
@@ -20,7 +20,7 @@ static struct {
     atomic_bool was_paused;
     _Atomic int captures, endings;
     _Atomic uint16_t hints[1 << HINT_BITS]; /* by a key's hash, where it was last found */
-    struct wt_cuda_stream streams[WT_MAX_LANES];
+    struct wt_gpu_stream streams[WT_MAX_LANES];
     pthread_key_t thread_end;
     pthread_mutex_t open_lock;
     /* Held across those of our calls that no capture or end may overlap. Those first count themselves, and then pass
@@ -52,23 +52,23 @@ static bool try_gate(void) { return pthread_mutex_trylock(&all.gate) == 0 && sta
 
 /* ---- Finding, opening and closing ---- */
 
-static CUcontext current_context(void) {
-    CUcontext context = NULL;
-    wt_driver.get_context(&context);
+static wt_handle current_context(void) {
+    wt_handle context = NULL;
+    wt_runtime.get_context(&context);
     return context;
 }
 
 /* The default streams are those of a context, and of a thread. Their keys cannot be a handle, which is aligned. */
-static uintptr_t thread_key(CUcontext context) {
+static uintptr_t thread_key(wt_handle context) {
     return ((uintptr_t)context << 22 ^ (uintptr_t)wt_self_state(wt_self(), 0).thread << 2) | 2;
 }
 
-static uintptr_t key_of(CUstream handle) {
-    if ((uintptr_t)handle > (uintptr_t)CU_STREAM_PER_THREAD) return (uintptr_t)handle;
-    return handle == CU_STREAM_LEGACY ? (uintptr_t)current_context() | 1 : thread_key(current_context());
+static uintptr_t key_of(wt_handle handle) {
+    if ((uintptr_t)handle > (uintptr_t)WT_PER_THREAD_STREAM) return (uintptr_t)handle;
+    return handle == WT_LEGACY_STREAM ? (uintptr_t)current_context() | 1 : thread_key(current_context());
 }
 
-WT_COLD static struct wt_cuda_stream *search(uintptr_t key, _Atomic uint16_t *hint) {
+WT_COLD static struct wt_gpu_stream *search(uintptr_t key, _Atomic uint16_t *hint) {
     for (size_t i = 0, count = all.count; i < count; i++) {
         if (all.streams[i].key != key) continue;
         atomic_store_explicit(hint, (uint16_t)i, memory_order_relaxed);
@@ -77,26 +77,26 @@ WT_COLD static struct wt_cuda_stream *search(uintptr_t key, _Atomic uint16_t *hi
     return NULL;
 }
 
-struct wt_cuda_stream *wt_streams_find(CUstream handle) {
+struct wt_gpu_stream *wt_streams_find(wt_handle handle) {
     if (WT_RARELY(!atomic_load_explicit(&all.count, memory_order_acquire))) return NULL;
     const uintptr_t key = key_of(handle);
     _Atomic uint16_t *hint = &all.hints[wt_hash_place(key, HINT_BITS)];
-    struct wt_cuda_stream *stream = &all.streams[atomic_load_explicit(hint, memory_order_relaxed)];
+    struct wt_gpu_stream *stream = &all.streams[atomic_load_explicit(hint, memory_order_relaxed)];
     return atomic_load_explicit(&stream->key, memory_order_acquire) == key ? stream : search(key, hint);
 }
 
 /* A closed stream's lane is taken last, and only once the GPU has nothing more to write there. */
-static struct wt_cuda_stream *spare_stream(void) {
+static struct wt_gpu_stream *spare_stream(void) {
     static size_t next;
     if (all.count < WT_MAX_LANES) return &all.streams[all.count];
     for (size_t tried = 0; tried < WT_MAX_LANES; tried++) {
-        struct wt_cuda_stream *stream = &all.streams[next++ % WT_MAX_LANES];
+        struct wt_gpu_stream *stream = &all.streams[next++ % WT_MAX_LANES];
         if (!stream->key && stream->lane->finished >= stream->lane->announced) return stream;
     }
     return NULL;
 }
 
-static void assign(struct wt_cuda_stream *stream, CUstream handle, uint64_t id, struct wt_context *context) {
+static void assign(struct wt_gpu_stream *stream, wt_handle handle, uint64_t id, struct wt_context *context) {
     const size_t index = (size_t)(stream - all.streams);
     struct wt_lane *lane = stream->lane;
     const uint64_t origin = lane->issued;
@@ -111,7 +111,7 @@ static void assign(struct wt_cuda_stream *stream, CUstream handle, uint64_t id, 
     stream->context = context;
     stream->key = key_of(handle);
     if (index == all.count) all.board->lane_count = (uint32_t)++all.count;
-    if (handle == CU_STREAM_PER_THREAD) pthread_setspecific(all.thread_end, stream);
+    if (handle == WT_PER_THREAD_STREAM) pthread_setspecific(all.thread_end, stream);
 }
 
 static void register_context(struct wt_context *context) {
@@ -120,14 +120,14 @@ static void register_context(struct wt_context *context) {
     pthread_mutex_unlock(&all.gate);
 }
 
-struct wt_cuda_stream *wt_streams_open(CUstream handle) {
-    CUcontext owner;
+struct wt_gpu_stream *wt_streams_open(wt_handle handle) {
+    wt_handle owner;
     unsigned long long id;
-    if (!all.board || wt_driver.get_stream_context(handle, &owner) != CUDA_SUCCESS ||
-        wt_driver.get_stream_id(handle, &id) != CUDA_SUCCESS)
+    if (!all.board || wt_runtime.get_stream_context(handle, &owner) != WT_RESULT_SUCCESS ||
+        wt_runtime.get_stream_id(handle, &id) != WT_RESULT_SUCCESS)
         return NULL;
     pthread_mutex_lock(&all.open_lock);
-    struct wt_cuda_stream *stream = wt_streams_find(handle);
+    struct wt_gpu_stream *stream = wt_streams_find(handle);
     struct wt_context *context = stream ? NULL : wt_contexts_add(owner);
     /* With the lock, so that no other thread gets far ahead of the first checkpoint. */
     if (context) register_context(context);
@@ -140,18 +140,18 @@ struct wt_cuda_stream *wt_streams_open(CUstream handle) {
     return stream;
 }
 
-void wt_streams_close(CUstream handle) {
-    if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD || !handle) return; /* which the driver refuses */
+void wt_streams_close(wt_handle handle) {
+    if (handle == WT_LEGACY_STREAM || handle == WT_PER_THREAD_STREAM || !handle) return; /* which the driver refuses */
     const struct wt_stream_place end = wt_stream_end(wt_streams_find(handle));
     if (!end.stream) return;
     struct wt_lane *lane = end.stream->lane;
-    CUcontext context = end.stream->context->handle;
+    wt_handle context = end.stream->context->handle;
     /* Its work goes on, and nobody can ask about it any more. */
     if (all.spacing && end.number > wt_max(lane->finished, lane->checkpointed) && context &&
-        wt_driver.push_context(context) == CUDA_SUCCESS) {
+        wt_runtime.push_context(context) == WT_RESULT_SUCCESS) {
         end.stream->due = end.number;
         if (wt_stream_wants_checkpoint(end)) wt_stream_checkpoint(end);
-        wt_driver.pop_context(&context);
+        wt_runtime.pop_context(&context);
     }
     end.stream->key = 0;
     pass_gate();
@@ -166,7 +166,7 @@ static void close_threads_streams(void *unused WT_UNUSED) {
 }
 
 unsigned wt_streams_current_context(void) {
-    CUcontext handle = all.board ? current_context() : NULL;
+    wt_handle handle = all.board ? current_context() : NULL;
     if (!handle) return 0;
     pthread_mutex_lock(&all.open_lock);
     const struct wt_context *context = wt_contexts_add(handle);
@@ -175,9 +175,9 @@ unsigned wt_streams_current_context(void) {
 }
 
 uint64_t wt_streams_identify(void *stream, bool *captured) {
-    CUstream handle = stream ? stream : CU_STREAM_LEGACY;
-    *captured = wt_streams_capture_of(handle, &(CUgraph){NULL});
-    const struct wt_cuda_stream *known = wt_streams_find(handle);
+    wt_handle handle = stream ? stream : WT_LEGACY_STREAM;
+    *captured = wt_streams_capture_of(handle, &(wt_handle){NULL});
+    const struct wt_gpu_stream *known = wt_streams_find(handle);
     return wt_stream_id(known || *captured ? known : wt_streams_open(handle));
 }
 
@@ -201,19 +201,19 @@ void wt_streams_resume(void) {
 
 /* ---- Progress ---- */
 
-struct wt_stream_place wt_stream_issue(struct wt_cuda_stream *stream, uint64_t weight) {
+struct wt_stream_place wt_stream_issue(struct wt_gpu_stream *stream, uint64_t weight) {
     const uint64_t number = atomic_fetch_add(&stream->lane->issued, 1) + 1;
     if (weight > 1) stream->due -= wt_min(stream->due, weight - 1);
     return (struct wt_stream_place){stream, number};
 }
 
-static bool is_capturing(CUstream handle) {
-    CUstreamCaptureStatus status;
-    return wt_driver.is_capturing(handle, &status) != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE;
+static bool is_capturing(wt_handle handle) {
+    unsigned status;
+    return wt_runtime.is_capturing(handle, &status) != WT_RESULT_SUCCESS || status != WT_NOT_CAPTURING;
 }
 
 WT_COLD static bool prepare_checkpoint(struct wt_stream_place place) {
-    struct wt_cuda_stream *stream = place.stream;
+    struct wt_gpu_stream *stream = place.stream;
     struct wt_context *context = stream->context;
     register_context(context);
     if (!context->address) return false;
@@ -227,13 +227,13 @@ bool wt_stream_wants_checkpoint(struct wt_stream_place place) {
 }
 
 void wt_stream_checkpoint(struct wt_stream_place place) {
-    struct wt_cuda_stream *stream = place.stream;
+    struct wt_gpu_stream *stream = place.stream;
     struct wt_context *context = stream->context;
     const uint64_t page = context->address;
     if (!page || page == WT_ABSENT) return;
-    const CUresult result = wt_driver.write_value(
-        stream->handle, page + (size_t)(stream - all.streams) * sizeof(uint64_t), place.number, 0);
-    if (result != CUDA_SUCCESS) {
+    const int result = wt_runtime.write_value(stream->handle, page + (size_t)(stream - all.streams) * sizeof(uint64_t),
+                                              place.number, 0);
+    if (result != WT_RESULT_SUCCESS) {
         wt_context_give_up(context, result);
         return;
     }
@@ -242,7 +242,7 @@ void wt_stream_checkpoint(struct wt_stream_place place) {
     stream->lane->unsure = false;
 }
 
-void wt_stream_follow(struct wt_cuda_stream *stream, struct wt_stream_place awaited) {
+void wt_stream_follow(struct wt_gpu_stream *stream, struct wt_stream_place awaited) {
     if (!stream || !awaited.stream || awaited.number <= awaited.stream->lane->finished) return;
     stream->lane->awaited = awaited.number;
     stream->lane->awaited_lane = (uint32_t)(awaited.stream - all.streams) + 1;
@@ -254,7 +254,7 @@ void wt_stream_confirm(struct wt_stream_place place) {
     raise_to(&place.stream->due, place.number + all.spacing);
 }
 
-size_t wt_streams_unfinished(CUcontext context, struct wt_stream_place places[WT_MAX_LANES]) {
+size_t wt_streams_unfinished(wt_handle context, struct wt_stream_place places[WT_MAX_LANES]) {
     size_t found = 0;
     for (size_t i = 0, count = all.count; i < count; i++) {
         const struct wt_stream_place end = wt_stream_end(&all.streams[i]);
@@ -271,7 +271,7 @@ void wt_streams_collect(void) {
 }
 
 /* The question would wait for as long as that thread's launch does, and the thread hears of a fault by itself. */
-static bool has_thread_in_call(const struct wt_cuda_stream *stream) {
+static bool has_thread_in_call(const struct wt_gpu_stream *stream) {
     if (stream->lane->checkpointed <= stream->lane->finished) return false; /* then its queue is short */
     for (const struct wt_seat *seat = all.board->seats; seat < all.board->seats + WT_MAX_SEATS; seat++)
         if (seat->function && seat->stream == wt_stream_id(stream)) return true;
@@ -279,15 +279,15 @@ static bool has_thread_in_call(const struct wt_cuda_stream *stream) {
 }
 
 static void ask(struct wt_stream_place end) {
-    struct wt_cuda_stream *stream = end.stream;
-    CUcontext context = stream->context->handle;
-    if (!stream->key || stream->handle == CU_STREAM_PER_THREAD || !wt_context_is_alive(stream->context) ||
-        wt_driver.push_context(context) != CUDA_SUCCESS)
+    struct wt_gpu_stream *stream = end.stream;
+    wt_handle context = stream->context->handle;
+    if (!stream->key || stream->handle == WT_PER_THREAD_STREAM || !wt_context_is_alive(stream->context) ||
+        wt_runtime.push_context(context) != WT_RESULT_SUCCESS)
         return;
-    const CUresult result = wt_driver.query_stream(stream->handle);
-    wt_driver.pop_context(&context);
-    if (result == CUDA_SUCCESS) wt_stream_confirm(end);
-    if (result != CUDA_ERROR_NOT_READY) {
+    const int result = wt_runtime.query_stream(stream->handle);
+    wt_runtime.pop_context(&context);
+    if (result == WT_RESULT_SUCCESS) wt_stream_confirm(end);
+    if (result != WT_RESULT_NOT_READY) {
         wt_failure_notice(result);
         return;
     }
@@ -298,7 +298,7 @@ static void ask(struct wt_stream_place end) {
 
 void wt_streams_probe(void) {
     for (size_t i = 0, count = all.spacing ? all.count : 0; i < count && !all.board->fault; i++) {
-        struct wt_cuda_stream *stream = &all.streams[i];
+        struct wt_gpu_stream *stream = &all.streams[i];
         const struct wt_stream_place end = wt_stream_end(stream);
         const bool quiet = end.number == stream->probed;
         stream->probed = end.number;
@@ -316,12 +316,12 @@ void wt_streams_probe(void) {
 
 bool wt_streams_any_capture(void) { return atomic_load_explicit(&all.captures, memory_order_relaxed); }
 
-bool wt_streams_capture_of(CUstream handle, CUgraph *graph) {
-    CUstreamCaptureStatus status;
+bool wt_streams_capture_of(wt_handle handle, wt_handle *graph) {
+    unsigned status;
     *graph = NULL;
-    return wt_streams_any_capture() && handle != CU_STREAM_LEGACY && all.board &&
-           wt_driver.get_capture(handle, &status, NULL, graph, NULL, NULL) == CUDA_SUCCESS &&
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
+    return wt_streams_any_capture() && handle != WT_LEGACY_STREAM && all.board &&
+           wt_runtime.get_capture(handle, &status, NULL, graph, NULL, NULL) == WT_RESULT_SUCCESS &&
+           status != WT_NOT_CAPTURING;
 }
 
 void wt_streams_begin_capture(void) {
@@ -339,12 +339,12 @@ void wt_streams_before_context_ends(void) {
     wt_streams_collect();
 }
 
-uint64_t wt_streams_after_context_ends(CUcontext doomed) {
+uint64_t wt_streams_after_context_ends(wt_handle doomed) {
     wt_streams_collect();
     pthread_mutex_lock(&all.open_lock);
     const uint64_t ended = all.board ? wt_contexts_sweep(doomed) : 0;
     for (size_t i = 0; ended && i < all.count; i++) {
-        struct wt_cuda_stream *stream = &all.streams[i];
+        struct wt_gpu_stream *stream = &all.streams[i];
         if (stream->context->handle) continue;
         stream->key = 0;
         stream->lane->announced = stream->lane->checkpointed = 0; /* we will hear no more */

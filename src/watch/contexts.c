@@ -1,11 +1,11 @@
-#include "sources/nvidia/contexts.h"
+#include "watch/contexts.h"
 
 #include <sys/mman.h>
 
 #include "recorder/emit.h"
 #include "recorder/session.h"
-#include "sources/nvidia/driver.h"
-#include "sources/nvidia/failures.h"
+#include "watch/failures.h"
+#include "watch/runtime.h"
 
 enum { MAX_CONTEXTS = 64, PAGE_BYTES = WT_MAX_LANES * sizeof(uint64_t) };
 
@@ -13,25 +13,25 @@ static struct wt_context contexts[MAX_CONTEXTS];
 
 bool wt_context_is_alive(const struct wt_context *context) {
     unsigned long long id;
-    CUcontext handle = context->handle;
+    wt_handle handle = context->handle;
     if (!handle) return false;
-    const CUresult result = wt_driver.get_context_id(handle, &id);
-    if (result != CUDA_SUCCESS) wt_failure_notice(result);
-    return result == CUDA_SUCCESS && id == context->id;
+    const int result = wt_runtime.get_context_id(handle, &id);
+    if (result != WT_RESULT_SUCCESS) wt_failure_notice(result);
+    return result == WT_RESULT_SUCCESS && id == context->id;
 }
 
-static uint64_t device_of(CUcontext handle) {
-    CUdevice device;
-    if (wt_driver.push_context(handle) != CUDA_SUCCESS) return WT_ABSENT;
-    const bool known = wt_driver.get_context_device(&device) == CUDA_SUCCESS;
-    wt_driver.pop_context(&handle);
+static uint64_t device_of(wt_handle handle) {
+    int device;
+    if (wt_runtime.push_context(handle) != WT_RESULT_SUCCESS) return WT_ABSENT;
+    const bool known = wt_runtime.get_context_device(&device) == WT_RESULT_SUCCESS;
+    wt_runtime.pop_context(&handle);
     if (known) wt_emit_device_used((uint32_t)device);
     return known ? (uint64_t)device : WT_ABSENT;
 }
 
-struct wt_context *wt_contexts_add(CUcontext handle) {
+struct wt_context *wt_contexts_add(wt_handle handle) {
     unsigned long long id;
-    if (wt_driver.get_context_id(handle, &id) != CUDA_SUCCESS) return NULL;
+    if (wt_runtime.get_context_id(handle, &id) != WT_RESULT_SUCCESS) return NULL;
     struct wt_context *context = NULL;
     for (size_t i = MAX_CONTEXTS; i-- > 0;) {
         if (contexts[i].handle == handle && contexts[i].id == id) return &contexts[i];
@@ -51,7 +51,7 @@ struct wt_context *wt_contexts_add(CUcontext handle) {
     return context;
 }
 
-uint64_t wt_contexts_sweep(CUcontext doomed) {
+uint64_t wt_contexts_sweep(wt_handle doomed) {
     uint64_t ended = 0;
     for (struct wt_context *context = contexts; context < contexts + MAX_CONTEXTS; context++) {
         if (!context->handle) continue;
@@ -63,10 +63,10 @@ uint64_t wt_contexts_sweep(CUcontext doomed) {
     return ended;
 }
 
-void wt_context_give_up(struct wt_context *context, CUresult result) {
+void wt_context_give_up(struct wt_context *context, int result) {
     static atomic_bool noted;
     context->address = WT_ABSENT;
-    if (wt_failure_notice(result) == WT_FAILURE_FAULT || result == CUDA_ERROR_DEINITIALIZED ||
+    if (wt_failure_notice(result) == WT_FAILURE_FAULT || result == WT_RESULT_DEINITIALIZED ||
         atomic_exchange(&noted, true))
         return;
     wt_session_note("checkpoints",
@@ -76,15 +76,15 @@ void wt_context_give_up(struct wt_context *context, CUresult result) {
 }
 
 void wt_context_register(struct wt_context *context) {
-    CUcontext handle = context->handle;
-    if (!handle || context->address || wt_driver.push_context(handle) != CUDA_SUCCESS) return;
-    CUdeviceptr address = 0;
+    wt_handle handle = context->handle;
+    if (!handle || context->address || wt_runtime.push_context(handle) != WT_RESULT_SUCCESS) return;
+    uint64_t address = 0;
     void *page = (void *)context->page;
-    CUresult result = wt_driver.register_host(page, PAGE_BYTES, CU_MEMHOSTREGISTER_DEVICEMAP);
-    if (result == CUDA_SUCCESS || result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
-        result = wt_driver.get_device_pointer(&address, page, 0);
-    wt_driver.pop_context(&handle);
-    if (result == CUDA_SUCCESS)
+    int result = wt_runtime.register_host(page, PAGE_BYTES, WT_REGISTER_MAPPED);
+    if (result == WT_RESULT_SUCCESS || result == WT_RESULT_ALREADY_REGISTERED)
+        result = wt_runtime.get_device_pointer(&address, page, 0);
+    wt_runtime.pop_context(&handle);
+    if (result == WT_RESULT_SUCCESS)
         context->address = address;
     else
         wt_context_give_up(context, result);

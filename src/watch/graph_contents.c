@@ -1,4 +1,4 @@
-#include "sources/nvidia/graph_contents.h"
+#include "watch/graph_contents.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "recorder/log.h"
-#include "sources/nvidia/driver.h"
-#include "sources/nvidia/kernel_names.h"
+#include "watch/kernel_names.h"
+#include "watch/runtime.h"
 
 enum { MAX_SENT = 1 << 16 };
 
@@ -18,7 +18,7 @@ struct kernel {
 
 /* An update keeps a graph's form, so the kernels of the new graph take the places of the old in order. */
 struct listing {
-    CUgraphExec exec;
+    wt_handle exec;
     WT_ARRAY(struct kernel) kernels;
     struct wt_map places; /* a kernel's node, or a child graph's, -> the place of its first kernel */
     bool conditional, failed;
@@ -38,36 +38,26 @@ static void deinit(struct listing *listing) {
     wt_map_deinit(&listing->places);
 }
 
-static bool list_kernel(struct listing *listing, CUgraphNode node) {
-    CUDA_KERNEL_NODE_PARAMS_v2 kernel = {0};
-    if (wt_driver.get_kernel_node(node, &kernel) != CUDA_SUCCESS) kernel = (CUDA_KERNEL_NODE_PARAMS_v2){0};
-    const uint64_t name = wt_kernel_name(kernel.func, true);
-    return WT_PUSH(&listing->kernels,
-                   (struct kernel){name ? name : wt_kernel_name((CUfunction)kernel.kern, true), false});
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the driver lets graphs nest */
-static bool list_graph(struct listing *listing, CUgraph graph) {
+static bool list_graph(struct listing *listing, wt_handle graph) {
     size_t count = 0;
-    if (!wt_driver.can_watch || wt_driver.get_nodes(graph, NULL, &count) != CUDA_SUCCESS) return false;
-    CUgraphNode *nodes = calloc(count + 1, sizeof(CUgraphNode));
-    bool whole = nodes && (!count || wt_driver.get_nodes(graph, nodes, &count) == CUDA_SUCCESS);
+    if (!wt_runtime.get_nodes || wt_runtime.get_nodes(graph, NULL, &count) != WT_RESULT_SUCCESS) return false;
+    wt_handle *nodes = calloc(count + 1, sizeof(wt_handle));
+    bool whole = nodes && (!count || wt_runtime.get_nodes(graph, nodes, &count) == WT_RESULT_SUCCESS);
     for (size_t i = 0; whole && i < count; i++) {
-        CUgraphNodeType type;
-        CUgraph child;
-        if (!(whole = wt_driver.get_node_type(nodes[i], &type) == CUDA_SUCCESS)) break;
-        listing->conditional |= type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
-        if (type != CU_GRAPH_NODE_TYPE_KERNEL && type != CU_GRAPH_NODE_TYPE_GRAPH) continue;
+        struct wt_listed_node node = {0};
+        if (!(whole = wt_runtime.read_node(nodes[i], &node))) break;
+        listing->conditional |= node.kind == WT_LISTED_CONDITIONAL;
+        if (node.kind != WT_LISTED_KERNEL && node.kind != WT_LISTED_CHILD) continue;
         whole = wt_map_put(&listing->places, (uintptr_t)nodes[i], listing->kernels.count) &&
-                (type == CU_GRAPH_NODE_TYPE_KERNEL
-                     ? list_kernel(listing, nodes[i])
-                     : wt_driver.get_child_graph(nodes[i], &child) == CUDA_SUCCESS && list_graph(listing, child));
+                (node.kind == WT_LISTED_KERNEL ? WT_PUSH(&listing->kernels, (struct kernel){node.name, false})
+                                               : list_graph(listing, node.child));
     }
     free(nodes);
     return whole;
 }
 
-uint32_t wt_graphs_number(CUgraph graph) {
+uint32_t wt_graphs_number(wt_handle graph) {
     if (!graph) return 0;
     pthread_mutex_lock(&lock);
     uint64_t number = wt_map_get(&numbers, (uintptr_t)graph);
@@ -88,7 +78,7 @@ void wt_graphs_forget(const void *handle) {
     pthread_mutex_unlock(&lock);
 }
 
-void wt_graphs_instantiated(CUgraphExec exec, CUgraph graph) {
+void wt_graphs_instantiated(wt_handle exec, wt_handle graph) {
     wt_graphs_forget(exec); /* one that went with its context */
     struct listing listing = {.exec = exec, .replay.graph = wt_graphs_number(graph)};
     listing.failed = !list_graph(&listing, graph);
@@ -101,13 +91,13 @@ void wt_graphs_instantiated(CUgraphExec exec, CUgraph graph) {
 }
 
 /* Takes the lock, whatever it returns. */
-static struct listing *lock_listing(CUgraphExec exec) {
+static struct listing *lock_listing(wt_handle exec) {
     pthread_mutex_lock(&lock);
     const uint64_t place = wt_map_get(&listed, (uintptr_t)exec);
     return place < listings.count ? &listings.items[place] : NULL;
 }
 
-static void rename_kernels(CUgraphExec exec, CUgraphNode node, const struct kernel *kernels, size_t count, bool known) {
+static void rename_kernels(wt_handle exec, wt_handle node, const struct kernel *kernels, size_t count, bool known) {
     struct listing *listing = lock_listing(exec);
     const uint64_t first = listing && node ? wt_map_get(&listing->places, (uintptr_t)node) : 0;
     if (listing) listing->failed |= !known || first > listing->kernels.count || count > listing->kernels.count - first;
@@ -118,18 +108,18 @@ static void rename_kernels(CUgraphExec exec, CUgraphNode node, const struct kern
     pthread_mutex_unlock(&lock);
 }
 
-void wt_graphs_set_graph(CUgraphExec exec, CUgraphNode node, CUgraph graph) {
+void wt_graphs_set_graph(wt_handle exec, wt_handle node, wt_handle graph) {
     struct listing fresh = {0};
     const bool known = list_graph(&fresh, graph);
     rename_kernels(exec, node, fresh.kernels.items, fresh.kernels.count, known);
     deinit(&fresh);
 }
 
-void wt_graphs_set_kernel(CUgraphExec exec, CUgraphNode node, CUfunction function) {
+void wt_graphs_set_kernel(wt_handle exec, wt_handle node, wt_handle function) {
     rename_kernels(exec, node, &(struct kernel){wt_kernel_name(function, true), false}, 1, true);
 }
 
-void wt_graphs_enable(CUgraphExec exec, CUgraphNode node, bool enabled) {
+void wt_graphs_enable(wt_handle exec, wt_handle node, bool enabled) {
     struct listing *listing = lock_listing(exec);
     const uint64_t place = listing ? wt_map_get(&listing->places, (uintptr_t)node) : WT_ABSENT;
     if (listing && place < listing->kernels.count && listing->kernels.items[place].disabled == enabled) {
@@ -174,7 +164,7 @@ static void publish(struct listing *listing) {
     if (wt_map_get(&sent, contents) != WT_ABSENT || send_counts(listing, contents)) listing->replay.contents = contents;
 }
 
-struct wt_replay wt_graphs_replay(CUgraphExec exec) {
+struct wt_replay wt_graphs_replay(wt_handle exec) {
     struct listing *listing = lock_listing(exec);
     struct wt_replay replay = {listing ? listing->replay.graph : 0, 0, WT_ABSENT};
     if (listing && !listing->failed) {
