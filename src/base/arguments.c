@@ -6,6 +6,10 @@
 
 static bool parse_duration(const char *text, void *field) { return wt_parse_duration(text, field); }
 
+static bool parse_size(const char *text, void *field) {
+    return wt_parse_bytes(text, field) && *(uint64_t *)field <= INT64_MAX;
+}
+
 static bool parse_number(const char *text, void *field) {
     return wt_parse_integer(text, field) && *(uint64_t *)field <= INT64_MAX;
 }
@@ -18,6 +22,7 @@ static bool parse_text(const char *text, void *field) {
 }
 
 const struct wt_value wt_value_duration = {parse_duration, "a duration such as 250ms, 1.5s or 10m"},
+                      wt_value_size = {parse_size, "a size such as 500M or 2GiB"},
                       wt_value_number = {parse_number, "a whole number"},
                       wt_value_count = {parse_count, "a number from 1"}, wt_value_text = {parse_text, "some text"};
 

@@ -12,8 +12,8 @@ struct wt_value {
     const char *expected;
 };
 
-/* The first three fill a uint64_t, and the last a const char *. */
-extern const struct wt_value wt_value_duration, wt_value_number, wt_value_count, wt_value_text;
+/* The first four fill a uint64_t, and the last a const char *. */
+extern const struct wt_value wt_value_duration, wt_value_size, wt_value_number, wt_value_count, wt_value_text;
 
 struct wt_argument {
     const char *name, *placeholder;

@@ -18,6 +18,7 @@ static const struct command {
     {"inspect", wt_command_inspect, "say what the compiler made: kernels, registers, cubins and PTX"},
     {"import", wt_command_import, "turn PyTorch's or gpufl's traces into a tape"},
     {"export", wt_command_export, "write a recording for Perfetto, SQL, spreadsheets or flame graphs"},
+    {"serve", wt_command_serve, "collect tapes from many hosts, list them and show them"},
     {"ctl", wt_command_ctl, "open a trace window in a running job, or pause it"},
     {"doctor", wt_command_doctor, "check the driver, CUPTI and permissions, and say what to do"},
     {"writer", wt_command_writer, NULL},

@@ -16,6 +16,7 @@ enum wt_http_status {
     WT_HTTP_NOT_ALLOWED = 405,
     WT_HTTP_TIMEOUT = 408,
     WT_HTTP_CONFLICT = 409,
+    WT_HTTP_GONE = 410,
     WT_HTTP_TOO_LARGE = 413,
     WT_HTTP_TOO_MANY = 429,
     WT_HTTP_FAILED = 500,
@@ -25,7 +26,7 @@ enum wt_http_status {
 
 /* The keys that a route takes, from `Authorization: Bearer`, `X-API-Key`, or the password of `Authorization: Basic`.
  * Routes for read keys have threads of their own, so that they never hold up a sender. */
-enum wt_access { WT_ACCESS_OPEN, WT_ACCESS_READ, WT_ACCESS_WRITE, WT_ACCESS_EITHER };
+enum wt_access { WT_ACCESS_OPEN, WT_ACCESS_READ = 1, WT_ACCESS_WRITE = 2, WT_ACCESS_EITHER = 3 };
 
 /* What `warptape serve` was told. */
 struct wt_site {

@@ -20,10 +20,7 @@ enum {
 
 #define TEXT "text/plain; charset=utf-8"
 
-static const char *const guards[][2] = {
-    {"Content-Security-Policy",
-     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; "
-     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"},
+const char *const wt_page_guards[WT_PAGE_GUARDS][2] = {
     {"X-Content-Type-Options", "nosniff"},
     {"Referrer-Policy", "no-referrer"},
     {"Cross-Origin-Resource-Policy", "same-origin"},
@@ -51,8 +48,7 @@ static void reply(struct wt_http_response *response, unsigned status, const char
     add_header(response, "Content-Type", type);
 }
 
-/* Another name for this address is a site that has pointed its own at it. A tunnel may change the port. */
-static bool is_loopback(const char *host) {
+bool wt_is_loopback_name(const char *host) {
     static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
     for (size_t i = 0; host && i < WT_COUNT(names); i++) {
         if (strncasecmp(host, names[i], strlen(names[i])) != 0) continue;
@@ -96,15 +92,23 @@ static void answer(const struct wt_server *server, const struct wt_http_request 
     add_header(response, "Content-Type", "application/json");
 }
 
-static void serve(const struct wt_server *server, const struct wt_http_request *request, const char *name,
-                  struct wt_http_response *response) {
+const char *wt_page_file(const char *name, const char **type) {
     const struct wt_asset *asset = wt_asset_find(*name ? name : "index.html");
     for (size_t i = 0; asset && i < WT_COUNT(types); i++) {
         if (strcmp(strrchr(asset->name, '.'), types[i][0]) != 0) continue;
-        reply(response, OK, types[i][1], asset->text);
-        return;
+        *type = types[i][1];
+        return asset->text;
     }
-    answer(server, request, name, response);
+    return NULL;
+}
+
+static void serve(const struct wt_server *server, const struct wt_http_request *request, const char *name,
+                  struct wt_http_response *response) {
+    const char *type, *text = wt_page_file(name, &type);
+    if (text)
+        reply(response, OK, type, text);
+    else
+        answer(server, request, name, response);
 }
 
 static void lead_home(const struct wt_server *server, struct wt_http_response *response) {
@@ -114,8 +118,9 @@ static void lead_home(const struct wt_server *server, struct wt_http_response *r
 
 static void handle(void *context, const struct wt_http_request *request, struct wt_http_response *response) {
     struct wt_server *server = context;
-    for (size_t i = 0; i < WT_COUNT(guards); i++) add_header(response, guards[i][0], guards[i][1]);
-    if (!is_loopback(request->host)) {
+    add_header(response, "Content-Security-Policy", WT_PAGE_POLICY "; form-action 'none'");
+    for (size_t i = 0; i < WT_PAGE_GUARDS; i++) add_header(response, wt_page_guards[i][0], wt_page_guards[i][1]);
+    if (!wt_is_loopback_name(request->host)) {
         reply(response, FORBIDDEN, TEXT,
               "warptape view answers only as 127.0.0.1 or localhost; use ssh -L from another host\n");
     } else if (!request->reads) {
