@@ -40,17 +40,19 @@ warptape_part(tape tape wt_base zstd zlib)
 warptape_part(config config wt_base)
 warptape_part(ring ring wt_tape)
 warptape_part(host sources/host wt_tape)
-warptape_part(writer writer wt_ring wt_config wt_host wt_nvml m)
+warptape_part(writer writer wt_ring wt_config wt_host wt_gpu m)
 warptape_part(analysis analysis wt_tape demangler m)
 warptape_part(binary binary wt_analysis)
 target_link_libraries(wt_binary PRIVATE lz4)
 warptape_part(render render wt_analysis wt_binary)
 
 # NVML runs in the writer, and the rest of NVIDIA's folder in the job.
-add_library(wt_nvml STATIC src/sources/nvidia/nvml.c)
+file(GLOB nvml_sources CONFIGURE_DEPENDS src/sources/nvidia/nvml*.c)
+add_library(wt_nvml STATIC ${nvml_sources})
 target_link_libraries(wt_nvml PUBLIC wt_base PRIVATE nvidia_headers)
+warptape_part(gpu sources/gpu wt_tape wt_nvml)
 file(GLOB nvidia_sources CONFIGURE_DEPENDS src/sources/nvidia/*.c)
-list(FILTER nvidia_sources EXCLUDE REGEX "/nvml\\.c$")
+list(REMOVE_ITEM nvidia_sources ${nvml_sources})
 
 # The library that enters the job. Its threads and hooks outlive any dlclose, so it is never unloaded.
 set(exports ${PROJECT_SOURCE_DIR}/src/recorder/exports.map)

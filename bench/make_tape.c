@@ -200,7 +200,7 @@ static void add_samples(struct maker *maker) {
         wt_builder_add(&maker->builder, WT_KIND_GPU_SAMPLE,
                        &(struct wt_gpu_sample){maker->sampled_ns, 0, jitter(maker, 88), 40, 3 * WT_GIB, power_mw,
                                                700000, jitter(maker, 60), 1980, 2619,
-                                               power_mw > 700000 ? WT_THROTTLE_POWER_CAP : 0});
+                                               power_mw > 700000 ? WT_THROTTLE_POWER_CAP : 0, WT_NO_GPU_ACTIVITY});
         wt_builder_add(&maker->builder, WT_KIND_HOST_SAMPLE,
                        &(struct wt_host_sample){maker->sampled_ns, elapsed_ns, WT_GIB, 2 * elapsed_ns, 16 * elapsed_ns,
                                                 100 * WT_GIB});

@@ -34,7 +34,7 @@ NODE_TYPES = (
 )
 
 SUMMARIZED_KINDS = ("operation", "collective", "counter", "range", "mark")
-CARRIED_KINDS = ("graph_kernel", "gpu_sample", "host_sample", "xid", "incident")
+CARRIED_KINDS = ("graph_kernel", "gpu_sample", "host_sample", "xid", "gpu_event", "incident")
 FIRST_SUMMARY_SEQUENCE = 9_000_000_001
 
 DICTIONARY, FACT, EVENT, SAMPLE = 1, 2, 3, 4
@@ -74,7 +74,9 @@ _KINDS = {
     "unified": "start_ns duration_ns event bytes address device",
     "clock": "time_ns monotonic_ns",
     "gpu_sample": "time_ns device utilization_percent memory_utilization_percent memory_used_bytes power_mw "
-    "power_limit_mw temperature_c sm_clock_mhz memory_clock_mhz throttle",
+    "power_limit_mw temperature_c sm_clock_mhz memory_clock_mhz throttle "
+    "sm_activity_percent sm_occupancy_percent tensor_activity_percent dram_activity_percent "
+    "pcie_tx_bytes_per_s pcie_rx_bytes_per_s nvlink_tx_bytes_per_s nvlink_rx_bytes_per_s",
     "host_sample": "time_ns process_cpu_ns process_rss_bytes host_busy_ns host_total_ns host_available_bytes",
     "operation": "start_ns duration_ns function:string category thread scope:scope result error:string failure "
     "captured stream sequence checkpoint shape:shape graph contents kernels bytes address direction memory "
@@ -95,6 +97,13 @@ _KINDS = {
     "graph_node": "time_ns graph graph_node node parent original scope:scope type enabled name:string "
     "grid_x grid_y grid_z block_x block_y block_z dynamic_shared_bytes bytes",
     "graph_edge": "time_ns graph from_node to_node programmatic",
+    "gpu_health": "time_ns device energy_mj memory_temperature_c junction_temperature_c fan_percent voltage_mv "
+    "ecc_corrected ecc_uncorrected remap_pending remap_failed pcie_generation pcie_width "
+    "pcie_replays nvlinks_up nvlink_errors mig_enabled",
+    "gpu_process": "time_ns device process_id command:string memory_bytes instance",
+    "gpu_instance": "time_ns device instance name:string uuid:string memory_bytes memory_used_bytes "
+    "sm_activity_percent sm_occupancy_percent tensor_activity_percent dram_activity_percent",
+    "gpu_event": "time_ns device event code",
 }
 _NAMES = dict(enumerate(_KINDS, 1))
 _COLUMNS = {kind: [column.partition(":")[::2] for column in text.split()] for kind, text in _KINDS.items()}

@@ -70,6 +70,21 @@ def test_gpu_readings_are_stored_as_measured(record, play, env, changes):
 
 
 @pytest.mark.standin
+def test_gpm_adds_activity_to_samples_that_are_far_enough_apart(record, play):
+    activity = {"sm_activity_percent": 65, "sm_occupancy_percent": 25, "tensor_activity_percent": 40}
+    activity |= {"dram_activity_percent": 20, "pcie_tx_bytes_per_s": 3 << 19, "nvlink_rx_bytes_per_s": None}
+    job = record.start(*play("launch empty sync wait"), options=["--telemetry", "10ms", "--gpm"])
+    old = record.start(*play("init wait"), options=["--gpm"], env={"STANDIN_NO_GPM": 1})
+    until(lambda: any(pick(job.rows("gpu_sample"), "sm_activity_percent")) and old.notes, "activity")
+    assert set(pick(job.finish().rows("gpu_sample"), *activity)) == {(None,) * 6, tuple(activity.values())}
+    assert job.report()["devices"][0]["telemetry"]["tensor_activity_percent"] == {"min": 40, "mean": 40, "max": 40}
+    assert "SM activity 65%, occupancy 25%" in record.warptape("report", job.path).stdout
+    assert "activity is not being recorded: this GPU has no GPM" in old.finish().stderr
+    assert set(pick(old.rows("gpu_sample"), "sm_activity_percent", "utilization_percent")) == {(None, 70)}
+    assert "--gpm needs telemetry" in record.warptape("record", "--gpm", "--telemetry", "0", "--", "true").stderr
+
+
+@pytest.mark.standin
 def test_a_sample_is_of_the_gpu_that_the_process_uses(record, play):
     run = sampled(record, play("device 2 wait"), env={"STANDIN_DEVICES": 4})
     assert readings(run) == [READINGS | {"device": 2, "utilization_percent": 72, "memory_used_bytes": 7 << 30}]

@@ -131,6 +131,14 @@ class Telemetry(TypedDict, total=False):
     temperature_c: Gauge
     sm_clock_mhz: Gauge
     memory_clock_mhz: Gauge
+    sm_activity_percent: Gauge
+    sm_occupancy_percent: Gauge
+    tensor_activity_percent: Gauge
+    dram_activity_percent: Gauge
+    pcie_tx_bytes_per_s: Gauge
+    pcie_rx_bytes_per_s: Gauge
+    nvlink_tx_bytes_per_s: Gauge
+    nvlink_rx_bytes_per_s: Gauge
     throttled_samples: int
     throttled_by: dict[str, int]
 

@@ -131,8 +131,22 @@ enum wt_gauge {
     WT_GAUGE_TEMPERATURE,
     WT_GAUGE_SM_CLOCK,
     WT_GAUGE_MEMORY_CLOCK,
+    WT_GAUGE_SM_ACTIVITY,
+    WT_GAUGE_SM_OCCUPANCY,
+    WT_GAUGE_TENSOR_ACTIVITY,
+    WT_GAUGE_DRAM_ACTIVITY,
+    WT_GAUGE_PCIE_TX,
+    WT_GAUGE_PCIE_RX,
+    WT_GAUGE_NVLINK_TX,
+    WT_GAUGE_NVLINK_RX,
     WT_GAUGE_COUNT
 };
+
+/* Gauges are in the order of a sample's columns, among which its throttling is not one. */
+static inline uint64_t wt_gauge_of(const struct wt_gpu_sample *sample, enum wt_gauge gauge) {
+    const size_t first = offsetof(struct wt_gpu_sample, utilization_percent) / sizeof(uint64_t);
+    return ((const uint64_t *)sample)[first + gauge + (gauge >= WT_GAUGE_SM_ACTIVITY)];
+}
 
 /* The bits of enum wt_throttle. */
 enum { WT_THROTTLE_CAUSES = 5 };

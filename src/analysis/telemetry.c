@@ -26,23 +26,14 @@ struct telemetry {
 };
 
 static void add_gpu_sample(struct gpu *gpu, const struct wt_gpu_sample *row) {
-    const uint64_t values[WT_GAUGE_COUNT] = {
-        [WT_GAUGE_UTILIZATION] = row->utilization_percent,
-        [WT_GAUGE_MEMORY_UTILIZATION] = row->memory_utilization_percent,
-        [WT_GAUGE_MEMORY_USED] = row->memory_used_bytes,
-        [WT_GAUGE_POWER] = row->power_mw,
-        [WT_GAUGE_POWER_LIMIT] = row->power_limit_mw,
-        [WT_GAUGE_TEMPERATURE] = row->temperature_c,
-        [WT_GAUGE_SM_CLOCK] = row->sm_clock_mhz,
-        [WT_GAUGE_MEMORY_CLOCK] = row->memory_clock_mhz,
-    };
     gpu->samples++;
     for (int i = 0; i < WT_GAUGE_COUNT; i++) {
         struct gauge *gauge = &gpu->gauges[i];
-        if (values[i] == WT_ABSENT) continue;
-        gauge->min = gauge->count++ ? wt_min(gauge->min, values[i]) : values[i];
-        gauge->max = wt_max(gauge->max, values[i]);
-        wt_sum(&gauge->sum, values[i]);
+        const uint64_t value = wt_gauge_of(row, i);
+        if (value == WT_ABSENT) continue;
+        gauge->min = gauge->count++ ? wt_min(gauge->min, value) : value;
+        gauge->max = wt_max(gauge->max, value);
+        wt_sum(&gauge->sum, value);
     }
     if (row->throttle == WT_ABSENT) return;
     gpu->throttle_samples++;

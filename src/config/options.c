@@ -64,6 +64,8 @@ const struct wt_option wt_option_table[] = {
      "time between samples, 0 for none"},
     {"telemetry", 0, RECORD, WT_OPTION_DURATION, FIELD(telemetry_ns), "DURATION", "100ms", 10 * WT_MS, INT64_MAX,
      "time between samples, 0 for none"},
+    {"gpm", 0, BOTH, WT_OPTION_SWITCH, FIELD(gpm), NULL, NULL, 0, 0,
+     "also sample SM, tensor, DRAM and link activity"},
     {"max-hold", 0, BOTH, WT_OPTION_DURATION, FIELD(max_hold_ns), "DURATION", "1s", WT_SECOND, INT64_MAX,
      "time a kernel may hold back other streams"},
     {"max-size", 0, BOTH, WT_OPTION_SIZE, FIELD(max_bytes), "SIZE", "2GiB", 64 * WT_KIB, INT64_MAX,
@@ -223,6 +225,8 @@ enum wt_mode wt_mode_from_environment(void) {
 struct wt_error *wt_options_check(const struct wt_options *options) {
     if ((options->delay_ns != 0) + (*options->scope != '\0') + options->profiler_range > 1)
         return wt_error_new(WT_ERROR_USAGE, "--delay, --scope and --profiler-range each say when to trace; choose one");
+    if (options->gpm && !options->telemetry_ns)
+        return wt_error_new(WT_ERROR_USAGE, "--gpm needs telemetry, which --telemetry 0 switches off");
     struct wt_rules rules = {0};
     struct wt_error *error = *options->rules ? wt_rules_parse(options->rules, "--rule", &rules) : NULL;
     for (size_t i = 0; !error && !options->telemetry_ns && i < rules.count; i++)

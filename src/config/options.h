@@ -20,7 +20,7 @@ enum wt_graph_mode { WT_GRAPH_NODES, WT_GRAPH_LAUNCHES };
 struct wt_options {
     char output[PATH_MAX], ring_dir[PATH_MAX], cupti[PATH_MAX], job[PATH_MAX];
     uint64_t graphs; /* enum wt_graph_mode */
-    uint64_t all_calls, stacks, unified_memory, profiler_range, torch, python, quiet;
+    uint64_t all_calls, stacks, unified_memory, profiler_range, torch, python, gpm, quiet;
     uint64_t telemetry_ns, max_age_ns, max_hold_ns; /* 0 for none */
     uint64_t max_bytes, ring_bytes;
     uint64_t min_free_bytes; /* WT_ABSENT to follow the size of the disk */

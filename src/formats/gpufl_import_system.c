@@ -80,6 +80,7 @@ bool wt_gpufl_read_gpu_sample(struct wt_gpufl_run *run, const uint64_t *cells) {
         .sm_clock_mhz = cells[SM_CLOCK] ? cells[SM_CLOCK] : WT_ABSENT,
         .memory_clock_mhz = cells[MEMORY_CLOCK] ? cells[MEMORY_CLOCK] : WT_ABSENT,
         .throttle = WT_ABSENT,
+        WT_NO_GPU_ACTIVITY,
     };
     wt_gpufl_add(run, WT_KIND_GPU_SAMPLE, &sample);
     return true;

@@ -121,6 +121,7 @@ static uint32_t run_id(void) {
 
 static void instruct_writer(struct wt_ring_header *header, const struct wt_options *options) {
     header->telemetry_ns = options->telemetry_ns;
+    header->gpm = options->gpm;
     header->stall_ns = options->stall_ns;
     const bool unbounded = options->watching && !options->duration_ns && !options->launches;
     header->windows = (struct wt_window_policy){

@@ -216,6 +216,22 @@ static void add_gauges(struct wt_sheet *sheet, const struct wt_report_device *de
     wt_sheet_cell(sheet, WT_PLAIN, "%s %s", wt_device_title(device->number).text, peak ? "peak" : "mean");
 }
 
+static struct wt_figure show_traffic(uint64_t bytes_per_s) {
+    struct wt_figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.20s/s", wt_format_bytes(bytes_per_s).text);
+    return figure;
+}
+
+static void say_activity(struct wt_sheet *sheet, const struct wt_report_device *device) {
+    for (int i = WT_GAUGE_SM_ACTIVITY; device->telemetry.samples && i < WT_GAUGE_COUNT; i++) {
+        const uint64_t mean = device->telemetry.gauges[i].mean;
+        if (mean != WT_ABSENT)
+            wt_sheet_item(sheet, "%s %s", wt_gauge_words[i].label,
+                          (i < WT_GAUGE_PCIE_TX ? show_percent : show_traffic)(mean).text);
+    }
+    wt_sheet_say_list(sheet, WT_PLAIN, wt_device_title(device->number).text);
+}
+
 static void say_throttling(struct wt_sheet *sheet, const struct wt_report_device *device) {
     const struct wt_report_telemetry *telemetry = &device->telemetry;
     if (!wt_or_zero(telemetry->throttled_samples)) return;
@@ -257,5 +273,7 @@ void wt_section_telemetry(struct wt_sheet *sheet, const struct wt_report *report
                      wt_filter_caveat(report, true));
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
     wt_sheet_say_list(sheet, WT_PLAIN, "Process");
+    for (size_t i = 0; i < wt_sheet_rows(sheet, report->devices.count); i++)
+        say_activity(sheet, &report->devices.items[i]);
     for (size_t i = 0; i < report->devices.count; i++) say_throttling(sheet, &report->devices.items[i]);
 }

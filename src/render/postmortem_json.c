@@ -218,18 +218,8 @@ static void put_shortage(struct writing *to, const void *item) {
 
 static void put_sample(struct writing *to, const void *item) {
     const struct wt_gpu_sample *sample = item;
-    const uint64_t gauges[WT_GAUGE_COUNT] = {
-        [WT_GAUGE_UTILIZATION] = sample->utilization_percent,
-        [WT_GAUGE_MEMORY_UTILIZATION] = sample->memory_utilization_percent,
-        [WT_GAUGE_MEMORY_USED] = sample->memory_used_bytes,
-        [WT_GAUGE_POWER] = sample->power_mw,
-        [WT_GAUGE_POWER_LIMIT] = sample->power_limit_mw,
-        [WT_GAUGE_TEMPERATURE] = sample->temperature_c,
-        [WT_GAUGE_SM_CLOCK] = sample->sm_clock_mhz,
-        [WT_GAUGE_MEMORY_CLOCK] = sample->memory_clock_mhz,
-    };
     put_number(to, "time_ns", sample->time_ns);
-    for (size_t i = 0; i < WT_GAUGE_COUNT; i++) put_number(to, wt_gauge_words[i].key, gauges[i]);
+    for (size_t i = 0; i < WT_GAUGE_COUNT; i++) put_number(to, wt_gauge_words[i].key, wt_gauge_of(sample, i));
 }
 
 static void put_gpu(struct writing *to, const void *item) {

@@ -64,6 +64,14 @@ const struct wt_word wt_gauge_words[] = {
     [WT_GAUGE_TEMPERATURE] = {"temperature_c", "temperature"},
     [WT_GAUGE_SM_CLOCK] = {"sm_clock_mhz", "SM clock"},
     [WT_GAUGE_MEMORY_CLOCK] = {"memory_clock_mhz", "memory clock"},
+    [WT_GAUGE_SM_ACTIVITY] = {"sm_activity_percent", "SM activity"},
+    [WT_GAUGE_SM_OCCUPANCY] = {"sm_occupancy_percent", "occupancy"},
+    [WT_GAUGE_TENSOR_ACTIVITY] = {"tensor_activity_percent", "tensor activity"},
+    [WT_GAUGE_DRAM_ACTIVITY] = {"dram_activity_percent", "DRAM activity"},
+    [WT_GAUGE_PCIE_TX] = {"pcie_tx_bytes_per_s", "PCIe sent"},
+    [WT_GAUGE_PCIE_RX] = {"pcie_rx_bytes_per_s", "PCIe received"},
+    [WT_GAUGE_NVLINK_TX] = {"nvlink_tx_bytes_per_s", "NVLink sent"},
+    [WT_GAUGE_NVLINK_RX] = {"nvlink_rx_bytes_per_s", "NVLink received"},
 };
 
 const struct wt_word wt_throttle_words[] = {

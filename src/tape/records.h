@@ -12,6 +12,7 @@
 #include <warptape/record.h>
 
 #include "base/common.h"
+#include "tape/records_monitor.h"
 #include "tape/records_watch.h"
 
 enum wt_kind {
@@ -63,6 +64,11 @@ enum wt_kind {
     /* What its executable graphs are made of. */
     WT_KIND_GRAPH_NODE,
     WT_KIND_GRAPH_EDGE,
+    /* More of a host's GPUs. */
+    WT_KIND_GPU_HEALTH,
+    WT_KIND_GPU_PROCESS,
+    WT_KIND_GPU_INSTANCE,
+    WT_KIND_GPU_EVENT,
     WT_KIND_COUNT
 };
 
@@ -359,7 +365,14 @@ struct wt_gpu_sample {
     uint64_t power_mw, power_limit_mw, temperature_c;
     uint64_t sm_clock_mhz, memory_clock_mhz;
     uint64_t throttle; /* bits of enum wt_throttle */
+    /* Means since the last sample that has them. Sent and received are as the GPU sees it. */
+    uint64_t sm_activity_percent, sm_occupancy_percent, tensor_activity_percent, dram_activity_percent;
+    uint64_t pcie_tx_bytes_per_s, pcie_rx_bytes_per_s, nvlink_tx_bytes_per_s, nvlink_rx_bytes_per_s;
 };
+
+/* Ends the initializer of a sample that has none of those. */
+#define WT_NO_GPU_ACTIVITY                                                                                             \
+    .sm_activity_percent = WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT
 
 struct wt_host_sample {
     uint64_t time_ns;

@@ -7,6 +7,7 @@
 #define START(row) PREDICTED(row, start_ns, WT_PREDICT_PREVIOUS_SUM, AT(row, duration_ns))
 #define LIKE_FUNCTION(field) PREDICTED(wt_operation, field, WT_PREDICT_BY_KEY, AT(wt_operation, function))
 #define LIKE_CALLS(field) PREDICTED(wt_summary, field, WT_PREDICT_BY_KEY, AT(wt_summary, calls))
+#define LIKE_DEVICE(row, field) PREDICTED(row, field, WT_PREDICT_BY_KEY, AT(row, device))
 #define WORK_EXCEPT_DURATION                                                                                           \
     START(wt_work), NUMBER(wt_work, device), NUMBER(wt_work, context), NUMBER(wt_work, stream),                        \
         NUMBER(wt_work, correlation), REFERENCE(wt_work, scope, SCOPE), NUMBER(wt_work, graph),                        \
@@ -99,6 +100,10 @@ static const struct wt_column gpu_sample[] = {
     NUMBER(wt_gpu_sample, memory_utilization_percent), NUMBER(wt_gpu_sample, memory_used_bytes),
     NUMBER(wt_gpu_sample, power_mw), NUMBER(wt_gpu_sample, power_limit_mw), NUMBER(wt_gpu_sample, temperature_c),
     NUMBER(wt_gpu_sample, sm_clock_mhz), NUMBER(wt_gpu_sample, memory_clock_mhz), NUMBER(wt_gpu_sample, throttle),
+    NUMBER(wt_gpu_sample, sm_activity_percent), NUMBER(wt_gpu_sample, sm_occupancy_percent),
+    NUMBER(wt_gpu_sample, tensor_activity_percent), NUMBER(wt_gpu_sample, dram_activity_percent),
+    NUMBER(wt_gpu_sample, pcie_tx_bytes_per_s), NUMBER(wt_gpu_sample, pcie_rx_bytes_per_s),
+    NUMBER(wt_gpu_sample, nvlink_tx_bytes_per_s), NUMBER(wt_gpu_sample, nvlink_rx_bytes_per_s),
 };
 static const struct wt_column host_sample[] = {
     NUMBER(wt_host_sample, time_ns), NUMBER(wt_host_sample, process_cpu_ns), NUMBER(wt_host_sample, process_rss_bytes),
@@ -175,6 +180,31 @@ static const struct wt_column graph_edge[] = {
     NUMBER(wt_graph_edge, time_ns), NUMBER(wt_graph_edge, graph), NUMBER(wt_graph_edge, from_node),
     NUMBER(wt_graph_edge, to_node), NUMBER(wt_graph_edge, programmatic),
 };
+static const struct wt_column gpu_health[] = {
+    NUMBER(wt_gpu_health, time_ns), NUMBER(wt_gpu_health, device), LIKE_DEVICE(wt_gpu_health, energy_mj),
+    LIKE_DEVICE(wt_gpu_health, memory_temperature_c), LIKE_DEVICE(wt_gpu_health, junction_temperature_c),
+    LIKE_DEVICE(wt_gpu_health, fan_percent), LIKE_DEVICE(wt_gpu_health, voltage_mv),
+    LIKE_DEVICE(wt_gpu_health, ecc_corrected), LIKE_DEVICE(wt_gpu_health, ecc_uncorrected),
+    LIKE_DEVICE(wt_gpu_health, remap_pending), LIKE_DEVICE(wt_gpu_health, remap_failed),
+    LIKE_DEVICE(wt_gpu_health, pcie_generation), LIKE_DEVICE(wt_gpu_health, pcie_width),
+    LIKE_DEVICE(wt_gpu_health, pcie_replays), LIKE_DEVICE(wt_gpu_health, nvlinks_up),
+    LIKE_DEVICE(wt_gpu_health, nvlink_errors), LIKE_DEVICE(wt_gpu_health, mig_enabled),
+};
+static const struct wt_column gpu_process[] = {
+    NUMBER(wt_gpu_process, time_ns), NUMBER(wt_gpu_process, device), NUMBER(wt_gpu_process, process_id),
+    REFERENCE(wt_gpu_process, command, STRING), NUMBER(wt_gpu_process, memory_bytes), NUMBER(wt_gpu_process, instance),
+};
+static const struct wt_column gpu_instance[] = {
+    NUMBER(wt_gpu_instance, time_ns), NUMBER(wt_gpu_instance, device), NUMBER(wt_gpu_instance, instance),
+    REFERENCE(wt_gpu_instance, name, STRING), REFERENCE(wt_gpu_instance, uuid, STRING),
+    NUMBER(wt_gpu_instance, memory_bytes), NUMBER(wt_gpu_instance, memory_used_bytes),
+    NUMBER(wt_gpu_instance, sm_activity_percent), NUMBER(wt_gpu_instance, sm_occupancy_percent),
+    NUMBER(wt_gpu_instance, tensor_activity_percent), NUMBER(wt_gpu_instance, dram_activity_percent),
+};
+static const struct wt_column gpu_event[] = {
+    NUMBER(wt_gpu_event, time_ns), NUMBER(wt_gpu_event, device), NUMBER(wt_gpu_event, event),
+    NUMBER(wt_gpu_event, code),
+};
 // clang-format on
 
 /* The division fails to compile when a row gains a field and its table does not. */
@@ -220,6 +250,10 @@ static const struct wt_schema schemas[WT_KIND_COUNT] = {
     [WT_KIND_SUMMARIZED] = {"summarized", WT_ROLE_FACT, WT_UNTIMED, COLUMNS(summarized, wt_summarized)},
     [WT_KIND_GRAPH_NODE] = {"graph_node", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(graph_node, wt_graph_node)},
     [WT_KIND_GRAPH_EDGE] = {"graph_edge", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(graph_edge, wt_graph_edge)},
+    [WT_KIND_GPU_HEALTH] = {"gpu_health", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(gpu_health, wt_gpu_health)},
+    [WT_KIND_GPU_PROCESS] = {"gpu_process", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(gpu_process, wt_gpu_process)},
+    [WT_KIND_GPU_INSTANCE] = {"gpu_instance", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(gpu_instance, wt_gpu_instance)},
+    [WT_KIND_GPU_EVENT] = {"gpu_event", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(gpu_event, wt_gpu_event)},
 };
 
 const struct wt_schema *wt_schema_of(uint64_t kind) {

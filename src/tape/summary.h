@@ -10,7 +10,7 @@
 /* The samples that the summary series holds on behalf of the segments that it stands for. */
 #define WT_CARRIED_KINDS                                                                                               \
     (WT_KIND_BIT(WT_KIND_GRAPH_KERNEL) | WT_KIND_BIT(WT_KIND_GPU_SAMPLE) | WT_KIND_BIT(WT_KIND_HOST_SAMPLE) |          \
-     WT_KIND_BIT(WT_KIND_XID) | WT_KIND_BIT(WT_KIND_INCIDENT))
+     WT_KIND_BIT(WT_KIND_XID) | WT_KIND_BIT(WT_KIND_GPU_EVENT) | WT_KIND_BIT(WT_KIND_INCIDENT))
 
 /* The summary of one event, whose kind is among those. */
 struct wt_summary wt_summary_of(const struct wt_dictionary *dictionary, enum wt_kind kind, const void *row);

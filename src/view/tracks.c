@@ -141,22 +141,20 @@ static bool take_counter(struct wt_view *view, size_t stream, const void *row) {
 
 static const struct gauge {
     const char *unit; /* NULL if it is not drawn */
-    size_t field;
     double scale;
 } gauges[WT_GAUGE_COUNT] = {
-    [WT_GAUGE_UTILIZATION] = {"%", offsetof(struct wt_gpu_sample, utilization_percent), 1},
-    [WT_GAUGE_MEMORY_USED] = {"bytes", offsetof(struct wt_gpu_sample, memory_used_bytes), 1},
-    [WT_GAUGE_POWER] = {"W", offsetof(struct wt_gpu_sample, power_mw), 1000},
-    [WT_GAUGE_TEMPERATURE] = {"°C", offsetof(struct wt_gpu_sample, temperature_c), 1},
-    [WT_GAUGE_SM_CLOCK] = {"MHz", offsetof(struct wt_gpu_sample, sm_clock_mhz), 1},
+    [WT_GAUGE_UTILIZATION] = {"%", 1},    [WT_GAUGE_MEMORY_USED] = {"bytes", 1}, [WT_GAUGE_POWER] = {"W", 1000},
+    [WT_GAUGE_TEMPERATURE] = {"°C", 1},   [WT_GAUGE_SM_CLOCK] = {"MHz", 1},      [WT_GAUGE_SM_ACTIVITY] = {"%", 1},
+    [WT_GAUGE_SM_OCCUPANCY] = {"%", 1},   [WT_GAUGE_TENSOR_ACTIVITY] = {"%", 1}, [WT_GAUGE_DRAM_ACTIVITY] = {"%", 1},
+    [WT_GAUGE_PCIE_TX] = {"MB/s", 1e6},   [WT_GAUGE_PCIE_RX] = {"MB/s", 1e6},    [WT_GAUGE_NVLINK_TX] = {"MB/s", 1e6},
+    [WT_GAUGE_NVLINK_RX] = {"MB/s", 1e6},
 };
 
 static bool take_gpu_sample(struct wt_view *view, size_t stream, const void *row) {
     const struct wt_gpu_sample *sample = row;
     for (uint64_t i = 0; i < WT_GAUGE_COUNT; i++)
-        if (gauges[i].unit &&
-            !add_value(view, (struct wt_track){WT_TRACK_GAUGE, stream, sample->device, i}, sample->time_ns,
-                       measured(((const uint64_t *)row)[gauges[i].field / sizeof(uint64_t)]) / gauges[i].scale))
+        if (gauges[i].unit && !add_value(view, (struct wt_track){WT_TRACK_GAUGE, stream, sample->device, i},
+                                         sample->time_ns, measured(wt_gauge_of(sample, i)) / gauges[i].scale))
             return false;
     return true;
 }

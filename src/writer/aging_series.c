@@ -127,6 +127,7 @@ static void carry(struct wt_summary_series *series, enum wt_kind kind, void *row
     bool wanted;
     switch (kind) {
     case WT_KIND_INCIDENT:
+    case WT_KIND_GPU_EVENT:
     case WT_KIND_XID: wanted = true; break;
     case WT_KIND_GPU_SAMPLE: wanted = is_first_in_its_second(series, gpu->device, gpu->time_ns); break;
     case WT_KIND_HOST_SAMPLE: wanted = is_first_in_its_second(series, WT_ABSENT, host->time_ns); break;

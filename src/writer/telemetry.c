@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/thread.h"
+#include "sources/gpu/source.h"
 #include "sources/host/usage.h"
-#include "sources/nvidia/nvml.h"
 #include "writer/zero_pages.h"
 
 /* Samples stop gathering if the disk holds the writer up this long. */
@@ -20,7 +20,8 @@ enum { MAX_GPUS = 64, MAX_WAITING_SAMPLES = 1 << 14, MAX_XIDS_AT_ONCE = 256, MAX
 struct gpu {
     uint64_t device;
     char uuid[64];
-    struct nvmlDevice_st *handle;
+    struct wt_gpu *handle; /* NULL if it cannot be opened */
+    bool lost;
 };
 
 struct problem {
@@ -30,6 +31,7 @@ struct problem {
 
 struct wt_telemetry {
     uint64_t pid, period_ns;
+    bool gpm;
     struct wt_bell bell;
     atomic_bool fault, finishing, finished, stopping, stopped;
     struct gpu gpus[MAX_GPUS];
@@ -37,16 +39,17 @@ struct wt_telemetry {
 
     /* The thread's own. */
     size_t opened;
-    bool has_nvml, hears_xids;
-    struct wt_census before_nvml;
+    const struct wt_gpu_source *source; /* that of the first GPU, if it works */
+    bool hears_xids;
+    struct wt_census before_source;
     int release_tries;
     uint64_t xid_ns; /* monotonic time of the latest */
 
     pthread_mutex_t lock; /* guards the rest, and is never held across a sample */
     WT_ARRAY(struct wt_gpu_sample) gpu_samples;
     WT_ARRAY(struct wt_host_sample) host_samples;
-    WT_ARRAY(struct wt_xid) xids;
-    struct problem sampling, listening;
+    WT_ARRAY(struct wt_gpu_event) events;
+    struct problem sampling, listening, measuring;
 };
 
 /* Keeps the first error of its kind. */
@@ -59,27 +62,57 @@ static bool succeeded(struct wt_telemetry *telemetry, struct problem *problem, s
     return !error;
 }
 
+static void open_gpu(struct wt_telemetry *telemetry, struct gpu *gpu) {
+    const struct wt_gpu_source *source = telemetry->source;
+    if (!succeeded(telemetry, &telemetry->sampling, source->find(gpu->uuid, &gpu->handle))) return;
+    if (source->listen)
+        telemetry->hears_xids |= succeeded(telemetry, &telemetry->listening, source->listen(gpu->handle, gpu->device));
+    if (telemetry->gpm)
+        succeeded(telemetry, &telemetry->measuring,
+                  source->measure_activity ? source->measure_activity(gpu->handle)
+                                           : wt_error_new(WT_ERROR_VERSION, "only NVIDIA's GPUs have GPM"));
+}
+
 static void open_gpus(struct wt_telemetry *telemetry) {
     if (telemetry->opened == telemetry->gpu_count) return;
     if (!telemetry->opened) {
-        telemetry->before_nvml = wt_census_take();
-        telemetry->has_nvml = succeeded(telemetry, &telemetry->sampling, wt_nvml_init());
+        const struct wt_gpu_source *source = wt_gpu_source_of(telemetry->gpus[0].uuid);
+        telemetry->before_source = wt_census_take();
+        if (succeeded(telemetry, &telemetry->sampling, source->init())) telemetry->source = source;
     }
-    for (; telemetry->opened < telemetry->gpu_count; telemetry->opened++) {
-        struct gpu *gpu = &telemetry->gpus[telemetry->opened];
-        if (telemetry->has_nvml && succeeded(telemetry, &telemetry->sampling, wt_nvml_find(gpu->uuid, &gpu->handle)))
-            telemetry->hears_xids |= succeeded(telemetry, &telemetry->listening, wt_nvml_listen(gpu->handle));
-        else
-            gpu->handle = NULL;
-    }
-    telemetry->release_tries = telemetry->has_nvml ? MAX_RELEASE_TRIES : 0;
+    for (; telemetry->opened < telemetry->gpu_count; telemetry->opened++)
+        if (telemetry->source) open_gpu(telemetry, &telemetry->gpus[telemetry->opened]);
+    telemetry->release_tries = telemetry->source ? MAX_RELEASE_TRIES : 0;
+}
+
+static void close_gpus(struct wt_telemetry *telemetry) {
+    if (!telemetry->source) return;
+    for (size_t i = 0; i < telemetry->opened; i++)
+        if (telemetry->gpus[i].handle) telemetry->source->close(telemetry->gpus[i].handle);
+    telemetry->source->deinit();
 }
 
 /* A thread that has only just started may not have its name yet. */
 static void release_pages(struct wt_telemetry *telemetry) {
     if (!telemetry->release_tries) return;
     telemetry->release_tries--;
-    if (wt_zero_pages_release(wt_nvml_library(), &telemetry->before_nvml)) telemetry->release_tries = 0;
+    if (wt_zero_pages_release(telemetry->source->library(), &telemetry->before_source)) telemetry->release_tries = 0;
+}
+
+static void add_event(struct wt_telemetry *telemetry, struct wt_gpu_event event) {
+    pthread_mutex_lock(&telemetry->lock);
+    if (telemetry->events.count < MAX_WAITING_SAMPLES) (void)WT_PUSH(&telemetry->events, event);
+    pthread_mutex_unlock(&telemetry->lock);
+}
+
+static bool sample_gpu(struct wt_telemetry *telemetry, struct gpu *gpu, struct wt_gpu_sample *row) {
+    wt_gpu_row_init(WT_KIND_GPU_SAMPLE, row, gpu->device);
+    const bool lost = !telemetry->source->sample(gpu->handle, row);
+    if (lost != gpu->lost)
+        add_event(telemetry, (struct wt_gpu_event){row->time_ns, gpu->device,
+                                                   lost ? WT_GPU_EVENT_LOST : WT_GPU_EVENT_BACK, WT_ABSENT});
+    gpu->lost = lost;
+    return !lost;
 }
 
 static void sample(struct wt_telemetry *telemetry) {
@@ -88,8 +121,7 @@ static void sample(struct wt_telemetry *telemetry) {
     struct wt_gpu_sample gpus[MAX_GPUS];
     size_t count = 0;
     for (size_t i = 0; i < telemetry->opened; i++)
-        if (telemetry->gpus[i].handle)
-            gpus[count++] = wt_nvml_sample(telemetry->gpus[i].handle, telemetry->gpus[i].device);
+        if (telemetry->gpus[i].handle) count += sample_gpu(telemetry, &telemetry->gpus[i], &gpus[count]);
     pthread_mutex_lock(&telemetry->lock);
     bool room = telemetry->host_samples.count < MAX_WAITING_SAMPLES && WT_PUSH(&telemetry->host_samples, host);
     for (size_t i = 0; room && i < count; i++) room = WT_PUSH(&telemetry->gpu_samples, gpus[i]);
@@ -97,16 +129,12 @@ static void sample(struct wt_telemetry *telemetry) {
 }
 
 static void take_xids(struct wt_telemetry *telemetry) {
-    struct nvmlDevice_st *handle;
-    uint64_t xid;
-    for (int taken = 0; telemetry->hears_xids && taken < MAX_XIDS_AT_ONCE && wt_nvml_next_xid(&handle, &xid); taken++) {
-        struct wt_xid row = {wt_wall_ns(), WT_ABSENT, xid};
-        for (size_t i = 0; handle && i < telemetry->opened; i++)
-            if (telemetry->gpus[i].handle == handle) row.device = telemetry->gpus[i].device;
+    struct wt_gpu_event event;
+    /* A millisecond is the shortest wait that is certain to look at the driver's queue. */
+    for (int taken = 0; telemetry->hears_xids && taken < MAX_XIDS_AT_ONCE && telemetry->source->next_event(&event, 1);
+         taken++) {
         telemetry->xid_ns = wt_monotonic_ns();
-        pthread_mutex_lock(&telemetry->lock);
-        if (telemetry->xids.count < MAX_WAITING_SAMPLES) (void)WT_PUSH(&telemetry->xids, row);
-        pthread_mutex_unlock(&telemetry->lock);
+        add_event(telemetry, event);
     }
 }
 
@@ -150,15 +178,16 @@ static void *run(void *argument) {
     struct wt_telemetry *telemetry = argument;
     follow(telemetry);
     if (telemetry->finishing) finish(telemetry);
-    if (telemetry->has_nvml) wt_nvml_deinit();
+    close_gpus(telemetry);
     telemetry->stopped = true;
     return NULL;
 }
 
-struct wt_telemetry *wt_telemetry_start(uint64_t pid, uint64_t period_ns) {
+struct wt_telemetry *wt_telemetry_start(uint64_t pid, uint64_t period_ns, bool gpm) {
     struct wt_telemetry *telemetry = malloc(sizeof *telemetry);
     if (!telemetry) return NULL;
-    *telemetry = (struct wt_telemetry){.pid = pid, .period_ns = period_ns, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *telemetry =
+        (struct wt_telemetry){.pid = pid, .period_ns = period_ns, .gpm = gpm, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (wt_thread_start("telemetry", run, telemetry)) return telemetry;
     free(telemetry);
     return NULL;
@@ -182,9 +211,10 @@ void wt_telemetry_stop(struct wt_telemetry *telemetry) {
     }
     free(telemetry->gpu_samples.items);
     free(telemetry->host_samples.items);
-    free(telemetry->xids.items);
+    free(telemetry->events.items);
     wt_error_free(telemetry->sampling.error);
     wt_error_free(telemetry->listening.error);
+    wt_error_free(telemetry->measuring.error);
     free(telemetry);
 }
 
@@ -205,16 +235,23 @@ static void note(struct wt_journal *journal, struct problem *problem, const char
     problem->noted = true;
 }
 
+void wt_telemetry_store_event(struct wt_journal *journal, const struct wt_gpu_event *event) {
+    if (event->event == WT_GPU_EVENT_XID)
+        wt_builder_add(&journal->builder, WT_KIND_XID, &(struct wt_xid){event->time_ns, event->device, event->code});
+    else
+        wt_builder_add(&journal->builder, WT_KIND_GPU_EVENT, event);
+}
+
 void wt_telemetry_collect(struct wt_telemetry *telemetry, struct wt_journal *journal) {
     pthread_mutex_lock(&telemetry->lock);
     for (size_t i = 0; i < telemetry->gpu_samples.count; i++)
         wt_builder_add(&journal->builder, WT_KIND_GPU_SAMPLE, &telemetry->gpu_samples.items[i]);
     for (size_t i = 0; i < telemetry->host_samples.count; i++)
         wt_builder_add(&journal->builder, WT_KIND_HOST_SAMPLE, &telemetry->host_samples.items[i]);
-    for (size_t i = 0; i < telemetry->xids.count; i++)
-        wt_builder_add(&journal->builder, WT_KIND_XID, &telemetry->xids.items[i]);
-    telemetry->gpu_samples.count = telemetry->host_samples.count = telemetry->xids.count = 0;
+    for (size_t i = 0; i < telemetry->events.count; i++) wt_telemetry_store_event(journal, &telemetry->events.items[i]);
+    telemetry->gpu_samples.count = telemetry->host_samples.count = telemetry->events.count = 0;
     note(journal, &telemetry->sampling, telemetry->period_ns ? "GPU telemetry is" : "Xid errors are");
+    note(journal, &telemetry->measuring, "SM, tensor and DRAM activity is");
     /* Only a watched job's post-mortem would miss them. */
     if (journal->store.destination.history_bytes) note(journal, &telemetry->listening, "Xid errors are");
     pthread_mutex_unlock(&telemetry->lock);

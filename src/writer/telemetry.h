@@ -7,8 +7,8 @@
 
 struct wt_telemetry;
 
-/* With a period of 0 it only listens. NULL if it cannot start. */
-struct wt_telemetry *wt_telemetry_start(uint64_t pid, uint64_t period_ns);
+/* With a period of 0 it only listens. `gpm` adds the activity of the GPUs' units. NULL if it cannot start. */
+struct wt_telemetry *wt_telemetry_start(uint64_t pid, uint64_t period_ns, bool gpm);
 /* Takes a last sample, to be collected, and ends the sampling. A job dies of a fault before the driver has reported its
  * Xid, so with `fault` it waits for that. Returns in under a second. Accepts NULL. */
 void wt_telemetry_finish(struct wt_telemetry *telemetry, bool fault);
@@ -19,5 +19,7 @@ void wt_telemetry_stop(struct wt_telemetry *telemetry);
 void wt_telemetry_watch(struct wt_telemetry *telemetry, uint64_t device, const char *uuid);
 /* Moves the samples and Xids so far into the journal, and a note if some cannot be had. */
 void wt_telemetry_collect(struct wt_telemetry *telemetry, struct wt_journal *journal);
+/* As a row of the kind that it belongs in. */
+void wt_telemetry_store_event(struct wt_journal *journal, const struct wt_gpu_event *event);
 
 #endif

@@ -161,7 +161,7 @@ static void commit_as_asked(struct writer *writer) {
 static void start_telemetry(struct writer *writer) {
     const struct wt_ring_header *header = writer->ring->header;
     if (!writer->job_alive && (header->telemetry_ns || writer->watched))
-        writer->telemetry = wt_telemetry_start(header->pid, header->telemetry_ns);
+        writer->telemetry = wt_telemetry_start(header->pid, header->telemetry_ns, header->gpm);
 }
 
 static void follow_job(struct writer *writer) {

@@ -2,19 +2,15 @@
  *
  * Each line "DEVICE XID" of the file STANDIN_XID_FILE is an Xid error, which arrives STANDIN_XID_DELAY_MS after it is
  * first seen. nvmlInit starts a thread named STANDIN_NVML_THREAD, if that is set. */
-#include "standin.h"
+#include "nvml_devices.h"
 
-#include <nvml.h>
+#include <limits.h>
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
-struct nvmlDevice_st {
-    unsigned ordinal;
-};
-
 struct nvmlEventSet_st {
-    bool registered[STANDIN_MAX_DEVICES];
+    _Atomic bool registered[STANDIN_MAX_DEVICES];
     long taken_bytes;
     uint64_t seen_ns;
 };
@@ -26,17 +22,28 @@ static const size_t used_bytes[] = {0, (1 << 20) - 1, 1 << 20, (7 << 20) + 4095,
 static struct nvmlDevice_st devices[STANDIN_MAX_DEVICES];
 static int users;
 
-static nvmlReturn_t check(nvmlDevice_t device) {
+static bool has_trouble(const char *trouble, unsigned ordinal) {
+    const char *folder = getenv("STANDIN_NVML_TROUBLE");
+    char path[PATH_MAX];
+    if (folder) snprintf(path, sizeof path, "%s/%s-%u", folder, trouble, ordinal);
+    return folder && access(path, F_OK) == 0;
+}
+
+static nvmlReturn_t check_library(void) { return users ? NVML_SUCCESS : NVML_ERROR_UNINITIALIZED; }
+
+nvmlReturn_t standin_check(nvmlDevice_t device) {
     if (!users) return NVML_ERROR_UNINITIALIZED;
     for (size_t i = 0; i < sizeof used_bytes / sizeof *used_bytes; i++)
         if (!state[used_bytes[i]]) standin_fatal("NVML's data was wiped");
-    return device ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+    if (!device) return NVML_ERROR_INVALID_ARGUMENT;
+    while (has_trouble("hung", device->ordinal)) usleep(10000);
+    return has_trouble("lost", device->ordinal) ? NVML_ERROR_GPU_IS_LOST : NVML_SUCCESS;
 }
 
-static nvmlReturn_t read_sensor(nvmlDevice_t device, unsigned reading, unsigned *value) {
+nvmlReturn_t standin_sensor(nvmlDevice_t device, unsigned reading, unsigned *value) {
     if (standin_setting("STANDIN_NVML_UNSUPPORTED", 0)) return NVML_ERROR_NOT_SUPPORTED;
     *value = reading;
-    return check(device);
+    return standin_check(device);
 }
 
 static void *idle(void *unused) {
@@ -46,7 +53,7 @@ static void *idle(void *unused) {
 
 nvmlReturn_t nvmlInit_v2(void) {
     standin_misbehave("nvmlInit");
-    if (!standin_setting("STANDIN_DEVICES", 1) && !standin_setting("STANDIN_MIG", 0))
+    if ((!standin_setting("STANDIN_DEVICES", 1) && !standin_setting("STANDIN_MIG", 0)) || has_trouble("unloaded", 0))
         return NVML_ERROR_DRIVER_NOT_LOADED;
     explicit_bzero(state, sizeof state);
     for (size_t i = 0; i < sizeof used_bytes / sizeof *used_bytes; i++) state[used_bytes[i]] = 1;
@@ -56,6 +63,7 @@ nvmlReturn_t nvmlInit_v2(void) {
         pthread_setname_np(thread, name);
         pthread_detach(thread);
     }
+    for (unsigned i = 0; i < STANDIN_MAX_DEVICES; i++) devices[i].ordinal = i;
     users++;
     return NVML_SUCCESS;
 }
@@ -67,17 +75,27 @@ nvmlReturn_t nvmlShutdown(void) {
 }
 
 const char *nvmlErrorString(nvmlReturn_t result) {
+    if (result == NVML_ERROR_GPU_IS_LOST) return "GPU is lost";
     return result == NVML_ERROR_DRIVER_NOT_LOADED ? "Driver Not Loaded" : "Unknown Error";
+}
+
+static void write_uuid(nvmlDevice_t device, char *uuid, size_t size) {
+    const unsigned x = (STANDIN_UUID_BYTE + device->ordinal) * 0x101;
+    snprintf(uuid, size, "%s-%x%x-%x-%x-%x-%x%x%x", device->instance ? "MIG" : "GPU", x, x, x, x, x, x, x,
+             x + device->instance);
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length) {
+    write_uuid(device, uuid, length);
+    return standin_check(device);
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device) {
     if (!users) return NVML_ERROR_UNINITIALIZED;
     for (unsigned i = 0; i < STANDIN_MAX_DEVICES && i < standin_setting("STANDIN_DEVICES", 1); i++) {
         char expected[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
-        unsigned x = (STANDIN_UUID_BYTE + i) * 0x101;
-        snprintf(expected, sizeof expected, "GPU-%x%x-%x-%x-%x-%x%x%x", x, x, x, x, x, x, x, x);
+        write_uuid(&devices[i], expected, sizeof expected);
         if (strcmp(uuid, expected) != 0) continue;
-        devices[i].ordinal = i;
         *device = &devices[i];
         return NVML_SUCCESS;
     }
@@ -86,41 +104,41 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device) {
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length) {
     snprintf(version, length, "580.1.2");
-    return check(devices);
+    return check_library();
 }
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *deviceCount) {
     *deviceCount = (unsigned)standin_setting("STANDIN_MIG", standin_setting("STANDIN_DEVICES", 1));
-    return check(devices);
+    return check_library();
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *device) {
     if (index >= STANDIN_MAX_DEVICES) return NVML_ERROR_INVALID_ARGUMENT;
-    devices[index].ordinal = index;
-    return check(*device = &devices[index]);
+    return standin_check(*device = &devices[index]);
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *currentMode, unsigned int *pendingMode) {
     *currentMode = *pendingMode = standin_setting("STANDIN_MIG", 0) ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE;
-    return check(device);
+    return standin_check(device);
 }
 
 nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t device, unsigned int *isMigDevice) {
     *isMigDevice = standin_setting("STANDIN_MIG", 0) != 0;
-    return check(device);
+    return standin_check(device);
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization) {
-    nvmlReturn_t result = check(device);
+    nvmlReturn_t result = standin_check(device);
+    if (!result && standin_setting("STANDIN_MIG", 0)) return NVML_ERROR_NOT_SUPPORTED;
     if (!result) *utilization = (nvmlUtilization_t){.gpu = 70 + device->ordinal, .memory = 30};
     return result;
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory) {
-    nvmlReturn_t result = check(device);
+    nvmlReturn_t result = standin_check(device);
     if (result) return result;
     if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-    memory->total = 141ULL << 30;
+    memory->total = (device->instance ? 71ULL : 141ULL) << 30;
     memory->reserved = 1ULL << 30;
     memory->used = (5ULL + device->ordinal) << 30;
     memory->free = memory->total - memory->reserved - memory->used;
@@ -128,25 +146,25 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned int *power) {
-    return read_sensor(device, 350000, power);
+    return standin_sensor(device, 350000, power);
 }
 
 nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned int *limit) {
-    return read_sensor(device, 700000, limit);
+    return standin_sensor(device, 700000, limit);
 }
 
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensorType, unsigned int *temp) {
-    return sensorType == NVML_TEMPERATURE_GPU ? read_sensor(device, 55, temp) : NVML_ERROR_INVALID_ARGUMENT;
+    return sensorType == NVML_TEMPERATURE_GPU ? standin_sensor(device, 55, temp) : NVML_ERROR_INVALID_ARGUMENT;
 }
 
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned int *clock) {
     *clock = type == NVML_CLOCK_MEM ? 3201 : 1980;
-    return check(device);
+    return standin_check(device);
 }
 
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long *clocksThrottleReasons) {
     *clocksThrottleReasons = standin_setting("STANDIN_NVML_THROTTLE", 0);
-    return check(device);
+    return standin_check(device);
 }
 
 nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set) {
@@ -163,7 +181,7 @@ nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t set) {
 
 nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long eventTypes, nvmlEventSet_t set) {
     if (standin_setting("STANDIN_NVML_UNSUPPORTED", 0)) return NVML_ERROR_NOT_SUPPORTED;
-    nvmlReturn_t result = check(device);
+    nvmlReturn_t result = standin_check(device);
     if (!result && eventTypes & nvmlEventTypeXidCriticalError) set->registered[device->ordinal] = true;
     return result;
 }

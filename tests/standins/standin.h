@@ -23,9 +23,12 @@
  *   STANDIN_DROP_EVERY=N           every Nth kernel record is dropped and counted
  *   STANDIN_ZERO_TIME_EVERY=N      every Nth has zero times
  *   STANDIN_REVERSE_TIME_EVERY=N   every Nth ends before it starts
- *   STANDIN_NVML_UNSUPPORTED=1     power and temperature are not supported
+ *   STANDIN_NVML_UNSUPPORTED=1     power, temperature, health, Xids and GPM are not supported
  *   STANDIN_NVML_THROTTLE=N        the bits of NVML's throttle reasons
  *   STANDIN_NVML_THREAD=NAME       nvmlInit starts a thread of that name
+ *   STANDIN_NVML_PID=N             that process and the next are on the first GPU
+ *   STANDIN_NVML_TROUBLE=DIR       while DIR has lost-N or hung-N, GPU N is so; with unloaded-0, nvmlInit fails
+ *   STANDIN_NO_GPM=1               the GPUs have no GPM
  *   STANDIN_XID_FILE=PATH          NVML reports an Xid for each line "DEVICE XID" that is appended to this file
  *   STANDIN_XID_DELAY_MS=N         it does so that much later */
 #ifndef STANDIN_H

@@ -113,7 +113,8 @@ static void add_hang(struct fixture *f, uint64_t every) {
     add_progress(f, AT(12), MAIN_STREAM, 69 / every * every, 200, AT(2));
     add_threads(f, AT(12), PID, "cuCtxSynchronize", "train_step");
     for (uint64_t second = 1; second < 20; second++)
-        ADD(f, GPU_SAMPLE, wt_gpu_sample, AT(second), 0, 100, 0, second * WT_GIB, 120000, 700000, 41, 1980, 2619, 0);
+        ADD(f, GPU_SAMPLE, wt_gpu_sample, AT(second), 0, 100, 0, second * WT_GIB, 120000, 700000, 41, 1980, 2619, 0,
+            WT_NO_GPU_ACTIVITY);
 }
 
 static void add_refusal(struct fixture *f, uint64_t time_ns, uint64_t bytes, bool incident) {

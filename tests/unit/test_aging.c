@@ -244,7 +244,7 @@ static void train_one_step(void) {
 
 static void sample(void) {
     LOG(w, GPU_SAMPLE, wt_gpu_sample, w->now_ns, 0, 90 + random_below(10), 40 + random_below(10), 60 * WT_GIB,
-        500000 + random_below(100000), 700000, 70 + random_below(3), 1980, 2619, 0);
+        500000 + random_below(100000), 700000, 70 + random_below(3), 1980, 2619, 0, WT_NO_GPU_ACTIVITY);
     LOG(w, HOST_SAMPLE, wt_host_sample, w->now_ns, w->now_ns - T0, 8 * WT_GIB + 4096 * random_below(100),
         (w->now_ns - T0) * 3, (w->now_ns - T0) * 16, 100 * WT_GIB + 4096 * random_below(10000));
 }

@@ -357,8 +357,8 @@ static void only_a_refusal_that_was_not_got_over_is_the_verdict(void **state) {
     for (uint32_t sequel = 0; sequel < SEQUELS; sequel++) {
         const uint64_t now_ns = AT(5) + sequel * HOUR;
         begin_process(f, sequel + 1, PID);
-        ADD(f, GPU_SAMPLE, wt_gpu_sample, now_ns - WT_SECOND, 0, 100, 0, 79 * WT_GIB, 120000, 700000, 41, 1980, 2619,
-            1);
+        ADD(f, GPU_SAMPLE, wt_gpu_sample, now_ns - WT_SECOND, 0, 100, 0, 79 * WT_GIB, 120000, 700000, 41, 1980, 2619, 1,
+            WT_NO_GPU_ACTIVITY);
         add_refusal(f, now_ns, 12 * WT_GIB, true);
         struct wt_operation retry = call(f, now_ns + 5 * WT_MS, "cuMemAlloc_v2", WT_CATEGORY_ALLOCATE);
         retry.bytes = sequel == SMALLER ? WT_MIB : 12 * WT_GIB;

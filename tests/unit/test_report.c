@@ -225,7 +225,7 @@ static void telemetry_leaves_out_what_was_not_measured(void **state) {
     add_device(f, 0, "GPU-a");
     for (uint64_t i = 0; i < 4; i++) {
         ADD(f, GPU_SAMPLE, wt_gpu_sample, T0 + i, 0, i ? 30 * i : WT_ABSENT, .power_mw = WT_ABSENT,
-            .throttle = i ? 0 : WT_THROTTLE_THERMAL);
+            .throttle = i ? 0 : WT_THROTTLE_THERMAL, WT_NO_GPU_ACTIVITY);
         ADD(f, HOST_SAMPLE, wt_host_sample, T0 + 100 * i * WT_MS, 150 * i * WT_MS, 1000 - i, i, 4 * i, WT_ABSENT);
     }
     end_stream(f, T0 + 500 * WT_MS, WT_ENDING_EXIT);

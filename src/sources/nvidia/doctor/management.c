@@ -46,9 +46,9 @@ static struct wt_error *open_gpus(struct wt_checkup *checkup) {
 
 static struct wt_error *ask(struct wt_checkup *checkup) {
     wt_checkup_step(checkup, "nvmlInit");
-    struct wt_error *error = wt_nvml_init();
+    struct wt_error *error = wt_nvml_source.init();
     if (error) return error;
-    const char *missing = wt_library_import(wt_nvml_library(), imports, WT_COUNT(imports), &nvml);
+    const char *missing = wt_library_import(wt_nvml_source.library(), imports, WT_COUNT(imports), &nvml);
     if (missing) return wt_error_new(WT_ERROR_VERSION, "this driver's NVML lacks %s", missing);
     wt_checkup_step(checkup, "asking NVML");
     if (nvml.get_release(checkup->driver_release, sizeof checkup->driver_release) != NVML_SUCCESS)
@@ -71,7 +71,7 @@ static void examine(struct wt_checkup *checkup, const void *context WT_UNUSED) {
                            error);
         return;
     }
-    wt_examine_locate(wt_nvml_library(), path);
+    wt_examine_locate(wt_nvml_source.library(), path);
     wt_check_set(check, WT_CHECK_OK, NULL, "of driver %s, %s",
                  *checkup->driver_release ? checkup->driver_release : "(unknown)", path);
 }

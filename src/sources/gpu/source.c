@@ -1,0 +1,21 @@
+#include "sources/gpu/source.h"
+
+#include "base/clock.h"
+#include "sources/nvidia/nvml.h"
+#include "tape/schema.h"
+
+const struct wt_gpu_source *const wt_gpu_sources[] = {&wt_nvml_source, NULL};
+
+const struct wt_gpu_source *wt_gpu_source_of(const char *uuid) {
+    const struct wt_gpu_source *const *source = wt_gpu_sources;
+    while (source[1] && !(*source)->owns(uuid)) source++;
+    return *source;
+}
+
+void wt_gpu_row_init(enum wt_kind kind, void *row, uint64_t device) {
+    const struct wt_schema *schema = wt_schema_of(kind);
+    uint64_t *values = row;
+    for (unsigned i = 0; i < schema->width; i++) values[i] = schema->columns[i].refers_to ? 0 : WT_ABSENT;
+    values[0] = wt_wall_ns();
+    values[1] = device;
+}
