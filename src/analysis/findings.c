@@ -106,7 +106,7 @@ static bool read_scope_names(struct wt_inquiry *inquiry) {
 
 /* The other losses are of ranges, or of the work at either end of the tape. */
 static bool leaves_holes(const char *reason) {
-    static const char *const harmless[] = {"evicted", "unfinished", "too_deep", "writer_restart"};
+    static const char *const harmless[] = {"evicted", "unfinished", "too_deep", "writer_restart", "measured"};
     for (size_t i = 0; i < WT_COUNT(harmless); i++)
         if (strcmp(reason, harmless[i]) == 0) return false;
     return true;

@@ -19,8 +19,9 @@ static bool is_flag(const char *argument) {
 }
 
 /* Reads the flag at `*at`, with its value, and moves past them. */
-static struct wt_error *next_flag(const struct wt_options *options, char ***at, struct flag *flag) {
-    const char *command = options->watching ? "watch" : "record", *argument = *(*at)++;
+static struct wt_error *next_flag(const char *command, const struct wt_options *options, char ***at,
+                                  struct flag *flag) {
+    const char *argument = *(*at)++;
     const bool is_long = argument[1] == '-';
     const size_t length = is_long ? strcspn(argument, "=") : 2;
     *flag =
@@ -52,20 +53,20 @@ struct wt_error *wt_flags_parse(char **argv, enum wt_mode mode, struct wt_option
     /* The file comes before every other flag, wherever it is named. */
     const char *file = NULL;
     char **at = argv + 1;
-    while (is_flag(*at) && !(error = next_flag(options, &at, &flag))) {
+    while (is_flag(*at) && !(error = next_flag(*argv, options, &at, &flag))) {
         if ((flags->help = !flag.value)) return NULL;
         if (!flag.option) file = flag.value;
     }
     flags->command = at + (*at && strcmp(*at, "--") == 0);
     if (!error) error = wt_options_load(options, mode, file);
-    for (at = argv + 1; !error && is_flag(*at) && !(error = next_flag(options, &at, &flag));)
+    for (at = argv + 1; !error && is_flag(*at) && !(error = next_flag(*argv, options, &at, &flag));)
         if (flag.option) error = wt_option_set(options, flag.option, flag.value, flag.name);
     return error ? error : wt_options_check(options);
 }
 
 void wt_flags_print_help(FILE *out, enum wt_mode mode) {
     for (const struct wt_option *option = wt_option_table; option->name; option++) {
-        if (!(option->modes & mode)) continue;
+        if (!(option->modes & mode & ~WT_MODE_PROFILE) || (option->modes & WT_MODE_PROFILE & ~mode)) continue;
         char flag[64];
         snprintf(flag, sizeof flag, "--%s %s", option->name, option->argument ? option->argument : "");
         fprintf(out, "  %c%c%c %-24s%s", option->letter ? '-' : ' ', option->letter ? option->letter : ' ',

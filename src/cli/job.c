@@ -120,6 +120,7 @@ struct wt_error *wt_job_run(char *const *command, int *status) {
     const int error = start(&job, command, &on_child);
     *status = error ? W_EXITCODE(error == ENOENT ? 127 : 126, 0) : follow(&job, &all);
     wt_witness_stop(&job.witness);
+    sigaction(SIGCHLD, &on_child, NULL);
     errno = error;
     return error ? wt_error_system("cannot run %s", command[0]) : NULL;
 }

@@ -1,5 +1,5 @@
-/* `warptape record` and `watch`: each sets the job's environment, runs it, and keeps a stream of its own about how that
- * went. */
+/* `warptape record`, `watch` and `profile`: each sets the job's environment, runs it, and keeps a stream of its own
+ * about how that went. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +11,8 @@
 #include "cli/flags.h"
 #include "cli/injection.h"
 #include "cli/job.h"
+#include "cli/passes.h"
+#include "config/engines.h"
 #include "render/postmortem.h"
 #include "render/summary.h"
 #include "sources/host/identity.h"
@@ -26,7 +28,10 @@ static const struct command {
     const char *purpose, *next_steps;
 } recording = {"record", WT_MODE_RECORD, "records its GPU work", "  warptape report run"},
   watching = {"watch", WT_MODE_WATCH, "logs its calls to the GPU cheaply enough to leave on",
-              "  warptape last run\n  warptape ctl run trace --for 2s"};
+              "  warptape last run\n  warptape ctl run trace --for 2s"},
+  profiling = {"profile", WT_MODE_RECORD | WT_MODE_PROFILE,
+               "measures the kernels that matter\nwith the engines " WT_DEFAULT_ENGINES ", says what to change",
+               "  warptape report run\n  warptape view run"};
 
 static void print_help(const struct command *command) {
     printf(
@@ -89,7 +94,7 @@ static int record(const struct wt_options *options, char *const *command) {
     wt_journal_commit(&journal, false);
 
     int status;
-    error = wt_job_run(command, &status);
+    error = wt_passes_run(options, command, &journal, &status);
     wt_writer_recover(&(struct wt_recovery){options->ring_dir, NULL, &destination.run, WRITER_PATIENCE_NS});
     if (error)
         wt_journal_note(&journal, "nothing_attached", "%s", error->message);
@@ -115,6 +120,7 @@ static int run(const struct command *command, char **argv) {
         print_help(command);
         return 0;
     }
+    if ((command->mode & WT_MODE_PROFILE) && !*options.engines) strcpy(options.engines, WT_DEFAULT_ENGINES);
     if (!*flags.command)
         return wt_command_fail(wt_error_new(WT_ERROR_USAGE,
                                             "%s needs a command, as in `warptape %s -o run -- python train.py`",
@@ -124,3 +130,4 @@ static int run(const struct command *command, char **argv) {
 
 int wt_command_record(int argc WT_UNUSED, char **argv) { return run(&recording, argv); }
 int wt_command_watch(int argc WT_UNUSED, char **argv) { return run(&watching, argv); }
+int wt_command_profile(int argc WT_UNUSED, char **argv) { return run(&profiling, argv); }

@@ -11,15 +11,45 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/units.h"
+#include "config/engines.h"
 #include "config/rules.h"
 
 #define FIELD(name) offsetof(struct wt_options, name)
 enum { RECORD = WT_MODE_RECORD, WATCH = WT_MODE_WATCH, BOTH = RECORD | WATCH, MAX_RULES_BYTES = 1000 };
+enum { PROFILE = BOTH | WT_MODE_PROFILE };
 
 // clang-format off
 const struct wt_option wt_option_table[] = {
     {"output", 'o', BOTH, WT_OPTION_PATH, FIELD(output), "DIR", "warptape-out", 0, 0,
      "where the recording goes"},
+    {"engines", 0, BOTH, WT_OPTION_TEXT, FIELD(engines), "LIST", NULL, 0, 0,
+     "profile with pc, counters, sass, pm or scopes"},
+    {"kernel", 'k', PROFILE, WT_OPTION_TEXT, FIELD(kernel), "LIST", NULL, 0, 0,
+     "measure the kernels whose names contain these"},
+    {"skip", 0, PROFILE, WT_OPTION_COUNT, FIELD(skip), "N", "0", 0, INT64_MAX,
+     "launches of each kernel to let pass first"},
+    {"count", 0, PROFILE, WT_OPTION_COUNT, FIELD(count), "N", "1", 1, INT64_MAX,
+     "launches of each kernel to measure"},
+    {"max-kernels", 0, PROFILE, WT_OPTION_COUNT, FIELD(max_kernels), "N", "64", 1, INT64_MAX,
+     "most kernels to measure"},
+    {"metrics", 0, PROFILE, WT_OPTION_TEXT, FIELD(metrics), "LIST", NULL, 0, 0,
+     "counters to collect; 'default' is the usual ones"},
+    {"cache", 0, PROFILE, WT_OPTION_CHOICE, FIELD(cold), "warm|cold", "warm", 0, 0,
+     "whether L2 is emptied before each pass"},
+    {"replay", 0, PROFILE, WT_OPTION_CHOICE, FIELD(replay), "off|on", "on", 0, 0,
+     "off takes each pass from a launch of the job's"},
+    {"counter-scope", 0, PROFILE, WT_OPTION_TEXT, FIELD(counter_scope), "NAME", NULL, 0, 0,
+     "the ranges that the scopes engine measures"},
+    {"pc-period", 0, PROFILE, WT_OPTION_COUNT, FIELD(pc_period), "CYCLES", "32768", 32, INT32_MAX,
+     "between PC samples, as a power of two"},
+    {"pm-period", 0, PROFILE, WT_OPTION_DURATION, FIELD(pm_period_ns), "DURATION", "1ms", 10 * WT_US, WT_SECOND,
+     "between PM samples"},
+    {"pm-metrics", 0, PROFILE, WT_OPTION_TEXT, FIELD(pm_metrics), "LIST", NULL, 0, 0,
+     "counters that the pm engine samples"},
+    {"rerun", 0, RECORD | WT_MODE_PROFILE, WT_OPTION_SWITCH, FIELD(rerun), NULL, NULL, 0, 0,
+     "run the program once for times, and again for engines"},
+    {"source", 0, PROFILE, WT_OPTION_SWITCH, FIELD(source), NULL, NULL, 0, 0,
+     "store the kernels' source text"},
     {"graphs", 0, RECORD, WT_OPTION_CHOICE, FIELD(graphs), "nodes|launches", "nodes", 0, 0,
      "a record for each graph node, or each launch"},
     {"all-calls", 0, RECORD, WT_OPTION_SWITCH, FIELD(all_calls), NULL, NULL, 0, 0,
@@ -222,7 +252,26 @@ enum wt_mode wt_mode_from_environment(void) {
     return mode && strcmp(mode, "watch") == 0 ? WT_MODE_WATCH : WT_MODE_RECORD;
 }
 
+static struct wt_error *check_engines(const struct wt_options *options) {
+    unsigned engines;
+    struct wt_error *error = wt_engines_parse(options->engines, &engines);
+    if (error) return error;
+    if ((engines & WT_ENGINE_PM) && !options->pm_period_ns)
+        return wt_error_new(WT_ERROR_USAGE, "the pm engine needs a --pm-period above 0");
+    const unsigned first = wt_engines_first_pass(engines);
+    if (first == engines || options->rerun) return NULL;
+    char one[WT_ENGINES_TEXT_BYTES], other[WT_ENGINES_TEXT_BYTES];
+    wt_engines_format(first, one);
+    wt_engines_format(engines & ~first, other);
+    return wt_error_new(WT_ERROR_USAGE,
+                        "the engines %s and %s cannot share a run; choose between them, or let `warptape profile "
+                        "--rerun` run the program once for each",
+                        one, other);
+}
+
 struct wt_error *wt_options_check(const struct wt_options *options) {
+    struct wt_error *refusal = check_engines(options);
+    if (refusal) return refusal;
     if ((options->delay_ns != 0) + (*options->scope != '\0') + options->profiler_range > 1)
         return wt_error_new(WT_ERROR_USAGE, "--delay, --scope and --profiler-range each say when to trace; choose one");
     if (options->gpm && !options->telemetry_ns)

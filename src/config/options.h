@@ -13,7 +13,8 @@
 /* "watch" or "record", which is what anything else means too. */
 #define WT_MODE_VARIABLE "WARPTAPE_MODE"
 
-enum wt_mode { WT_MODE_RECORD = 1, WT_MODE_WATCH = 2 };
+/* `profile` is `record` with engines. Its bit only says whose help lists an option. */
+enum wt_mode { WT_MODE_RECORD = 1, WT_MODE_WATCH = 2, WT_MODE_PROFILE = 4 };
 enum wt_graph_mode { WT_GRAPH_NODES, WT_GRAPH_LAUNCHES };
 
 /* Paths are absolute, or empty when unset. Switches are 0 or 1. */
@@ -34,6 +35,10 @@ struct wt_options {
     char scope[PATH_MAX], rules[PATH_MAX];
     bool adding_rules; /* they add up within one source, and replace those of an earlier one */
     uint64_t delay_ns, duration_ns, launches, every_ns, cooldown_ns, warm_up_ns, max_windows;
+
+    /* Profiling: see engines.h. */
+    char engines[PATH_MAX], metrics[PATH_MAX], pm_metrics[PATH_MAX], kernel[PATH_MAX], counter_scope[PATH_MAX];
+    uint64_t skip, count, max_kernels, cold, replay, pc_period, pm_period_ns, rerun, source;
 };
 
 enum wt_option_type {

@@ -26,6 +26,9 @@ static const struct wt_word
         [WT_GRAPH_NODE_SEMAPHORE_WAIT] = {.key = "semaphore_wait"}, [WT_GRAPH_NODE_ALLOCATE] = {.key = "allocate"},
         [WT_GRAPH_NODE_FREE] = {.key = "free"}, [WT_GRAPH_NODE_MEMORY_OPERATIONS] = {.key = "memory_operations"},
         [WT_GRAPH_NODE_CONDITIONAL] = {.key = "conditional"}},
+    methods[] = {[WT_METHOD_NONE] = {.key = "none"}, [WT_METHOD_REPLAY] = {.key = "replay"},
+                 [WT_METHOD_LAUNCHES] = {.key = "launches"}, [WT_METHOD_SCOPE] = {.key = "scope"}},
+    file_types[] = {[WT_FILE_CUBIN] = {.key = "cubin"}, [WT_FILE_SOURCE] = {.key = "source"}},
     states[] = {[WT_STREAM_IDLE] = {.key = "idle"}, [WT_STREAM_BUSY] = {.key = "busy"}},
     causes[] = {[WT_CAUSE_STALL] = {.key = "stall"}, [WT_CAUSE_STALL_ENDED] = {.key = "stall_ended"},
                 [WT_CAUSE_PEER_STALL] = {.key = "peer_stall"}, [WT_CAUSE_FAULT] = {.key = "fault"},
@@ -61,6 +64,10 @@ static const struct rule {
     {"graph_node", {"name", .form = WT_FORM_DEMANGLED}}, {"graph_node", {"type", WORDS(node_types)}},
     {"graph_node", {"parent", .form = WT_FORM_OPTIONAL}}, {"graph_node", {"enabled", .form = WT_FORM_BOOLEAN}},
     {"graph_node", {"original", .form = WT_FORM_OPTIONAL}}, {"graph_edge", {"programmatic", .form = WT_FORM_BOOLEAN}},
+    {"measurement", {"method", WORDS(methods)}}, {"measurement", {"cold", .form = WT_FORM_BOOLEAN}},
+    {"metric", {"value", .form = WT_FORM_REAL}}, {"pm_sample", {"value", .form = WT_FORM_REAL}},
+    {"pc_sample", {"function", .form = WT_FORM_DEMANGLED}}, {"instruction", {"function", .form = WT_FORM_DEMANGLED}},
+    {NULL, {"measurement", .form = WT_FORM_OPTIONAL}}, {"file_part", {"type", WORDS(file_types)}},
 };
 
 #define ORIGIN(title, shown, member) {title, shown, WT_FROM_ORIGIN, .part = PART(wt_origin_parts, member)}

@@ -35,6 +35,7 @@ static const struct wt_word loss_causes[] = {
     {"no_timestamp", "the GPU gave no time for them, as for work still running at exit"},
     {"unfinished", "launched, but the process died before the GPU reported them"},
     {"too_deep", "ranges were nested too deep"},
+    {"measured", "kernels ran under the counters, in place of being traced"},
     {"writer_restart", "ranges were open when a writer was killed"},
     {"disk_full", "the disk was full, or down to --min-free"},
     {"evicted", "the oldest part of the tape was deleted by --max-size or --max-age"},

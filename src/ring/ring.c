@@ -16,7 +16,7 @@
 #include "base/units.h"
 
 /* The last byte is the version of the header and of events.h. */
-#define MAGIC UINT64_C(0x77742d72696e6703)
+#define MAGIC UINT64_C(0x77742d72696e6704)
 #define HEADER_BYTES (160 * WT_KIB)
 #define CATALOG_BYTES (512 * WT_KIB)
 

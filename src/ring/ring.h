@@ -22,6 +22,7 @@ enum wt_loss_reason {
     WT_LOSS_TOO_DEEP,
     WT_LOSS_DISK_FULL,
     WT_LOSS_WRITER_RESTART,
+    WT_LOSS_MEASURED,
     WT_LOSS_REASON_COUNT
 };
 

@@ -13,6 +13,7 @@
 
 #include "base/common.h"
 #include "tape/records_monitor.h"
+#include "tape/records_profile.h"
 #include "tape/records_watch.h"
 
 enum wt_kind {
@@ -69,6 +70,14 @@ enum wt_kind {
     WT_KIND_GPU_PROCESS,
     WT_KIND_GPU_INSTANCE,
     WT_KIND_GPU_EVENT,
+    /* What the profiling engines measured. */
+    WT_KIND_MEASUREMENT,
+    WT_KIND_METRIC,
+    WT_KIND_PC_SAMPLE,
+    WT_KIND_INSTRUCTION,
+    WT_KIND_PM_SAMPLE,
+    WT_KIND_SAMPLING,
+    WT_KIND_FILE_PART,
     WT_KIND_COUNT
 };
 

@@ -205,6 +205,45 @@ static const struct wt_column gpu_event[] = {
     NUMBER(wt_gpu_event, time_ns), NUMBER(wt_gpu_event, device), NUMBER(wt_gpu_event, event),
     NUMBER(wt_gpu_event, code),
 };
+static const struct wt_column measurement[] = {
+    NUMBER(wt_measurement, start_ns), NUMBER(wt_measurement, duration_ns), NUMBER(wt_measurement, measurement),
+    NUMBER(wt_measurement, device), NUMBER(wt_measurement, correlation), NUMBER(wt_measurement, thread),
+    REFERENCE(wt_measurement, scope, SCOPE), REFERENCE(wt_measurement, shape, SHAPE),
+    REFERENCE(wt_measurement, range, STRING), NUMBER(wt_measurement, method),
+    NUMBER(wt_measurement, passes), NUMBER(wt_measurement, cold), REFERENCE(wt_measurement, reason, STRING),
+};
+static const struct wt_column metric[] = {
+    NUMBER(wt_metric_value, time_ns), NUMBER(wt_metric_value, measurement), REFERENCE(wt_metric_value, name, STRING),
+    NUMBER(wt_metric_value, value),
+};
+static const struct wt_column pc_sample[] = {
+    NUMBER(wt_pc_sample, time_ns), NUMBER(wt_pc_sample, device), NUMBER(wt_pc_sample, measurement),
+    NUMBER(wt_pc_sample, file), REFERENCE(wt_pc_sample, function, STRING), NUMBER(wt_pc_sample, offset),
+    REFERENCE(wt_pc_sample, reason, STRING), NUMBER(wt_pc_sample, samples), NUMBER(wt_pc_sample, not_issued),
+};
+static const struct wt_column instruction[] = {
+    NUMBER(wt_instruction_counts, time_ns), NUMBER(wt_instruction_counts, measurement),
+    NUMBER(wt_instruction_counts, file), REFERENCE(wt_instruction_counts, function, STRING),
+    NUMBER(wt_instruction_counts, offset), NUMBER(wt_instruction_counts, executions),
+    NUMBER(wt_instruction_counts, active_threads), NUMBER(wt_instruction_counts, predicated_threads),
+    NUMBER(wt_instruction_counts, global_sectors), NUMBER(wt_instruction_counts, ideal_global_sectors),
+    NUMBER(wt_instruction_counts, shared_wavefronts), NUMBER(wt_instruction_counts, ideal_shared_wavefronts),
+    NUMBER(wt_instruction_counts, local_sectors), NUMBER(wt_instruction_counts, divergent_branches),
+};
+static const struct wt_column pm_sample[] = {
+    NUMBER(wt_pm_sample, start_ns), NUMBER(wt_pm_sample, duration_ns), NUMBER(wt_pm_sample, device),
+    REFERENCE(wt_pm_sample, name, STRING), NUMBER(wt_pm_sample, value),
+};
+static const struct wt_column sampling[] = {
+    NUMBER(wt_sampling, start_ns), NUMBER(wt_sampling, duration_ns), NUMBER(wt_sampling, device),
+    REFERENCE(wt_sampling, engine, STRING), NUMBER(wt_sampling, measurement), NUMBER(wt_sampling, period),
+    NUMBER(wt_sampling, samples), NUMBER(wt_sampling, dropped), NUMBER(wt_sampling, foreign),
+};
+static const struct wt_column file_part[] = {
+    NUMBER(wt_file_part, time_ns), NUMBER(wt_file_part, file), NUMBER(wt_file_part, type),
+    REFERENCE(wt_file_part, path, STRING), NUMBER(wt_file_part, bytes), NUMBER(wt_file_part, offset),
+    REFERENCE(wt_file_part, data, STRING),
+};
 // clang-format on
 
 /* The division fails to compile when a row gains a field and its table does not. */
@@ -254,6 +293,13 @@ static const struct wt_schema schemas[WT_KIND_COUNT] = {
     [WT_KIND_GPU_PROCESS] = {"gpu_process", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(gpu_process, wt_gpu_process)},
     [WT_KIND_GPU_INSTANCE] = {"gpu_instance", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(gpu_instance, wt_gpu_instance)},
     [WT_KIND_GPU_EVENT] = {"gpu_event", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(gpu_event, wt_gpu_event)},
+    [WT_KIND_MEASUREMENT] = {"measurement", WT_ROLE_SAMPLE, WT_INTERVAL, COLUMNS(measurement, wt_measurement)},
+    [WT_KIND_METRIC] = {"metric", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(metric, wt_metric_value)},
+    [WT_KIND_PC_SAMPLE] = {"pc_sample", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(pc_sample, wt_pc_sample)},
+    [WT_KIND_INSTRUCTION] = {"instruction", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(instruction, wt_instruction_counts)},
+    [WT_KIND_PM_SAMPLE] = {"pm_sample", WT_ROLE_SAMPLE, WT_INTERVAL, COLUMNS(pm_sample, wt_pm_sample)},
+    [WT_KIND_SAMPLING] = {"sampling", WT_ROLE_SAMPLE, WT_INTERVAL, COLUMNS(sampling, wt_sampling)},
+    [WT_KIND_FILE_PART] = {"file_part", WT_ROLE_SAMPLE, WT_INSTANT, COLUMNS(file_part, wt_file_part)},
 };
 
 const struct wt_schema *wt_schema_of(uint64_t kind) {

@@ -84,6 +84,11 @@ static void take_row(struct wt_ingest *ingest, enum wt_kind kind, void *row) {
         const uint64_t cause = known_or_not(ingest, wt_launches_claim_memory(&ingest->launches, memory->correlation));
         memory->scope = wt_cause_scope(cause);
         memory->origin = wt_origins_frame(&ingest->calls.origins, wt_cause_origin(cause));
+    } else if (kind == WT_KIND_MEASUREMENT) {
+        struct wt_measurement *measurement = row;
+        const size_t depth = wt_scopes_depth(&ingest->scopes, measurement->thread);
+        measurement->scope = wt_scopes_current(
+            &ingest->scopes, (struct wt_thread_state){(uint32_t)measurement->thread, (uint16_t)depth, 0});
     }
     const uint64_t time_ns = *(const uint64_t *)row;
     if (time_ns && time_ns <= INT64_MAX)

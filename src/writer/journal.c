@@ -23,6 +23,7 @@ static const char *const loss_names[WT_LOSS_REASON_COUNT] = {
     [WT_LOSS_TOO_DEEP] = "too_deep",
     [WT_LOSS_DISK_FULL] = "disk_full",
     [WT_LOSS_WRITER_RESTART] = "writer_restart",
+    [WT_LOSS_MEASURED] = "measured",
 };
 
 void wt_journal_init(struct wt_journal *journal, const struct wt_destination *destination,

@@ -64,7 +64,7 @@ static void explain(struct wt_triggers *triggers, const struct wt_rule *rule, co
 
 /* The first of the rules that fires, or NULL. All of them learn. */
 static const struct wt_rule *judge(struct wt_triggers *triggers, uint64_t rules,
-                                   const struct wt_measurement *measurement, double *median) {
+                                   const struct wt_observation *measurement, double *median) {
     if (measurement->start_ns < wt_max(triggers->warm_ns, triggers->settled_ns)) return NULL;
     /* Across lost records, launches would seem fewer and steps longer than they were. */
     const bool needs_all = measurement->metric == WT_METRIC_STEP || measurement->metric == WT_METRIC_LAUNCH_RATE;
@@ -82,7 +82,7 @@ static const struct wt_rule *judge(struct wt_triggers *triggers, uint64_t rules,
 }
 
 static void measure(struct wt_triggers *triggers, uint64_t rules, const char *subject,
-                    const struct wt_measurement *measurement) {
+                    const struct wt_observation *measurement) {
     double median = 0;
     const struct wt_rule *rule = judge(triggers, rules, measurement, &median);
     if (rule) explain(triggers, rule, subject, measurement->value, median);
@@ -107,7 +107,7 @@ static void measure_rate_until(struct wt_triggers *triggers, uint64_t time_ns) {
     }
     for (; triggers->rate_start_ns + RATE_PERIOD_NS <= time_ns; triggers->rate_start_ns += RATE_PERIOD_NS) {
         measure(triggers, UINT64_MAX, "the number of launches in a second",
-                &(struct wt_measurement){.metric = WT_METRIC_LAUNCH_RATE,
+                &(struct wt_observation){.metric = WT_METRIC_LAUNCH_RATE,
                                          .start_ns = triggers->rate_start_ns,
                                          .end_ns = triggers->rate_start_ns + RATE_PERIOD_NS,
                                          .value = (double)triggers->rate_launches});
@@ -137,7 +137,7 @@ static void measure_utilization(struct wt_triggers *triggers, const struct wt_bu
         char subject[SUBJECT_BYTES];
         snprintf(subject, sizeof subject, "the utilization of GPU %" PRIu64, row->device);
         measure(triggers, UINT64_MAX, subject,
-                &(struct wt_measurement){WT_METRIC_UTILIZATION, row->device, 0, row->time_ns, row->time_ns,
+                &(struct wt_observation){WT_METRIC_UTILIZATION, row->device, 0, row->time_ns, row->time_ns,
                                          (double)row->utilization_percent});
     }
 }
@@ -150,7 +150,7 @@ static void measure_counters(struct wt_triggers *triggers, const struct wt_build
             const char *pattern = triggers->rules.items[i].name;
             rules |= (uint64_t)(strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0) << i;
         }
-        struct wt_measurement measurement = {
+        struct wt_observation measurement = {
             WT_METRIC_COUNTER, wt_hash_bytes(name, strlen(name)), 0, row->time_ns, row->time_ns, 0};
         memcpy(&measurement.value, &row->value, sizeof measurement.value);
         measure(triggers, rules, name, &measurement);

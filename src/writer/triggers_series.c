@@ -13,14 +13,14 @@
 enum { LEAST_SAMPLES = 10, WORK_SLACK = 2, WORK_SLACK_DIVISOR = 10 };
 
 static bool is_like(const struct wt_judged_series *series, const struct wt_rule *rule,
-                    const struct wt_measurement *measurement) {
+                    const struct wt_observation *measurement) {
     if (series->rule != rule || series->subject != measurement->subject) return false;
     const uint64_t difference = wt_max(series->work, measurement->work) - wt_min(series->work, measurement->work);
     return !rule->relative || difference <= wt_max(WORK_SLACK, series->work / WORK_SLACK_DIVISOR);
 }
 
 static struct wt_judged_series *find_series(struct wt_series_table *table, const struct wt_rule *rule,
-                                            const struct wt_measurement *measurement) {
+                                            const struct wt_observation *measurement) {
     struct wt_judged_series *found = NULL, *oldest = table->series;
     for (struct wt_judged_series *series = table->series; series < table->series + table->count; series++) {
         if (is_like(series, rule, measurement) && (!found || series->learned > found->learned)) found = series;
@@ -39,7 +39,7 @@ static int compare_values(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static void learn(struct wt_judged_series *series, double *samples, const struct wt_measurement *measurement) {
+static void learn(struct wt_judged_series *series, double *samples, const struct wt_observation *measurement) {
     /* By its start: picking the step that spans a moment would favor long ones. */
     if (series->learned >= WT_BASELINE_SAMPLES && measurement->start_ns < series->next_lesson_ns) return;
     series->next_lesson_ns = measurement->start_ns + LESSON_PERIOD_NS;
@@ -64,7 +64,7 @@ static bool meets(const struct wt_rule *rule, const struct wt_judged_series *ser
 }
 
 bool wt_series_judge(struct wt_series_table *table, const struct wt_rule *rule,
-                     const struct wt_measurement *measurement, double *median) {
+                     const struct wt_observation *measurement, double *median) {
     struct wt_judged_series *series = find_series(table, rule, measurement);
     *median = series->median;
     bool held = false;

@@ -6,7 +6,7 @@
 
 enum { WT_MAX_SERIES = 256, WT_BASELINE_SAMPLES = 64 };
 
-struct wt_measurement {
+struct wt_observation {
     enum wt_metric metric;
     uint64_t subject; /* tells one kind of step, one counter or one GPU from another */
     uint64_t work;    /* of a step: its launches, copies and memsets */
@@ -32,7 +32,7 @@ struct wt_series_table {
 
 /* True if the rule is met, and has been for as long as it asks. A relative rule then gives the median it went by. */
 bool wt_series_judge(struct wt_series_table *table, const struct wt_rule *rule,
-                     const struct wt_measurement *measurement, double *median);
+                     const struct wt_observation *measurement, double *median);
 /* After a gap in the measurements, no rule has held throughout. */
 void wt_series_interrupt(struct wt_series_table *table);
 

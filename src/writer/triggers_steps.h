@@ -12,7 +12,7 @@ enum { WT_STEP_GRAPHS = 256, WT_STEP_PATH_BYTES = 1024 };
 #define WT_STEP_OF_MARK (UINT64_C(1) << 63)
 
 struct wt_step {
-    struct wt_measurement measurement;
+    struct wt_observation measurement;
     uint64_t rules;        /* a bit for each rule that is about it */
     uint64_t scope, graph; /* one of them is 0 */
 };
