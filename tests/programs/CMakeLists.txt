@@ -4,32 +4,33 @@ set(CMAKE_SKIP_BUILD_RPATH ON)
 # Commands and callbacks have fixed signatures, whatever they need.
 add_compile_options(-Wno-unused-parameter)
 
-set(play_sources play.c play_cuda.c play_driver.c play_graphs.c play_kernels.c play_memory.c play_nvtx.c play_process.c)
+# The player is compiled once for each set of options, whatever number of programs link it.
 function(player name)
-  target_sources(${name} PRIVATE ${play_sources})
-  target_link_libraries(${name} PRIVATE ${ARGN} nvidia_headers Threads::Threads ${CMAKE_DL_LIBS})
+  add_library(${name} OBJECT play.c play_cuda.c play_driver.c play_graphs.c play_kernels.c play_memory.c play_nvtx.c
+                             play_process.c)
+  target_link_libraries(${name} PUBLIC nvidia_headers Threads::Threads ${CMAKE_DL_LIBS})
   # The test of launch stacks expects a frame for each function.
-  target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls)
+  target_compile_options(${name} PUBLIC -fno-optimize-sibling-calls ${ARGN})
 endfunction()
 
+player(player_linked)
 add_executable(play)
-player(play standin_cuda)
+target_link_libraries(play PRIVATE player_linked standin_cuda)
 
+player(player_per_thread -DCUDA_API_PER_THREAD_DEFAULT_STREAM)
 add_executable(play_per_thread)
-player(play_per_thread standin_cuda)
-target_compile_definitions(play_per_thread PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
+target_link_libraries(play_per_thread PRIVATE player_per_thread standin_cuda)
 
 # It has to `reach` the driver, or `delegate` to libplay.so.
+player(player_unlinked -DPLAY_UNLINKED)
 add_executable(play_unlinked)
-player(play_unlinked)
-target_compile_definitions(play_unlinked PRIVATE PLAY_UNLINKED)
+target_link_libraries(play_unlinked PRIVATE player_unlinked)
 
 # These use warptape's API. The second runs with no driver at all.
 add_executable(play_api play_api.c play_listen.c)
-player(play_api standin_cuda warptape_library)
+target_link_libraries(play_api PRIVATE player_linked standin_cuda warptape_library)
 add_executable(play_api_unlinked play_api.c play_listen.c)
-player(play_api_unlinked warptape_library)
-target_compile_definitions(play_api_unlinked PRIVATE PLAY_UNLINKED)
+target_link_libraries(play_api_unlinked PRIVATE player_unlinked warptape_library)
 foreach(name play_api play_api_unlinked)
   target_link_options(${name} PRIVATE LINKER:-rpath,${PROJECT_BINARY_DIR})
 endforeach()
@@ -38,7 +39,7 @@ add_library(nvtx_tool MODULE nvtx_tool.c)
 target_link_libraries(nvtx_tool PRIVATE nvidia_headers)
 
 add_library(play_library MODULE)
-player(play_library standin_cuda)
+target_link_libraries(play_library PRIVATE player_linked standin_cuda)
 set_target_properties(play_library PROPERTIES OUTPUT_NAME play)
 
 # A job that was built with AddressSanitizer, for a warptape that was not.
@@ -47,9 +48,9 @@ set(CMAKE_REQUIRED_FLAGS -fsanitize=address)
 check_c_source_compiles("int main(void) { return 0; }" HAVE_ADDRESS_SANITIZER)
 unset(CMAKE_REQUIRED_FLAGS)
 if(HAVE_ADDRESS_SANITIZER AND NOT WARPTAPE_SANITIZE)
+  player(player_asan -fsanitize=address -Og)
   add_executable(play_asan)
-  player(play_asan standin_cuda -fsanitize=address)
-  target_compile_options(play_asan PRIVATE -fsanitize=address)
+  target_link_libraries(play_asan PRIVATE player_asan standin_cuda -fsanitize=address)
 endif()
 
 add_executable(lookups lookups.c)
