@@ -68,7 +68,7 @@ def build(pytestconfig):
 
 @pytest.fixture
 def without_thread_sanitizer(build):
-    """ThreadSanitizer has a thread and a temporary file of its own."""
+    """For tests that start no thread, or that ThreadSanitizer's own thread and temporary file would upset."""
     if "WARPTAPE_SANITIZE:STRING=thread" in (build / "CMakeCache.txt").read_text():
         pytest.skip("not under ThreadSanitizer")
 

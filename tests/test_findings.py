@@ -12,7 +12,7 @@ RECORDED = Path(__file__).parent / "recorded"
 
 
 @pytest.fixture
-def report(build):
+def report(build, without_thread_sanitizer):
     """Whatever the trace, the causes account for all idle time, and no more time is at stake than there was."""
 
     def run(path):
