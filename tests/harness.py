@@ -37,7 +37,9 @@ def until(condition, what, timeout=PATIENCE_S):
 
 def _proc(pid, name):
     try:
-        return Path(f"/proc/{pid}/{name}").read_bytes().decode(errors="replace")
+        # Each test ends by reading one of every process, which pathlib and a buffer would make twice as slow.
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.read().decode(errors="replace")
     except OSError:
         return ""
 
@@ -248,12 +250,11 @@ class Recorder:
 
     def _kill_jobs(self):
         """Ends what a failed test left running in the sessions that it started."""
-        sessions = {str(run.process.pid) for run in self._runs}
+        sessions = {run.process.pid for run in self._runs}
         mark = f"log_path={self._logs}/"
         for pid in _pids():
-            session = _proc(pid, "stat").rpartition(") ")[2].split()[3:4]
-            if sessions.intersection(session) and mark in _proc(pid, "environ"):
-                with contextlib.suppress(ProcessLookupError):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                if os.getsid(pid) in sessions and mark in _proc(pid, "environ"):
                     os.kill(pid, signal.SIGKILL)
         for run in self._runs:
             if run.process.stdin:
