@@ -83,26 +83,20 @@ def prefix(folder, build):
 
 
 def checkout(folder, build):
-    """On a machine that lacks the libraries, where they can be fetched."""
-    sources = _copy_sources(folder)
+    """A clone, as pip also makes of a git address, on a machine that lacks Ninja and the libraries."""
+    origin, sources = _copy_sources(folder), folder / "clone"
+    run("git", "init", "--quiet", cwd=origin)
+    run("git", "add", "--all", cwd=origin)
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
+    run("git", *author, "commit", "--quiet", "--message=All", cwd=origin)
+    run("git", "clone", "--quiet", origin, sources)
+    shutil.rmtree(origin)
     before = _files(sources)
     fetches = bool(shutil.which("apt-get"))
     hiding = [f"--config-settings=cmake.define.CMAKE_IGNORE_PATH={SYSTEM_FOLDERS}"] if fetches else []
-    installation, log = _pip_build(folder, sources, *hiding)
+    installation, log = _pip_build(folder, sources, *hiding, CMAKE_GENERATOR="Unix Makefiles")
     assert ("fetching libyajl-dev" in log) == fetches
     assert _files(sources) == before
-    shutil.rmtree(sources)
-    return installation
-
-
-def git(folder, build):
-    """With Make, as on a machine that lacks Ninja."""
-    sources = _copy_sources(folder)
-    run("git", "init", "--quiet", cwd=sources)
-    run("git", "add", "--all", cwd=sources)
-    author = ("-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
-    run("git", *author, "commit", "--quiet", "--message=All", cwd=sources)
-    installation, _ = _pip_build(folder, f"git+{sources.as_uri()}", CMAKE_GENERATOR="Unix Makefiles")
     shutil.rmtree(sources)
     return installation
 

@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.standin, pytest.mark.usefixtures("package")]
 
 OUTSIDE = ROOT / "tests/outside"
 WITH_PIP = bool(os.environ.get("WARPTAPE_TEST_PIP"))
-WAYS = ["checkout", "git", "wheel" if installations.given_wheel() else "sdist"] if WITH_PIP else ["prefix"]
+WAYS = ["checkout", "wheel" if installations.given_wheel() else "sdist"] if WITH_PIP else ["prefix"]
 # Each of the outside project's programs, and what it asks pkg-config for.
 PROGRAMS = {"record.c": "warptape", "guard.cpp": "warptape", "read.c": "warptape-read", "ported.cpp": "warptape-gpufl"}
 
