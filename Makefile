@@ -7,18 +7,26 @@ DIST ?= dist
 WHEEL ?= $(WARPTAPE_TEST_WHEEL)
 
 TEST_FLAGS = -DWARPTAPE_TESTS=ON -DWARPTAPE_WERROR=ON
-# Instrumented code compiles twice as fast at -O1 with line numbers alone, and fewer accesses are optimized away.
-SANITIZED_FLAGS = $(TEST_FLAGS) -DWARPTAPE_CUDA=OFF -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g1 -DNDEBUG'
+# Takes sanitizers and an optimization level. The lower that is, the faster instrumented code compiles, and the fewer
+# accesses are optimized away.
+sanitized = $(TEST_FLAGS) -DWARPTAPE_CUDA=OFF -DWARPTAPE_SANITIZE=$(1) \
+	$(foreach language,C CXX,-DCMAKE_$(language)_FLAGS_RELWITHDEBINFO='$(2) -g1 -DNDEBUG')
 MAKEFLAGS += --no-print-directory
+# The tests start Python hundreds of times. Without its cache, each start compiles all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: all install wheel demo test test-plain test-asan test-tsan test-install test-peers test-gpu bench lint format clean
+.PHONY: compile-plain compile-asan compile-tsan
 .NOTPARALLEL:
 
 # Each takes a directory and CMake's flags.
 configure = cmake -S . -B $(1) --log-level=WARNING --no-warn-unused-cli -DCMAKE_RULE_MESSAGES=OFF \
 	-DCMAKE_TARGET_MESSAGES=OFF $(2) $(CMAKE_FLAGS) >/dev/null
 compile = $(configure) && cmake --build $(1) -j $(JOBS)
-check = scripts/setup unit && $(compile) && for unit in $(1)/tests/unit/test_*; do $$unit || exit; done && \
+
+# Takes a directory. A unit test's output is printed in one piece, since several run at once.
+check = printf '%s\n' $(1)/tests/unit/test_* | \
+	xargs -P $(JOBS) -n 1 sh -c 'output=$$($$0 2>&1); status=$$?; printf "%s\n" "$$0" "$$output"; exit $$status' && \
 	scripts/setup test && .deps/venv/bin/python -m pytest tests -q -n 4 --build=$(1) $(PYTEST_FLAGS)
 
 all:
@@ -36,21 +44,31 @@ demo: all
 
 test: test-plain test-asan test-tsan
 
-test-plain:
-	$(call check,$(BUILD),$(TEST_FLAGS))
+compile-plain:
+	@scripts/setup unit
+	$(call compile,$(BUILD),$(TEST_FLAGS))
 
-test-asan:
-	$(call check,$(BUILD)-asan,$(SANITIZED_FLAGS) -DWARPTAPE_SANITIZE=address$(comma)undefined)
+# UBSan knows the sizes of objects only with some optimization.
+compile-asan:
+	@scripts/setup unit
+	$(call compile,$(BUILD)-asan,$(call sanitized,address$(comma)undefined,-Og))
 
-test-tsan:
-	$(call check,$(BUILD)-tsan,$(SANITIZED_FLAGS) -DWARPTAPE_SANITIZE=thread)
+compile-tsan:
+	@scripts/setup unit
+	$(call compile,$(BUILD)-tsan,$(call sanitized,thread,-O0))
+
+test-plain: compile-plain
+	$(call check,$(BUILD))
+
+test-asan test-tsan: test-%: compile-%
+	$(call check,$(BUILD)-$*)
 
 # Installs with pip, which needs a package index. WHEEL is one that `make wheel` built.
 test-install:
 	@scripts/setup test
 	$(call compile,$(BUILD),$(TEST_FLAGS))
 	WARPTAPE_TEST_PIP=1 WARPTAPE_TEST_WHEEL=$(WHEEL) .deps/venv/bin/python -m pytest tests/test_install.py -q \
-		-n 3 --dist loadgroup --build=$(BUILD) $(PYTEST_FLAGS)
+		-n 2 --dist loadgroup --build=$(BUILD) $(PYTEST_FLAGS)
 
 # Opens exports in Perfetto's trace processor and in Holistic Trace Analysis.
 test-peers:
@@ -83,6 +101,6 @@ format:
 	.deps/venv/bin/ruff format .
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-lint
+	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-lint $(BUILD)-ci $(BUILD)-ci-asan $(BUILD)-ci-tsan
 
 comma := ,
