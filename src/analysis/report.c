@@ -263,6 +263,7 @@ static void origins_deinit(struct wt_report_origins *origins) {
 
 void wt_report_destroy(struct wt_report *report) {
     if (!report) return;
+    if (report->profile) report->destroy_profile(report->profile);
     watch_deinit(&report->watch);
     origins_deinit(&report->origins);
     free(report->findings.list.items);

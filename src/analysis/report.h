@@ -295,6 +295,10 @@ struct wt_report {
 
     struct wt_report_watch watch;
 
+    /* NULL unless profile/profile.h has attached one, with what frees it. */
+    struct wt_profile *profile;
+    void (*destroy_profile)(struct wt_profile *profile);
+
     WT_ARRAY(char *) owned_texts;
 };
 
