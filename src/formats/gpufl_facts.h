@@ -29,10 +29,6 @@ struct wt_gpufl_facts {
     struct wt_gpufl_gpu gpus[WT_GPUFL_MAX_GPUS];
 };
 
-/* Returns the number of rows of a kind, and sets the pointer that `first` points to. */
-#define WT_ROWS(builder, kind, first)                                                                                  \
-    (*(first) = (const void *)(builder)->rows[kind].items, (builder)->rows[kind].count / sizeof **(first))
-
 void wt_gpufl_identity_take(struct wt_gpufl_identity *identity, const char *key, const char *value);
 void wt_gpufl_facts_take(struct wt_gpufl_facts *facts, const struct wt_builder *rows);
 void wt_gpufl_facts_take_samples(struct wt_gpufl_facts *facts, const struct wt_builder *rows);

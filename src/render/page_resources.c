@@ -196,7 +196,6 @@ void wt_section_memory(struct wt_sheet *sheet, const struct wt_report *report) {
 }
 
 static struct wt_figure show_percent(uint64_t value) { return wt_show_with_unit(value, "%"); }
-static struct wt_figure show_watts(uint64_t mw) { return wt_show_with_unit(wt_ratio(mw, 1000, 1), " W"); }
 static struct wt_figure show_celsius(uint64_t value) { return wt_show_with_unit(value, " °C"); }
 static struct wt_figure show_megahertz(uint64_t value) { return wt_show_with_unit(value, " MHz"); }
 
@@ -206,7 +205,7 @@ static void add_gauges(struct wt_sheet *sheet, const struct wt_report_device *de
         struct wt_figure (*show)(uint64_t value);
     } columns[] = {
         {WT_GAUGE_UTILIZATION, show_percent}, {WT_GAUGE_MEMORY_USED, wt_show_bytes},
-        {WT_GAUGE_POWER, show_watts},         {WT_GAUGE_POWER_LIMIT, show_watts},
+        {WT_GAUGE_POWER, wt_show_watts},      {WT_GAUGE_POWER_LIMIT, wt_show_watts},
         {WT_GAUGE_TEMPERATURE, show_celsius}, {WT_GAUGE_SM_CLOCK, show_megahertz},
     };
     for (size_t i = 0; i < WT_COUNT(columns); i++) {
@@ -216,18 +215,12 @@ static void add_gauges(struct wt_sheet *sheet, const struct wt_report_device *de
     wt_sheet_cell(sheet, WT_PLAIN, "%s %s", wt_device_title(device->number).text, peak ? "peak" : "mean");
 }
 
-static struct wt_figure show_traffic(uint64_t bytes_per_s) {
-    struct wt_figure figure;
-    snprintf(figure.text, sizeof figure.text, "%.20s/s", wt_format_bytes(bytes_per_s).text);
-    return figure;
-}
-
 static void say_activity(struct wt_sheet *sheet, const struct wt_report_device *device) {
     for (int i = WT_GAUGE_SM_ACTIVITY; device->telemetry.samples && i < WT_GAUGE_COUNT; i++) {
         const uint64_t mean = device->telemetry.gauges[i].mean;
         if (mean != WT_ABSENT)
             wt_sheet_item(sheet, "%s %s", wt_gauge_words[i].label,
-                          (i < WT_GAUGE_PCIE_TX ? show_percent : show_traffic)(mean).text);
+                          (i < WT_GAUGE_PCIE_TX ? show_percent : wt_show_traffic)(mean).text);
     }
     wt_sheet_say_list(sheet, WT_PLAIN, wt_device_title(device->number).text);
 }

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/sums.h"
 
 void wt_sheet_deinit(struct wt_sheet *sheet) {
     for (size_t i = 0; i < sheet->cells.count; i++) free(sheet->cells.items[i].text);
@@ -125,4 +126,26 @@ struct wt_figure wt_show_date(uint64_t ns) {
     struct tm parts;
     if (localtime_r(&seconds, &parts)) strftime(date.text, sizeof date.text, "%Y-%m-%d %H:%M:%S %Z", &parts);
     return date;
+}
+
+struct wt_figure wt_show_watts(uint64_t mw) {
+    return wt_show_with_unit(wt_ratio(mw, 1000, 1), " W");
+}
+
+struct wt_figure wt_show_energy(uint64_t millijoules) {
+    static const char *const units[] = {"Wh", "kWh", "MWh"};
+    struct wt_figure figure = {"-"};
+    double value = (double)millijoules / 3.6e6;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < WT_COUNT(units); unit++) value /= 1000;
+    if (millijoules != WT_ABSENT)
+        snprintf(figure.text, sizeof figure.text, "%.20s %s", wt_format_real(value, 3).text, units[unit]);
+    return figure;
+}
+
+struct wt_figure wt_show_traffic(uint64_t bytes_per_s) {
+    struct wt_figure figure = {"-"};
+    if (bytes_per_s != WT_ABSENT)
+        snprintf(figure.text, sizeof figure.text, "%.20s/s", wt_format_bytes(bytes_per_s).text);
+    return figure;
 }

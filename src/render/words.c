@@ -5,6 +5,8 @@
 
 #include "base/sums.h"
 
+#include "render/sheet.h"
+
 const struct wt_word wt_direction_words[] = {
     [WT_DIRECTION_UNKNOWN] = {"unknown", "copy"},           [WT_DIRECTION_TO_DEVICE] = {"to_device", "host to device"},
     [WT_DIRECTION_TO_HOST] = {"to_host", "device to host"}, [WT_DIRECTION_ON_DEVICE] = {"on_device", "within a device"},
@@ -78,6 +80,26 @@ const struct wt_word wt_throttle_words[] = {
     {"power_cap", "power cap"},         {"thermal", "heat"},          {"hardware", "hardware slowdown"},
     {"clock_setting", "clock setting"}, {"sync_boost", "sync boost"},
 };
+
+const struct wt_word wt_gpu_event_words[] = {
+    [WT_GPU_EVENT_XID] = {"xid", "reported Xid"},
+    [WT_GPU_EVENT_LOST] = {"lost", "is lost to its driver"},
+    [WT_GPU_EVENT_HUNG] = {"hung", "has stopped answering"},
+    [WT_GPU_EVENT_BACK] = {"back", "answers again"},
+    [WT_GPU_EVENT_ADDED] = {"added", "has appeared"},
+    [WT_GPU_EVENT_FAULT] = {"fault", "had a fault"},
+    [WT_GPU_EVENT_RESET] = {"reset", "was reset"},
+};
+
+struct wt_phrase wt_gpu_event_sentence(const struct wt_gpu_event *event) {
+    struct wt_phrase sentence;
+    const bool known = event->event && event->event < WT_GPU_EVENT_COUNT, is_xid = event->event == WT_GPU_EVENT_XID;
+    snprintf(sentence.text, sizeof sentence.text, "GPU %s %s%s%s",
+             event->device == WT_ABSENT ? "?" : wt_show_id(event->device).text,
+             known ? wt_gpu_event_words[event->event].label : "had an event", is_xid ? " " : "",
+             is_xid ? wt_show_id(event->code).text : "");
+    return sentence;
+}
 
 const struct wt_word wt_cause_words[] = {
     [WT_CAUSE_STALL] = {"stall", "stall"},          [WT_CAUSE_PEER_STALL] = {"peer_stall", "stall elsewhere"},

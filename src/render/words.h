@@ -17,11 +17,15 @@ extern const struct wt_word wt_limiter_words[WT_LIMITER_COUNT];
 extern const struct wt_word wt_gauge_words[WT_GAUGE_COUNT];
 extern const struct wt_word wt_throttle_words[WT_THROTTLE_CAUSES];
 extern const struct wt_word wt_cause_words[WT_CAUSE_END];
+extern const struct wt_word wt_gpu_event_words[WT_GPU_EVENT_COUNT];
 /* Its keys are whole, with their unit. */
 extern const struct wt_word wt_idle_words[WT_IDLE_CAUSES];
 
 /* "1,200 a second", "0.25 a second"; empty if the report has no rate. */
 struct wt_phrase wt_mean_rate_of(const struct wt_report_watch *watch);
+
+/* "GPU 2 reported Xid 79" */
+struct wt_phrase wt_gpu_event_sentence(const struct wt_gpu_event *event);
 
 /* "sm_90"; empty if the device does not say. */
 struct wt_architecture {

@@ -142,19 +142,23 @@ struct wt_error *wt_ring_open(struct wt_ring *ring, const char *path) {
     return error;
 }
 
+void wt_ring_list_in(const char *directory, void (*visit)(void *context, const char *path), void *context) {
+    DIR *listing = opendir(directory);
+    if (!listing) return;
+    char path[PATH_MAX];
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (fnmatch("warptape-*.ring", entry->d_name, 0) == 0 && wt_path(path, "%s/%s", directory, entry->d_name))
+            visit(context, path);
+    closedir(listing);
+}
+
 void wt_ring_list(const char *directory, void (*visit)(void *context, const char *path), void *context) {
     const char *places[1 + USUAL_PLACES] = {directory};
     for (int i = 0; i < USUAL_PLACES; i++) places[1 + i] = usual_place(i);
     for (size_t i = 0; i < WT_COUNT(places); i++) {
         size_t first = 0;
         while (strcmp(places[first], places[i]) != 0) first++;
-        DIR *listing = first == i ? opendir(places[i]) : NULL;
-        if (!listing) continue;
-        char path[PATH_MAX];
-        for (const struct dirent *entry; (entry = readdir(listing));)
-            if (fnmatch("warptape-*.ring", entry->d_name, 0) == 0 && wt_path(path, "%s/%s", places[i], entry->d_name))
-                visit(context, path);
-        closedir(listing);
+        if (first == i) wt_ring_list_in(places[i], visit, context);
     }
 }
 

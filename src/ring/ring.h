@@ -12,6 +12,7 @@
 #include "base/bell.h"
 #include "base/error.h"
 #include "ring/board.h"
+#include "ring/pulse.h"
 #include "ring/queue.h"
 
 enum wt_loss_reason {
@@ -102,6 +103,7 @@ struct wt_ring_header {
 
     struct wt_board board;
     struct wt_queue_ends catalog, events;
+    struct wt_pulse pulse;
 };
 
 struct wt_ring {
@@ -124,6 +126,8 @@ void wt_ring_retire(const struct wt_ring *ring);
 
 /* Calls `visit` with the path of each ring file in `directory`, which may be "", and in the usual places. */
 void wt_ring_list(const char *directory, void (*visit)(void *context, const char *path), void *context);
+/* In `directory` alone. */
+void wt_ring_list_in(const char *directory, void (*visit)(void *context, const char *path), void *context);
 
 /* The writer posts. Each message is taken once, by whoever asks first; NULL when there is none. */
 void wt_ring_post_message(struct wt_ring_header *header, const char *message);

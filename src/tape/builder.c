@@ -55,6 +55,16 @@ void wt_builder_encode(struct wt_builder *builder, struct wt_bytes *out) {
     encode_rows(builder, WT_KIND_END, out);
 }
 
+void wt_builder_import(struct wt_builder *builder, const struct wt_builder *from, enum wt_kind kind) {
+    const size_t size = wt_schema_of(kind)->width * sizeof(uint64_t);
+    for (size_t at = 0; at < from->rows[kind].count; at += size) {
+        uint64_t row[WT_MAX_WIDTH];
+        wt_dictionary_import_row(&builder->dictionary, &from->dictionary, kind,
+                                 memcpy(row, from->rows[kind].items + at, size));
+        wt_builder_add(builder, kind, row);
+    }
+}
+
 void wt_builder_stored(struct wt_builder *builder) {
     for (int kind = 0; kind < WT_DICTIONARY_KINDS; kind++)
         builder->stored[kind] = wt_dictionary_count(&builder->dictionary, kind);

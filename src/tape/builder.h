@@ -18,10 +18,16 @@ struct wt_builder {
     struct wt_encoder encoder;
 };
 
+/* Returns the number of rows of a kind, and sets the pointer that `first` points to. */
+#define WT_ROWS(builder, kind, first)                                                                                  \
+    (*(first) = (const void *)(builder)->rows[kind].items, (builder)->rows[kind].count / sizeof **(first))
+
 /* A zeroed builder is ready. */
 void wt_builder_deinit(struct wt_builder *builder);
 
 void wt_builder_add(struct wt_builder *builder, enum wt_kind kind, const void *row);
+/* Adds another builder's rows of a kind, with all that they refer to. */
+void wt_builder_import(struct wt_builder *builder, const struct wt_builder *from, enum wt_kind kind);
 /* Appends chunks for the new dictionary entries and the rows; sets out->failed if memory ran out. */
 void wt_builder_encode(struct wt_builder *builder, struct wt_bytes *out);
 /* Call once the encoded bytes are in the segment. */

@@ -5,6 +5,7 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
@@ -63,23 +64,34 @@ static void respond(struct evhttp_request *exchange, void *context) {
     evhttp_clear_headers(&query);
 }
 
-static struct wt_error *listen_on(uint16_t *port, int *listener) {
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons(*port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+static struct wt_error *bind_to(const struct addrinfo *address, const char *host, uint16_t *port, const char *remedy,
+                                int *listener) {
+    /* The port is in the same place for IPv6. */
+    struct sockaddr_in *bound = (struct sockaddr_in *)address->ai_addr;
+    socklen_t size = address->ai_addrlen;
+    bound->sin_port = htons(*port);
+    const int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
-        bind(fd, (struct sockaddr *)&address, size) == 0 && listen(fd, BACKLOG) == 0 &&
-        getsockname(fd, (struct sockaddr *)&address, &size) == 0) {
-        *port = ntohs(address.sin_port);
+        bind(fd, address->ai_addr, size) == 0 && listen(fd, BACKLOG) == 0 &&
+        getsockname(fd, address->ai_addr, &size) == 0) {
+        *port = ntohs(bound->sin_port);
         *listener = fd;
         return NULL;
     }
-    struct wt_error *error =
-        *port ? wt_error_system("leave --port out to get a free one; 127.0.0.1:%u cannot be used", *port)
-              : wt_error_system("no port of 127.0.0.1 can be used");
+    struct wt_error *error = *port ? wt_error_system("%s to get a free one; %s:%u cannot be used", remedy, host, *port)
+                                   : wt_error_system("no port of %s can be used", host);
     if (fd >= 0) close(fd);
+    return error;
+}
+
+static struct wt_error *listen_on(const char *host, uint16_t *port, const char *remedy, int *listener) {
+    struct addrinfo *found;
+    const int failure = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (failure)
+        return wt_error_new(WT_ERROR_USAGE, "'%s' is no address of this host: %s", host, gai_strerror(failure));
+    struct wt_error *error = bind_to(found, host, port, remedy, listener);
+    freeaddrinfo(found);
     return error;
 }
 
@@ -109,18 +121,28 @@ static bool start_loop(struct wt_http *http, int listener) {
     return http->running = !errno;
 }
 
-struct wt_error *wt_http_start(uint16_t *port, wt_http_handler *handle, void *context, struct wt_http **started) {
+static struct wt_error *start(const char *host, uint16_t *port, const char *remedy, wt_http_handler *handle,
+                              void *context, struct wt_http **started) {
     struct wt_http *http = malloc(sizeof *http);
     if (!http) return wt_error_no_memory();
     *http = (struct wt_http){.stop_fd = -1, .handle = handle, .context = context};
     int listener = -1;
-    struct wt_error *error = listen_on(port, &listener);
+    struct wt_error *error = listen_on(host, port, remedy, &listener);
     if (!error && !start_loop(http, listener)) error = wt_error_system("the server cannot start");
     if (error)
         wt_http_stop(http);
     else
         *started = http;
     return error;
+}
+
+struct wt_error *wt_http_start(uint16_t *port, wt_http_handler *handle, void *context, struct wt_http **started) {
+    return start("127.0.0.1", port, "leave --port out", handle, context, started);
+}
+
+struct wt_error *wt_http_start_at(const char *host, uint16_t *port, wt_http_handler *handle, void *context,
+                                  struct wt_http **started) {
+    return start(host, port, "give --port 0", handle, context, started);
 }
 
 void wt_http_stop(struct wt_http *http) {

@@ -1,4 +1,4 @@
-/* An HTTP server on the loopback interface, with one thread. */
+/* An HTTP server with one thread. */
 #ifndef WT_VIEW_HTTP_H
 #define WT_VIEW_HTTP_H
 
@@ -25,8 +25,11 @@ struct wt_http_response {
 
 typedef void wt_http_handler(void *context, const struct wt_http_request *request, struct wt_http_response *response);
 
-/* A port of 0 takes a free one, and becomes that. */
+/* On the loopback interface. A port of 0 takes a free one, and becomes that. */
 struct wt_error *wt_http_start(uint16_t *port, wt_http_handler *handle, void *context, struct wt_http **started);
+/* Likewise on any address of this host. */
+struct wt_error *wt_http_start_at(const char *host, uint16_t *port, wt_http_handler *handle, void *context,
+                                  struct wt_http **started);
 /* Waits for the handler. Accepts NULL. */
 void wt_http_stop(struct wt_http *http);
 

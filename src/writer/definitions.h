@@ -12,6 +12,12 @@ struct wt_definitions {
     struct wt_intern values;
     struct wt_map known;  /* hash -> its value */
     struct wt_map stated; /* hash -> a name's string in this segment; for contents, that they are listed there */
+    struct wt_map launches, replays; /* hash of a name, or of contents -> how often it was launched */
+};
+
+struct wt_launched {
+    const char *symbol; /* until the next definition is added */
+    uint64_t launches;
 };
 
 void wt_definitions_deinit(struct wt_definitions *definitions);
@@ -24,5 +30,11 @@ uint64_t wt_definitions_name(struct wt_definitions *definitions, uint64_t name);
 bool wt_definitions_list(struct wt_definitions *definitions, uint64_t contents, uint64_t time_ns);
 /* For a new dictionary, and after rows were lost. */
 void wt_definitions_forget_stated(struct wt_definitions *definitions);
+
+/* Counts a launch in `launches` or `replays`, if what was launched is known. */
+void wt_definitions_count(const struct wt_definitions *definitions, struct wt_map *counts, uint64_t hash,
+                          uint64_t times);
+/* Fills in up to `most` of the most launched kernels, in graphs too, and returns their number. */
+size_t wt_definitions_top(struct wt_definitions *definitions, struct wt_launched *top, size_t most);
 
 #endif

@@ -79,6 +79,19 @@ void wt_journal_label(struct wt_journal *journal, const char *key, const char *v
     wt_journal_add_fact(journal, WT_KIND_LABEL, &label, dictionary);
 }
 
+const char *wt_journal_find_label(const struct wt_journal *journal, const char *key) {
+    const struct wt_dictionary *dictionary = &journal->fact_dictionary;
+    const char *value = "";
+    for (size_t at = 0; at < journal->facts.count;) {
+        const uint64_t *tagged = (const uint64_t *)(journal->facts.items + at);
+        const struct wt_label *label = (const struct wt_label *)(tagged + 1);
+        if (*tagged == WT_KIND_LABEL && strcmp(wt_dictionary_string(dictionary, label->key), key) == 0)
+            value = wt_dictionary_string(dictionary, label->value);
+        at += (1 + wt_schema_of(*tagged)->width) * sizeof *tagged;
+    }
+    return value;
+}
+
 void wt_journal_note(struct wt_journal *journal, const char *topic, const char *format, ...) {
     char message[WT_MESSAGE_BYTES];
     va_list arguments;

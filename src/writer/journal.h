@@ -51,6 +51,8 @@ void wt_journal_deinit(struct wt_journal *journal);
 void wt_journal_add_fact(struct wt_journal *journal, enum wt_kind kind, const void *row,
                          const struct wt_dictionary *from);
 void wt_journal_label(struct wt_journal *journal, const char *key, const char *value);
+/* Its latest value, or "". */
+const char *wt_journal_find_label(const struct wt_journal *journal, const char *key);
 /* Also tells the user. */
 void wt_journal_note(struct wt_journal *journal, const char *topic, const char *format, ...) WT_PRINTF(3, 4);
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sums.h"
+
 enum { MAX_COMMUNICATORS = 1 << 10 };
 
 static struct wt_builder *builder_of(const struct wt_operations *operations) { return operations->definitions.builder; }
@@ -42,16 +44,19 @@ static uint64_t shape_of(struct wt_operations *operations, const struct wt_opera
 
 static void describe(struct wt_operations *operations, const struct wt_operation_event *event,
                      struct wt_operation *row) {
+    struct wt_definitions *definitions = &operations->definitions;
     const bool ran = !row->failure && !row->captured;
     switch (row->category) {
     case WT_CATEGORY_LAUNCH:
         row->shape = shape_of(operations, event);
         row->kernels = ran;
+        if (ran) wt_definitions_count(definitions, &definitions->launches, event->launch.name, 1);
         operations->launches += ran;
         break;
     case WT_CATEGORY_GRAPH_LAUNCH:
-        if (ran && wt_definitions_list(&operations->definitions, event->replay.contents, row->start_ns))
+        if (ran && wt_definitions_list(definitions, event->replay.contents, row->start_ns))
             row->contents = event->replay.contents;
+        if (row->contents) wt_definitions_count(definitions, &definitions->replays, row->contents, 1);
         row->kernels = ran ? event->replay.kernels : 0;
         operations->launches += ran;
         break;
@@ -95,6 +100,7 @@ void wt_operations_add(struct wt_operations *operations, const struct wt_operati
         .awaited_sequence = WT_ABSENT,
     };
     describe(operations, event, &row);
+    wt_sum(&operations->kernels, row.kernels);
     operations->latest_ns = event->end_ns == WT_ABSENT ? event->start_ns : event->end_ns;
     wt_builder_add(builder_of(operations), WT_KIND_OPERATION, &row);
     if (operations->on_trouble && (row.failure == WT_FAILURE_OUT_OF_MEMORY || row.failure == WT_FAILURE_FAULT))

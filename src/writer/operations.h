@@ -13,6 +13,7 @@ struct wt_operations {
     struct wt_holdings holdings;
     WT_ARRAY(struct wt_collective) communicators; /* the latest collective of each */
     uint64_t launches, latest_ns;
+    uint64_t kernels; /* that were launched since this writer began */
     /* Called after the row of a call that ran out of memory or saw a fault. */
     void (*on_trouble)(void *context, const struct wt_operation *row);
     void *context;

@@ -45,7 +45,7 @@ static void evict(struct wt_survey *survey, uint64_t budget) {
 }
 
 void wt_retention_enforce(struct wt_retention *retention, const struct wt_destination *destination) {
-    struct wt_survey survey = {.destination = destination};
+    struct wt_survey survey = {.destination = destination, .drops_streams = retention->drops_streams};
     const uint64_t start_ns = wt_monotonic_ns();
     if (start_ns < retention->next_survey_ns) {
         wt_survey_stream(&survey, destination->stream);

@@ -15,6 +15,7 @@ struct wt_retention {
     uint64_t segment_bytes;  /* the size at which this stream should start a new segment */
     uint64_t own_allowance;  /* what this stream may hold until the whole run is surveyed again */
     uint64_t next_survey_ns; /* a large run is surveyed seldom, to spare a shared file system */
+    bool drops_streams;      /* that are no longer written may go altogether, for a run that is restarted without end */
 };
 
 void wt_retention_enforce(struct wt_retention *retention, const struct wt_destination *destination);

@@ -63,8 +63,9 @@ static void add_up(struct wt_survey *survey, struct wt_surveyed *segments, size_
     }
     survey->streams++;
     if (!newest) return;
-    newest->newest = true;
-    survey->other_active_streams += !own && newest->written_ns + ACTIVE_NS > wt_wall_ns();
+    const bool active = !own && newest->written_ns + ACTIVE_NS > wt_wall_ns();
+    newest->newest = own || active || !survey->drops_streams;
+    survey->other_active_streams += active;
 }
 
 void wt_survey_stream(struct wt_survey *survey, uint64_t stream) {
@@ -104,6 +105,7 @@ void wt_survey_delete(struct wt_survey *survey, struct wt_surveyed *segment) {
         return;
     if (segment->worth == WT_WORTH_KEPT && wt_path(path, "%s/" WT_KEEP_FORMAT, directory, segment->sequence))
         unlink(path);
+    if (survey->drops_streams && segment->stream != survey->destination->stream) rmdir(directory);
     segment->deleted = true;
     survey->bytes -= segment->bytes;
     survey->bytes_by_worth[segment->worth] -= segment->bytes;

@@ -24,6 +24,7 @@ struct wt_surveyed {
 struct wt_survey {
     const struct wt_destination *destination;
     bool raw_only;
+    bool drops_streams;                    /* see wt_retention */
     WT_ARRAY(struct wt_surveyed) segments; /* each stream's in order of sequence */
     uint64_t bytes, own_bytes, bytes_by_worth[WT_WORTH_COUNT];
     uint64_t streams, other_active_streams;

@@ -60,8 +60,7 @@ char *wt_steps_path(const struct wt_dictionary *dictionary, uint64_t scope, char
     return start;
 }
 
-/* "epoch 3/step_17" becomes "epoch/step". */
-static void drop_numbers(char *path) {
+void wt_steps_drop_numbers(char *path) {
     char *out = path;
     for (const char *in = path; *in; in++) {
         if (!is_digit(*in))
@@ -96,7 +95,7 @@ static uint64_t rules_naming(struct wt_steps *steps, uint64_t scope) {
     if (bits != WT_ABSENT) return bits;
     char buffer[WT_STEP_PATH_BYTES], *path = wt_steps_path(steps->dictionary, scope, buffer, sizeof buffer);
     bits = match_rules(steps->rules, path);
-    drop_numbers(path);
+    wt_steps_drop_numbers(path);
     bits |= match_rules(steps->rules, path);
     wt_map_put(&steps->naming_rules, scope, bits);
     return bits;

@@ -43,5 +43,7 @@ void wt_steps_find(struct wt_steps *steps, const struct wt_builder *builder);
  * place in `buffer`.
  */
 char *wt_steps_path(const struct wt_dictionary *dictionary, uint64_t scope, char *buffer, size_t capacity);
+/* "epoch 3/step_17" becomes "epoch/step". */
+void wt_steps_drop_numbers(char *path);
 
 #endif

@@ -7,6 +7,7 @@
 #include "writer/handover.h"
 #include "writer/steering.h"
 #include "writer/telemetry.h"
+#include "writer/vitals.h"
 
 /* With the recorder's flush period, this keeps what a kill can cost under a second. */
 #define COMMIT_PERIOD_NS (500 * WT_MS)
@@ -24,9 +25,10 @@ struct writer {
     struct wt_ingest ingest;
     struct wt_telemetry *telemetry;
     struct wt_steering steering;
-    bool watched; /* the next two are only for such a job */
+    bool watched; /* the next three are only for such a job */
     struct wt_incidents incidents;
     struct wt_aging aging;
+    struct wt_vitals vitals;
     uint64_t catalog_position, position, committed_position;
     uint64_t next_commit_ns;
     uint64_t asked_commit, asked_position; /* the one that the job is waiting for, or 0 */
@@ -85,6 +87,7 @@ static void commit(struct writer *writer, bool last) {
         journal->recorder_losses[reason] = atomic_load(&writer->ring->header->losses[reason]);
     if (writer->job_alive) wt_steering_observe(&writer->steering);
     if (writer->watched) keep_detail(writer);
+    if (writer->watched && writer->job_alive) wt_vitals_observe(&writer->vitals, &journal->builder);
     if (journal->recorder_losses[WT_LOSS_RING_FULL] != lost_before)
         wt_holdings_forget(&writer->ingest.operations.holdings);
     wt_journal_commit(journal, last);
@@ -181,6 +184,7 @@ static void follow_job(struct writer *writer) {
             writer->next_commit_ns = wt_monotonic_ns() + COMMIT_PERIOD_NS;
         }
         if (due || writer->incidents.unsaved) commit(writer, false);
+        if (due && writer->watched) wt_vitals_publish(&writer->vitals, &writer->incidents);
         commit_as_asked(writer);
         /* A job that rings for room is in a hurry, and has sent no request. */
         const bool hurried = wt_queue_head(&writer->ring->events) - writer->position > writer->ring->events.size / 8;
@@ -232,6 +236,7 @@ static void begin(struct writer *writer, const struct wt_mirror *mirror) {
     if ((writer->watched = header->destination.history_bytes)) {
         wt_incidents_init(&writer->incidents, &writer->ingest, header, &checkpoint->handover);
         wt_aging_init(&writer->aging, &header->destination, &checkpoint->aging);
+        wt_vitals_init(&writer->vitals);
     }
     wt_steering_init(&writer->steering, header, &writer->ingest, writer->watched ? &writer->incidents : NULL);
     read_catalog(writer, false);
@@ -266,6 +271,7 @@ struct wt_error *wt_writer_run(const struct wt_ring *ring, uint64_t patience_ns,
             finish(writer);
             wt_steering_deinit(&writer->steering);
             if (writer->watched) wt_aging_deinit(&writer->aging);
+            wt_vitals_deinit(&writer->vitals);
             wt_ingest_deinit(&writer->ingest);
             wt_journal_deinit(&writer->journal);
         }

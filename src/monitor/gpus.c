@@ -1,0 +1,294 @@
+#include "monitor/gpus.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bell.h"
+#include "base/thread.h"
+#include "base/units.h"
+#include "monitor/probe.h"
+
+#define STOP_PATIENCE_NS (2 * WT_SECOND)
+/* Samples stop gathering if the disk holds the monitor up for this many. */
+#define MAX_WAITING_BYTES (4 * WT_MIB)
+enum { MAX_SOURCES = 4, MAX_EVENTS_AT_ONCE = 256, ROUNDS_PER_SEARCH = 30 };
+
+enum problem { NO_GPU, NO_ANSWER, NO_EVENTS, NO_ROOM };
+
+struct sampler {
+    struct wt_gpus *gpus;
+    size_t index; /* among its source's */
+    struct wt_probe probe;
+};
+
+struct wt_gpus {
+    struct wt_gpus_options options;
+    struct wt_bell bell;
+    atomic_bool stopping, stopped;
+    _Atomic uint64_t samplers_ended;
+
+    /* The searching thread's own. */
+    struct {
+        bool loaded;
+        size_t known;
+    } sources[MAX_SOURCES];
+    struct sampler samplers[WT_MONITOR_GPUS]; /* each is its thread's while that runs */
+
+    pthread_mutex_t lock; /* guards the rest, and is never held across a call to a source */
+    struct wt_gpus_state state;
+    uint64_t searching_ns, asking_ns[WT_MONITOR_GPUS]; /* monotonic times since which calls are under way, or 0 */
+    uint64_t checked_ns;
+    unsigned noted; /* a bit for each problem */
+    struct wt_builder rows;
+};
+
+/* ---- With the lock held ---- */
+
+static void note(struct wt_gpus *gpus, enum problem problem, const char *what, const char *why) {
+    if (gpus->noted >> problem & 1) return;
+    gpus->noted |= 1U << problem;
+    char message[1024];
+    snprintf(message, sizeof message, "%s: %s", what, why);
+    struct wt_dictionary *dictionary = &gpus->rows.dictionary;
+    wt_builder_add(&gpus->rows, WT_KIND_NOTE,
+                   &(struct wt_note){wt_wall_ns(), wt_dictionary_add_string(dictionary, "telemetry"),
+                                     wt_dictionary_add_string(dictionary, message)});
+}
+
+static bool has_room(struct wt_gpus *gpus, enum wt_kind kind) {
+    if (gpus->rows.rows[kind].count < MAX_WAITING_BYTES) return true;
+    note(gpus, NO_ROOM, "some samples are not on the tape", "its disk did not answer for a long time");
+    return false;
+}
+
+static void add_event(struct wt_gpus *gpus, struct wt_gpu_event event) {
+    if (has_room(gpus, WT_KIND_GPU_EVENT)) wt_builder_add(&gpus->rows, WT_KIND_GPU_EVENT, &event);
+    if (event.device >= gpus->state.count || event.event >= WT_GPU_EVENT_COUNT) return;
+    struct wt_gpu_state *gpu = &gpus->state.items[event.device];
+    gpu->events[event.event]++;
+    if (event.event == WT_GPU_EVENT_XID) gpu->last_xid = event.code;
+}
+
+static void set_trouble(struct wt_gpus *gpus, uint64_t device, uint64_t trouble) {
+    struct wt_gpu_state *gpu = &gpus->state.items[device];
+    if (gpu->trouble != trouble)
+        add_event(gpus, (struct wt_gpu_event){wt_wall_ns(), device, trouble ? trouble : WT_GPU_EVENT_BACK, WT_ABSENT});
+    gpu->trouble = trouble;
+}
+
+static void notice_hangs(struct wt_gpus *gpus) {
+    const uint64_t now_ns = wt_monotonic_ns(), hang_ns = gpus->options.hang_ns;
+    /* If the whole process was stopped, so were the calls. */
+    const bool slept = now_ns - gpus->checked_ns > wt_max(hang_ns, 3 * WT_SECOND);
+    gpus->checked_ns = now_ns;
+    if (slept) return;
+    for (size_t i = 0; i < gpus->state.count; i++)
+        if (gpus->asking_ns[i] && now_ns - gpus->asking_ns[i] > hang_ns) set_trouble(gpus, i, WT_GPU_EVENT_HUNG);
+    if (!gpus->searching_ns || now_ns - gpus->searching_ns <= hang_ns) return;
+    note(gpus, NO_ANSWER, "the GPUs' driver does not answer", "until it does, no GPU is found and no Xid is heard");
+    gpus->state.searched = true;
+}
+
+static void add_device(struct wt_gpus *gpus, uint64_t device) {
+    const struct wt_gpu_description *description = &gpus->state.items[device].description;
+    struct wt_device row;
+    memset(&row, 0xff, sizeof row);
+    row.device = device;
+    row.name = wt_dictionary_add_string(&gpus->rows.dictionary, description->name);
+    row.uuid = wt_dictionary_add_string(&gpus->rows.dictionary, description->uuid);
+    row.compute_major = description->compute_major;
+    row.compute_minor = description->compute_minor;
+    row.memory_bytes = description->memory_bytes;
+    wt_builder_add(&gpus->rows, WT_KIND_DEVICE, &row);
+}
+
+/* ---- Each GPU's thread ---- */
+
+static const struct wt_gpu_description unknown = {.memory_bytes = WT_ABSENT, WT_ABSENT, WT_ABSENT};
+
+static void mark_time(struct wt_gpus *gpus, uint64_t *place, uint64_t time_ns) {
+    pthread_mutex_lock(&gpus->lock);
+    *place = time_ns;
+    pthread_mutex_unlock(&gpus->lock);
+}
+
+/* Until the next multiple of the period, so that all threads wake together. False if it is time to stop. */
+static bool rest(struct wt_gpus *gpus, uint64_t period_ns) {
+    const uint64_t now_ns = wt_monotonic_ns();
+    return !wt_bell_await(&gpus->bell, &gpus->stopping, period_ns - now_ns % period_ns);
+}
+
+/* One that cannot be opened at first is still a device of the tape, since its events name it. */
+static bool open_gpu(struct sampler *sampler, bool first) {
+    struct wt_gpus *gpus = sampler->gpus;
+    struct wt_probe *probe = &sampler->probe;
+    const struct wt_gpu_source *source = probe->source;
+    struct wt_gpu_description description = unknown;
+    struct wt_error *deafness = NULL;
+    wt_error_free(source->open(sampler->index, &probe->gpu));
+    if (probe->gpu) {
+        source->describe(probe->gpu, &description);
+        if (source->measure_activity && !gpus->options.no_gpm) wt_error_free(source->measure_activity(probe->gpu));
+        if (source->listen) deafness = source->listen(probe->gpu, probe->device);
+    }
+    pthread_mutex_lock(&gpus->lock);
+    gpus->state.items[probe->device].description = description;
+    gpus->state.items[probe->device].heard = probe->gpu && source->listen && !deafness;
+    if (probe->gpu || first) add_device(gpus, probe->device);
+    if (deafness) note(gpus, NO_EVENTS, "Xid errors are not being recorded", deafness->message);
+    pthread_mutex_unlock(&gpus->lock);
+    wt_error_free(deafness);
+    return probe->gpu;
+}
+
+static void sample_once(struct sampler *sampler, bool first) {
+    struct wt_gpus *gpus = sampler->gpus;
+    struct wt_probe *probe = &sampler->probe;
+    struct wt_builder rows = {0};
+    pthread_mutex_lock(&gpus->lock);
+    const size_t gpu_count = gpus->state.count;
+    gpus->asking_ns[probe->device] = wt_monotonic_ns();
+    pthread_mutex_unlock(&gpus->lock);
+
+    const bool there = (probe->gpu || open_gpu(sampler, first)) && wt_probe_read(probe, gpu_count, &rows);
+
+    pthread_mutex_lock(&gpus->lock);
+    gpus->asking_ns[probe->device] = 0;
+    gpus->state.items[probe->device].samples = probe->samples;
+    gpus->state.items[probe->device].readings = probe->readings;
+    set_trouble(gpus, probe->device, there ? 0 : WT_GPU_EVENT_LOST);
+    for (enum wt_kind kind = 0; kind < WT_KIND_COUNT; kind++)
+        if (rows.rows[kind].count && has_room(gpus, kind)) wt_builder_import(&gpus->rows, &rows, kind);
+    pthread_mutex_unlock(&gpus->lock);
+    wt_builder_deinit(&rows);
+}
+
+static void *sample(void *argument) {
+    struct sampler *sampler = argument;
+    struct wt_gpus *gpus = sampler->gpus;
+    sample_once(sampler, true);
+    while (rest(gpus, gpus->options.interval_ns)) sample_once(sampler, false);
+    if (sampler->probe.gpu) sampler->probe.source->close(sampler->probe.gpu);
+    gpus->samplers_ended++;
+    return NULL;
+}
+
+/* ---- The thread that searches and listens ---- */
+
+static bool add_gpu(struct wt_gpus *gpus, const struct wt_gpu_source *source, size_t index) {
+    pthread_mutex_lock(&gpus->lock);
+    const size_t device = gpus->state.count;
+    bool added = device < WT_MONITOR_GPUS;
+    if (added) {
+        gpus->samplers[device] = (struct sampler){gpus, index, {.source = source, device, gpus->options.interval_ns}};
+        gpus->state.items[device] = (struct wt_gpu_state){source->vendor, unknown, .last_xid = WT_ABSENT};
+        added = wt_thread_start("gpu", sample, &gpus->samplers[device]);
+    }
+    gpus->state.count += added;
+    if (added && gpus->state.searched)
+        add_event(gpus, (struct wt_gpu_event){wt_wall_ns(), device, WT_GPU_EVENT_ADDED, WT_ABSENT});
+    pthread_mutex_unlock(&gpus->lock);
+    return added;
+}
+
+static void search(struct wt_gpus *gpus) {
+    char reasons[900] = "";
+    for (size_t i = 0; i < MAX_SOURCES && wt_gpu_sources[i]; i++) {
+        const struct wt_gpu_source *source = wt_gpu_sources[i];
+        struct wt_error *error = gpus->sources[i].loaded ? NULL : source->init();
+        size_t count = 0, *known = &gpus->sources[i].known;
+        gpus->sources[i].loaded = !error;
+        if (!error) error = source->count(&count);
+        while (!error && *known < count && add_gpu(gpus, source, *known)) ++*known;
+        if (error)
+            snprintf(strchr(reasons, '\0'), sizeof reasons - strlen(reasons), "%s%s", *reasons ? "; " : "",
+                     error->message);
+        wt_error_free(error);
+    }
+    pthread_mutex_lock(&gpus->lock);
+    if (!gpus->state.count) note(gpus, NO_GPU, "no GPU was found", *reasons ? reasons : "the driver has none");
+    gpus->state.searched = true;
+    pthread_mutex_unlock(&gpus->lock);
+}
+
+static void hear_events(struct wt_gpus *gpus) {
+    for (size_t i = 0; i < MAX_SOURCES && wt_gpu_sources[i]; i++) {
+        struct wt_gpu_event event;
+        if (!gpus->sources[i].known || !wt_gpu_sources[i]->next_event) continue;
+        for (int taken = 0; taken < MAX_EVENTS_AT_ONCE && wt_gpu_sources[i]->next_event(&event, 1); taken++) {
+            pthread_mutex_lock(&gpus->lock);
+            add_event(gpus, event);
+            pthread_mutex_unlock(&gpus->lock);
+        }
+    }
+}
+
+static void *run(void *argument) {
+    struct wt_gpus *gpus = argument;
+    uint64_t round = 0;
+    do {
+        mark_time(gpus, &gpus->searching_ns, wt_monotonic_ns());
+        if (round++ % ROUNDS_PER_SEARCH == 0) search(gpus);
+        hear_events(gpus);
+        mark_time(gpus, &gpus->searching_ns, 0);
+    } while (rest(gpus, wt_min(gpus->options.interval_ns, WT_SECOND)));
+    hear_events(gpus);
+    while (gpus->samplers_ended < gpus->state.count) wt_sleep_ns(WT_MS);
+    for (size_t i = 0; i < MAX_SOURCES && wt_gpu_sources[i]; i++)
+        if (gpus->sources[i].loaded) wt_gpu_sources[i]->deinit();
+    gpus->stopped = true;
+    return NULL;
+}
+
+/* ---- For the others ---- */
+
+struct wt_error *wt_gpus_start(const struct wt_gpus_options *options, struct wt_gpus **started) {
+    struct wt_gpus *gpus = calloc(1, sizeof *gpus);
+    if (!gpus) return wt_error_no_memory();
+    gpus->options = *options;
+    pthread_mutex_init(&gpus->lock, NULL);
+    if (wt_thread_start("gpu-search", run, gpus)) {
+        *started = gpus;
+        return NULL;
+    }
+    free(gpus);
+    return wt_error_system("the monitor cannot start a thread");
+}
+
+bool wt_gpus_stop(struct wt_gpus *gpus, struct wt_builder *rows) {
+    gpus->stopping = true;
+    wt_bell_ring(&gpus->bell);
+    for (const uint64_t end_ns = wt_monotonic_ns() + STOP_PATIENCE_NS; !gpus->stopped && wt_monotonic_ns() < end_ns;)
+        wt_sleep_ns(WT_MS);
+    const bool stopped = gpus->stopped;
+    wt_gpus_take(gpus, rows);
+    if (stopped) free(gpus);
+    return stopped;
+}
+
+bool wt_gpus_have_answered(struct wt_gpus *gpus, uint64_t samples) {
+    pthread_mutex_lock(&gpus->lock);
+    notice_hangs(gpus);
+    bool all = gpus->state.searched;
+    for (size_t i = 0; i < gpus->state.count; i++)
+        all &= gpus->state.items[i].trouble || gpus->state.items[i].samples >= samples;
+    pthread_mutex_unlock(&gpus->lock);
+    return all;
+}
+
+void wt_gpus_copy(struct wt_gpus *gpus, struct wt_gpus_state *state) {
+    pthread_mutex_lock(&gpus->lock);
+    notice_hangs(gpus);
+    memcpy(state, &gpus->state, offsetof(struct wt_gpus_state, items) + gpus->state.count * sizeof *state->items);
+    pthread_mutex_unlock(&gpus->lock);
+}
+
+void wt_gpus_take(struct wt_gpus *gpus, struct wt_builder *rows) {
+    pthread_mutex_lock(&gpus->lock);
+    notice_hangs(gpus);
+    *rows = gpus->rows;
+    gpus->rows = (struct wt_builder){0};
+    pthread_mutex_unlock(&gpus->lock);
+}
