@@ -20,16 +20,27 @@ static bool grow_slots(struct wt_intern *table) {
     return true;
 }
 
-uint32_t wt_intern_add(struct wt_intern *table, const void *data, size_t size) {
-    if (size >= UINT32_MAX || table->entries.count >= UINT32_MAX - 1) return 0;
-    if (table->entries.count * 2 >= table->slot_count && !grow_slots(table)) return 0;
-    const uint32_t hash = (uint32_t)wt_hash_bytes(data, size);
+/* The value's slot, or the empty one where it would go. */
+static inline size_t slot_of(const struct wt_intern *table, const void *data, size_t size, uint32_t hash) {
     size_t slot = hash & (table->slot_count - 1);
     for (; table->slots[slot]; slot = (slot + 1) & (table->slot_count - 1)) {
         const struct wt_intern_entry *entry = &table->entries.items[table->slots[slot] - 1];
         if (entry->hash == hash && entry->size == size && memcmp(table->values.items + entry->offset, data, size) == 0)
-            return table->slots[slot];
+            break;
     }
+    return slot;
+}
+
+uint32_t wt_intern_find(const struct wt_intern *table, const void *data, size_t size) {
+    return table->slot_count ? table->slots[slot_of(table, data, size, (uint32_t)wt_hash_bytes(data, size))] : 0;
+}
+
+uint32_t wt_intern_add(struct wt_intern *table, const void *data, size_t size) {
+    if (size >= UINT32_MAX || table->entries.count >= UINT32_MAX - 1) return 0;
+    if (table->entries.count * 2 >= table->slot_count && !grow_slots(table)) return 0;
+    const uint32_t hash = (uint32_t)wt_hash_bytes(data, size);
+    const size_t slot = slot_of(table, data, size, hash);
+    if (table->slots[slot]) return table->slots[slot];
     const size_t offset = table->values.count, padded = wt_round_up(size + 1, 8);
     table->values.failed = false;
     uint8_t *value = wt_bytes_extend(&table->values, padded);

@@ -21,6 +21,8 @@ struct wt_intern {
 
 /* The value's number, or 0 when out of memory. `data` must not point into the table. */
 uint32_t wt_intern_add(struct wt_intern *table, const void *data, size_t size);
+/* Its number, or 0 if it was never added. */
+uint32_t wt_intern_find(const struct wt_intern *table, const void *data, size_t size);
 /* NULL for a number that was not given out. `size` may be NULL. */
 const void *wt_intern_get(const struct wt_intern *table, uint64_t id, size_t *size);
 /* Forgets the values and keeps the memory. */

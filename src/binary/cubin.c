@@ -186,6 +186,12 @@ static void count_memory(struct wt_cubin *cubin, struct wt_cubin_kernel *kernel,
     if (kernel && after(name, "local.")) wt_sum(&kernel->resources.local_bytes, size);
 }
 
+static void note_line_section(struct wt_line_sections *sections, const char *name, struct wt_cursor contents) {
+    if (strcmp(name, ".debug_line") == 0) sections->table = contents;
+    if (strcmp(name, ".rel.debug_line") == 0) sections->relocations[0] = contents;
+    if (strcmp(name, ".rela.debug_line") == 0) sections->relocations[1] = contents;
+}
+
 static struct wt_error *read_section(struct parser *parser, struct wt_elf_section section, const char *name) {
     struct wt_cubin *cubin = parser->cubin;
     struct wt_cubin_kernel *kernel =
@@ -194,6 +200,7 @@ static struct wt_error *read_section(struct parser *parser, struct wt_elf_sectio
     const bool kernel_info = kernel && after(name, ".nv.info.");
     if (!notes && !module_info && !kernel_info && strcmp(name, ".nv.compat") != 0) {
         if (after(name, ".nv.")) count_memory(cubin, kernel, after(name, ".nv."), section.size);
+        note_line_section(&cubin->line_sections, name, contents_of(parser, section));
         return NULL;
     }
     const struct wt_cursor contents = contents_of(parser, section);
@@ -219,6 +226,7 @@ static struct wt_error *read_sections(struct parser *parser) {
 
 struct wt_error *wt_cubin_parse(struct wt_cubin *cubin, const void *data, size_t size) {
     cubin->kernels.count = cubin->parameters.count = cubin->symbols.count = cubin->notes.count = 0;
+    cubin->line_sections = (struct wt_line_sections){0};
     struct parser parser = {.cubin = cubin, .file = wt_cursor_over(data, size)};
     struct wt_error *error = read_header(&parser);
     if (!error) error = find_sections(&parser);

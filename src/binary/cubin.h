@@ -96,6 +96,10 @@ struct wt_cubin {
     WT_ARRAY(struct wt_parameter) parameters;
     WT_ARRAY(struct wt_symbol) symbols; /* by index */
     WT_ARRAY(struct wt_tool_note) notes;
+    /* For lines.h: .debug_line, and its relocations without and with addends. Each is empty if there is none. */
+    struct wt_line_sections {
+        struct wt_cursor table, relocations[2];
+    } line_sections;
 };
 
 /* `cubin` is zeroed, or holds an earlier one, whose memory is used again. An error is a clause about "it", such as
