@@ -232,11 +232,18 @@ class Recorder:
         how = {"cwd": self.folder, "stdin": subprocess.DEVNULL, "timeout": PATIENCE_S}
         return subprocess.run(command, env=self.environment(env), capture_output=True, text=True, **how)
 
-    def writers(self):
-        """The process ids of the writers whose ring is in this test's folder."""
+    def _beside(self, command):
         commands = ((pid, _proc(pid, "cmdline").split("\0")) for pid in _pids())
         inside = f"{self.folder}/"
-        return [pid for pid, words in commands if words[1:2] == ["writer"] and words[2].startswith(inside)]
+        return [pid for pid, words in commands if words[1:2] == [command] and words[2].startswith(inside)]
+
+    def writers(self):
+        """The process ids of the writers whose ring is in this test's folder."""
+        return self._beside("writer")
+
+    def senders(self):
+        """Likewise of the senders that --push has started. They outlast a job whose collector is down."""
+        return self._beside("sender")
 
     def stop_writer(self):
         """Suspends the only writer, and returns its process id."""
@@ -271,6 +278,9 @@ class Recorder:
         except AssertionError:
             problems.append("a writer was left behind")
             for pid in self.writers():
+                os.kill(pid, signal.SIGKILL)
+        for pid in self.senders():
+            with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         for ring in self.rings.iterdir():
             problems.append(f"a ring was left behind: {ring.name}")

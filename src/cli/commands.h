@@ -18,6 +18,8 @@ int wt_command_inspect(int argc, char **argv);
 int wt_command_last(int argc, char **argv);
 int wt_command_import(int argc, char **argv);
 int wt_command_serve(int argc, char **argv);
+int wt_command_push(int argc, char **argv);
+int wt_command_sender(int argc, char **argv);
 int wt_command_ctl(int argc, char **argv);
 int wt_command_monitor(int argc, char **argv);
 int wt_command_doctor(int argc, char **argv);

@@ -20,9 +20,11 @@ static const struct command {
     {"import", wt_command_import, "turn PyTorch's or gpufl's traces into a tape"},
     {"export", wt_command_export, "write a recording for Perfetto, SQL, spreadsheets or flame graphs"},
     {"serve", wt_command_serve, "collect tapes from many hosts, list them and show them"},
+    {"push", wt_command_push, "send a recording to `warptape serve`"},
     {"ctl", wt_command_ctl, "open a trace window in a running job, or pause it"},
     {"monitor", wt_command_monitor, "follow every GPU of this host: live, on tape and for Prometheus"},
     {"doctor", wt_command_doctor, "check the driver, CUPTI and permissions, and say what to do"},
+    {"sender", wt_command_sender, NULL},
     {"writer", wt_command_writer, NULL},
 };
 

@@ -13,6 +13,8 @@
 #include "cli/job.h"
 #include "cli/passes.h"
 #include "config/engines.h"
+#include "fleet/push.h"
+#include "fleet/pusher.h"
 #include "render/postmortem.h"
 #include "render/summary.h"
 #include "sources/host/identity.h"
@@ -73,6 +75,34 @@ static const char *shortened(const char *path) {
                                                                                                  : path;
 }
 
+/* Each writer has a sender of its own. This one is for the launcher's stream, and for those that it has recovered. */
+static void push_the_rest(const struct wt_options *options, const struct wt_destination *destination) {
+    char problem[WT_MESSAGE_BYTES];
+    if (options->push_wait_ns) {
+        struct wt_pushed pushed = {0};
+        struct wt_error *error = wt_push(&(struct wt_push){.path = options->output,
+                                                           .url = options->push,
+                                                           .key_file = options->api_key_file,
+                                                           .run = destination->run,
+                                                           .resume = true,
+                                                           .owner_fd = -1,
+                                                           .patience_ns = WT_ABSENT,
+                                                           .deadline_ns = wt_monotonic_ns() + options->push_wait_ns,
+                                                           .warn = tell_user},
+                                         &pushed);
+        wt_intern_deinit(&pushed.runs);
+        if (!error) return;
+        snprintf(problem, sizeof problem, "%s", error->message);
+        wt_error_free(error);
+    } else {
+        wt_pusher_find_problem(destination, problem);
+    }
+    wt_pusher_send_once(destination, true, options->push, options->api_key_file);
+    if (*problem)
+        fprintf(stderr, "warptape: not all was pushed yet: %s\nwarptape: `warptape push %s %s` sends what is left\n",
+                problem, shortened(options->output), options->push);
+}
+
 static int record(const struct wt_options *options, char *const *command) {
     wt_job_prepare();
     /* Run 0 is for processes without a launcher. Our own few facts do not count against the disk's reserve. */
@@ -92,6 +122,7 @@ static int record(const struct wt_options *options, char *const *command) {
     if (options->watching) wt_journal_label(&journal, "mode", "watch");
     const bool injected = wt_injection_arrange(library, command[0], options->watching, &journal);
     wt_journal_commit(&journal, false);
+    wt_pusher_send_once(&destination, false, options->push, options->api_key_file);
 
     int status;
     error = wt_passes_run(options, command, &journal, &status);
@@ -108,6 +139,7 @@ static int record(const struct wt_options *options, char *const *command) {
         if (error) tell_user(NULL, error->message);
     }
     wt_error_free(error);
+    if (*options->push) push_the_rest(options, &destination);
     return wt_job_pass_on(status);
 }
 

@@ -15,6 +15,8 @@
 
 static const struct wt_service *const services[] = {
     &wt_service_tapes,
+    &wt_service_runs,
+    &wt_service_viewer,
     NULL,
 };
 

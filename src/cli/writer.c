@@ -1,53 +1,39 @@
 /* `warptape writer RING`, which each recorded process starts for itself. */
-#include <dirent.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdlib.h>
-
+#include "writer/writer.h"
 #include "base/files.h"
 #include "cli/commands.h"
+#include "cli/detach.h"
+#include "fleet/pusher.h"
 #include "formats/gpufl_mirror.h"
-#include "writer/writer.h"
 
-/* Whoever waits for the end of one of the job's pipes or sockets must not wait for us. */
-static void let_go_of_the_job(void) {
-    const int null = open("/dev/null", O_RDWR);
-    for (int fd = 0; null >= 0 && fd <= STDERR_FILENO; fd++) dup2(null, fd);
-    DIR *descriptors = opendir("/proc/self/fd");
-    for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
-        const int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > STDERR_FILENO && fd != dirfd(descriptors)) close(fd);
-    }
-    if (descriptors) closedir(descriptors);
-    if (chdir("/") != 0) return;
-}
-
-/* A scheduler signals everything in the job at once. The writer stays for the job's last records, and then leaves. */
-static void outlast_signals(void) {
-    static const int ignored[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ};
-    for (size_t i = 0; i < WT_COUNT(ignored); i++) signal(ignored[i], SIG_IGN);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-struct logs {
+/* What goes along with each commit: gpufl's logs, and a look at the sender. */
+struct companions {
     struct wt_mirror mirror;
     struct wt_gpufl_mirror *gpufl;
+    struct wt_pusher *pusher;
+    struct wt_ring_header *header;
 };
 
-static const char *take_for_logs(void *context, const struct wt_builder *rows, bool last) {
-    struct logs *logs = context;
-    const char *note = wt_gpufl_mirror_take(logs->gpufl, rows, last);
-    logs->mirror.all_gpus = wt_gpufl_mirror_samples(logs->gpufl);
+static const char *take_commit(void *context, const struct wt_builder *rows, bool last) {
+    struct companions *companions = context;
+    const char *problem = wt_pusher_tend(companions->pusher);
+    if (problem && !companions->header->job_done) wt_ring_post_message(companions->header, problem);
+    const char *note = wt_gpufl_mirror_take(companions->gpufl, rows, last);
+    companions->mirror.all_gpus = wt_gpufl_mirror_samples(companions->gpufl);
     return note;
 }
 
 /* Any job may start a gpufl session, at any time. */
-static struct wt_error *run_with_logs(const struct wt_ring *ring) {
-    struct logs logs = {{take_for_logs, &logs, false}, wt_gpufl_mirror_create(atomic_load(&ring->header->writers))};
-    struct wt_error *error = wt_writer_run(ring, WT_SECOND, logs.gpufl ? &logs.mirror : NULL);
-    wt_gpufl_mirror_destroy(logs.gpufl);
+static struct wt_error *run_with_companions(const struct wt_ring *ring) {
+    struct wt_ring_header *header = ring->header;
+    struct companions companions = {{take_commit, &companions, false},
+                                    wt_gpufl_mirror_create(atomic_load(&header->writers)),
+                                    wt_pusher_start(&header->destination, header->push, header->api_key_file),
+                                    header};
+    wt_detach_directory();
+    struct wt_error *error = wt_writer_run(ring, WT_SECOND, companions.gpufl ? &companions.mirror : NULL);
+    wt_pusher_stop(companions.pusher);
+    wt_gpufl_mirror_destroy(companions.gpufl);
     return error;
 }
 
@@ -63,9 +49,9 @@ int wt_command_writer(int argc, char **argv) {
         return 0;
     }
     if (error) return wt_command_fail(error);
-    let_go_of_the_job();
-    outlast_signals();
-    error = run_with_logs(&ring);
+    wt_detach_descriptors(STDIN_FILENO);
+    wt_detach_signals();
+    error = run_with_companions(&ring);
     /* The job may have gone before the last message. Its launcher finds that only while the ring's file is there. */
     for (int waited_ms = 0; wt_ring_has_messages(ring.header) && waited_ms < 2000; waited_ms += 10)
         wt_sleep_ns(10 * WT_MS);

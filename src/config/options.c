@@ -17,6 +17,7 @@
 #define FIELD(name) offsetof(struct wt_options, name)
 enum { RECORD = WT_MODE_RECORD, WATCH = WT_MODE_WATCH, BOTH = RECORD | WATCH, MAX_RULES_BYTES = 1000 };
 enum { PROFILE = BOTH | WT_MODE_PROFILE };
+enum { MAX_URL_BYTES = 1000 };
 
 // clang-format off
 const struct wt_option wt_option_table[] = {
@@ -114,6 +115,12 @@ const struct wt_option wt_option_table[] = {
      "the libcupti to load if the program has none"},
     {"job", 0, BOTH, WT_OPTION_TEXT, FIELD(job), "NAME", NULL, 0, 0,
      "a label, in place of the scheduler's job id"},
+    {"push", 0, BOTH, WT_OPTION_TEXT, FIELD(push), "URL", NULL, 0, 0,
+     "also send the recording to `warptape serve`"},
+    {"api-key-file", 0, BOTH, WT_OPTION_PATH, FIELD(api_key_file), "FILE", NULL, 0, 0,
+     "holds its write key; else WARPTAPE_API_KEY does"},
+    {"push-wait", 0, BOTH, WT_OPTION_DURATION, FIELD(push_wait_ns), "DURATION", NULL, 0, INT64_MAX,
+     "after the job, wait this long for the last to be sent"},
     {"quiet", 'q', BOTH, WT_OPTION_SWITCH, FIELD(quiet), NULL, NULL, 0, 0,
      "print no summary"},
     {0},
@@ -269,6 +276,17 @@ static struct wt_error *check_engines(const struct wt_options *options) {
                         one, other);
 }
 
+struct wt_error *wt_options_check_url(const char *url, const char *origin) {
+    const size_t scheme = strncmp(url, "http://", 7) == 0 ? 7 : strncmp(url, "https://", 8) == 0 ? 8 : 0;
+    if (!scheme || strchr("/:", url[scheme]) || strpbrk(url, " \t\r\n") || strlen(url) > MAX_URL_BYTES)
+        return wt_error_new(WT_ERROR_USAGE, "%s needs a collector's address, such as http://127.0.0.1:8470", origin);
+    if (!strpbrk(url, "@?#")) return NULL;
+    return wt_error_new(WT_ERROR_USAGE,
+                        "%s needs an address without a password or a query; put the key in WARPTAPE_API_KEY, or name "
+                        "its file with --api-key-file",
+                        origin);
+}
+
 struct wt_error *wt_options_check(const struct wt_options *options) {
     struct wt_error *refusal = check_engines(options);
     if (refusal) return refusal;
@@ -282,6 +300,7 @@ struct wt_error *wt_options_check(const struct wt_options *options) {
         if (rules.items[i].metric == WT_METRIC_UTILIZATION)
             error = wt_error_new(WT_ERROR_USAGE, "the rule '%s' needs telemetry, which --telemetry 0 switches off",
                                  rules.items[i].text);
+    if (!error && *options->push) error = wt_options_check_url(options->push, "--push");
     if (error) return error;
     if (options->every_ns && options->duration_ns >= options->every_ns)
         return wt_error_new(WT_ERROR_USAGE, "a --duration of %s leaves no time between windows at --every %s",

@@ -26,6 +26,9 @@ struct wt_options {
     uint64_t max_bytes, ring_bytes;
     uint64_t min_free_bytes; /* WT_ABSENT to follow the size of the disk */
 
+    char push[PATH_MAX], api_key_file[PATH_MAX];
+    uint64_t push_wait_ns;
+
     bool untraced; /* but for the windows that the program opens */
 
     bool watching;
@@ -87,6 +90,8 @@ struct wt_error *wt_options_load(struct wt_options *options, enum wt_mode mode, 
 enum wt_mode wt_mode_from_environment(void);
 /* Refuses options that contradict each other. */
 struct wt_error *wt_options_check(const struct wt_options *options);
+/* A collector's address. It is seen in process lists, so it may hold no secret; an error does not quote it. */
+struct wt_error *wt_options_check_url(const char *url, const char *origin);
 /* Those for the recording and for rings. */
 struct wt_error *wt_options_make_directories(const struct wt_options *options);
 struct wt_error *wt_options_read_file(struct wt_options *options, const char *path);

@@ -21,7 +21,7 @@ enum { BACKLOG = 512, IDLE_SECONDS = 60, MAX_HEADER_BYTES = 16 << 10, SPARE_DESC
 /* Writers mostly wait for the disk, which commits all that are waiting at once. */
 enum { WRITERS = 16, READERS = 3 };
 /* A collector that was killed a moment ago may still be in its last write. */
-#define LOCK_PATIENCE_NS (2 * WT_SECOND)
+#define LOCK_PATIENCE_NS (500 * WT_MS)
 
 struct wt_collector {
     struct wt_dispatcher dispatcher;

@@ -138,18 +138,13 @@ static bool cut(const struct target *target, uint64_t offset) {
 }
 
 static struct wt_error *check_header(const struct target *target, const struct wt_request *request) {
-    struct wt_segment_header header;
-    const enum wt_segment_verdict verdict =
-        request->size < WT_SEGMENT_HEADER_BYTES ? WT_SEGMENT_FOREIGN : wt_segment_header_decode(request->body, &header);
-    if (verdict == WT_SEGMENT_NEWER)
-        return wt_error_new(WT_ERROR_VERSION,
-                            "this segment's format is newer than warptape " WT_VERSION " reads; upgrade the collector");
-    /* One whose header is damaged still holds records, and readers say so. */
-    if (verdict == WT_SEGMENT_DAMAGED || (verdict == WT_SEGMENT_GOOD && header.run == target->stream.run &&
-                                          header.stream == target->stream.id && header.sequence == target->sequence))
-        return NULL;
-    return wt_error_new(WT_ERROR_FORMAT, "this does not begin like segment %" PRIu64 " of stream %s", target->sequence,
-                        target->stream.name);
+    if (request->size < WT_SEGMENT_HEADER_BYTES ||
+        !wt_segment_belongs(request->body, target->stream.name, target->sequence))
+        return wt_error_new(WT_ERROR_FORMAT, "this does not begin like segment %" PRIu64 " of stream %s",
+                            target->sequence, target->stream.name);
+    if (wt_segment_header_decode(request->body, &(struct wt_segment_header){0}) != WT_SEGMENT_NEWER) return NULL;
+    return wt_error_new(WT_ERROR_VERSION,
+                        "this segment's format is newer than warptape " WT_VERSION " reads; upgrade the collector");
 }
 
 static struct wt_error *check_place(const struct target *target, const struct append *append, struct wt_reply *reply) {

@@ -123,6 +123,8 @@ static void instruct_writer(struct wt_ring_header *header, const struct wt_optio
     header->telemetry_ns = options->telemetry_ns;
     header->gpm = options->gpm;
     header->stall_ns = options->stall_ns;
+    snprintf(header->push, sizeof header->push, "%s", options->push);
+    memcpy(header->api_key_file, options->api_key_file, sizeof header->api_key_file);
     const bool unbounded = options->watching && !options->duration_ns && !options->launches;
     header->windows = (struct wt_window_policy){
         .duration_ns = unbounded ? WT_DEFAULT_WINDOW_NS : options->duration_ns,
@@ -153,6 +155,7 @@ static struct wt_error *start_writer(struct wt_ring *ring, const struct wt_optio
         pack_label(&labels, "mode", "watch");
         pack_label(&labels, "capture", "watch");
     }
+    if (*options->push) pack_label(&labels, "push", "on");
     wt_parcel_send(&labels, &ring->catalog, WT_PRIORITY_OPENING);
     wt_parcel_deinit(&labels);
     if ((error = wt_keeper_start(ring))) {

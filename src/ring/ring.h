@@ -78,6 +78,7 @@ struct wt_ring_header {
     struct wt_destination destination;
     uint64_t pid, telemetry_ns, stall_ns;
     struct wt_window_policy windows;
+    char push[1024], api_key_file[PATH_MAX]; /* the first is "" unless the stream is to be pushed */
 
     /* Robust mutexes, each held for its side's whole life: the kernel lets go when the holder dies or execs. */
     pthread_mutex_t job_lock, writer_lock;

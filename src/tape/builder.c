@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Small enough for a decoded chunk to stay in the processor's cache. */
-enum { CHUNK_ROWS = 1 << 13, CHUNK_TEXT_BYTES = 1 << 20 };
+enum { CHUNK_ROWS = WT_BUILDER_CHUNK_ROWS, CHUNK_TEXT_BYTES = 1 << 20 };
 
 void wt_builder_deinit(struct wt_builder *builder) {
     wt_dictionary_deinit(&builder->dictionary);

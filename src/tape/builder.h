@@ -10,6 +10,9 @@
 #include "tape/dictionary.h"
 #include "tape/encode.h"
 
+/* Small enough for a decoded chunk to stay in the processor's cache. */
+enum { WT_BUILDER_CHUNK_ROWS = 1 << 13 };
+
 struct wt_builder {
     struct wt_dictionary dictionary;
     size_t stored[WT_DICTIONARY_KINDS]; /* how many entries the segment already holds */
@@ -28,7 +31,8 @@ void wt_builder_deinit(struct wt_builder *builder);
 void wt_builder_add(struct wt_builder *builder, enum wt_kind kind, const void *row);
 /* Adds another builder's rows of a kind, with all that they refer to. */
 void wt_builder_import(struct wt_builder *builder, const struct wt_builder *from, enum wt_kind kind);
-/* Appends chunks for the new dictionary entries and the rows; sets out->failed if memory ran out. */
+/* Appends chunks for the new dictionary entries and the rows; sets out->failed if memory ran out. They are in the order
+ * of their kinds, with the end last, from which a sender tells one commit from the next. */
 void wt_builder_encode(struct wt_builder *builder, struct wt_bytes *out);
 /* Call once the encoded bytes are in the segment. */
 void wt_builder_stored(struct wt_builder *builder);

@@ -16,13 +16,15 @@ static void blame(struct wt_tape *tape, const struct wt_segment *previous, uint6
     tape->streams.items[previous->stream].damaged = true;
 }
 
-/* Eviction takes whole segments, oldest first. A hole anywhere else is damage. */
+/* Eviction takes whole segments, oldest first. A hole anywhere else is damage, but for a pushed stream, of which a
+ * collector keeps what came before. */
 static bool count_recorded(struct wt_tape *tape, const struct wt_segment_series *series) {
     struct wt_stream *stream = &tape->streams.items[series->first->stream];
+    const bool pushed = wt_tape_label(tape, stream, "push");
     uint64_t accounted = 0;
     for (const struct wt_segment *segment = series->first; segment < series->end; segment++) {
         const uint64_t missing = segment->headless ? 0 : excess(segment->header.events_before, accounted);
-        const bool hole = missing && segment > series->first;
+        const bool hole = missing && segment > series->first && (!pushed || segment[-1].damaged);
         accounted += missing + segment->events;
         if (hole) blame(tape, segment - 1, missing);
         if (!wt_stream_add_loss(stream, hole ? tape->damaged_reason : tape->evicted_reason, missing)) return false;

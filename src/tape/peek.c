@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/files.h"
+#include "base/sums.h"
 #include "base/units.h"
 #include "tape/decode.h"
 
@@ -43,11 +44,20 @@ static void take_labels(const struct opening *opening, const struct wt_chunk *ch
         uint64_t *value;
     } numbers[] = {
         {"pid", &peek->pid}, {"parent_pid", &peek->parent_pid}, {"rank", &peek->rank}, {"start_ns", &peek->start_ns}};
+    const struct {
+        const char *key;
+        char *value;
+        size_t size;
+    } texts[] = {{"host", peek->host, sizeof peek->host},
+                 {"role", peek->role, sizeof peek->role},
+                 {"job", peek->job, sizeof peek->job},
+                 {"command", peek->command, sizeof peek->command}};
     const struct wt_label *rows = chunk->rows;
     for (size_t i = 0; i < chunk->count; i++) {
         const char *key = wt_dictionary_string(&opening->strings, rows[i].key);
         const char *value = wt_dictionary_string(&opening->strings, rows[i].value);
-        if (strcmp(key, "host") == 0) snprintf(peek->host, sizeof peek->host, "%s", value);
+        for (size_t k = 0; k < WT_COUNT(texts); k++)
+            if (strcmp(key, texts[k].key) == 0) snprintf(texts[k].value, texts[k].size, "%s", value);
         if (strcmp(key, "role") == 0) peek->launcher = strcmp(value, "launcher") == 0;
         for (size_t k = 0; k < WT_COUNT(numbers); k++)
             if (strcmp(key, numbers[k].key) == 0 && !wt_parse_integer(value, numbers[k].value))
@@ -82,14 +92,16 @@ static void read_labels(int fd, struct wt_peeked *peek) {
     wt_renumbering_deinit(&opening.renumbering);
 }
 
-static bool has_end(int fd, uint64_t file_bytes) {
+static void read_tail(int fd, uint64_t file_bytes, struct wt_peeked *peek) {
     uint8_t tail[END_BYTES];
     const size_t size = wt_min(sizeof tail, file_bytes);
-    if (!wt_read_at(fd, tail, size, file_bytes - size)) return false;
+    if (!wt_read_at(fd, tail, size, file_bytes - size)) return;
     struct wt_chunk_header header;
-    for (size_t i = 0; i + WT_CHUNK_HEADER_BYTES <= size; i++)
-        if (wt_chunk_header_decode(tail + i, &header) && header.kind == WT_KIND_END) return true;
-    return false;
+    for (size_t i = 0; i + WT_CHUNK_HEADER_BYTES <= size; i++) {
+        if (!wt_chunk_header_decode(tail + i, &header)) continue;
+        peek->ended |= header.kind == WT_KIND_END;
+        if (header.last_ns) wt_keep_max(&peek->last_ns, header.last_ns);
+    }
 }
 
 static void read_segment(int directory, uint64_t sequence, struct wt_peeked *peek) {
@@ -105,7 +117,7 @@ static void read_segment(int directory, uint64_t sequence, struct wt_peeked *pee
         peek->run = header.run;
         peek->stream = header.stream;
         peek->written_ns = wt_max(peek->written_ns, wt_timespec_ns(status.st_mtim));
-        peek->ended |= has_end(fd, (uint64_t)status.st_size);
+        read_tail(fd, (uint64_t)status.st_size, peek);
         read_labels(fd, peek);
     }
     close(fd);
@@ -132,7 +144,8 @@ static bool add_stream(struct wt_peeks *peeks, const char *path) {
                              .pid = WT_ABSENT,
                              .parent_pid = WT_ABSENT,
                              .rank = WT_ABSENT,
-                             .start_ns = WT_ABSENT};
+                             .start_ns = WT_ABSENT,
+                             .last_ns = WT_ABSENT};
     DIR *listing = opendir(path);
     if (!listing && errno == EACCES) peeks->closed_by = status.st_uid;
     if (!listing) return true;

@@ -8,6 +8,8 @@
 #include "base/array.h"
 #include "base/error.h"
 
+enum { WT_PEEKED_TEXT_BYTES = 256 };
+
 struct wt_peeked {
     char *directory;
     uint32_t run;
@@ -15,7 +17,9 @@ struct wt_peeked {
     uint64_t owner;                           /* the user id of its directory */
     uint64_t written_ns;                      /* when its newest segment last changed */
     uint64_t pid, parent_pid, rank, start_ns; /* absent where the label is */
-    char host[HOST_NAME_MAX + 1];
+    uint64_t last_ns;                         /* of its last rows; absent if they are not at hand */
+    char host[HOST_NAME_MAX + 1], role[16];
+    char job[WT_PEEKED_TEXT_BYTES], command[WT_PEEKED_TEXT_BYTES]; /* cut to fit */
     bool launcher, ended;
 };
 

@@ -119,7 +119,7 @@ static void trim(struct wt_aging *aging) {
         if (kept || segment->sequence >= aging->open_sequence) continue;
         bytes += segment->bytes;
         if (bytes > destination->history_bytes && segment->sequence <= aging->progress.summarized &&
-            segment->sequence + 1 < aging->open_sequence)
+            segment->sequence + 1 < aging->open_sequence && !segment->unsent)
             wt_survey_delete(&survey, segment);
     }
     free(survey.segments.items);

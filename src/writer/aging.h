@@ -34,7 +34,7 @@ void wt_aging_deinit(struct wt_aging *aging);
 /* Summarizes the closed segments, those before `open_sequence`, for a few milliseconds. Call it after every checkpoint.
  * True if `progress` moved: the writer then saves a checkpoint and calls wt_aging_trim. */
 bool wt_aging_advance(struct wt_aging *aging, uint64_t open_sequence);
-/* Deletes summarized segments beyond history_bytes that are not kept. */
+/* Deletes summarized segments beyond history_bytes that are neither kept nor unsent. */
 void wt_aging_trim(struct wt_aging *aging);
 /* Keeps segments `first` to `last` whole, for an incident or a window: those that exist, and the open one even if it
  * has no file yet. Repeating a call costs nothing. */

@@ -9,13 +9,18 @@
 enum { SEGMENTS_PER_STREAM = 16, MANY_STREAMS = 64, MANY_SEGMENTS = 2048, SURVEY_REST_FACTOR = 50 };
 
 /* What goes, in this order and oldest first, while the run is too large; and the share of the budget that it keeps. */
-static const struct {
+static const struct round {
     enum wt_worth worth;
     uint64_t percent;
 } rounds[] = {
     {WT_WORTH_AGED, 25}, {WT_WORTH_SUMMARIES, 25}, {WT_WORTH_ONLY_COPY, 25}, {WT_WORTH_KEPT, 50},
     {WT_WORTH_AGED, 0},  {WT_WORTH_ONLY_COPY, 0},  {WT_WORTH_KEPT, 0},       {WT_WORTH_SUMMARIES, 0},
 };
+
+/* Before those, while segments wait to be pushed: of the ones that do not. The last is not for a watched run, whose
+ * summaries would stand for the segment without holding it. */
+static const struct round rounds_of_sent[] = {
+    {WT_WORTH_AGED, 0}, {WT_WORTH_SUMMARIES, 25}, {WT_WORTH_KEPT, 50}, {WT_WORTH_ONLY_COPY, 0}};
 
 static int compare_age(const void *left, const void *right) {
     const struct wt_surveyed *a = left, *b = right;
@@ -28,20 +33,31 @@ static uint64_t bytes_in_share(const struct wt_survey *survey, enum wt_worth wor
     return worth == WT_WORTH_AGED ? bytes[WT_WORTH_AGED] + bytes[WT_WORTH_ONLY_COPY] : bytes[worth];
 }
 
+static void evict_in(struct wt_survey *survey, uint64_t budget, const struct round *round, bool spare_unsent) {
+    struct wt_surveyed *first = survey->segments.items, *end = first + survey->segments.count;
+    for (struct wt_surveyed *segment = first; segment < end && survey->bytes > budget; segment++) {
+        if (segment->worth != round->worth || segment->newest || segment->deleted || (spare_unsent && segment->unsent))
+            continue;
+        if (round->percent && bytes_in_share(survey, segment->worth) <= budget / 100 * round->percent) break;
+        wt_survey_delete(survey, segment);
+    }
+}
+
 static void evict(struct wt_survey *survey, uint64_t budget) {
     if (!survey->segments.count) return;
     struct wt_surveyed *first = survey->segments.items, *end = first + survey->segments.count;
     qsort(first, survey->segments.count, sizeof *first, compare_age);
     const uint64_t max_age_ns = survey->destination->max_age_ns, now_ns = wt_wall_ns();
-    for (struct wt_surveyed *segment = first; max_age_ns && segment < end; segment++)
-        if (!segment->newest && segment->written_ns + max_age_ns < now_ns) wt_survey_delete(survey, segment);
-    for (size_t i = 0; i < WT_COUNT(rounds); i++) {
-        for (struct wt_surveyed *segment = first; segment < end && survey->bytes > budget; segment++) {
-            if (segment->worth != rounds[i].worth || segment->newest || segment->deleted) continue;
-            if (rounds[i].percent && bytes_in_share(survey, segment->worth) <= budget / 100 * rounds[i].percent) break;
+    bool waiting = false;
+    for (struct wt_surveyed *segment = first; segment < end; segment++) {
+        if (segment->newest) continue;
+        waiting |= segment->unsent;
+        if (max_age_ns && !segment->unsent && segment->written_ns + max_age_ns < now_ns)
             wt_survey_delete(survey, segment);
-        }
     }
+    const size_t first_rounds = WT_COUNT(rounds_of_sent) - (survey->destination->history_bytes != 0);
+    for (size_t i = 0; waiting && i < first_rounds; i++) evict_in(survey, budget, &rounds_of_sent[i], true);
+    for (size_t i = 0; i < WT_COUNT(rounds); i++) evict_in(survey, budget, &rounds[i], false);
 }
 
 void wt_retention_enforce(struct wt_retention *retention, const struct wt_destination *destination) {

@@ -2,7 +2,8 @@
  *
  * Every writer of the run does this for itself, without locks. Other runs in the directory are never touched, and
  * each stream keeps its newest segment, which says how much went before it. Of a watched run's budget, summaries and
- * the newest events can each count on a quarter, and kept segments on half.
+ * the newest events can each count on a quarter, and kept segments on half. What waits to be pushed outlasts what
+ * has been, and --max-age.
  */
 #ifndef WT_WRITER_RETENTION_H
 #define WT_WRITER_RETENTION_H

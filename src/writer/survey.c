@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/sums.h"
 #include "tape/layout.h"
+#include "writer/sent.h"
 
 /* A running stream is written to every second. */
 #define ACTIVE_NS (10 * WT_SECOND)
@@ -48,6 +49,14 @@ static void find_kept(struct wt_surveyed *segments, size_t count, DIR *directory
     }
 }
 
+static void find_unsent(struct wt_surveyed *segments, size_t count, const char *directory) {
+    struct wt_sent sent;
+    if (!wt_sent_read(directory, &sent)) return;
+    for (size_t i = 0; i < count; i++)
+        segments[i].unsent =
+            segments[i].sequence >= (segments[i].worth == WT_WORTH_SUMMARIES ? sent.summaries : sent.raw);
+}
+
 static void add_up(struct wt_survey *survey, struct wt_surveyed *segments, size_t count) {
     const struct wt_surveyed *last = &segments[count - 1];
     const uint64_t summarized_ns = last->worth == WT_WORTH_SUMMARIES ? last->written_ns : 0;
@@ -79,6 +88,7 @@ void wt_survey_stream(struct wt_survey *survey, uint64_t stream) {
         struct wt_surveyed *segments = survey->segments.items + first;
         qsort(segments, count, sizeof *segments, compare_sequence);
         find_kept(segments, count, directory);
+        find_unsent(segments, count, path);
         add_up(survey, segments, count);
     }
     closedir(directory);

@@ -17,6 +17,7 @@ struct wt_surveyed {
     uint64_t stream, sequence, bytes, written_ns;
     enum wt_worth worth;
     bool newest; /* of its stream's raw segments */
+    bool unsent; /* its stream is being pushed, and the collector lacks it */
     bool deleted;
 };
 

@@ -29,8 +29,8 @@ static bool is_secret_name(const char *name, size_t length) {
 }
 
 static bool is_token(const char *word, size_t length) {
-    static const char *const prefixes[] = {"hf_",   "sk-",   "ghp_", "gho_", "ghs_", "github_pat_", "glpat-",
-                                           "xoxb-", "xoxp-", "AKIA", "ASIA", "AIza", "nvapi-",      "eyJ"};
+    static const char *const prefixes[] = {"hf_",   "sk-",  "ghp_", "gho_", "ghs_",   "github_pat_", "glpat-", "xoxb-",
+                                           "xoxp-", "AKIA", "ASIA", "AIza", "nvapi-", "eyJ",         "wtk_",   "gpfl_"};
     /* A file such as hf_finetune_llama_model.py has a dot, which only a JSON web token does too. */
     if (length < 20 || (memchr(word, '.', length) && *word != 'e')) return false;
     for (size_t i = 0; i < WT_COUNT(prefixes); i++)

@@ -1,0 +1,198 @@
+"""`warptape push` and `--push`: the collector ends with exactly what was recorded, whatever happens on the way."""
+
+import contextlib
+import itertools
+import os
+import random
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from checks import reported_losses
+from collecting import Collector, segments, tls_front
+from harness import until
+
+import tape
+
+WATCHED = Path(__file__).resolve().parent / "released/watched-tape"
+# Each is a tenth of a second or so. WARPTAPE_TEST_SEED chooses other moments.
+KILLS = int(os.environ.get("WARPTAPE_TEST_KILLS", "12"))
+SEED = int(os.environ.get("WARPTAPE_TEST_SEED", "1"))
+
+
+def chunk_ends(data):
+    at, ends = 44, []
+    while at < len(data):
+        at += 52 + int.from_bytes(data[at + 12 : at + 16], "little")
+        ends.append(at)
+    return ends
+
+
+def holds(collector, path):
+    """The collector also keeps what the recording has aged or evicted since."""
+    return segments(path).items() <= segments(collector.runs).items()
+
+
+def await_senders(record):
+    record.settle()
+    until(lambda: not record.senders(), "the senders to end")
+
+
+def test_the_copy_follows_a_writer_that_cuts_back_and_ignores_worse_copies(record):
+    whole, growing = segments(WATCHED), record.folder / "growing"
+    (stream,) = (path.parent.name for path in WATCHED.rglob("9000000001.wts"))
+    first, second, summaries = (f"{stream}/{number}.wts" for number in ("00000025", "00000026", "9000000001"))
+
+    def push(files, status=0):
+        shutil.rmtree(growing, ignore_errors=True)
+        (growing / stream).mkdir(parents=True)
+        for name, data in files.items():
+            (growing / name).write_bytes(data)
+        done = record.warptape("push", growing, collector.url)
+        assert done.returncode == status, done.stderr
+        return done.stderr
+
+    def with_last_chunk_again(data):
+        return data + data[chunk_ends(data)[-2] :]
+
+    with Collector(record).start() as collector:
+        middle = chunk_ends(whole[first])[8]
+        push({first: whole[first][: middle + 60]})
+        assert segments(collector.runs) == {first: whole[first][:middle]}
+        uncommitted = {first: with_last_chunk_again(whole[first]), summaries: with_last_chunk_again(whole[summaries])}
+        push(uncommitted)
+        assert segments(collector.runs) == uncommitted
+        replaced = whole[summaries] + whole[summaries][44 : chunk_ends(whole[summaries])[0]]
+        push({first: whole[first], second: whole[second], summaries: replaced})
+        assert segments(collector.runs) == {first: whole[first], second: whole[second], summaries: replaced}
+
+        # What a power failure leaves of an append that was never acknowledged.
+        (stored,) = collector.runs.glob(f"*/{stream}")
+        (stored / "00000026.wts").write_bytes(whole[second][:5000] + bytes(300))
+        (stored / "9000000001.wts").write_bytes(whole[summaries][:10])
+        assert collector.push(WATCHED)["ended"]
+        assert segments(collector.runs) == whole
+
+        cuts = (stored / "cuts").stat().st_size
+        last = f"{stream}/00000031.wts"
+        push({first: uncommitted[first]})
+        push({last: whole[last][: chunk_ends(whole[last])[8]], summaries: whole[summaries][:44]})
+        assert "is damaged" in push({last: whole[last][:100] + b"rot" + whole[last][103:]}, status=1)
+        assert collector.push(WATCHED)["sent_bytes"] == 0
+        assert (segments(collector.runs), (stored / "cuts").stat().st_size) == (whole, cuts)
+
+
+def test_https_with_a_busy_front_and_no_secret_anywhere(record, play):
+    with Collector(record) as collector, tls_front(collector, record.folder) as front:
+        key, secret = collector.new_key("write"), "s3cr3t-of-the-job"
+        collector.start()
+        untrusted = record.warptape("push", WATCHED, front.url)
+        assert (untrusted.returncode, "WARPTAPE_CA_FILE" in untrusted.stderr, front.times) == (1, True, [])
+        trust = {"WARPTAPE_CA_FILE": front.certificate.name}
+        keyless = record.warptape("push", WATCHED, front.url, env=trust)
+        assert (keyless.returncode, "401" in keyless.stderr, len(front.times)) == (1, True, 1)
+
+        (record.folder / "key").write_text(f"{key}\n")
+        front.times.clear()
+        front.script += [503, 502, "pass", "pass", "drop", "drop", 429]
+        collector.push(WATCHED, "--api-key-file", "key", url=front.url, env=trust)
+        pauses = [after - before for before, after in itertools.pairwise(front.times)]
+        assert (pauses[0] >= 0.125, pauses[1] >= 0.25, pauses[6] >= 1) == (True, True, True), pauses
+        assert segments(collector.runs) == segments(WATCHED)
+
+        env = trust | {"WARPTAPE_API_KEY": key, "HF_TOKEN": secret, "AWS_SECRET_ACCESS_KEY": secret}
+        command = ["sh", "-c", '"$@"', key, *play("launch empty sync wait")]
+        job = record.start(*command, options=["--push", front.url, "--push-wait", "1m", "--job", "safe"], env=env)
+        until(lambda: sum(stream.count("kernel") for stream in tape.read(collector.runs / "safe")), "the running job's kernel")
+        arguments = b"".join(Path(f"/proc/{pid}/cmdline").read_bytes() for pid in record.writers())
+        assert job.finish().returncode == 0
+        assert holds(collector, job.path)
+        await_senders(record)
+        written = [file.read_bytes() for folder in (job.path, collector.data) for file in folder.rglob("*") if file.is_file()]
+        strings = [text for stream in tape.read(job.path) for part in stream.segments for text in part.strings]
+        seen = str([arguments, written, strings, job.stderr, collector.run.stderr])
+        assert ("launch empty sync" in seen, key in seen, secret in seen) == (True, False, False)
+
+        leaky = record.warptape("record", "--push", front.url.replace("//", f"//me:{key}@"), "--", "true")
+        assert (leaky.returncode, key in leaky.stderr) == (2, False)
+
+
+def test_a_stuck_collector_holds_up_nothing_and_loses_nothing(record, play):
+    with Collector(record).start() as collector:
+        collector.run.process.send_signal(signal.SIGSTOP)
+        options = ["--push", collector.url, "--job", "patient", "--history", "64K"]
+        watched = record.watch(*play("repeat 3000 { noise }"), options=options)
+        path = record.folder / "own"
+        own = record.spawn(*play(f"begin {path} {{ push={collector.url} job=own }} repeat 5 {{ note n }} stop", "play_api"), path=path)
+        assert (watched.returncode, own.finish().returncode) == (0, 0)
+        assert (segments(collector.runs), watched.stream.segments[0].sequence) == ({}, 1)
+        collector.run.process.send_signal(signal.SIGCONT)
+        await_senders(record)
+        assert segments(collector.runs) == segments(watched.path) | segments(path)
+        assert tape.read(collector.runs / "own")[0].count("mark") == 5
+
+
+def test_what_is_unsent_is_evicted_last_and_then_counted(record, play):
+    """Two processes share a budget, and only the second reaches the collector, until it is over."""
+    with Collector(record).start() as collector:
+        path = record.folder / "run"
+        env = record.injection(path) | {"WARPTAPE_JOB": "j", "WARPTAPE_MAX_SIZE": "1M", "WARPTAPE_PUSH": collector.url}
+        script = "repeat 2000 { noise } wait repeat 20000 { noise }"
+        early = record.spawn(*play(script), env=env | {"WARPTAPE_API_KEY_FILE": "absent"}, path=path)
+        until(lambda: early.count("mark") == 2000 and "absent" in early.stderr, "the job to be told")
+        (stream,) = path.iterdir()
+        until((stream / "00000002.wts").exists, "the first segment to be closed")
+
+        late = record.spawn(*play("repeat 2 { repeat 4000 { noise } wait }"), env=env, path=path)
+        for count in (4000, 8000):
+            until(lambda: sum(s.events for s in tape.read(collector.runs / "j")) == count, "the marks")  # noqa: B023
+            late.proceed()
+        late.process.wait()
+        assert [each.segments[0].earlier > 0 for each in early.streams] == [False, True]
+
+        collector.push(stream)
+        early.finish()
+        collector.push(path)
+        await_senders(record)
+        stored = sum(each.events for each in tape.read(collector.runs / "j"))
+        assert reported_losses(collector.report("j")) == {"evicted": 30000 - stored}
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("mode", ["record", "watch"])
+def test_kills_at_random_moments_end_with_exactly_the_recorded_records(record, play, mode):
+    chance, tally = random.Random(f"{SEED} {mode}"), record.folder / "tally"
+    with Collector(record, "--max-body", "8K").start() as collector:
+        options = ["--push", collector.url, "--job", "j", *(["--history", "64K"] if mode == "watch" else [])]
+        script = f"tally {tally} meanwhile 5 {{ repeat 8 {{ launch empty noise }} }} sync"
+        job = record.start(*play(script), mode=mode, options=options)
+        until(lambda: job.path.exists() and job.streams, "the job")
+
+        def follow():
+            return record.spawn(record.program, "push", job.path, collector.url, "--follow")
+
+        follower = follow()
+        victims = ["writer", *(["collector", "sender", "follower"] * KILLS)[: KILLS - 1]]
+        for victim in chance.sample(victims, KILLS):
+            time.sleep(chance.uniform(0, 0.2))
+            if victim == "collector":
+                collector.kill()
+                collector.start()
+            elif victim == "follower":
+                follower.process.kill()
+                follower = follow()
+            for pid in {"writer": record.writers, "sender": record.senders}.get(victim, list)():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        follower.process.kill()
+        assert job.finish().returncode == 0
+        await_senders(record)
+
+        assert holds(collector, job.path)
+        launched, here, there = int.from_bytes(tally.read_bytes(), "little"), job.report(), collector.report("j")
+        assert (there["totals"], there["complete"]) == (here["totals"], True)
+        assert (there["totals"]["launches"], there["totals"]["lost"]) == (launched, 0)
+        (stream,) = (each for each in tape.read(collector.runs / "j") if each.labels["role"] == "process")
+        assert len(stream.rows("mark")) == launched
