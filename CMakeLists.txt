@@ -27,6 +27,7 @@ include_directories(include src)
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/Amd.cmake)
 
 # One static library for each folder of src/. The links below are the only dependencies allowed between them.
 function(warptape_part name folder)
@@ -50,9 +51,12 @@ warptape_part(render render wt_analysis wt_binary)
 file(GLOB nvml_sources CONFIGURE_DEPENDS src/sources/nvidia/nvml*.c)
 add_library(wt_nvml STATIC ${nvml_sources})
 target_link_libraries(wt_nvml PUBLIC wt_base PRIVATE nvidia_headers)
-warptape_part(gpu sources/gpu wt_tape wt_nvml)
+warptape_amd_part(smi wt_base)
+warptape_part(gpu sources/gpu wt_tape wt_nvml wt_smi)
 file(GLOB nvidia_sources CONFIGURE_DEPENDS src/sources/nvidia/*.c)
 list(REMOVE_ITEM nvidia_sources ${nvml_sources})
+
+warptape_amd_part(hip wt_ring)
 
 # The library that enters the job. Its threads and hooks outlive any dlclose, so it is never unloaded.
 set(exports ${PROJECT_SOURCE_DIR}/src/recorder/exports.map)
@@ -60,7 +64,7 @@ file(GLOB recorder_sources CONFIGURE_DEPENDS src/api/*.c src/recorder/*.c src/wa
 add_library(warptape_library SHARED ${recorder_sources} ${nvidia_sources})
 set_target_properties(warptape_library PROPERTIES OUTPUT_NAME warptape LINK_DEPENDS ${exports})
 target_include_directories(warptape_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(warptape_library PRIVATE wt_ring wt_config wt_host nvidia_headers)
+target_link_libraries(warptape_library PRIVATE wt_hip wt_ring wt_config wt_host nvidia_headers)
 # So that a watched launch is one run of code: see launch_shortcut.c.
 target_compile_options(warptape_library PRIVATE $<$<C_COMPILER_ID:GNU>:-flto> -fno-plt)
 target_link_options(warptape_library PRIVATE "$<$<C_COMPILER_ID:GNU>:-flto;-flto-partition=one>")
@@ -71,7 +75,7 @@ add_library(warptape_preload SHARED src/preload/preload.c)
 set_target_properties(warptape_preload PROPERTIES OUTPUT_NAME warptape-watch)
 target_compile_options(warptape_preload PRIVATE -O2 -foptimize-sibling-calls -fno-sanitize=all)
 target_link_options(warptape_preload PRIVATE -fno-sanitize=all LINKER:--as-needed,-z,now,-z,defs)
-target_link_libraries(warptape_preload PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(warptape_preload PRIVATE amd_headers ${CMAKE_DL_LIBS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(warptape ${cli_sources})
@@ -93,7 +97,7 @@ include(cmake/Install.cmake)
 
 add_subdirectory(examples)
 if(WARPTAPE_TESTS)
-  foreach(folder tests/unit tests/reading tests/standins tests/programs tests/stacks tests/nccl tests/gpufl tests/gpu bench)
+  foreach(folder tests/unit tests/reading tests/standins tests/programs tests/stacks tests/nccl tests/amd tests/gpufl tests/gpu bench)
     add_subdirectory(${folder})
   endforeach()
 endif()

@@ -2,6 +2,7 @@
 #include <link.h>
 
 #include "config/tools.h"
+#include "sources/amd/hip.h"
 #include "sources/nvidia/capture.h"
 #include "sources/nvidia/demand.h"
 #include "sources/nvidia/watcher.h"
@@ -22,6 +23,7 @@ static void attach(void) {
     if (attaching || (dl_iterate_phdr(count_loads, &loads) && loads == loads_seen)) return;
     attaching = true;
     wt_cuda_attach();
+    wt_hip_attach();
     loads_seen = loads;
     attaching = false;
 }

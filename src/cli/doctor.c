@@ -13,6 +13,8 @@
 #include "config/tools.h"
 #include "doctor/render.h"
 #include "ring/ring.h"
+#include "sources/amd/doctor/examine.h"
+#include "sources/amd/smi.h"
 #include "sources/nvidia/doctor/examine.h"
 
 #define REINSTALL "install warptape again, with pip or `make install`"
@@ -118,6 +120,7 @@ static void check_libraries(struct wt_checkup *checkup) {
 static void examine(struct wt_checkup *checkup, const struct options *options) {
     static struct wt_options recording;
     wt_checkup_init(checkup);
+    checkup->supports_amd = wt_amd_is_built;
     checkup->visible_devices = getenv("CUDA_VISIBLE_DEVICES");
     check_options(&checkup->checks[WT_CHECK_OPTIONS], &recording, options->config);
     check_profilers(&checkup->checks[WT_CHECK_PROFILERS]);
@@ -128,7 +131,7 @@ static void examine(struct wt_checkup *checkup, const struct options *options) {
         wt_check_set(&checkup->checks[WT_CHECK_RING], WT_CHECK_SKIPPED, NULL, "its place and size are options");
     wt_checkup_find_python(checkup);
     const struct wt_examination *const isolated[] = {&wt_examine_driver, &wt_examine_cupti, &wt_examine_nvml,
-                                                     &wt_examine_python};
+                                                     &wt_examine_amd, &wt_examine_python};
     for (size_t i = 0; i < WT_COUNT(isolated); i++)
         wt_checkup_isolate(checkup, isolated[i], recording.cupti, options->timeout_ns);
     wt_examine_permissions(checkup, "");

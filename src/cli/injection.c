@@ -8,6 +8,9 @@
 
 #include "base/files.h"
 #include "config/tools.h"
+#include "sources/amd/doctor/examine.h"
+#include "sources/amd/identity.h"
+#include "sources/amd/smi.h"
 #include "tape/layout.h"
 #include "tape/reader.h"
 
@@ -65,8 +68,20 @@ struct wt_error *wt_injection_python(const char *library) {
                         library);
 }
 
+static bool has_nvidia_driver(void) { return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0; }
+
+/* Why a HIP program leaves nothing on the tape, or NULL if it would. */
+static const char *amd_obstacle(bool watching) {
+    return !wt_amd_is_built ? WT_AMD_NOT_BUILT "; " WT_AMD_REBUILD
+           : watching       ? NULL
+                            : WT_AMD_NO_TIMING "; `warptape watch` logs a HIP program's launches, copies and waits";
+}
+
 bool wt_injection_arrange(const char *library, const char *program, bool watching, struct wt_journal *journal) {
-    const char *rival = wt_tool_rival(program);
+    const char *rival = wt_tool_rival(program), *obstacle = amd_obstacle(watching);
+    /* Now, so that nobody waits for the job to end before hearing it. */
+    if (obstacle && !has_nvidia_driver() && access(WT_AMD_DEVICE_NODE, F_OK) == 0)
+        fprintf(stderr, "warptape: %s\n", obstacle);
     if (rival && watching) {
         if (wt_tool_in(WT_CUDA_VARIABLE) != WT_TOOL_FOREIGN) unsetenv(WT_CUDA_VARIABLE);
         wt_journal_note(journal, "other_profiler",
@@ -94,13 +109,14 @@ bool wt_injection_arrange(const char *library, const char *program, bool watchin
 static bool has_driver_label(const char *segment) {
     struct wt_tape *tape = NULL;
     wt_error_free(wt_tape_open(segment, &tape));
-    const bool found = tape && wt_tape_label(tape, wt_tape_stream(tape, 0), "driver");
+    const bool found = tape && (wt_tape_label(tape, wt_tape_stream(tape, 0), "driver") ||
+                                wt_tape_label(tape, wt_tape_stream(tape, 0), "hip"));
     wt_tape_close(tape);
     return found;
 }
 
 /* Each segment repeats its stream's labels, so the newest ones settle this without reading a long tape. */
-static bool used_cuda(const struct wt_destination *destination) {
+static bool used_gpu(const struct wt_destination *destination) {
     char pattern[2 * PATH_MAX + 32], *end = pattern;
     for (const char *at = destination->output; *at; *end++ = *at++)
         if (strchr("*?[\\", *at)) *end++ = '\\';
@@ -113,13 +129,19 @@ static bool used_cuda(const struct wt_destination *destination) {
     return found;
 }
 
-void wt_injection_verify(struct wt_journal *journal) {
+void wt_injection_verify(struct wt_journal *journal, bool watching) {
     /* Where nothing could be stored, an empty tape proves nothing. */
-    if (journal->failing_since_ns || used_cuda(&journal->store.destination)) return;
-    const bool has_driver = access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
-    wt_journal_note(
-        journal, "nothing_attached", "no GPU work was recorded, as nothing attached to CUDA: %s",
-        has_driver
-            ? "no process used it, or one ran under another profiler, in a container, or with a cleared environment"
-            : "this machine has no NVIDIA GPU or driver");
+    if (journal->failing_since_ns || used_gpu(&journal->store.destination)) return;
+    const char *const unused =
+        "no process used it, or one ran under another profiler, in a container, or with a cleared environment";
+    const char *obstacle = amd_obstacle(watching);
+    if (!wt_amd_is_present())
+        wt_journal_note(journal, "nothing_attached", "no GPU work was recorded, as nothing attached to CUDA: %s",
+                        has_nvidia_driver() ? unused : "this machine has no NVIDIA GPU or driver");
+    else if (obstacle)
+        wt_journal_note(journal, "nothing_attached", "no GPU work was recorded, as nothing attached to CUDA, and %s",
+                        obstacle);
+    else
+        wt_journal_note(journal, "nothing_attached", "no GPU work was recorded, as nothing attached to CUDA or HIP: %s",
+                        unused);
 }

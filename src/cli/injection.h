@@ -12,6 +12,6 @@ struct wt_error *wt_injection_python(const char *library);
 /* Sets the variables, or notes which other profiler is in the way. Returns whether CUDA will load the library. */
 bool wt_injection_arrange(const char *library, const char *program, bool watching, struct wt_journal *journal);
 /* After the job: notes it if no process of the journal's run used CUDA. */
-void wt_injection_verify(struct wt_journal *journal);
+void wt_injection_verify(struct wt_journal *journal, bool watching);
 
 #endif

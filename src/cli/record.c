@@ -130,7 +130,7 @@ static int record(const struct wt_options *options, char *const *command) {
     if (error)
         wt_journal_note(&journal, "nothing_attached", "%s", error->message);
     else if (injected)
-        wt_injection_verify(&journal);
+        wt_injection_verify(&journal, options->watching);
     close_journal(&journal, status);
     if (!error && !options->quiet) {
         const char *path = shortened(options->output);

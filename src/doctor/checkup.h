@@ -19,6 +19,7 @@ enum wt_check_name {
     WT_CHECK_RING,
     WT_CHECK_LIBRARIES,
     WT_CHECK_PYTHON,
+    WT_CHECK_AMD,
     WT_CHECK_COUNT
 };
 
@@ -54,6 +55,8 @@ struct wt_checkup {
 
     char cupti_path[PATH_MAX];
     uint64_t cupti_version, cupti_cuda; /* CUPTI's own number, and the CUDA release that it came with */
+
+    bool supports_amd;
 
     char ring_directory[PATH_MAX], library_path[PATH_MAX];
     char python_path[PATH_MAX], package_path[PATH_MAX];

@@ -22,6 +22,7 @@ static const struct {
     [WT_CHECK_RING] = {"ring", "ring"},
     [WT_CHECK_LIBRARIES] = {"libraries", "libraries"},
     [WT_CHECK_PYTHON] = {"python", "Python"},
+    [WT_CHECK_AMD] = {"amd", "AMD"},
 };
 
 /* In the order of the page, which ends with what matters most. */
@@ -135,6 +136,7 @@ void wt_render_checkup_json(FILE *out, const struct wt_checkup *checkup) {
     wt_json_integer(&json, "version", checkup->cupti_version);
     put_text(&json, "cuda", release(checkup->cupti_cuda).text);
     wt_json_close(&json, '}');
+    wt_json_boolean(&json, "supports_amd", checkup->supports_amd);
     put_text(&json, "ring_directory", checkup->ring_directory);
     put_text(&json, "library", checkup->library_path);
     put_text(&json, "python", checkup->python_path);

@@ -1,8 +1,9 @@
 /* libwarptape-watch.so, which `watch` preloads into every process of a job.
  *
  * The CUDA runtime looks up all of the driver's functions before cuInit, which is too early for CUDA's own injection.
- * So this sees that lookup coming, and calls the recorder first. It changes no result, and in a process without CUDA it
- * does nothing. Sanitizers call dlsym before they can serve libc's functions, so most lookups reach none of those.
+ * So this sees that lookup coming, and calls the recorder first. It changes no result, and in a process without CUDA
+ * or HIP it loads nothing. Sanitizers call dlsym before they can serve libc's functions, so most lookups reach none of
+ * those.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "config/options.h"
 
@@ -66,9 +68,65 @@ __attribute__((noinline)) static void call_recorder(void) {
     errno = saved_errno;
 }
 
+#ifdef WT_HAVE_AMD
+#define HIP "libamdhip64"
+
+/* HIP has no injection, and PyTorch looks up none of its functions: it comes in as a library that another needs. But
+ * whoever loads that one looks something up before calling it, so lookups in a handle are when we look for HIP. */
+static struct {
+    _Atomic pid_t process; /* 0 until our constructor has run */
+    atomic_bool found;
+    _Atomic uint64_t absent_at; /* a count of loads */
+} hip;
+
+struct search {
+    uintptr_t caller; /* 0 once its library has been passed */
+    uint64_t loads;
+    bool found;
+};
+
+static int find_hip(struct dl_phdr_info *object, size_t size WT_UNUSED, void *argument) {
+    struct search *search = argument;
+    if ((search->loads = object->dlpi_adds) == hip.absent_at) return 1;
+    for (const Elf64_Phdr *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
+        if (segment->p_type == PT_LOAD && search->caller - object->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            search->caller = 0;
+    return search->found = starts_with(basename(object->dlpi_name), HIP);
+}
+
+__attribute__((noinline)) static void look_for_hip(const char *name, const void *caller) {
+    /* These show that whatever was being loaded is ready for use. */
+    const bool telling = is_in_family(name, "hip", 3) || starts_with(name, "PyInit_");
+    /* A fork can leave the list of libraries locked, which dlsym itself would not mind. */
+    if (!telling && getpid() != hip.process) return;
+    struct search search = {.caller = telling ? 0 : (uintptr_t)caller};
+    dl_iterate_phdr(find_hip, &search);
+    if (!search.found) hip.absent_at = search.loads;
+    /* A caller that was loaded after HIP may be the constructor of a library that HIP needs, and to open HIP from there
+     * would run its own constructors too early. */
+    if (!search.found || search.caller) return;
+    call_recorder();
+    hip.found = true;
+}
+
+static inline void notice_lookup(const void *handle, const char *name, const void *caller) {
+    if (hip.process && !hip.found && ((handle != RTLD_DEFAULT && handle != RTLD_NEXT) || is_in_family(name, "hip", 3)))
+        look_for_hip(name, caller);
+}
+
+__attribute__((constructor)) static void find_linked_hip(void) {
+    hip.process = getpid();
+    look_for_hip("hipInit", NULL);
+}
+#else
+static inline void notice_lookup(const void *handle WT_UNUSED, const char *name WT_UNUSED,
+                                 const void *caller WT_UNUSED) {}
+#endif
+
 /* This must end in a jump, not a call: RTLD_NEXT and RTLD_DEFAULT go by the return address. The build sees to that. */
 __attribute__((visibility("default"))) void *dlsym(void *restrict handle, const char *restrict name) {
     if (is_in_family(name, "cu", 2) || is_in_family(name, "cupti", 5) || is_in_family(name, "nccl", 4)) call_recorder();
+    notice_lookup(handle, name, __builtin_return_address(0));
     return next_lookup()(handle, name);
 }
 

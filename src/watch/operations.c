@@ -132,7 +132,7 @@ static void conclude(struct wt_watched_call *operation, const struct wt_log_call
         const bool replays = operation->wrapper->function.category == WT_CATEGORY_GRAPH_LAUNCH;
         place = wt_stream_issue(operation->stream, replays ? wt_min(event->replay.kernels, GRAPH_WEIGHT) : 1);
         /* Other threads' work may have got in behind it, and have a lower number. */
-        if (operation->form->blocks && event->memory.bytes)
+        if (operation->form->blocks && event->memory.direction == WT_DIRECTION_TO_HOST && event->memory.bytes)
             wt_stream_confirm(place.number == operation->ahead + 1
                                   ? place
                                   : (struct wt_stream_place){place.stream, operation->ahead});

@@ -25,7 +25,8 @@ struct wt_operation_form {
     uint8_t bytes, rows, unit; /* the size is the product of those that are not 0 */
     uint8_t address, handle;   /* what holds them; for a call that returns one, what points to it */
     uint8_t direction, kind, step;
-    bool returns, queues, blocks;
+    bool returns, queues;
+    bool blocks;    /* until the data is there, if it copies to the host */
     uint8_t detail; /* the place of whatever else `describe` reads */
     /* For wt_launch_on_devices. Returns that launch's stream. */
     wt_handle (*describe_part)(struct wt_watched_call *operation, unsigned index);

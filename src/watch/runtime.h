@@ -69,7 +69,7 @@ struct wt_vendor {
 
     /* For windows: see wt_window_start. */
     wt_tracing_switch *switch_tracing;
-    void (*deliver)(void);
+    void (*deliver)(void); /* may be NULL if no window can be opened */
 };
 
 #endif

@@ -1,10 +1,11 @@
 #include "sources/gpu/source.h"
 
 #include "base/clock.h"
+#include "sources/amd/smi.h"
 #include "sources/nvidia/nvml.h"
 #include "tape/schema.h"
 
-const struct wt_gpu_source *const wt_gpu_sources[] = {&wt_nvml_source, NULL};
+const struct wt_gpu_source *const wt_gpu_sources[] = {&wt_smi_source, &wt_nvml_source, NULL};
 
 const struct wt_gpu_source *wt_gpu_source_of(const char *uuid) {
     const struct wt_gpu_source *const *source = wt_gpu_sources;
