@@ -34,6 +34,7 @@ struct wt_last_owner {
     enum wt_life life;
     uint64_t exit_status, signal;
     bool imported; /* from another tool's trace */
+    bool hip;      /* it ran on AMD's GPUs */
 };
 
 enum wt_status { WT_STATUS_FINISHED, WT_STATUS_SUSPECT, WT_STATUS_UNCONFIRMED, WT_STATUS_QUEUED, WT_STATUS_COUNT };
@@ -104,6 +105,7 @@ struct wt_last_process {
     WT_ARRAY(struct wt_last_stream) streams; /* likeliest cause first */
     WT_ARRAY(struct wt_last_thread) threads; /* those in a call first */
     WT_ARRAY(struct wt_xid) xids;            /* the latest, oldest first */
+    struct wt_gpu_event gpu_event;           /* the latest fault or reset of a GPU that has no Xids */
     /* Only if it is detailed. */
     WT_ARRAY(struct wt_graph_kernel) graph_kernels; /* by contents, then most frequent first */
     WT_ARRAY(struct wt_last_gpu) gpus;

@@ -56,6 +56,7 @@ static void describe(struct wt_inquest *inquest, size_t index) {
         .exit_status = WT_ABSENT,
         .signal = WT_ABSENT,
         .imported = wt_tape_label(tape, stream, "imported") != NULL,
+        .hip = wt_tape_label(tape, stream, "hip") != NULL,
     };
     if (stream->end.ending) {
         owner->life = stream->end.ending == WT_ENDING_EXIT ? WT_LIFE_EXITED : WT_LIFE_VANISHED;

@@ -96,6 +96,12 @@ static bool take_xid(struct wt_last_process *process, const struct wt_xid *xid) 
 
 static bool take_rare(void *context WT_UNUSED, struct wt_case *subject, enum wt_kind kind, const void *row) {
     if (kind == WT_KIND_XID) return take_xid(subject->process, row);
+    if (kind == WT_KIND_GPU_EVENT) {
+        const struct wt_gpu_event *event = row;
+        if (event->event == WT_GPU_EVENT_FAULT || event->event == WT_GPU_EVENT_RESET)
+            subject->process->gpu_event = *event;
+        return true;
+    }
     const struct wt_holding *holding = row;
     struct wt_last_shortage *shortage = &subject->process->shortage;
     return holding->time_ns != shortage->holdings_ns || shortage->holdings.count == MAX_HOLDINGS ||
@@ -212,7 +218,8 @@ struct wt_error *wt_inquest_read_standing(struct wt_inquest *inquest) {
     const struct wt_reading readings[] = {
         {progress | WT_KIND_BIT(WT_KIND_WAITING) | WT_KIND_BIT(WT_KIND_STACK), from_moment, take_standing, NULL},
         {progress, from_start_without_incident, take_standing, NULL},
-        {WT_KIND_BIT(WT_KIND_XID) | WT_KIND_BIT(WT_KIND_HOLDING), wt_inquest_from_start, take_rare, NULL},
+        {WT_KIND_BIT(WT_KIND_XID) | WT_KIND_BIT(WT_KIND_GPU_EVENT) | WT_KIND_BIT(WT_KIND_HOLDING),
+         wt_inquest_from_start, take_rare, NULL},
     };
     for (size_t i = 0; i < WT_COUNT(readings); i++) {
         struct wt_error *error = wt_inquest_read(inquest, &readings[i]);

@@ -15,6 +15,7 @@ static const struct {
     const char *flag; /* that adds it; NULL where a mention of its absence would not help */
 } captures[] = {
     {"watch", "launches and other driver calls, as the host saw them", NULL},
+    {"hip", "of HIP, without GPU times", NULL},
     {"kernels", "kernels", ""},
     {"graph_nodes", "graph nodes", NULL},
     {"graph_launches", "whole graphs without their kernels", NULL},
@@ -85,8 +86,8 @@ static bool lacks_gpu(const struct wt_report *report) {
 
 static void say_captured(struct wt_sheet *sheet, const struct wt_report *report) {
     if (report->watch.alone) {
-        wt_sheet_say(sheet, WT_PLAIN, "Watched",
-                     "launches and other driver calls as the host saw them; GPU times only in windows");
+        wt_sheet_say(sheet, WT_PLAIN, "Watched", "launches and other driver calls as the host saw them; %s",
+                     wt_report_captured(report, "hip") ? "no GPU times" : "GPU times only in windows");
         return;
     }
     if (lacks_gpu(report)) {

@@ -93,6 +93,10 @@ static void say_window(struct wt_sheet *sheet, const struct wt_report *report, c
 void wt_section_windows(struct wt_sheet *sheet, const struct wt_report *report) {
     const struct wt_report_watch *watch = &report->watch;
     if (!watch->present) return;
+    if (!watch->windows.count && wt_report_captured(report, "hip")) {
+        wt_sheet_section(sheet, "Windows", "none: kernel timing is not available on AMD GPUs");
+        return;
+    }
     if (!watch->windows.count) {
         wt_sheet_section(sheet, "Windows",
                          "none%s, so no kernel was timed; `warptape ctl RUN trace` opens one in a running job",

@@ -76,8 +76,8 @@ static void tell_fault(const struct story *story) {
     const struct wt_incident *fault = &story->process->fault;
     const struct wt_lineup lineup =
         wt_lineup_of(story->dictionary, story->process->streams.items, story->process->streams.count);
-    tell(story, "%s got %.64s%s%s", wt_say_who(&story->process->owner).text, wt_fault_name(story->dictionary, fault),
-         lineup.count + lineup.missing ? " from " : "",
+    tell(story, "%s got %.64s%s%s", wt_say_who(&story->process->owner).text,
+         wt_fault_name(story->dictionary, story->process), lineup.count + lineup.missing ? " from " : "",
          lineup.count + lineup.missing ? wt_say_lineup(story->dictionary, story->process, &lineup).text : "");
     if (fault->function)
         tell(story, "the first call to see it was %.64s%s", wt_dictionary_string(story->dictionary, fault->function),
@@ -85,6 +85,7 @@ static void tell_fault(const struct story *story) {
     if (tell_hardware(story)) return;
     advise_narrowing(story, &lineup);
     advise(story, fault->result == DEVICE_ASSERT ? "The kernel printed the assertion that failed, in the job's output."
+                  : story->process->owner.hip    ? "rocgdb finds the line that faults."
                                                  : "compute-sanitizer finds the line that faults.");
 }
 
@@ -292,6 +293,11 @@ static void tell_ending(const struct story *story) {
         owner = story->launcher;
     }
     if (process) tell_persistent(story);
+    /* ROCm answers a memory fault by aborting the process, so no call of the job hears of it. */
+    if (process && wt_last_signal(owner) &&
+        wt_elapsed(process->gpu_event.time_ns, process->owner.last_ns) < 5 * WT_SECOND)
+        tell(story, "at that time GPU %s reported %s", wt_show_id(process->gpu_event.device).text,
+             wt_gpu_trouble(process));
     if (!tell_hardware(story)) advise_on_ending(story, wt_last_signal(owner));
 }
 
@@ -326,7 +332,8 @@ static void tell_running(const struct story *story) {
         tell_persistent(&living);
     }
     if (dead) tell(story, "%s %s", wt_say_who(&story->process->owner).text, wt_say_ending(&story->process->owner).text);
-    if (running && living.process->watched && busy) advise(story, "If it is slow, `warptape ctl RUN trace` shows why.");
+    if (running && living.process->watched && busy && !living.process->owner.hip)
+        advise(story, "If it is slow, `warptape ctl RUN trace` shows why.");
 }
 
 static void tell_exited(const struct story *story) {

@@ -238,6 +238,13 @@ static void put_xid(struct writing *to, const void *item) {
     wt_json_text(&to->json, "meaning", meaning ? meaning->text : NULL);
 }
 
+static void put_gpu_event(struct writing *to, const void *item) {
+    const struct wt_gpu_event *event = item;
+    put_number(to, "time_ns", event->time_ns);
+    put_number(to, "device", event->device);
+    wt_json_text(&to->json, "event", event->event == WT_GPU_EVENT_FAULT ? "fault" : "reset");
+}
+
 static void put_owner(struct writing *to, const char *run_key, const struct wt_last_owner *owner) {
     wt_json_text(&to->json, run_key, wt_clause(WT_RUN_FORMAT, owner->stream->run).text);
     put_number(to, "pid", owner->pid);
@@ -272,6 +279,7 @@ static void put_process(struct writing *to, const void *item) {
     PUT_OBJECTS(to, "streams", process->streams, put_stream);
     PUT_OBJECTS(to, "threads", process->threads, put_thread);
     PUT_OBJECTS(to, "xids", process->xids, put_xid);
+    if (process->gpu_event.time_ns) put_object(to, "gpu_event", &process->gpu_event, put_gpu_event);
     if (!process->detailed) return;
     PUT_OBJECTS(to, "telemetry", process->gpus, put_gpu);
     if (!process->host_sample.time_ns) return;

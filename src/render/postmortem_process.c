@@ -22,13 +22,15 @@ static void say_stall(struct wt_sheet *sheet, const struct wt_last_process *proc
                  process->went_on_ns && process->verdict != WT_VERDICT_HANG ? ", while other streams went on" : "");
 }
 
-static void say_fault(struct wt_sheet *sheet, const struct wt_dictionary *dictionary, const struct wt_incident *fault) {
+static void say_fault(struct wt_sheet *sheet, const struct wt_dictionary *dictionary,
+                      const struct wt_last_process *process) {
+    const struct wt_incident *fault = &process->fault;
     if (!fault->time_ns) return;
     const struct wt_clause seen =
         fault->function ? wt_clause("first seen by %.64s%s%s", wt_dictionary_string(dictionary, fault->function),
                                     say_thread(fault->thread).text, wt_say_in_scope(dictionary, fault->scope).text)
                         : wt_clause("which no call of the program has seen");
-    wt_sheet_say(sheet, WT_WARNING, "Fault", "%s (%s), %s", wt_fault_name(dictionary, fault),
+    wt_sheet_say(sheet, WT_WARNING, "Fault", "%s (%s), %s", wt_fault_name(dictionary, process),
                  wt_show_id(fault->result).text, seen.text);
 }
 
@@ -62,6 +64,9 @@ static void say_xids(struct wt_sheet *sheet, const struct wt_last_process *proce
                      meaning ? meaning->text : "see docs.nvidia.com/deploy/xid-errors");
     }
     wt_sheet_more(sheet, earlier, "Xid");
+    if (process->gpu_event.time_ns)
+        wt_sheet_say(sheet, WT_WARNING, wt_device_title(process->gpu_event.device).text, "reported %s at %s",
+                     wt_gpu_trouble(process), wt_show_date(process->gpu_event.time_ns).text);
 }
 
 /* What makes the evidence less than it seems. */
@@ -161,7 +166,7 @@ void wt_section_process(struct wt_sheet *sheet, const struct wt_postmortem *post
     if (owner->life != WT_LIFE_RUNNING)
         wt_sheet_say(sheet, WT_PLAIN, "End", "%s at %s", wt_say_ending(owner).text, wt_show_date(owner->last_ns).text);
     say_stall(sheet, process);
-    say_fault(sheet, dictionary, &process->fault);
+    say_fault(sheet, dictionary, process);
     say_shortage(sheet, dictionary, process);
     say_xids(sheet, process);
     say_gaps(sheet, dictionary, owner);

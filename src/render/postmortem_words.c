@@ -54,7 +54,11 @@ const struct wt_xid_meaning *wt_xid_meaning(uint64_t xid) {
     return NULL;
 }
 
-const char *wt_fault_name(const struct wt_dictionary *dictionary, const struct wt_incident *fault) {
+const char *wt_gpu_trouble(const struct wt_last_process *process) {
+    return process->gpu_event.event == WT_GPU_EVENT_FAULT ? "a memory fault" : "a reset";
+}
+
+const char *wt_fault_name(const struct wt_dictionary *dictionary, const struct wt_last_process *process) {
     static const struct {
         uint64_t code;
         const char *name;
@@ -71,8 +75,9 @@ const char *wt_fault_name(const struct wt_dictionary *dictionary, const struct w
         {718, "CUDA_ERROR_INVALID_PC"},
         {719, "CUDA_ERROR_LAUNCH_FAILED"},
     };
+    const struct wt_incident *fault = &process->fault;
     if (fault->error) return wt_dictionary_string(dictionary, fault->error);
-    for (size_t i = 0; i < WT_COUNT(faults); i++)
+    for (size_t i = 0; !process->owner.hip && i < WT_COUNT(faults); i++)
         if (faults[i].code == fault->result) return faults[i].name;
     return "a device fault";
 }
@@ -246,11 +251,13 @@ struct wt_clause wt_say_whereabouts(const struct wt_dictionary *dictionary, cons
     for (size_t i = 0; !process->threads.items->waiting.function && i < process->threads.count; i++)
         if (process->threads.items[i].id == process->owner.pid) thread = &process->threads.items[i];
     const struct wt_frame *python = wt_dictionary_frame(dictionary, thread->python);
-    struct wt_clause text = wt_clause("%s", thread->native ? "outside CUDA" : "in no watched call");
+    const char *runtime = process->owner.hip ? "HIP" : "CUDA";
+    struct wt_clause text = thread->native ? wt_clause("outside %s", runtime) : wt_clause("in no watched call");
     const uint64_t function = wt_telling_function(dictionary, thread);
     for (const struct wt_frame *frame = wt_programs_frame(dictionary, thread->native); frame;
          frame = wt_programs_frame(dictionary, frame->caller))
-        if (is_in(dictionary, frame, "libcuda")) text = wt_clause("in CUDA"); /* the driver or the runtime */
+        if (is_in(dictionary, frame, process->owner.hip ? "libamdhip64" : "libcuda")) /* CUDA's driver or runtime */
+            text = wt_clause("in %s", runtime);
     if (thread->waiting.function)
         text = wt_clause("in %.*s", FUNCTION_BYTES, wt_dictionary_string(dictionary, thread->waiting.function));
     if (python) {

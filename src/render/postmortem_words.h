@@ -49,7 +49,9 @@ struct wt_clause wt_say_whereabouts(const struct wt_dictionary *dictionary, cons
 struct wt_clause wt_say_finding(const struct wt_postmortem *postmortem, const struct wt_rank_finding *finding);
 
 /* The error's name, also where no call has seen it. */
-const char *wt_fault_name(const struct wt_dictionary *dictionary, const struct wt_incident *fault);
+const char *wt_fault_name(const struct wt_dictionary *dictionary, const struct wt_last_process *process);
+/* "a memory fault" or "a reset", for its `gpu_event` */
+const char *wt_gpu_trouble(const struct wt_last_process *process);
 
 struct wt_xid_meaning {
     uint64_t xid;

@@ -96,7 +96,9 @@ static void print_launches(FILE *out, const struct summary *summary) {
 static void print_windows(FILE *out, const struct summary *summary) {
     const struct wt_report_watch *watch = &summary->report->watch;
     if (!watch->windows.count) {
-        LINE(out, "%s", "no window was opened, so no kernel was timed");
+        LINE(out, "%s",
+             wt_report_captured(summary->report, "hip") ? "kernel timing is not available on AMD GPUs"
+                                                        : "no window was opened, so no kernel was timed");
         return;
     }
     uint64_t total_ns = 0;

@@ -46,6 +46,7 @@ void wt_hip_send_facts(void) {
     char release[32] = "unknown";
     if (wt_hip.major) snprintf(release, sizeof release, "%d.%d", wt_hip.major, wt_hip.minor);
     wt_session_label("hip", release);
+    wt_session_label("capture", "watch,hip");
     const char *blocking = getenv("HIP_LAUNCH_BLOCKING");
     if (blocking || getenv("CUDA_LAUNCH_BLOCKING")) wt_session_label("launch_blocking", blocking ? blocking : "0");
     int count;
