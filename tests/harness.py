@@ -17,7 +17,17 @@ PATIENCE_S = 30
 STANDINS = ("cuda", "cupti", "nvml")
 # Variables of the surrounding shell or scheduler that would change what is recorded.
 _FOREIGN = (
-    *("WARPTAPE_", "STANDIN_", "CUDA_INJECTION", "NVTX_INJECTION", "RANK", "LOCAL_RANK", "WORLD_SIZE", "OMPI_"),
+    *(
+        "WARPTAPE_",
+        "GPUFL_",
+        "STANDIN_",
+        "CUDA_INJECTION",
+        "NVTX_INJECTION",
+        "RANK",
+        "LOCAL_RANK",
+        "WORLD_SIZE",
+        "OMPI_",
+    ),
     *("PMI", "MPI_", "SLURM_", "PBS_", "LSB_", "TORCHELASTIC_", "JOB_COMPLETION_INDEX"),
 )
 _TSAN_SUPPRESSIONS = Path(__file__).resolve().with_name("tsan.supp")

@@ -341,29 +341,6 @@ def test_wrong_arguments_are_named(script, tmp_path):
     assert not list(tmp_path.glob("[ab].*"))
 
 
-def test_uploads_fail_clearly_and_connect_to_nothing(script):
-    run = script("""
-        import socket
-        server = socket.create_server(("127.0.0.1", 0))
-        server.setblocking(False)
-        url = f"http://127.0.0.1:{server.getsockname()[1]}"
-        with gpufl.session("up", backend_url=url, api_key="key", config_name="name", remote_upload=True):
-            pass
-        result = gpufl.upload_logs(log_path="up", backend_url=url, api_key="key")
-        assert not result.success and result.events_uploaded == 0 and "no uploader" in result.warnings[0]
-        try:
-            gpufl.torch.import_trace(__file__, endpoint=url)
-        except RuntimeError as error:
-            print("refused", error)
-        try:
-            server.accept()
-        except BlockingIOError:
-            print("quiet")
-    """)
-    assert run.printed("quiet") and "no uploader" in run.printed("refused")[0]
-    assert "gpufl.session: nothing was uploaded" in run.stderr and "upload_logs: nothing was uploaded" in run.stderr
-
-
 def names_in(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*")}
 

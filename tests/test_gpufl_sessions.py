@@ -206,7 +206,7 @@ def test_without_a_gpu_scopes_are_logged_and_no_engine_is_claimed(gpufl, log):
         ("profiling_engine=PcSampling", "PcSampling"),
         ("enable_perf_scope=true", "RangeProfiler"),
         ("enable_profiling=false,profiling_engine=Deep", "Deep"),
-        ("remote_upload=true,backend_url=https://example.invalid,api_key=secret", "upload"),
+        ("remote_upload=true,api_key=secret", "no default server"),
     ],
 )
 def test_what_is_asked_for_and_missing_is_said_once(gpufl, log, arguments, missing):

@@ -16,13 +16,13 @@ extern "C" {
 
 /* Ends any session, and starts one unless `enabled` or GPUFL_DISABLED says not to. `arguments` are the options that the
  * caller chose, by gpufl's old or new names, and ended by NULL: {"app_name=train", "profiling_engine=Trace", NULL}.
- * They override the GPUFL_* variables, which override the configuration file.
+ * They override the GPUFL_* variables, which override the configuration file, which overrides the server's.
  *
  * A wrong argument is WT_ERROR_USAGE, and leaves a running session alone. What is wrong in the file or a variable is
  * passed over, with a note. The tape goes to <log_path>.tape, or where WARPTAPE_OUTPUT says. A recording that is
  * running already is joined. Sampling starts CUDA, but creates no context. */
 WT_API struct wt_error *wt_gpufl_init(const char *const *arguments);
-/* Returns once the logs are complete. An exit ends a session too. */
+/* Returns once the logs are complete, and a live upload is too or has had 10 s. An exit ends a session too. */
 WT_API struct wt_error *wt_gpufl_shutdown(void);
 
 struct wt_gpufl_session {
@@ -31,6 +31,7 @@ struct wt_gpufl_session {
     char base[4096]; /* log_path, absolute and without ".log" */
     char tape[4096];
     bool samples_in_scopes; /* those of wt_gpufl_scope_begin */
+    bool uploads;           /* as it runs */
 };
 
 /* Whether a session is running. `session` may be NULL, and otherwise describes that or the last one, or has no id. */
@@ -60,6 +61,30 @@ WT_API void wt_gpufl_counter_add(uint32_t counter, int64_t amount);
 WT_API bool wt_gpufl_window_open(uint64_t duration_ns, uint64_t launches, uint64_t cooldown_ns);
 WT_API void wt_gpufl_window_close(void);
 WT_API bool wt_gpufl_window_is_open(void);
+
+/* These two need no session, and do their work in a process of their own. A text that is NULL or empty comes from its
+ * GPUFL_* variable, if it has one. There is no default server. */
+
+struct wt_gpufl_upload {
+    size_t size;
+    const char *log_path, *backend_url, *api_key, *api_path, *cursor_filename;
+    const char *session_id; /* otherwise the latest */
+    uint64_t total_timeout_ms, connect_timeout_ms, read_timeout_ms, max_retries, retry_delay_ms;
+    bool all_sessions, force, report_progress;
+};
+
+struct wt_gpufl_uploaded {
+    size_t size;
+    bool success;
+    uint64_t files_processed, files_skipped_by_cursor, events_uploaded, bytes_uploaded, elapsed_ms;
+    char *warnings, *spool_ids; /* each item ends in a newline; the caller passes both to free() */
+};
+
+/* Sends finished logs. An error means that it could not begin, or ran out of time. */
+WT_API struct wt_error *wt_gpufl_upload_logs(const struct wt_gpufl_upload *upload, struct wt_gpufl_uploaded *result);
+/* Sends a trace of PyTorch's. The caller passes `*session_url` to free(). */
+WT_API struct wt_error *wt_gpufl_upload_trace(const char *path, const char *endpoint, const char *api_key,
+                                              uint64_t timeout_ns, char **session_url);
 
 /* ---- In libwarptape-read.so ----
  *

@@ -1,5 +1,6 @@
 #include "base/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -7,6 +8,7 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -90,6 +92,38 @@ bool wt_write_at(int fd, const void *data, size_t size, uint64_t offset) {
         done += (size_t)put;
     }
     return true;
+}
+
+bool wt_replace_file(const char *path, const void *data, size_t size) {
+    char partial[PATH_MAX];
+    const int fd =
+        wt_path(partial, "%s.part", path) ? open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
+    if (fd < 0) return false;
+    const bool written = wt_write_at(fd, data, size, 0);
+    if (close(fd) == 0 && written && rename(partial, path) == 0) return true;
+    const int cause = errno;
+    unlink(partial);
+    errno = cause;
+    return false;
+}
+
+/* With system calls alone: opendir allocates, which a signal handler must not. */
+/* NOLINTNEXTLINE(misc-no-recursion): from a tape into its streams */
+void wt_remove_folder(int parent, const char *name) {
+    const int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0) return;
+    struct dirent64 entries[4];
+    for (long size; (size = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
+        for (const char *at = (const char *)entries, *end = at + size; at < end;) {
+            const struct dirent64 *entry = (const struct dirent64 *)at;
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+                unlinkat(fd, entry->d_name, 0) != 0)
+                wt_remove_folder(fd, entry->d_name);
+            at += entry->d_reclen;
+        }
+    }
+    close(fd);
+    unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 uint64_t wt_random_id(void) {

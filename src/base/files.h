@@ -21,6 +21,10 @@ ssize_t wt_read_file(const char *path, char *text, size_t capacity);
 /* Reads exactly `size` bytes; ENODATA if the file ends first. */
 bool wt_read_at(int fd, void *data, size_t size, uint64_t offset);
 bool wt_write_at(int fd, const void *data, size_t size, uint64_t offset);
+/* By way of PATH.part, so that a reader sees the old file or the new. For one writer at a time. */
+bool wt_replace_file(const char *path, const void *data, size_t size);
+/* rm -r, as far as it can. `parent` is a directory's descriptor, or AT_FDCWD. A signal handler may call it. */
+void wt_remove_folder(int parent, const char *name);
 
 /* Never fails: without the kernel's generator it mixes time and process id. */
 uint64_t wt_random_id(void);

@@ -24,6 +24,7 @@ int wt_command_ctl(int argc, char **argv);
 int wt_command_monitor(int argc, char **argv);
 int wt_command_doctor(int argc, char **argv);
 int wt_command_writer(int argc, char **argv);
+int wt_command_errand(int argc, char **argv);
 
 /* Prints the error, frees it, and returns the exit status that goes with it. */
 int wt_command_fail(struct wt_error *error);

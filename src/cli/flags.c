@@ -45,7 +45,8 @@ static struct wt_error *next_flag(const char *command, const struct wt_options *
     return NULL;
 }
 
-struct wt_error *wt_flags_parse(char **argv, enum wt_mode mode, struct wt_options *options, struct wt_flags *flags) {
+struct wt_error *wt_flags_parse(char **argv, enum wt_mode mode, struct wt_remote_config *remote,
+                                struct wt_options *options, struct wt_flags *flags) {
     *flags = (struct wt_flags){0};
     options->watching = mode == WT_MODE_WATCH;
     struct wt_error *error = NULL;
@@ -58,7 +59,7 @@ struct wt_error *wt_flags_parse(char **argv, enum wt_mode mode, struct wt_option
         if (!flag.option) file = flag.value;
     }
     flags->command = at + (*at && strcmp(*at, "--") == 0);
-    if (!error) error = wt_options_load(options, mode, file);
+    if (!error) error = wt_options_load_over(options, mode, file, remote);
     for (at = argv + 1; !error && is_flag(*at) && !(error = next_flag(*argv, options, &at, &flag));)
         if (flag.option) error = wt_option_set(options, flag.option, flag.value, flag.name);
     return error ? error : wt_options_check(options);

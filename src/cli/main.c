@@ -26,6 +26,7 @@ static const struct command {
     {"doctor", wt_command_doctor, "check the driver, CUPTI and permissions, and say what to do"},
     {"sender", wt_command_sender, NULL},
     {"writer", wt_command_writer, NULL},
+    {"errand", wt_command_errand, NULL},
 };
 
 int wt_command_fail(struct wt_error *error) {

@@ -12,6 +12,7 @@
 #include "cli/injection.h"
 #include "cli/job.h"
 #include "cli/passes.h"
+#include "cli/remote.h"
 #include "config/engines.h"
 #include "fleet/push.h"
 #include "fleet/pusher.h"
@@ -103,7 +104,7 @@ static void push_the_rest(const struct wt_options *options, const struct wt_dest
                 problem, shortened(options->output), options->push);
 }
 
-static int record(const struct wt_options *options, char *const *command) {
+static int record(const struct wt_options *options, const struct wt_remote_outcome *remote, char *const *command) {
     wt_job_prepare();
     /* Run 0 is for processes without a launcher. Our own few facts do not count against the disk's reserve. */
     struct wt_destination destination = {.run = (uint32_t)wt_random_id() | 1,
@@ -120,6 +121,8 @@ static int record(const struct wt_options *options, char *const *command) {
     journal.tell_user = tell_user;
     wt_identity_labels(options->job, command, add_label, &journal);
     if (options->watching) wt_journal_label(&journal, "mode", "watch");
+    if (remote->applied) wt_journal_label(&journal, "config_name", options->config_name);
+    if (*remote->warning) wt_journal_note(&journal, "config", "%s", remote->warning);
     const bool injected = wt_injection_arrange(library, command[0], options->watching, &journal);
     wt_journal_commit(&journal, false);
     wt_pusher_send_once(&destination, false, options->push, options->api_key_file);
@@ -146,7 +149,7 @@ static int record(const struct wt_options *options, char *const *command) {
 static int run(const struct command *command, char **argv) {
     static struct wt_options options;
     struct wt_flags flags;
-    struct wt_error *error = wt_flags_parse(argv, command->mode, &options, &flags);
+    struct wt_error *error = wt_flags_parse(argv, command->mode, NULL, &options, &flags);
     if (error) return wt_command_fail(error);
     if (flags.help) {
         print_help(command);
@@ -157,7 +160,9 @@ static int run(const struct command *command, char **argv) {
         return wt_command_fail(wt_error_new(WT_ERROR_USAGE,
                                             "%s needs a command, as in `warptape %s -o run -- python train.py`",
                                             command->name, command->name));
-    return record(&options, flags.command);
+    struct wt_remote_outcome remote;
+    if ((error = wt_remote_configure(argv, command->mode, &options, &remote))) return wt_command_fail(error);
+    return record(&options, &remote, flags.command);
 }
 
 int wt_command_record(int argc WT_UNUSED, char **argv) { return run(&recording, argv); }

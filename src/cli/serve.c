@@ -9,6 +9,8 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "fleet/collector.h"
+#include "fleet/configs.h"
+#include "fleet/gpufl_service.h"
 #include "fleet/keys.h"
 
 #define SMALLEST_BODY_BYTES (4 * WT_KIB)
@@ -17,6 +19,8 @@ static const struct wt_service *const services[] = {
     &wt_service_tapes,
     &wt_service_runs,
     &wt_service_viewer,
+    &wt_service_configs,
+    &wt_service_gpufl,
     NULL,
 };
 

@@ -43,7 +43,7 @@ char *wt_lines_unquote(char *value, bool keeps_semicolons) {
     return wt_lines_trim(value);
 }
 
-static struct wt_error *read_text(const char *path, char *text, size_t size, wt_line_reader *read, void *context) {
+struct wt_error *wt_lines_read_text(const char *path, char *text, size_t size, wt_line_reader *read, void *context) {
     if (strlen(text) != size) return wt_error_new(WT_ERROR_USAGE, "%s: not UTF-8 text; save it as UTF-8", path);
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0) text += 3;
     struct wt_error *error = NULL;
@@ -66,7 +66,7 @@ struct wt_error *wt_lines_read(const char *path, const char *what, wt_line_reade
     struct wt_error *error = size < 0 ? wt_error_new(WT_ERROR_USAGE, "cannot read the %s %s: %m", what, path)
                              : size > MAX_FILE_BYTES
                                  ? wt_error_new(WT_ERROR_USAGE, "%s: a %s is at most 64 KiB", path, what)
-                                 : read_text(path, text, (size_t)size, read, context);
+                                 : wt_lines_read_text(path, text, (size_t)size, read, context);
     free(text);
     return error;
 }

@@ -9,6 +9,8 @@ typedef struct wt_error *wt_line_reader(void *context, char *line, const char *p
 
 /* `what` is what errors call the file. */
 struct wt_error *wt_lines_read(const char *path, const char *what, wt_line_reader *read, void *context);
+/* Likewise from memory, which it changes. A NUL follows the text. */
+struct wt_error *wt_lines_read_text(const char *path, char *text, size_t size, wt_line_reader *read, void *context);
 
 /* These work in place. */
 char *wt_lines_trim(char *text);

@@ -121,6 +121,10 @@ const struct wt_option wt_option_table[] = {
      "holds its write key; else WARPTAPE_API_KEY does"},
     {"push-wait", 0, BOTH, WT_OPTION_DURATION, FIELD(push_wait_ns), "DURATION", NULL, 0, INT64_MAX,
      "after the job, wait this long for the last to be sent"},
+    {"config-name", 0, BOTH, WT_OPTION_TEXT, FIELD(config_name), "NAME", NULL, 0, 0,
+     "begin with a collector's options of this name"},
+    {"config-url", 0, BOTH, WT_OPTION_TEXT, FIELD(config_url), "URL", NULL, 0, 0,
+     "that collector, unless it is the one of --push"},
     {"quiet", 'q', BOTH, WT_OPTION_SWITCH, FIELD(quiet), NULL, NULL, 0, 0,
      "print no summary"},
     {0},
@@ -238,12 +242,19 @@ struct wt_error *wt_options_apply(struct wt_options *options, const char *settin
 }
 
 struct wt_error *wt_options_load(struct wt_options *options, enum wt_mode mode, const char *file) {
+    return wt_options_load_over(options, mode, file, NULL);
+}
+
+struct wt_error *wt_options_load_over(struct wt_options *options, enum wt_mode mode, const char *file,
+                                      struct wt_remote_config *remote) {
     *options = (struct wt_options){.min_free_bytes = WT_ABSENT, .watching = mode == WT_MODE_WATCH};
     /* The default output cannot be resolved in a deleted working directory, which matters only if it is used. */
     for (const struct wt_option *option = wt_option_table; option->name; option++)
         if (option->fallback) wt_error_free(wt_option_set(options, option, option->fallback, option->name));
     if (!file) file = getenv(WT_CONFIG_VARIABLE);
-    struct wt_error *error = file && *file ? wt_options_read_file(options, file) : NULL;
+    struct wt_error *error = remote ? wt_options_read_remote(options, remote) : NULL;
+    options->adding_rules = false;
+    if (!error && file && *file) error = wt_options_read_file(options, file);
     options->adding_rules = false;
     for (const struct wt_option *option = wt_option_table; !error && option->name; option++) {
         const struct variable variable = variable_of(option);
@@ -300,6 +311,7 @@ struct wt_error *wt_options_check(const struct wt_options *options) {
         if (rules.items[i].metric == WT_METRIC_UTILIZATION)
             error = wt_error_new(WT_ERROR_USAGE, "the rule '%s' needs telemetry, which --telemetry 0 switches off",
                                  rules.items[i].text);
+    if (!error && *options->config_url) error = wt_options_check_url(options->config_url, "--config-url");
     if (!error && *options->push) error = wt_options_check_url(options->push, "--push");
     if (error) return error;
     if (options->every_ns && options->duration_ns >= options->every_ns)

@@ -28,6 +28,7 @@ struct wt_options {
 
     char push[PATH_MAX], api_key_file[PATH_MAX];
     uint64_t push_wait_ns;
+    char config_name[PATH_MAX], config_url[PATH_MAX];
 
     bool untraced; /* but for the windows that the program opens */
 
@@ -87,6 +88,18 @@ struct wt_error *wt_options_apply(struct wt_options *options, const char *settin
 
 /* Defaults, then the file, then the variables. With `file` NULL, WARPTAPE_CONFIG names it. */
 struct wt_error *wt_options_load(struct wt_options *options, enum wt_mode mode, const char *file);
+
+struct wt_remote_config {
+    const char *name;
+    char *text;        /* reading changes it */
+    char ignored[256]; /* becomes a list of its options that are unknown, or not for a server to set */
+};
+
+/* Likewise with a server's configuration, which may be NULL, between the defaults and the file. */
+struct wt_error *wt_options_load_over(struct wt_options *options, enum wt_mode mode, const char *file,
+                                      struct wt_remote_config *remote);
+struct wt_error *wt_options_read_remote(struct wt_options *options, struct wt_remote_config *remote);
+
 enum wt_mode wt_mode_from_environment(void);
 /* Refuses options that contradict each other. */
 struct wt_error *wt_options_check(const struct wt_options *options);

@@ -131,6 +131,16 @@ uint64_t wt_stored_cuts(const char *stream_directory) {
                                                                                            : 0;
 }
 
+bool wt_stored_count_cut(const char *stream_directory) {
+    char path[PATH_MAX];
+    const int fd = wt_path(path, "%s/" WT_CUTS_FILE, stream_directory)
+                       ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666)
+                       : -1;
+    const bool counted = fd >= 0 && write(fd, "\n", 1) == 1 && fsync(fd) == 0 && wt_sync_path(stream_directory);
+    if (fd >= 0) close(fd);
+    return counted;
+}
+
 bool wt_sync_path(const char *path) {
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return false;

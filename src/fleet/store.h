@@ -8,8 +8,9 @@
  * - A segment is a prefix of the recorded one, and may end inside a chunk for a while.
  * - A sender finishes a segment before it begins the next, and sends a watched stream's summaries after the raw
  *   segments that they stand for. Those stay, so they are missing only if the job's host evicted them unsent.
- * - Segments only grow, unless a writer died and its replacement took back what had been sent. Then the stream's `cuts`
- *   goes up, before and after its bytes change, and whatever was computed from it must be computed again.
+ * - Segments only grow, unless a writer died and its replacement took back what had been sent, or more came of a gpufl
+ * session. Then the stream's `cuts` goes up, before and after its bytes change, and whatever was computed from it must
+ * be computed again.
  */
 #ifndef WT_FLEET_STORE_H
 #define WT_FLEET_STORE_H
@@ -66,6 +67,8 @@ struct wt_error *wt_stored_list_runs(const char *data, struct wt_stored_runs *ru
 struct wt_error *wt_stored_list_streams(const char *recording, struct wt_stored_streams *streams);
 struct wt_error *wt_stored_list_segments(const char *stream_directory, struct wt_stored_segments *segments);
 uint64_t wt_stored_cuts(const char *stream_directory);
+/* Raises them, durably. False with errno set. */
+bool wt_stored_count_cut(const char *stream_directory);
 
 /* Creates the run's directory if need be, durably, and marks it as written now. For whoever adds streams to it. */
 struct wt_error *wt_stored_touch_run(const char *data, const char *name);

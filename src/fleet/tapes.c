@@ -111,16 +111,6 @@ static bool sync_names(const struct target *target) {
     return true;
 }
 
-static bool count_cut(const struct target *target) {
-    char path[PATH_MAX];
-    const int fd = wt_path(path, "%s/" WT_CUTS_FILE, target->directory)
-                       ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666)
-                       : -1;
-    const bool counted = fd >= 0 && write(fd, "\n", 1) == 1 && fsync(fd) == 0 && wt_sync_path(target->directory);
-    if (fd >= 0) close(fd);
-    return counted;
-}
-
 static bool has_segment(const struct target *target, uint64_t sequence) {
     char path[PATH_MAX];
     return segment_path(target, sequence, path) && access(path, F_OK) == 0;
@@ -131,10 +121,11 @@ static bool cut(const struct target *target, uint64_t offset) {
     char path[PATH_MAX];
     uint64_t last = target->sequence;
     while (has_segment(target, last + 1)) last++;
-    if (!count_cut(target)) return false;
+    if (!wt_stored_count_cut(target->directory)) return false;
     for (; last > target->sequence; last--)
         if (!segment_path(target, last, path) || unlink(path) != 0) return false;
-    return ftruncate(target->fd, (off_t)offset) == 0 && fdatasync(target->fd) == 0 && count_cut(target);
+    return ftruncate(target->fd, (off_t)offset) == 0 && fdatasync(target->fd) == 0 &&
+           wt_stored_count_cut(target->directory);
 }
 
 static struct wt_error *check_header(const struct target *target, const struct wt_request *request) {

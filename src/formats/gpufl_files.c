@@ -163,6 +163,12 @@ static bool is_blank(const char *line, size_t size) {
 
 struct wt_error *wt_gpufl_read_lines(const char *path, bool (*take)(void *context, const char *line, size_t size),
                                      void *context, struct wt_gpufl_place *place) {
+    return wt_gpufl_read_lines_within(path, WT_ABSENT, take, context, place);
+}
+
+struct wt_error *wt_gpufl_read_lines_within(const char *path, uint64_t most_bytes,
+                                            bool (*take)(void *context, const char *line, size_t size), void *context,
+                                            struct wt_gpufl_place *place) {
     *place = (struct wt_gpufl_place){.line = 1};
     gzFile in = gzopen(path, "rbe");
     if (!in) return wt_error_system("cannot read %s", path);
@@ -173,6 +179,7 @@ struct wt_error *wt_gpufl_read_lines(const char *path, bool (*take)(void *contex
         got = gzread(in, room, BLOCK_BYTES);
         text.count -= BLOCK_BYTES - (got > 0 ? (size_t)got : 0);
         if (got <= 0) break;
+        wanted = (place->bytes += (uint64_t)got) <= most_bytes;
         char *line = (char *)text.items, *const end = line + text.count;
         for (char *from = (char *)room, *stop; wanted && (stop = memchr(from, '\n', (size_t)(end - from)));
              line = from = stop + 1, place->line++)

@@ -2,6 +2,8 @@
 #ifndef WT_FORMATS_GPUFL_FILES_H
 #define WT_FORMATS_GPUFL_FILES_H
 
+#include <string.h>
+
 #include "base/array.h"
 #include "base/error.h"
 #include "formats/gpufl_session.h"
@@ -27,12 +29,26 @@ void wt_gpufl_files_deinit(struct wt_gpufl_files *files);
 /* How far the reading of a file has got. */
 struct wt_gpufl_place {
     uint64_t line;
-    bool cut; /* its gzip data ends too early */
+    uint64_t bytes; /* unpacked */
+    bool cut;       /* its gzip data ends too early */
 };
 
 /* Calls `take` with each line that is not blank, until that returns false. The file may be gzipped. One that is cut or
  * damaged gives the lines before that place, and then an error. */
 struct wt_error *wt_gpufl_read_lines(const char *path, bool (*take)(void *context, const char *line, size_t size),
                                      void *context, struct wt_gpufl_place *place);
+/* Likewise, but stops without an error once `place` has more than `most_bytes`. */
+struct wt_error *wt_gpufl_read_lines_within(const char *path, uint64_t most_bytes,
+                                            bool (*take)(void *context, const char *line, size_t size), void *context,
+                                            struct wt_gpufl_place *place);
+
+/* Searches, which are far cheaper than a parse. */
+static inline bool wt_gpufl_may_hold_names(const char *line, size_t size) {
+    return memmem(line, size, "\"dictionary_update\"", 19) || memmem(line, size, "\"job_start\"", 11);
+}
+
+static inline bool wt_gpufl_is_shutdown(const char *line, size_t size) {
+    return memmem(line, size, "\"type\":\"shutdown\"", 17);
+}
 
 #endif

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "formats/gpufl_files.h"
 #include "formats/gpufl_importing.h"
 
 static bool count_engine_record(struct wt_gpufl_run *run, const struct wt_node *record WT_UNUSED) {
@@ -58,6 +57,9 @@ static const struct type {
     {"host_metric_batch", NULL, wt_gpufl_read_host_sample, {"dt_ns", "cpu_pct_x100", "ram_used_mib", "ram_total_mib"}},
 };
 
+/* An upload's files come in any order, so all names are read before any row. */
+enum pass { NAMES, ROWS };
+
 struct importer {
     const struct wt_import_target *target;
     struct wt_json_tree tree;
@@ -72,6 +74,10 @@ struct importer {
     struct wt_error *refusal; /* of the first fault that no kill explains */
     WT_ARRAY(struct wt_error *) problems;
     struct wt_error *error;
+
+    const char *only; /* the session of an upload, or NULL */
+    enum pass pass;
+    struct wt_map seen; /* a set of hashes of an upload's lines */
 };
 
 uint32_t wt_gpufl_run_of(const char *session_id) {
@@ -79,6 +85,9 @@ uint32_t wt_gpufl_run_of(const char *session_id) {
     if (strspn(session_id, "0123456789abcdef") < 8) return (uint32_t)wt_hash_bytes(session_id, strlen(session_id));
     return (uint32_t)strtoul(memcpy(digits, session_id, 8), NULL, 16);
 }
+
+/* An upload is the same stream each time that it is imported. */
+static uint64_t stream_of(const char *session_id) { return wt_hash_bytes(session_id, strlen(session_id)) | 1; }
 
 static struct wt_gpufl_run *find_run(struct importer *importer, const char *id) {
     const uint32_t number = wt_intern_add(&importer->ids, id, strlen(id));
@@ -90,6 +99,7 @@ static struct wt_gpufl_run *find_run(struct importer *importer, const char *id) 
         return NULL;
     }
     run->stream = (struct wt_import_stream){.target = importer->target, .run = wt_gpufl_run_of(id)};
+    if (importer->only) run->stream.id = stream_of(id);
     wt_gpufl_begin_scopes(run);
     wt_import_label(&run->stream, "role", "process");
     wt_import_label(&run->stream, WT_IMPORTED_LABEL, "gpufl");
@@ -152,8 +162,7 @@ static bool is_torn(const struct wt_json_tree *tree, const char *line, size_t si
                                           memmem(line + 1, size - 1, "{\"type\":", 8)));
 }
 
-/* NULL if it has the form that gpufl writes. Its times may still be missing. */
-static const char *fault_of(const struct wt_node *record) {
+const char *wt_gpufl_fault_of(const struct wt_node *record) {
     const char *type = wt_node_text(record, "type");
     if (!*type || !*wt_node_text(record, "session_id")) return "a record must have a type and a session_id";
     const struct wt_node *rows = wt_node_find(record, "rows"), *columns = wt_node_find(record, "columns");
@@ -178,7 +187,7 @@ static void skip_line(struct importer *importer, const char *cause, bool excused
 }
 
 static void skip_record(struct importer *importer, const struct wt_node *record) {
-    const char *fault = fault_of(record);
+    const char *fault = wt_gpufl_fault_of(record);
     skip_line(importer, fault ? fault : "a record lacks its times", !fault);
 }
 
@@ -193,9 +202,22 @@ static void refuse_repeat(struct importer *importer, struct wt_gpufl_run *run, c
     if (!run->first_kernels) run->first_kernels = hash;
 }
 
+/* Equal details are no repeats: the nodes of a graph share an id. One that finds no kernel waiting is passed over. */
+static bool is_passed_over(struct importer *importer, const struct wt_node *record, const char *line, size_t size) {
+    if (!record) return false;
+    if (strcmp(wt_node_text(record, "session_id"), importer->only) != 0) return true;
+    if (strcmp(wt_node_text(record, "type"), "kernel_detail") == 0) return false;
+    const uint64_t hash = wt_hash_bytes(line, size);
+    if (wt_map_get(&importer->seen, hash) != WT_ABSENT) return true;
+    if (!wt_map_put(&importer->seen, hash, true)) importer->error = wt_error_no_memory();
+    return importer->error;
+}
+
 static bool take_line(void *context, const char *line, size_t size) {
     struct importer *importer = context;
+    if (importer->only && wt_gpufl_may_hold_names(line, size) != (importer->pass == NAMES)) return true;
     const struct wt_node *record = wt_json_tree_parse_line(&importer->tree, line, size);
+    if (importer->only && is_passed_over(importer, record, line, size)) return !importer->error;
     const char *id = wt_node_text(record, "session_id");
     struct wt_gpufl_run *run = *id ? find_run(importer, id) : NULL;
     if (run) importer->latest = run;
@@ -275,17 +297,22 @@ static void read_file(struct importer *importer, const char *path) {
     importer->path = path;
     importer->latest = NULL;
     struct wt_error *problem = wt_gpufl_read_lines(path, take_line, importer, &importer->place);
-    if (!problem) return;
+    if (!problem || importer->pass == NAMES) {
+        wt_error_free(problem);
+        return;
+    }
     if (importer->latest) importer->latest->damaged = true;
     importer->lost_a_file |= !importer->latest;
     if (!importer->place.cut && !importer->refusal) importer->refusal = wt_error_copy(problem);
     if (!WT_PUSH(&importer->problems, problem)) importer->error = problem;
 }
 
-struct wt_error *wt_gpufl_import(const char *logs, struct wt_import_target *target) {
-    struct wt_gpufl_files files = {0};
-    struct importer importer = {.target = target, .error = wt_gpufl_files_find(&files, logs)};
-    for (size_t i = 0; i < files.list.count && !importer.error; i++) read_file(&importer, files.list.items[i].path);
+static struct wt_error *import(const char *logs, const struct wt_gpufl_files *files, const char *only,
+                               struct wt_import_target *target) {
+    struct importer importer = {.target = target, .only = only};
+    for (importer.pass = only ? NAMES : ROWS; importer.pass <= ROWS; importer.pass++)
+        for (size_t i = 0; i < files->list.count && !importer.error; i++)
+            read_file(&importer, files->list.items[i].path);
     if (!importer.error && (target->strict || !importer.runs.count)) importer.error = wt_error_copy(importer.refusal);
     if (!importer.error && !importer.runs.count)
         importer.error = importer.problems.count
@@ -306,6 +333,19 @@ struct wt_error *wt_gpufl_import(const char *logs, struct wt_import_target *targ
     free(importer.runs.items);
     wt_intern_deinit(&importer.ids);
     wt_json_tree_deinit(&importer.tree);
-    wt_gpufl_files_deinit(&files);
+    wt_map_deinit(&importer.seen);
     return importer.error;
+}
+
+struct wt_error *wt_gpufl_import(const char *logs, struct wt_import_target *target) {
+    struct wt_gpufl_files files = {0};
+    struct wt_error *error = wt_gpufl_files_find(&files, logs);
+    if (!error) error = import(logs, &files, NULL, target);
+    wt_gpufl_files_deinit(&files);
+    return error;
+}
+
+struct wt_error *wt_gpufl_import_upload(const char *session_id, const struct wt_gpufl_files *files,
+                                        struct wt_import_target *target) {
+    return import(target->source, files, session_id, target);
 }

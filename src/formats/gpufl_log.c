@@ -33,6 +33,7 @@ struct wt_gpufl_log {
     struct wt_bytes preamble;
     struct wt_error *error; /* the first since the caller last heard */
     bool incomplete;
+    struct wt_gpufl_log *outbox; /* NULL without a live upload; it borrows the encoder */
 };
 
 static bool is_flat(const struct wt_gpufl_log *log) { return log->identity.settings.layout == WT_GPUFL_FLAT; }
@@ -55,7 +56,7 @@ static void close_channel(struct channel *channel) {
 /* An uploader leaves a session alone while this is locked. */
 static void lock_session(struct wt_gpufl_log *log) {
     char path[PATH_MAX];
-    if (is_flat(log) || log->session_lock >= 0 || !wt_path(path, "%s/.gpufl-session.lock", log->folder)) return;
+    if (is_flat(log) || log->session_lock >= 0 || !wt_path(path, "%s/" WT_GPUFL_LOCK, log->folder)) return;
     log->session_lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (log->session_lock >= 0) flock(log->session_lock, LOCK_EX | LOCK_NB);
 }
@@ -160,19 +161,19 @@ static void write_channel(struct wt_gpufl_log *log, struct channel *channel, con
 }
 
 static void put(void *context, enum wt_gpufl_channel channel, const struct wt_bytes *lines) {
-    struct wt_gpufl_log *log = context;
-    if ((int)channel >= first_channel(log)) write_channel(log, &log->channels[channel], lines);
+    for (struct wt_gpufl_log *log = context; log && (int)channel >= first_channel(context); log = log->outbox)
+        write_channel(log, &log->channels[channel], lines);
 }
 
 static void restate(void *context) {
-    struct wt_gpufl_log *log = context;
-    for (int i = first_channel(log); i < WT_GPUFL_CHANNELS; i++) {
-        log->channels[i].has_preamble = false;
-        write_channel(log, &log->channels[i], &(struct wt_bytes){0});
-    }
+    for (struct wt_gpufl_log *log = context; log; log = log->outbox)
+        for (int i = first_channel(context); i < WT_GPUFL_CHANNELS; i++) {
+            log->channels[i].has_preamble = false;
+            write_channel(log, &log->channels[i], &(struct wt_bytes){0});
+        }
 }
 
-struct wt_gpufl_log *wt_gpufl_log_open(const struct wt_gpufl_identity *identity, uint64_t generation) {
+static struct wt_gpufl_log *create(const struct wt_gpufl_identity *identity) {
     struct wt_gpufl_log *log = calloc(1, sizeof *log);
     if (!log) return NULL;
     log->identity = *identity;
@@ -187,25 +188,43 @@ struct wt_gpufl_log *wt_gpufl_log_open(const struct wt_gpufl_identity *identity,
         else
             wt_path(active->path, "%s/.tmp/%s.log", log->folder, wt_gpufl_channel_name(i));
     }
-    if ((log->encoder = wt_gpufl_encoder_create(identity, generation, (struct wt_gpufl_sink){put, restate, log})))
+    return log;
+}
+
+static struct wt_gpufl_log *create_outbox(struct wt_gpufl_identity identity) {
+    const size_t length = strlen(identity.base);
+    snprintf(identity.base + length, sizeof identity.base - length, WT_GPUFL_OUTBOX_SUFFIX);
+    identity.settings.layout = WT_GPUFL_BY_SESSION;
+    identity.settings.rotate_ns = WT_SECOND;
+    return create(&identity);
+}
+
+struct wt_gpufl_log *wt_gpufl_log_open(const struct wt_gpufl_identity *identity, uint64_t generation) {
+    struct wt_gpufl_log *log = create(identity);
+    if (!log) return NULL;
+    if ((!identity->settings.upload || (log->outbox = create_outbox(*identity))) &&
+        (log->encoder = wt_gpufl_encoder_create(identity, generation, (struct wt_gpufl_sink){put, restate, log}))) {
+        if (log->outbox) log->outbox->encoder = log->encoder;
         return log;
+    }
+    free(log->outbox);
     free(log);
     return NULL;
 }
 
 struct wt_error *wt_gpufl_log_write(struct wt_gpufl_log *log, const struct wt_gpufl_portion *portion) {
     /* A channel that has fallen quiet ages too. */
-    for (int i = 0; i < WT_GPUFL_CHANNELS; i++)
-        if (log->channels[i].active.fd >= 0 && is_due(log, &log->channels[i], 0))
-            write_channel(log, &log->channels[i], &(struct wt_bytes){0});
+    for (struct wt_gpufl_log *each = log; each; each = each->outbox)
+        for (int i = 0; i < WT_GPUFL_CHANNELS; i++)
+            if (each->channels[i].active.fd >= 0 && is_due(each, &each->channels[i], 0))
+                write_channel(each, &each->channels[i], &(struct wt_bytes){0});
     if (!wt_gpufl_encode(log->encoder, portion)) succeeded(log, wt_error_no_memory());
     struct wt_error *error = log->error;
     log->error = NULL;
     return error;
 }
 
-struct wt_error *wt_gpufl_log_close(struct wt_gpufl_log *log) {
-    if (!log) return NULL;
+static struct wt_error *finish(struct wt_gpufl_log *log) {
     for (int i = 0; i < WT_GPUFL_CHANNELS; i++) {
         struct channel *channel = &log->channels[i];
         if (!is_flat(log) && channel->active.fd >= 0 && channel->bytes && succeeded(log, lock_channel(log, channel)))
@@ -217,8 +236,15 @@ struct wt_error *wt_gpufl_log_close(struct wt_gpufl_log *log) {
     if (!is_flat(log) && log->incomplete) wt_gpufl_mark_loss(&log->identity, log->folder, "write_failed");
     if (log->session_lock >= 0) close(log->session_lock);
     struct wt_error *error = log->error;
-    wt_gpufl_encoder_destroy(log->encoder);
     free(log->preamble.items);
     free(log);
     return error;
+}
+
+struct wt_error *wt_gpufl_log_close(struct wt_gpufl_log *log) {
+    if (!log) return NULL;
+    /* Its uploader finds the mark of any loss, and tells of it. */
+    if (log->outbox) wt_error_free(finish(log->outbox));
+    wt_gpufl_encoder_destroy(log->encoder);
+    return finish(log);
 }

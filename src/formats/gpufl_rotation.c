@@ -1,16 +1,18 @@
 #include "formats/gpufl_rotation.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "formats/gpufl_files.h"
 #include "formats/json_line.h"
 
 enum { MAX_FLAT_FILES = 100, BLOCK_BYTES = 1 << 16 };
@@ -82,14 +84,7 @@ struct wt_error *wt_gpufl_rotate_flat(const struct wt_gpufl_identity *identity, 
 
 /* These only help an uploader, so a failure is passed over. It frees the text. */
 static void write_side_file(const char *path, struct wt_bytes *text) {
-    char partial[PATH_MAX];
-    const int fd = !text->failed && wt_path(partial, "%s.part", path)
-                       ? open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)
-                       : -1;
-    if (fd >= 0) {
-        const bool written = wt_write_at(fd, text->items, text->count, 0);
-        if (close(fd) != 0 || !written || rename(partial, path) != 0) unlink(partial);
-    }
+    if (!text->failed) wt_replace_file(path, text->items, text->count);
     free(text->items);
 }
 
@@ -103,7 +98,7 @@ static void begin_side_file(struct wt_bytes *text, const struct wt_gpufl_identit
 
 void wt_gpufl_mark_loss(const struct wt_gpufl_identity *identity, const char *folder, const char *reason) {
     char path[PATH_MAX];
-    if (!wt_path(path, "%s/.gpufl-transport-loss.%s.json", folder, reason)) return;
+    if (!wt_path(path, "%s/" WT_GPUFL_LOSS_PREFIX "%s.json", folder, reason)) return;
     struct wt_bytes text = {0};
     begin_side_file(&text, identity, "transport_loss");
     wt_line_text(&text, "reason", reason);
@@ -111,8 +106,32 @@ void wt_gpufl_mark_loss(const struct wt_gpufl_identity *identity, const char *fo
     write_side_file(path, &text);
 }
 
+bool wt_gpufl_has_loss(const char *folder) {
+    DIR *directory = opendir(folder);
+    bool found = false;
+    for (const struct dirent *entry; !found && directory && (entry = readdir(directory));)
+        found = strncmp(entry->d_name, WT_GPUFL_LOSS_PREFIX, strlen(WT_GPUFL_LOSS_PREFIX)) == 0;
+    if (directory) closedir(directory);
+    return found;
+}
+
+bool wt_gpufl_is_written(const char *folder) {
+    char path[PATH_MAX];
+    const int fd = wt_path(path, "%s/" WT_GPUFL_LOCK, folder) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0) return false;
+    const bool held = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    return held;
+}
+
 static bool name_window(char path[PATH_MAX], const char *folder, enum wt_gpufl_channel channel, uint64_t number) {
     return wt_path(path, "%s/.gpufl-window.%s.%" PRIu64 ".json", folder, wt_gpufl_channel_name(channel), number);
+}
+
+void wt_gpufl_discard(const char *folder, const struct wt_gpufl_file *file) {
+    char window[PATH_MAX];
+    unlink(file->path);
+    if (name_window(window, folder, file->channel, file->number)) unlink(window);
 }
 
 static void describe_window(const struct wt_gpufl_identity *identity, const char *folder,
@@ -152,10 +171,8 @@ static void make_room(const struct wt_gpufl_identity *identity, const char *fold
         if (file->channel != active->channel || !file->number) continue;
         active->published = wt_max(active->published, file->number);
         if ((bytes += file->bytes) <= allowance(identity, active->channel)) continue;
-        char window[PATH_MAX];
         wt_gpufl_mark_loss(identity, folder, "spool_limit");
-        unlink(file->path);
-        if (name_window(window, folder, active->channel, file->number)) unlink(window);
+        wt_gpufl_discard(folder, file);
     }
     wt_gpufl_files_deinit(&files);
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "formats/gpufl_facts.h"
+#include "formats/gpufl_files.h"
 
 struct wt_gpufl_active {
     enum wt_gpufl_channel channel;
@@ -23,5 +24,11 @@ struct wt_error *wt_gpufl_publish(const struct wt_gpufl_identity *identity, cons
 
 /* Tells an uploader that the session's folder lacks something. */
 void wt_gpufl_mark_loss(const struct wt_gpufl_identity *identity, const char *folder, const char *reason);
+
+/* For an uploader, of a session's folder. */
+bool wt_gpufl_has_loss(const char *folder);
+bool wt_gpufl_is_written(const char *folder);
+/* Deletes a finished file, with its description. */
+void wt_gpufl_discard(const char *folder, const struct wt_gpufl_file *file);
 
 #endif

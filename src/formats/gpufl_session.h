@@ -31,6 +31,14 @@
 
 /* Beside the logs. */
 #define WT_GPUFL_TAPE_SUFFIX ".tape"
+/* A live upload's queue: a folder for each session, as in that layout, whose files are deleted as they are sent. The
+ * uploader deletes the folder last, and before that leaves what went wrong in a file of its name and the suffix. */
+#define WT_GPUFL_OUTBOX_SUFFIX ".outbox"
+#define WT_GPUFL_PROBLEM_SUFFIX ".txt"
+
+/* In a session's folder. */
+#define WT_GPUFL_LOCK ".gpufl-session.lock"
+#define WT_GPUFL_LOSS_PREFIX ".gpufl-transport-loss."
 
 enum wt_gpufl_layout { WT_GPUFL_FLAT, WT_GPUFL_BY_SESSION };
 
@@ -46,6 +54,7 @@ struct wt_gpufl_settings {
     uint64_t pass_index, pass_count;
     uint64_t rotate_bytes, rotate_ns, max_bytes;
     uint64_t min_free_bytes; /* WT_ABSENT to follow the size of the disk */
+    uint64_t upload;         /* the lines also go to the outbox */
 };
 
 enum { WT_GPUFL_SETTING_COUNT = sizeof(struct wt_gpufl_settings) / sizeof(uint64_t) };

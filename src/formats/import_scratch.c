@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -20,28 +19,9 @@ static int open_folder(int parent, const char *name) {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-/* With system calls alone: opendir allocates, which a signal handler must not. */
-/* NOLINTNEXTLINE(misc-no-recursion): from a tape into its streams */
-static void remove_folder(int parent, const char *name) {
-    const int fd = open_folder(parent, name);
-    if (fd < 0) return;
-    struct dirent64 entries[4];
-    for (long size; (size = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
-        for (const char *at = (const char *)entries, *end = at + size; at < end;) {
-            const struct dirent64 *entry = (const struct dirent64 *)at;
-            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-                unlinkat(fd, entry->d_name, 0) != 0)
-                remove_folder(fd, entry->d_name);
-            at += entry->d_reclen;
-        }
-    }
-    close(fd);
-    unlinkat(parent, name, AT_REMOVEDIR);
-}
-
 void wt_import_remove(struct wt_import_result *result) {
     if (!result->temporary) return;
-    remove_folder(AT_FDCWD, result->tape);
+    wt_remove_folder(AT_FDCWD, result->tape);
     wt_import_leave(result);
 }
 
@@ -57,7 +37,7 @@ static void remove_if_abandoned(int parent, const char *name) {
     struct stat claim;
     if (fstatat(fd, CLAIM, &claim, AT_SYMLINK_NOFOLLOW) == 0 && claim.st_uid == geteuid() &&
         flock(fd, LOCK_EX | LOCK_NB) == 0)
-        remove_folder(parent, name);
+        wt_remove_folder(parent, name);
     close(fd);
 }
 

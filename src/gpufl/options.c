@@ -79,11 +79,11 @@ static const struct option {
     {"kernel_sample_rate_ms", NULL, NUMBER, NO_FIELD, NULL},
     /* For the server. */
     {"remote_upload", "GPUFL_REMOTE_UPLOAD", SWITCH, FIELD(remote_upload), NULL},
-    {"config_name", "GPUFL_CONFIG_NAME", GIVEN, FIELD(has_remote_config), NULL},
-    {"backend_url", NULL, GIVEN, NO_FIELD, NULL},
-    {"remote_config", NULL, GIVEN, NO_FIELD, NULL},
-    {"api_key", NULL, GIVEN, NO_FIELD, NULL},
-    {"api_path", NULL, GIVEN, NO_FIELD, NULL},
+    {"config_name", "GPUFL_CONFIG_NAME", TEXT, FIELD(config_name), NULL},
+    {"remote_config", "GPUFL_REMOTE_CONFIG", TEXT, FIELD(backend_url), NULL},
+    {"backend_url", "GPUFL_BACKEND_URL", TEXT, FIELD(backend_url), NULL},
+    {"api_key", "GPUFL_API_KEY", TEXT, FIELD(api_key), NULL},
+    {"api_path", "GPUFL_API_PATH", TEXT, FIELD(api_path), NULL},
     /* For the engines. */
     {"enable_source_collection", NULL, SWITCH, NO_FIELD, NULL},
     {"pm_sampling_interval_us", NULL, NUMBER, NO_FIELD, NULL},
@@ -92,6 +92,28 @@ static const struct option {
     {"pm_sampling_metrics", NULL, GIVEN, NO_FIELD, NULL},
     {"pm_sampling_scope_only", NULL, SWITCH, NO_FIELD, NULL},
 };
+
+/* What a server may choose: how much is measured, and never a place, a name or an address. */
+static const char *const remote_names[] = {"profiling_engine",
+                                           "enable_kernel_details",
+                                           "enable_stack_trace",
+                                           "enable_source_collection",
+                                           "enable_external_correlation",
+                                           "enable_synchronization",
+                                           "enable_memory_tracking",
+                                           "enable_cuda_graphs_tracking",
+                                           "system_sample_rate_ms",
+                                           "kernel_sample_rate_ms",
+                                           "sampling_auto_start",
+                                           "continuous_system_sampling",
+                                           "deep_window_only",
+                                           "flush_logs_always",
+                                           "pm_sampling_interval_us",
+                                           "pm_sampling_max_samples",
+                                           "pm_sampling_preset",
+                                           "pm_sampling_metrics",
+                                           "pm_sampling_scope_only",
+                                           NULL};
 
 static const struct option *find_option(const char *name, size_t length) {
     for (size_t i = 0; i < WT_COUNT(table); i++)
@@ -168,44 +190,51 @@ static struct wt_error *set(struct wt_gpufl_options *options, const struct optio
     return NULL;
 }
 
-/* A job that ran with gpufl must not stop over what gpufl ignored. Accepts NULL. */
-static void complain(struct wt_gpufl_options *options, struct wt_error *error) {
+void wt_gpufl_options_complain(struct wt_gpufl_options *options, struct wt_error *error) {
     if (error && options->complaint_count < WT_GPUFL_MAX_COMPLAINTS)
         options->complaints[options->complaint_count++] = error;
     else
         wt_error_free(error);
 }
 
-static void take_members(struct wt_gpufl_options *options, const struct wt_node *root, const char *path) {
+static void take_members(struct wt_gpufl_options *options, const struct wt_node *root, const char *path, bool remote) {
     for (const struct wt_node *member = NULL; (member = wt_node_next(root, member));) {
         const struct option *option = find_option(member->key, strlen(member->key));
         char origin[PATH_MAX + 64];
         snprintf(origin, sizeof origin, "%s: %.60s", path, member->key);
         if (!option)
-            complain(options, wt_error_new(WT_ERROR_USAGE, "%s: gpufl has no such option", origin));
+            wt_gpufl_options_complain(options, wt_error_new(WT_ERROR_USAGE, "%s: gpufl has no such option", origin));
+        else if (remote && find_choice(remote_names, option->name, strlen(option->name)) == WT_ABSENT)
+            wt_gpufl_options_complain(options, wt_error_new(WT_ERROR_USAGE, "%s: a server may not set it", origin));
         else if (member->type >= WT_NODE_ARRAY && option->type != GIVEN)
-            complain(options, wt_error_new(WT_ERROR_USAGE, "%s: it takes one value, not a list or an object", origin));
+            wt_gpufl_options_complain(
+                options, wt_error_new(WT_ERROR_USAGE, "%s: it takes one value, not a list or an object", origin));
         else if (member->type != WT_NODE_NULL)
-            complain(options, set(options, option, member->text, origin));
+            wt_gpufl_options_complain(options, set(options, option, member->text, origin));
     }
+}
+
+static struct wt_error *read_text(struct wt_gpufl_options *options, const char *text, size_t size, const char *origin,
+                                  bool remote) {
+    struct wt_json_tree tree = {0};
+    struct wt_error *error = NULL;
+    const struct wt_node *root = wt_json_tree_parse(&tree, text, size);
+    if (!root)
+        error = wt_error_new(WT_ERROR_FORMAT, "%s is not JSON in UTF-8 (%s)", origin, tree.problem);
+    else if (root->type != WT_NODE_OBJECT)
+        error = wt_error_new(WT_ERROR_FORMAT, "%s is not one JSON object, as in {\"name\": value}", origin);
+    else
+        take_members(options, root, origin, remote);
+    wt_json_tree_deinit(&tree);
+    return error;
 }
 
 static struct wt_error *read_file(struct wt_gpufl_options *options, const char *path) {
     char *text = malloc(MAX_FILE_BYTES);
     if (!text) return wt_error_no_memory();
-    struct wt_json_tree tree = {0};
-    struct wt_error *error = NULL;
     const ssize_t size = wt_read_file(path, text, MAX_FILE_BYTES);
-    const struct wt_node *root = size < 0 ? NULL : wt_json_tree_parse(&tree, text, (size_t)size);
-    if (size < 0)
-        error = wt_error_system("cannot read the configuration file %s", path);
-    else if (!root)
-        error = wt_error_new(WT_ERROR_FORMAT, "%s is not JSON in UTF-8 (%s)", path, tree.problem);
-    else if (root->type != WT_NODE_OBJECT)
-        error = wt_error_new(WT_ERROR_FORMAT, "%s is not one JSON object, as in {\"name\": value}", path);
-    else
-        take_members(options, root, path);
-    wt_json_tree_deinit(&tree);
+    struct wt_error *error = size < 0 ? wt_error_system("cannot read the configuration file %s", path)
+                                      : read_text(options, text, (size_t)size, path, false);
     free(text);
     return error;
 }
@@ -213,7 +242,7 @@ static struct wt_error *read_file(struct wt_gpufl_options *options, const char *
 static void read_variables(struct wt_gpufl_options *options) {
     for (size_t i = 0; i < WT_COUNT(table); i++) {
         const char *text = table[i].variable ? getenv(table[i].variable) : NULL;
-        if (text && *text) complain(options, set(options, &table[i], text, table[i].variable));
+        if (text && *text) wt_gpufl_options_complain(options, set(options, &table[i], text, table[i].variable));
     }
 }
 
@@ -255,7 +284,8 @@ static void set_defaults(struct wt_gpufl_options *options) {
     };
 }
 
-struct wt_error *wt_gpufl_options_load(struct wt_gpufl_options *options, const char *const *arguments) {
+struct wt_error *wt_gpufl_options_load(struct wt_gpufl_options *options, const char *const *arguments,
+                                       const char *remote) {
     /* A first pass checks the arguments, and finds the file. */
     set_defaults(options);
     read_variables(options);
@@ -266,7 +296,10 @@ struct wt_error *wt_gpufl_options_load(struct wt_gpufl_options *options, const c
     wt_gpufl_options_deinit(options);
 
     set_defaults(options);
-    if (*file) complain(options, read_file(options, file));
+    if (remote)
+        wt_gpufl_options_complain(options,
+                                  read_text(options, remote, strlen(remote), "the remote configuration", true));
+    if (*file) wt_gpufl_options_complain(options, read_file(options, file));
     apply_legacy_flags(options);
     read_variables(options);
     const uint64_t earlier_engines = options->engines;

@@ -24,7 +24,7 @@ enum wt_gpufl_backend { WT_GPUFL_AUTO, WT_GPUFL_NVIDIA, WT_GPUFL_AMD, WT_GPUFL_N
 
 extern const char *const wt_gpufl_engine_names[];
 
-enum { WT_GPUFL_MAX_COMPLAINTS = 8, WT_GPUFL_NAME_BYTES = 256 };
+enum { WT_GPUFL_MAX_COMPLAINTS = 8, WT_GPUFL_NAME_BYTES = 256, WT_GPUFL_SECRET_BYTES = 4096 };
 
 /* A switch is 0 or 1. Where the default depends on other options, it is WT_ABSENT. */
 struct wt_gpufl_options {
@@ -39,15 +39,21 @@ struct wt_gpufl_options {
     uint64_t window_only, window_after_ms, window_ms, window_launches, window_cooldown_ms;
     uint64_t pass_index, pass_count;
     uint64_t layout, rotate_bytes, rotate_ms, max_bytes, min_free_bytes;
-    uint64_t remote_upload, has_remote_config, has_window_rule;
+    uint64_t remote_upload, has_window_rule;
+    char backend_url[WT_GPUFL_SECRET_BYTES], api_key[WT_GPUFL_SECRET_BYTES];
+    char api_path[WT_GPUFL_NAME_BYTES], config_name[WT_GPUFL_NAME_BYTES];
 
     /* What was wrong in the file or a variable, and was passed over. */
     struct wt_error *complaints[WT_GPUFL_MAX_COMPLAINTS];
     size_t complaint_count;
 };
 
-/* Defaults, then the file, then the variables, then the arguments. Call wt_gpufl_options_deinit even if it fails. */
-struct wt_error *wt_gpufl_options_load(struct wt_gpufl_options *options, const char *const *arguments);
+/* Defaults, then `remote`, which is a server's JSON or NULL, then the file, the variables and the arguments. Call
+ * wt_gpufl_options_deinit even if it fails. */
+struct wt_error *wt_gpufl_options_load(struct wt_gpufl_options *options, const char *const *arguments,
+                                       const char *remote);
+/* A job that ran with gpufl must not stop over what gpufl ignored. Takes the error, which may be NULL. */
+void wt_gpufl_options_complain(struct wt_gpufl_options *options, struct wt_error *error);
 void wt_gpufl_options_deinit(struct wt_gpufl_options *options);
 
 #endif

@@ -13,6 +13,7 @@
 #include "base/sized.h"
 #include "formats/gpufl_session.h"
 #include "gpufl/options.h"
+#include "gpufl/remote.h"
 #include "gpufl/state.h"
 
 #define DEFAULT_ROTATE_BYTES (64 * WT_MIB)
@@ -73,8 +74,6 @@ static void say_what_is_missing(const struct wt_gpufl_options *options) {
              engines);
     if (options->backend == WT_GPUFL_AMD)
         note("this release has no Amd backend: scopes and the host are recorded, but nothing of an AMD GPU");
-    if (options->remote_upload) note("this release does not upload: the logs stay at %s", session.base);
-    if (options->has_remote_config) note("this release does not fetch config_name: the local options hold");
     if (options->has_window_rule)
         note("GPUFL_DEEP_WHEN opens no window; `warptape watch --rule` does, and so does a call of deep_window");
 }
@@ -188,6 +187,15 @@ static struct wt_error *find_base(struct wt_gpufl_options *options, char base[PA
     return NULL;
 }
 
+static bool start_upload(const struct wt_gpufl_options *options) {
+    char address[INET_ADDRSTRLEN];
+    find_address(address);
+    struct wt_error *error = wt_gpufl_remote_start(options, &session, address);
+    if (error) note("remote_upload is off, and the logs stay at %s: %s", session.base, error->message);
+    wt_error_free(error);
+    return !error;
+}
+
 static struct wt_error *start(const struct wt_gpufl_options *options, const char *base) {
     const bool newer = options->layout == WT_GPUFL_BY_SESSION;
     struct wt_gpufl_settings settings = {
@@ -216,6 +224,7 @@ static struct wt_error *start(const struct wt_gpufl_options *options, const char
     wt_path(session.base, "%s", base);
     wt_path(session.tape, "%s", recording.path);
     settings.expects_gpu = expects_gpu(options);
+    settings.upload = session.uploads = options->remote_upload && start_upload(options);
     announce(options, &settings);
     say_what_is_missing(options);
     /* Only the job's own writer makes logs. Until that has the ring, whoever clears up after dead jobs could finish a
@@ -271,7 +280,8 @@ struct wt_error *wt_gpufl_init(const char *const *arguments) {
     const int saved_errno = errno;
     struct wt_gpufl_options options;
     char base[PATH_MAX];
-    struct wt_error *error = wt_gpufl_options_load(&options, arguments);
+    struct wt_error *error = wt_gpufl_options_load(&options, arguments, NULL);
+    if (!error && options.enabled && *options.config_name) error = wt_gpufl_remote_configure(&options, arguments);
     const bool has_log_path = !error && *options.log_path;
     if (!error && options.enabled) error = find_base(&options, base);
     if (!error) {
@@ -289,7 +299,9 @@ struct wt_error *wt_gpufl_init(const char *const *arguments) {
 
 struct wt_error *wt_gpufl_shutdown(void) {
     pthread_mutex_lock(&lock);
+    const bool uploads = wt_gpufl_state.serial && session.uploads;
     struct wt_error *error = stop();
+    if (!error && uploads) error = wt_gpufl_remote_await(&session);
     pthread_mutex_unlock(&lock);
     return error;
 }

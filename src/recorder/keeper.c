@@ -4,9 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/spawn.h"
 #include "base/thread.h"
+#include "recorder/home.h"
 #include "recorder/message.h"
-#include "recorder/spawn.h"
 #include "recorder/stacks.h"
 #include "recorder/stamp.h"
 
@@ -50,7 +51,7 @@ static void keep_writer(struct wt_ring_header *header) {
         return;
     }
     const uint32_t writers = atomic_load(&header->writers);
-    if (wt_spawn_writer(&keeper.spawn, keeper.ring->path))
+    if (wt_spawn_run(&keeper.spawn, "writer", keeper.ring->path, -1))
         keeper.expected_writers = writers + 1;
     else if (keeper.early_deaths == MAX_EARLY_DEATHS)
         wt_message("cannot start %s: %m", keeper.spawn.program);
@@ -98,7 +99,7 @@ struct wt_error *wt_keeper_start(struct wt_ring *ring) {
     wt_spawn_deinit(&keeper.spawn);
     memset(&keeper, 0, sizeof keeper);
     keeper.ring = ring;
-    struct wt_error *error = wt_spawn_init(&keeper.spawn);
+    struct wt_error *error = wt_spawn_init(&keeper.spawn, wt_home_directory());
     if (error) return error;
     if (!wt_thread_start("warptape-keeper", keep, NULL)) return wt_error_system("cannot start a thread");
     wt_bell_await(&bell, &keeper.published, WT_SECOND);

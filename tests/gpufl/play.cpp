@@ -101,6 +101,15 @@ void print_sessions(const char *logs) {
     std::free(text);
 }
 
+void upload(const char *log_path, const char *url, const char *key) {
+    gpufl::UploadOptions options;
+    options.log_path = log_path;
+    options.backend_url = url;
+    options.api_key = key;
+    const gpufl::UploadResult result = gpufl::uploadLogs(options);
+    std::printf("upload %d %zu\n", result.success, result.files_processed);
+}
+
 // The compiler must not miss a result after the block.
 int return_from_a_scope() {
     GFL_SCOPE("round") { return 0; }
@@ -158,6 +167,7 @@ const std::map<std::string, Command> &commands() {
         {"active", {0, false, [](Word, Block) { std::printf("active %d\n", gpufl::deepWindowActive()); }}},
         {"report", {1, false, [](Word w, Block) { gpufl::generateReport(w[0]); }}},
         {"sessions", {1, false, [](Word w, Block) { print_sessions(w[0]); }}},
+        {"upload", {3, false, [](Word w, Block) { upload(w[0], w[1], w[2]); }}},
         {"record", {0, false, [](Word, Block) { if (wt_start(nullptr)) fail("wt_start"); }}},
         {"flush", {0, false, [](Word, Block) { if (wt_flush()) fail("wt_flush"); }}},
         {"launch", {1, false, [](Word w, Block) { launch(number(w[0])); }}},

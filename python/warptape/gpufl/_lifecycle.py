@@ -1,6 +1,7 @@
 """Starting and ending a session, sampling, and deep windows."""
 
 import contextlib
+import inspect
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -60,7 +61,8 @@ def init(
 ) -> bool:
     """Ends any session and starts one. Returns whether it did, which needs no GPU.
 
-    An argument left at None comes from its GPUFL_* variable, else the configuration file, else gpufl's default.
+    An argument left at None comes from its GPUFL_* variable, else the configuration file, else the server's
+    configuration, else gpufl's default.
     A wrong argument raises an exception. Any other failure is a warning, so that the job runs on.
     """
     given = dict(locals())
@@ -89,14 +91,27 @@ def shutdown() -> None:
 
 @contextlib.contextmanager
 def session(*args: Any, **kwargs: Any) -> Iterator[bool]:
-    """`init` with these arguments, whose result it gives, and `shutdown` at the end."""
+    """`init` with these arguments, whose result it gives, and `shutdown` at the end.
+
+    With a `backend_url` and an `api_key`, it then uploads the logs, unless `remote_upload` has done so.
+    """
     started = init(*args, **kwargs)
+    ours = _native.last_session()
     try:
         yield started
     finally:
         shutdown()
-        if started and all(kwargs.get(key) or os.environ.get(f"GPUFL_{key.upper()}") for key in _upload.CREDENTIALS):
-            warnings.warn(f"gpufl.session: {_upload.REFUSAL}", RuntimeWarning, stacklevel=3)
+        server = _server_of(inspect.signature(init).bind(*args, **kwargs).arguments)
+        if started and not ours.uploads and server["backend_url"] and server["api_key"]:
+            _upload.upload_logs(log_path=ours.base, session_id=ours.id, **server)
+
+
+def _server_of(given: dict[str, Any]) -> dict[str, Any]:
+    def chosen(name: str) -> Any:
+        return given.get(name) or getattr(given.get("app_name"), name, "") or os.getenv(f"GPUFL_{name.upper()}", "")
+
+    url = chosen("backend_url") or chosen("remote_config")
+    return {"backend_url": url, "api_key": chosen("api_key"), "api_path": chosen("api_path")}
 
 
 def system_start(name: str = "system") -> None:

@@ -20,6 +20,32 @@ class _Session(ctypes.Structure):
         ("base", c_char * 4096),
         ("tape", c_char * 4096),
         ("samples_in_scopes", c_bool),
+        ("uploads", c_bool),
+    )
+
+
+UPLOAD_TEXTS = ("log_path", "backend_url", "api_key", "api_path", "cursor_filename", "session_id")
+UPLOAD_NUMBERS = ("total_timeout_ms", "connect_timeout_ms", "read_timeout_ms", "max_retries", "retry_delay_ms")
+UPLOAD_FLAGS = ("all_sessions", "force", "report_progress")
+_COUNTS = ("files_processed", "files_skipped_by_cursor", "events_uploaded", "bytes_uploaded", "elapsed_ms")
+_LISTS = ("warnings", "spool_ids")
+
+
+class _Upload(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        *((name, c_char_p) for name in UPLOAD_TEXTS),
+        *((name, c_uint64) for name in UPLOAD_NUMBERS),
+        *((name, c_bool) for name in UPLOAD_FLAGS),
+    )
+
+
+class _Uploaded(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("success", c_bool),
+        *((name, c_uint64) for name in _COUNTS),
+        *((name, c_void_p) for name in _LISTS),
     )
 
 
@@ -45,6 +71,8 @@ _FUNCTIONS = {
     "window_open": _Function(c_bool, (c_uint64, c_uint64, c_uint64)),
     "window_close": _Function(None),
     "window_is_open": _Function(c_bool),
+    "upload_logs": _Function(_ERROR, (POINTER(_Upload), POINTER(_Uploaded))),
+    "upload_trace": _Function(_ERROR, (c_char_p, c_char_p, c_char_p, c_uint64, _TEXT)),
     "sessions": _Function(_ERROR, (c_char_p, _TEXT), _READ),
     "report": _Function(_ERROR, (c_char_p, c_char_p, c_uint32, _TEXT), _READ),
 }
@@ -79,10 +107,22 @@ def call_for_bytes(name: str, *arguments: object) -> bytes:
     """Likewise, where its last argument receives a text."""
     text = c_void_p()
     call(name, *arguments, byref(text))
+    return _take(text)
+
+
+def _take(text: c_void_p) -> bytes:
     try:
         return ctypes.string_at(text)
     finally:
         ctypes.CDLL(None).free(text)
+
+
+def upload_logs(fields: dict[str, bytes | int]) -> dict[str, Any]:
+    """The fields of its result."""
+    done = _Uploaded(size=ctypes.sizeof(_Uploaded))
+    call("upload_logs", byref(_Upload(size=ctypes.sizeof(_Upload), **fields)), byref(done))
+    lists = {name: _take(c_void_p(getattr(done, name))).decode(errors="replace").split("\n")[:-1] for name in _LISTS}
+    return {name: getattr(done, name) for name in ("success", *_COUNTS)} | lists
 
 
 def init(arguments: dict[str, str]) -> None:
@@ -98,10 +138,11 @@ class Session(NamedTuple):
     id: str
     base: str  # log_path, absolute and without ".log"
     samples_in_scopes: bool
+    uploads: bool
 
 
 def last_session() -> Session:
     """The one that is running, or else the last. Its texts are empty if there was none."""
     session = _Session(size=ctypes.sizeof(_Session))
     function("is_running")(byref(session))
-    return Session(session.id.decode(), os.fsdecode(session.base), session.samples_in_scopes)
+    return Session(session.id.decode(), os.fsdecode(session.base), session.samples_in_scopes, session.uploads)

@@ -1,16 +1,12 @@
-"""What gpufl sends to a server. Nothing here touches the network: each call says that it sent nothing."""
+"""What gpufl sends to a server. There is no default one."""
 
 import dataclasses
 import errno
 import os
 import warnings
-from typing import NoReturn
 
-from ..errors import UnavailableError
-from . import _arguments
-
-CREDENTIALS = ("backend_url", "api_key")
-REFUSAL = "nothing was uploaded, since warptape has no uploader yet; the logs stay on disk"
+from .. import errors
+from . import _arguments, _native
 
 
 @dataclasses.dataclass
@@ -44,16 +40,37 @@ def upload_logs(
     all_sessions: bool = False,
     force: bool = False,
 ) -> UploadResult:
-    """Fails, as gpufl's does, by its result, and also warns: there is no uploader yet."""
-    warnings.warn(f"gpufl.upload_logs: {REFUSAL}", RuntimeWarning, stacklevel=2)
-    return UploadResult(warnings=[REFUSAL])
+    """Sends the latest session of the logs, or the one named, or all. It resumes where an earlier call stopped.
+
+    A wrong argument raises an exception. Any other failure is in the result, and also a warning.
+    """
+    given = dict(locals())
+    given["log_path"] = _arguments.path("log_path", _native.last_session().base if log_path is None else log_path)
+    given["session_id"] = "" if session_id is None else session_id
+    fields: dict[str, bytes | int] = {
+        **{name: _native.encode(_arguments.text(name, given[name])) for name in _native.UPLOAD_TEXTS},
+        **{name: _arguments.count(name, given[name]) for name in _native.UPLOAD_NUMBERS},
+        **{name: _arguments.flag(name, given[name]) for name in _native.UPLOAD_FLAGS},
+    }
+    try:
+        result = UploadResult(**_native.upload_logs(fields))
+    except errors.Error as error:
+        result = UploadResult(warnings=[str(error)])
+    for warning in result.warnings:
+        warnings.warn(f"gpufl.upload_logs: {warning}", RuntimeWarning, stacklevel=2)
+    return result
 
 
 def import_trace(
     path: _arguments.Path, *, endpoint: str | None = None, api_key: str | None = None, timeout_sec: float = 60
-) -> NoReturn:
-    """Raises FileNotFoundError, or else a RuntimeError: there is no uploader yet."""
+) -> str:
+    """Sends a trace of torch.profiler's, and returns its address. Raises FileNotFoundError or a RuntimeError."""
     name = _arguments.path("path", path)
     if not os.path.isfile(name):
         raise FileNotFoundError(errno.ENOENT, "path names no trace file", name)
-    raise UnavailableError(f"import_trace: {name} was not sent, since warptape has no uploader yet")
+    texts = name, _arguments.text("endpoint", endpoint or ""), _arguments.text("api_key", api_key or "")
+    timeout_ns = _arguments.nanoseconds("timeout_sec", timeout_sec)
+    try:
+        return _native.call_for_bytes("upload_trace", *map(_native.encode, texts), timeout_ns).decode(errors="replace")
+    except errors.Error as error:
+        raise errors.UnavailableError(f"import_trace: {name} was not imported: {error}") from None

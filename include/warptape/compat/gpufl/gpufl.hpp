@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -29,6 +30,14 @@ inline std::uint64_t nanoseconds(std::int64_t ms) {
     return ms <= 0 ? 0 : static_cast<std::uint64_t>(ms < most_ms ? ms : most_ms) * 1000000;
 }
 
+// Frees the text.
+inline std::vector<std::string> lines_of(char *text) {
+    const std::unique_ptr<char, void (*)(void *)> owner(text, std::free);
+    std::vector<std::string> lines;
+    for (const char *at = text, *end; (end = std::strchr(at, '\n')); at = end + 1) lines.emplace_back(at, end);
+    return lines;
+}
+
 } // namespace detail
 
 // ---- Sessions ----
@@ -50,7 +59,7 @@ inline void systemStop(const std::string &name = "system") { wt_gpufl_system_sto
 
 // Reports the latest session, after its shutdown. Without a path it prints.
 inline void generateReport(const std::string &output_path = "") {
-    wt_gpufl_session session = {sizeof(wt_gpufl_session), "", "", "", false};
+    wt_gpufl_session session = {sizeof(wt_gpufl_session), "", "", "", false, false};
     if (wt_gpufl_is_running(&session) || !*session.id) {
         std::fputs("warptape: gpufl::generateReport: no session has ended: gpufl is disabled, or this comes before "
                    "init or shutdown\n",
@@ -67,9 +76,35 @@ inline void generateReport(const std::string &output_path = "") {
 }
 
 inline UploadResult uploadLogs(const UploadOptions &options) {
+    const auto count = [](int value) { return static_cast<std::uint64_t>(value > 0 ? value : 0); };
+    const wt_gpufl_upload upload = {sizeof(wt_gpufl_upload),
+                                    options.log_path.c_str(),
+                                    options.backend_url.c_str(),
+                                    options.api_key.c_str(),
+                                    options.api_path.c_str(),
+                                    options.cursor_filename.c_str(),
+                                    options.session_id_filter.c_str(),
+                                    count(options.total_timeout_ms),
+                                    count(options.connect_timeout_ms),
+                                    count(options.read_timeout_ms),
+                                    count(options.max_retries),
+                                    count(options.retry_delay_ms),
+                                    options.all_sessions,
+                                    options.force,
+                                    options.report_progress};
+    wt_gpufl_uploaded done = {sizeof(wt_gpufl_uploaded), false, 0, 0, 0, 0, 0, nullptr, nullptr};
+    const std::unique_ptr<wt_error, void (*)(wt_error *)> error(wt_gpufl_upload_logs(&upload, &done), wt_error_free);
     UploadResult result;
-    result.warnings.push_back("this release does not upload: the logs stay at " + options.log_path);
-    std::fprintf(stderr, "warptape: gpufl::uploadLogs: %s\n", result.warnings.back().c_str());
+    result.success = done.success;
+    result.files_processed = done.files_processed;
+    result.files_skipped_by_cursor = done.files_skipped_by_cursor;
+    result.events_uploaded = done.events_uploaded;
+    result.bytes_uploaded = done.bytes_uploaded;
+    result.elapsed_ms = static_cast<long long>(done.elapsed_ms);
+    result.warnings = error ? std::vector<std::string>{error->message} : detail::lines_of(done.warnings);
+    if (!error) result.spool_ids = detail::lines_of(done.spool_ids);
+    for (const std::string &warning : result.warnings)
+        std::fprintf(stderr, "warptape: gpufl::uploadLogs: %s\n", warning.c_str());
     return result;
 }
 

@@ -1,4 +1,4 @@
-#include "recorder/spawn.h"
+#include "base/spawn.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "recorder/home.h"
 
 enum { STACK_BYTES = 64 << 10, CLOSE_RANGE = 436 /* on every architecture; older headers lack it */ };
 
@@ -22,10 +21,11 @@ static bool is_program(const char *path) {
     return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
 }
 
-static bool find_program(char program[PATH_MAX]) {
+static bool find_program(const char *directory, char program[PATH_MAX]) {
     static const char *const places[] = {"warptape", "../bin/warptape", "../../bin/warptape"};
+    if (!directory) return realpath("/proc/self/exe", program);
     for (size_t i = 0; i < WT_COUNT(places); i++)
-        if (wt_path(program, "%s/%s", wt_home_directory(), places[i]) && is_program(program)) return true;
+        if (wt_path(program, "%s/%s", directory, places[i]) && is_program(program)) return true;
     return false;
 }
 
@@ -37,11 +37,11 @@ static bool is_injection(const char *assignment) {
     return false;
 }
 
-struct wt_error *wt_spawn_init(struct wt_spawn *spawn) {
-    if (!find_program(spawn->program))
+struct wt_error *wt_spawn_init(struct wt_spawn *spawn, const char *directory) {
+    if (!find_program(directory, spawn->program))
         return wt_error_new(WT_ERROR_SYSTEM,
                             "its writer, the warptape program, is not in %s or its ../bin; put it beside the library",
-                            wt_home_directory());
+                            directory ? directory : "/proc/self");
     for (char **entry = environ; entry && *entry; entry++) {
         if (is_injection(*entry)) continue;
         char *copy = strdup(*entry);
@@ -66,6 +66,7 @@ int __clone(int (*run)(void *), void *stack, int flags, void *argument, ...);
 struct launch {
     const struct wt_spawn *spawn;
     const char *arguments[4];
+    int input;
     char *stack;
     int error;
 };
@@ -73,7 +74,8 @@ struct launch {
 BORROWED static int become_writer(void *argument) {
     struct launch *launch = argument;
     syscall(SYS_setsid);
-    syscall(CLOSE_RANGE, 0, ~0U, 0); /* before Linux 5.9 this fails, and the writer closes them itself */
+    const bool has_input = launch->input > 0 && syscall(SYS_dup3, launch->input, STDIN_FILENO, 0) == 0;
+    syscall(CLOSE_RANGE, has_input, ~0U, 0); /* before Linux 5.9 this fails, and the program closes them itself */
     syscall(SYS_execve, launch->spawn->program, launch->arguments, launch->spawn->environment.items);
     launch->error = errno;
     return 127;
@@ -88,8 +90,8 @@ BORROWED static int go_between(void *argument) {
     return 0;
 }
 
-bool wt_spawn_writer(const struct wt_spawn *spawn, const char *ring_path) {
-    struct launch launch = {.spawn = spawn, .arguments = {"warptape", "writer", ring_path, NULL}};
+bool wt_spawn_run(const struct wt_spawn *spawn, const char *command, const char *argument, int input) {
+    struct launch launch = {.spawn = spawn, .arguments = {"warptape", command, argument, NULL}, .input = input};
     launch.stack = mmap(NULL, 2 * STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (launch.stack == MAP_FAILED) return false;
     const int child = __clone(go_between, launch.stack + 2 * STACK_BYTES, CLONE_VM | CLONE_VFORK, &launch);

@@ -1,0 +1,331 @@
+"""gpufl's protocol, with `warptape serve` as its server and as its client, and remote configurations."""
+
+import gzip
+import json
+import socket
+from collections import Counter
+
+import gpufl_logs
+import pytest
+from gpufl_server import Client, Mock
+from harness import kill, until
+
+import tape
+
+SESSION = "0a1b2c3d-0000-4000-8000-000000000001"
+START_NS = 1780000000000000000
+WORK = "scope step '' { launch 3 sync } shutdown"
+IMPORTS = "import driver, json; from warptape import gpufl\nif True:\n"
+
+
+def line(kind, session=SESSION, **fields):
+    return json.dumps({"type": kind, "session_id": session, **fields}, separators=(",", ":"))
+
+
+def batch(number):
+    columns = ["dt_ns", "kernel_id", "stream_id", "duration_ns", "corr_id"]
+    rows = [[100 * i, 1, 7, 50, 10 * number + i] for i in range(2)]
+    return line(
+        "kernel_event_batch", batch_id=number, base_time_ns=START_NS + 1000 * number, columns=columns, rows=rows
+    )
+
+
+OPENING = [
+    line("job_start", pid=7, app="blur", ts_ns=START_NS, hostname="node1"),
+    line("dictionary_update", kernel_dict={"1": "blur(float*)"}),
+]
+DETAIL = line("kernel_detail", corr_id=10, grid="(64,1,1)", block="(32,1,1)", user_scope="frame|blur(float*)")
+SHUTDOWN = line("shutdown", pid=7, app="blur", ts_ns=START_NS + 10**6)
+
+
+def packed(*lines):
+    return gzip.compress("\n".join(lines).encode())
+
+
+class Collector:
+    def __init__(self, record, *options):
+        self.record, self.data = record, record.folder / "data"
+        self.run = record.spawn(record.program, "serve", self.data, "--port", 0, *options)
+        self.url = until(lambda: self.run.stdout.endswith("\n") and self.run.stdout.strip().rstrip("/"), "its address")
+
+    def stop(self):
+        self.run.process.terminate()
+        assert self.run.process.wait() == 0, self.run.stderr
+
+    def report(self, session, kernels):
+        """Once the session's run has ended, and holds at least that many."""
+        path = self.data / "runs" / f"gpufl-{session}"
+        until(lambda: any(s.count("kernel") >= kernels and s.count("end") for s in tape.read(path)), "the run")
+        return json.loads(self.record.warptape("report", "--json", path).stdout)
+
+    def configure(self, name, text):
+        (self.data / "configs").mkdir(exist_ok=True)
+        (self.data / "configs" / name).write_text(text)
+
+
+@pytest.fixture
+def mock():
+    with Mock() as server:
+        yield server
+
+
+@pytest.fixture
+def silent_url():
+    """Of a server that takes connections and never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield f"http://127.0.0.1:{server.getsockname()[1]}"
+
+
+@pytest.fixture
+def gpufl(record, build):
+    return gpufl_logs.player(record, build)
+
+
+def new_key(record, kind):
+    return record.warptape("serve", record.folder / "data", "--new-key", kind).stdout.strip()
+
+
+def logged(base):
+    return [record for channel in gpufl_logs.CHANNELS for record in gpufl_logs.flat(base, channel).records]
+
+
+def distinct(records):
+    return {json.dumps(record) for record in records}
+
+
+def test_uploads_of_both_kinds_are_stored_once_and_outlive_the_collector(record):
+    collector = Collector(record)
+    client = Client(collector.url)
+    # The names come after the rows that use them, as when an earlier file is sent again later.
+    for _ in range(2):
+        assert client.file(SESSION, packed(batch(1), DETAIL)) == (200, {"accepted": 2, "rejected": 0, "errors": []})
+    for text in [*OPENING, batch(2), batch(2), batch(1)]:
+        status, answer = client.record(text)
+        assert (status, answer["status"], answer["eventType"]) == (200, "success", json.loads(text)["type"])
+    kill(collector.run.process.pid)
+    spool = collector.data / "gpufl" / SESSION / "received.log.gz"
+    assert gzip.decompress(spool.read_bytes()).decode().split() == [batch(1), DETAIL, *OPENING, batch(2), batch(1)]
+    with spool.open("ab") as torn:
+        torn.write(packed(batch(9))[:30])
+
+    collector = Collector(record)
+    run = collector.data / "runs" / f"gpufl-{SESSION}"
+    assert until(lambda: tape.read(run), "what was acknowledged")[0].count("kernel") == 4
+    assert Client(collector.url).file(SESSION, packed(*OPENING, batch(2), batch(3), SHUTDOWN))[0] == 200
+    report = collector.report(SESSION, 6)
+    assert report["complete"] and [(k["name"], k["calls"]) for k in report["kernels"]] == [("blur(float*)", 6)]
+    assert [scope["kernels"] for scope in report["scopes"] if scope["name"] == "frame"] == [1]
+    (stream,) = tape.read(run)
+    assert stream.labels["host"] == "node1" and not stream.rows("note")
+    collector.stop()
+
+
+def test_the_collector_refuses_what_is_wrong_and_says_why(record):
+    writer, reader = new_key(record, "write"), new_key(record, "read")
+    collector = Collector(record, "--max-unpacked", "1M")
+    collector.configure("light.json", '{"profiling_engine": "Monitor"}')
+    client, stranger = Client(collector.url, writer), Client(collector.url)
+    assert stranger.send("info/version")[1]["supported"] == ["1"]
+    assert stranger.send("config?config=light", headers={"X-API-Key": writer}) == (200, {"profiling_engine": "Monitor"})
+    refusals = [
+        (stranger.send("config?config=light"), 401, "key"),
+        (stranger.record(batch(1)), 401, "key"),
+        (Client(collector.url, reader).file(SESSION, packed(batch(1))), 403, "key"),
+        (client.send("config?config=heavy"), 404, "configs/heavy.json"),
+        (client.send("config?config=../configs/light"), 400, "name"),
+        (client.send("config"), 400, "name"),
+        (client.send("events/job_start", OPENING[0]), 400, "`data`"),
+        (client.record(line("job_start", "../runs")), 400, "session_id"),
+        (client.file("../runs", packed(batch(1))), 400, "X-GpuFlight-Session-Id"),
+        (client.file(SESSION, packed(batch(1), "\n" * 2**20)), 413, "--max-unpacked"),
+        (client.file(SESSION, packed(batch(1))[:-9]), 400, "cut short"),
+        (client.file(SESSION, packed("text")), 400, "line 1"),
+        (client.send("events/import/torch-profiler", "{}"), 400, "multipart"),
+    ]
+    for (status, answer), expected, word in refusals:
+        assert status == expected and word in answer["error"], answer
+    assert not (collector.data / "gpufl").exists() and not list((collector.data / "runs").iterdir())
+    _, answer = client.file(SESSION, packed(batch(1), "{", line("shutdown", "other"), line("scope_event_batch")))
+    assert (answer["accepted"], answer["rejected"]) == (1, 3) and [e["line"] for e in answer["errors"]] == [2, 3, 4]
+    collector.stop()
+    assert writer not in collector.run.stderr
+
+
+def test_a_live_upload_sends_each_record_once_and_in_order(gpufl, mock, tmp_path):
+    mock.refusals = [200, 503]
+    env = {"GPUFL_BACKEND_URL": f"{mock.url[7:]}/ignored", "GPUFL_API_KEY": "gpfl_key", "GPUFL_API_PATH": "in/v2/"}
+    run = gpufl(f"init log_path=x launch 1 sync wait {WORK}", wait=False, env=env | {"GPUFL_REMOTE_UPLOAD": 1})
+    until(lambda: any(r.path == "/in/v2/events/kernel_detail" for r in mock.requests), "records of the running job")
+    assert run.finish().stderr == ""
+    requests = mock.taken()
+    records = [request.records[0] for request in requests]
+    assert distinct(records) == distinct(logged(tmp_path / "x")) and len(records) == len(distinct(records))
+    assert (records[0]["type"], records[-1]["type"]) == ("job_start", "shutdown")
+    for request, sent in zip(requests, records, strict=True):
+        assert request.path == f"/in/v2/events/{sent['type']}" and request.headers["X-GpuFlight-Wire-Version"] == "1"
+        assert request.headers["Authorization"] == "Bearer gpfl_key"
+        assert json.loads(request.body).keys() == {"data", "agentSendingTime", "hostname", "ipAddr"}
+    assert not (tmp_path / "x.outbox").exists() and "gpfl_key" not in str(run.stream.labels)
+
+
+def test_a_session_outlasts_a_server_that_refuses_it_or_is_missing(gpufl, mock, tmp_path):
+    mock.refusals = [401] * 9
+    run = gpufl(f"init log_path=x,remote_upload=true,backend_url={mock.url} {WORK}")
+    assert "401" in run.stderr and "upload_logs" in run.stderr and len(mock.refusals) == 8
+    run = gpufl(f"init log_path=x,remote_upload=true,config_name=light {WORK}")
+    assert run.stderr.count("there is no default server") == 2
+    assert len(gpufl_logs.flat(tmp_path / "x", "device").rows("kernel_event")) == 6
+    assert not (tmp_path / "x.outbox").exists()
+
+
+def test_sessions_reach_our_collector_from_cpp(gpufl, record, tmp_path):
+    key = new_key(record, "write")
+    collector = Collector(record)
+    collector.configure("all.json", '{"enable_memory_tracking": true}')
+    server = f"backend_url={collector.url},api_key={key}"
+    live = gpufl(f"init log_path=x,{server},config_name=all,remote_upload=true {WORK} upload x {collector.url} {key}")
+    assert live.printed("upload") == ["1 3"] and "gpufl::" not in live.stderr
+    session = logged(tmp_path / "x")[0]["session_id"]
+    assert collector.report(session, 3)["totals"]["kernels"] == 3
+    collector.stop()
+    (stream,) = tape.read(collector.data / "runs" / f"gpufl-{session}")
+    assert (stream.count("kernel"), stream.count("range"), stream.count("memory")) == (3, 1, 1)
+
+
+def test_a_remote_configuration_of_gpufl_comes_first_and_names_no_place(gpufl, mock, silent_url, tmp_path):
+    mock.config = dict.fromkeys(["enable_memory_tracking", "enable_kernel_details"], True) | {
+        "enable_synchronization": False,
+        "profiling_engine": "Monitor",
+        "log_path": "theirs",
+        "config_file": "theirs.json",
+        "remote_upload": True,
+    }
+    (tmp_path / "own.json").write_text(json.dumps({"profiling_engine": "Trace", "remote_config": mock.url}))
+    run = gpufl(f"init 'app_name=x,config_file=own.json,api_key=k,config_name=a b&c,enable_synchronization=1' {WORK}")
+    (request,) = mock.requests
+    assert request.path == "/api/v1/config?config=a%20b%26c" and request.headers["X-API-Key"] == "k"
+    types = Counter(record["type"] for record in logged(tmp_path / "x"))
+    assert types["memory_alloc_event_batch"] and types["kernel_detail"] == 3 and types["synchronization_event_batch"]
+    assert run.stderr.count("a server may not set it") == 3 and not list(tmp_path.glob("theirs*"))
+    run = gpufl(f"init log_path=x,backend_url={silent_url},config_name=light shutdown")
+    assert run.printed("init") == ["running"] and "cannot fetch 'light'" in run.stderr
+
+
+def test_upload_logs_resumes_from_its_cursor(python, mock, tmp_path):
+    mock.refusals, mock.versions = [200, 500, 500, 429, 200, 413], ["2"]
+    source = """
+        def upload(**options):
+            result = gpufl.upload_logs(log_path="x", api_key="k", retry_delay_ms=1, **options)
+            print("result", json.dumps(vars(result)))
+        for layout in ("flat", "session"):
+            with gpufl.session(log_path="x" if layout == "session" else "flat", log_layout=layout):
+                driver.launch()
+        upload()
+        upload()
+        upload()
+        upload(force=True)
+        upload(session_id="absent")
+        for _ in range(2):
+            print("flat", gpufl.upload_logs(log_path="flat", all_sessions=True).files_processed)
+    """
+    run = python(IMPORTS + source, env={"GPUFL_BACKEND_URL": mock.url})
+    first, second, repeated, forced, absent = map(json.loads, run.printed("result"))
+    counts = [
+        (r["success"], r["files_processed"], r["files_skipped_by_cursor"]) for r in (first, second, repeated, forced)
+    ]
+    assert counts == [(False, 2, 0), (True, 2, 2), (False, 0, 4), (True, 4, 0)]
+    assert ["wire version" in first["warnings"][0], "500" in first["warnings"][1], "413" in first["warnings"][2]] == [
+        True
+    ] * 3
+    assert (
+        "force" in repeated["warnings"][-1] and "absent" in absent["warnings"][0] and run.printed("flat") == ["3", "0"]
+    )
+    requests = mock.taken()
+    (folder,) = (path for path in (tmp_path / "x").iterdir() if path.is_dir())
+    files = sorted(gzip.decompress(path.read_bytes()) for path in folder.glob("*.log.gz"))
+    assert sorted(gzip.decompress(request.body) for request in requests[:4]) == files
+    assert forced["events_uploaded"] == sum(file.count(b"\n") for file in files) and len(forced["spool_ids"]) == 4
+    assert forced["bytes_uploaded"] == sum(len(request.body) for request in requests[4:8])
+    wanted = {"Authorization": "Bearer k", "Content-Encoding": "gzip", "X-GpuFlight-Session-Id": folder.name}
+    assert wanted.items() <= dict(requests[0].headers).items()
+    cursor = json.loads((tmp_path / "x/.gpufl-upload-cursor.json").read_text())
+    assert cursor["schema_version"] == 2 and f"{folder.name}/device.1.log.gz" in cursor["uploaded_files"]
+    assert cursor["completed_sessions"][folder.name]["events"] == forced["events_uploaded"]
+
+
+def test_sessions_and_traces_reach_our_collector_from_python(python, record, tmp_path):
+    key = new_key(record, "write")
+    collector = Collector(record)
+    kernel = {"ph": "X", "cat": "kernel", "name": "blur", "ts": 10, "dur": 5, "args": {"device": 0, "stream": 7}}
+    (tmp_path / "trace.json").write_text(json.dumps({"traceEvents": [kernel]}))
+    source = f"""
+        gpufl.init(log_path="x")
+        with gpufl.session(log_path="x", backend_url="{collector.url}"):
+            driver.launch()
+            driver.sync()
+        for endpoint in (None, *["{collector.url}/api/v1/events/import/torch-profiler"] * 2):
+            try:
+                print("trace", gpufl.torch.import_trace("trace.json", endpoint=endpoint))
+            except RuntimeError as error:
+                print("trace", error)
+    """
+    run = python(IMPORTS + source, env={"GPUFL_API_KEY": key})
+    nowhere, address, again = run.printed("trace")
+    assert "there is no default server" in nowhere and address == again and address.startswith(collector.url)
+    assert collector.report(logged(tmp_path / "x")[-1]["session_id"], 1)["totals"]["kernels"] == 1
+    collector.stop()
+    _, trace = sorted((collector.data / "runs").iterdir())
+    assert trace.name in address and [stream.count("kernel") for stream in tape.read(trace)] == [1]
+
+
+def options_of(run):
+    pairs = (text.split("=", 1) for text in run.stdout.splitlines() if text.startswith("WARPTAPE_"))
+    return {name.removeprefix("WARPTAPE_").lower(): value for name, value in pairs}
+
+
+@pytest.mark.parametrize("mode", ["record", "watch"])
+def test_a_remote_configuration_lies_between_the_defaults_and_the_file(record, tmp_path, mode):
+    key = new_key(record, "write")
+    collector = Collector(record)
+    allowed = "".join(f"{name} = 1s\n" for name in ("telemetry", "delay", "duration", "max-age"))
+    local = (
+        "cupti",
+        "ring-dir",
+        "output",
+        "push",
+        "api-key-file",
+        "config-url",
+        "torch",
+        "min-free",
+        "job",
+        "unheard-of",
+    )
+    collector.configure("fleet.conf", allowed + "".join(f"{name} = {tmp_path}/theirs\n" for name in local))
+    (tmp_path / "own.conf").write_text("delay = 2s\nduration = 2s\nmax-age = 2s\nconfig-name = fleet\n")
+    env = {"WARPTAPE_DURATION": "3s", "WARPTAPE_MAX_AGE": "3s", "WARPTAPE_API_KEY": key}
+    run = record(
+        "env", mode=mode, options=["--config", "own.conf", "--max-age=4s", "--config-url", collector.url], env=env
+    )
+    options = options_of(run)
+    assert [options[name] for name in ("telemetry", "delay", "duration", "max_age")] == [
+        f"{n}{'0' * 9}ns" for n in "1234"
+    ]
+    assert "theirs" not in run.stdout and not (tmp_path / "theirs").exists() and ", ".join(local) in run.stderr
+    assert run.launcher.labels["config_name"] == "fleet"
+    collector.stop()
+
+
+def test_a_job_runs_whatever_becomes_of_its_remote_configuration(record, mock, silent_url):
+    cases = [
+        (mock.url, b"telemetry = 1s\nmax-size = lots\n", "fleet:2: max-size"),
+        (mock.url, b"telemetry = 1s\ndelay = 1s\n", "choose one"),
+        (mock.url, b"<html>\x1b[2J", "expected `option = value`"),
+        (silent_url, b"", "without the remote configuration 'fleet'"),
+    ]
+    for url, mock.config, word in cases:
+        run = record("env", options=["--config-name", "fleet", "--config-url", url, "--scope", "step"])
+        assert run.returncode == 0 and word in run.stderr and "\x1b" not in run.stderr
+        assert options_of(run)["telemetry"] == "100000000ns" and "config_name" not in run.launcher.labels
+        assert "config" in [note["topic"] for note in run.notes]
+    run = record("env", options=["--config-name", "fleet"])
+    assert run.returncode == 2 and "--config-url" in run.stderr
