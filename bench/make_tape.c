@@ -1,6 +1,6 @@
 /* Writes a synthetic tape of any length, shaped like a GPT training run, to measure the reading side.
  *
- *     make_tape DIR KERNELS
+ *     make_tape DIR KERNELS [KERNELS_PER_COMMIT]
  *
  * Its times are invented: it says how fast a tape is read, and nothing about any GPU.
  */
@@ -226,8 +226,10 @@ static void add_step(struct maker *maker) {
 
 int main(int argc, char **argv) {
     static struct maker maker;
-    if (argc != 3 || !wt_parse_integer(argv[2], &maker.kernels_left)) {
-        fputs("Usage: make_tape DIR KERNELS\n", stderr);
+    uint64_t per_commit = WT_ABSENT;
+    if (argc < 3 || argc > 4 || !wt_parse_integer(argv[2], &maker.kernels_left) ||
+        (argc == 4 && !wt_parse_integer(argv[3], &per_commit))) {
+        fputs("Usage: make_tape DIR KERNELS [KERNELS_PER_COMMIT]\n", stderr);
         return 2;
     }
     maker.header = (struct wt_segment_header){WT_RECORDED_VERSION, (uint32_t)wt_random_id(), wt_random_id(), 0, 0};
@@ -238,7 +240,9 @@ int main(int argc, char **argv) {
     open_segment(&maker);
     while (maker.kernels_left) {
         add_step(&maker);
-        if (maker.builder.events >= FLUSH_EVENTS) flush(&maker);
+        if (maker.builder.events >= FLUSH_EVENTS ||
+            maker.builder.rows[WT_KIND_KERNEL].count / sizeof(struct wt_kernel) >= per_commit)
+            flush(&maker);
         if (maker.segment_bytes >= SEGMENT_BYTES) open_segment(&maker);
     }
     wt_builder_add(&maker.builder, WT_KIND_END, &(struct wt_end){maker.host_ns, WT_ENDING_EXIT, WT_ABSENT, WT_ABSENT});

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from suite import (
     attribution,
+    collector,
     exports,
     footprint,
     importing,
@@ -42,7 +43,7 @@ GROUPS = {
 }
 GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
 IMPORT_PARTS = ["import-peers", "import-large"]  # They need others' traces, so they run only when named.
-HOST_PARTS = ["scopes", "reading", "view", "export", "inspect-exact", "inspect-speed", *IMPORT_PARTS]
+HOST_PARTS = ["scopes", "reading", "view", "collector", "export", "inspect-exact", "inspect-speed", *IMPORT_PARTS]
 PARTS = [*GPU_PARTS, *HOST_PARTS]
 
 # In the order in which they run, each with the parts that need it.
@@ -62,6 +63,7 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "inspect-speed": (inspecting.run_speed, {"inspect-speed"}),
     "import-large": (importing.run_large, {"import-large"}),
     "view": (view.run, {"view"}),
+    "collector": (collector.run, {"collector"}),
 }
 
 QUICK = Settings(
@@ -76,6 +78,7 @@ QUICK = Settings(
     inspect_rounds=1,
     import_megabytes=200,
     view_kernels=1_000_000,
+    collector_seconds=4,
     gpt_pairs=2,
     storm_pairs=2,
     torch_pairs=1,

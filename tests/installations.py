@@ -13,7 +13,7 @@ TIMEOUT_S = 600
 SYSTEM_FOLDERS = ";".join(
     f"{usr}/{folder}"
     for usr in ("", "/usr", "/usr/local")
-    for folder in ("include", "lib", "lib64", f"lib/{os.uname().machine}-linux-gnu")
+    for folder in ("include", "lib", "lib64", *(f"{top}/{os.uname().machine}-linux-gnu" for top in ("include", "lib")))
 )
 
 

@@ -3,7 +3,9 @@
 import base64
 import contextlib
 import hashlib
+import os
 import socket
+import time
 import zlib
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from collecting import Collector, segments
 from harness import PATIENCE_S, until
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples/pipeline-tape"
+WATCHED = Path(__file__).resolve().parent / "released/watched-tape"
 NAME, SEGMENT = max(segments(EXAMPLE).items(), key=lambda item: len(item[1]))
 TAPES = "/api/v1/tapes"
 
@@ -28,7 +31,8 @@ def test_ranks_are_joined_listed_and_shown(record, play):
         for rank in (1, 0):
             run = record(*play(f"repeat {3 + rank} {{ launch empty }} sync"), env={"RANK": rank, "SLURM_JOB_ID": job})
             (name,) = collector.push(run.path)["runs"]
-        assert collector.push(run.path, "--job", "another") | {"sent_bytes": 0, "runs": [name]} == collector.push(run.path)
+        again = collector.push(run.path, "--job", "another")
+        assert (again["streams"], again["sent_bytes"], again["runs"], again["ended"]) == (2, 0, [name], True)
         assert {path.name for path in collector.runs.iterdir()} == {name, example}
         assert collector.report(name)["totals"]["kernels"] == 7
 
@@ -142,5 +146,19 @@ def test_the_limits_hold_and_senders_fit_in(record):
         assert segments(collector.runs) == segments(EXAMPLE)
 
     with Collector(record, "--min-free", "1000T").start() as full:
-        done = record.warptape("push", EXAMPLE.parent.parent / "tests/released/watched-tape", full.url, "--patience", 0)
+        done = record.warptape("push", WATCHED, full.url, "--patience", 0)
         assert (done.returncode, "507" in done.stderr, "--min-free" in done.stderr) == (1, True, True)
+
+
+def test_old_segments_and_runs_expire(record):
+    with Collector(record).start() as collector:
+        (old,), (new,) = (collector.push(path)["runs"] for path in (EXAMPLE, WATCHED))
+    stay = {name for name in segments(WATCHED) if name.endswith(("30.wts", "31.wts", "9000000001.wts")) or "-a44a" in name}
+    for path in (collector.runs / old, *collector.runs.rglob("*.wts")):
+        if path.name != "00000030.wts":
+            os.utime(path, (time.time() - 7200,) * 2)
+    with Collector(record, "--max-age", "1h").start() as collector:
+        until(lambda: set(segments(collector.runs)) == stay, "the old segments to go")
+        assert [run["name"] for run in collector.ask("/api/v1/runs")[1]["runs"]] == [new]
+        assert len(list((collector.data / "streams").iterdir())) == 2
+        assert collector.report(new)["complete"]

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterator
 
-from . import attribution, exports, importing, inspecting, scopes, stats, view, watch_tables
+from . import attribution, collector, exports, importing, inspecting, scopes, stats, view, watch_tables
 from .arms import ARMS
 from .cells import Lines, at_most, captured, estimate, interval_verdict, number, span, verdict
 from .context import MIB, Row
@@ -164,6 +164,7 @@ TABLES: dict[str, Callable[[Row], Lines]] = {
     **watch_tables.TABLES,
     **scopes.TABLES,
     **view.TABLES,
+    **collector.TABLES,
     **attribution.TABLES,
     "Failures": failures,
 }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "cli/address.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "monitor/monitor.h"
@@ -20,7 +21,7 @@ struct options {
     const char *listen;
     uint64_t port;
     bool no_tape, once, metrics, gpufl, quiet, help;
-    char address[256];
+    char address[WT_HOST_BYTES];
 };
 
 #define FIELD(member) offsetof(struct options, member)
@@ -76,21 +77,16 @@ static struct wt_error *read_variable(const struct wt_argument *flag, struct opt
     return strcmp(text, "0") == 0 ? NULL : wt_error_new(WT_ERROR_USAGE, "%s needs 1 or 0, not '%s'", name, text);
 }
 
-/* "host", "host:port", "::1" or "[::1]:port". A port there wins over --port. */
+/* A port in --listen wins over --port. */
 static struct wt_error *split_address(struct options *options) {
-    const char *text = options->listen ? options->listen : "127.0.0.1", *colon = strrchr(text, ':');
-    const char *closing = *text == '[' ? strchr(text, ']') : NULL;
+    const char *text = options->listen ? options->listen : "127.0.0.1";
     if (strcmp(text, "off") == 0) return NULL;
-    if (colon && (closing ? colon < closing : colon != strchr(text, ':'))) colon = NULL;
-    const char *start = text + !!closing, *end = closing ? closing : colon ? colon : strchr(text, '\0');
-    if (start == end || (size_t)(end - start) >= sizeof options->address ||
-        (closing && closing[1] && closing + 1 != colon) ||
-        (colon && (!wt_parse_integer(colon + 1, &options->port) || options->port > UINT16_MAX)))
+    if (!wt_address_split(text, options->address, &options->port))
         return wt_error_new(WT_ERROR_USAGE,
                             "--listen needs HOST, HOST:PORT, [IPv6]:PORT or off, such as 0.0.0.0:9847, not '%s'", text);
     if (options->port != WT_ABSENT && options->port > UINT16_MAX)
         return wt_error_new(WT_ERROR_USAGE, "--port is at most 65535");
-    options->monitor.address = memcpy(options->address, start, (size_t)(end - start));
+    options->monitor.address = options->address;
     options->monitor.needs_port = options->listen || options->port != WT_ABSENT;
     options->monitor.port = options->port == WT_ABSENT ? DEFAULT_PORT : (uint16_t)options->port;
     return NULL;

@@ -60,6 +60,7 @@ static void print_json(const struct wt_pushed *pushed) {
     wt_json_integer(&json, "schema", 1);
     wt_json_integer(&json, "streams", pushed->streams);
     wt_json_integer(&json, "sent_bytes", pushed->sent_bytes);
+    wt_json_integer(&json, "requests", pushed->requests);
     wt_json_integer(&json, "unsendable_segments", pushed->unsendable_segments);
     wt_json_boolean(&json, "ended", pushed->ended);
     wt_json_open(&json, "runs", '[');

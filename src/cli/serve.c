@@ -5,14 +5,17 @@
 #include <unistd.h>
 
 #include "base/arguments.h"
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/units.h"
+#include "cli/address.h"
 #include "cli/commands.h"
 #include "fleet/collector.h"
 #include "fleet/configs.h"
 #include "fleet/gpufl_service.h"
 #include "fleet/keys.h"
 
+#define SHORTEST_AGE_NS (3600 * WT_SECOND)
 #define SMALLEST_BODY_BYTES (4 * WT_KIB)
 
 static const struct wt_service *const services[] = {
@@ -21,6 +24,7 @@ static const struct wt_service *const services[] = {
     &wt_service_viewer,
     &wt_service_configs,
     &wt_service_gpufl,
+    &wt_service_expiry,
     NULL,
 };
 
@@ -34,10 +38,12 @@ struct options {
 #define SITE(member) FIELD(collector.site.member)
 
 static const struct wt_argument flags[] = {
-    {"--listen", "ADDRESS", &wt_value_text, FIELD(collector.address), "any but loopback needs keys (127.0.0.1)"},
+    {"--listen", "ADDRESS", &wt_value_text, FIELD(collector.address),
+     "HOST or HOST:PORT; any but loopback needs keys (127.0.0.1)"},
     {"--port", "N", &wt_value_number, FIELD(collector.port), "0 takes a free one (8470)"},
     {"--new-key", "KIND", &wt_value_text, FIELD(new_key), "print a new `read` or `write` key, and end"},
     {"--keys", "FILE", &wt_value_text, FIELD(collector.keys), "holds the keys' hashes (DIRECTORY/keys)"},
+    {"--max-age", "DURATION", &wt_value_duration, SITE(max_age_ns), "delete segments this long after they came"},
     {"--min-free", "SIZE", &wt_value_size, SITE(min_free_bytes), "disk space to leave (1GiB, or 5% if less)"},
     {"--max-body", "SIZE", &wt_value_size, SITE(max_body_bytes), "of a request (32MiB)"},
     {"--max-unpacked", "SIZE", &wt_value_size, SITE(max_unpacked_bytes), "of a compressed body (128MiB)"},
@@ -76,6 +82,8 @@ static struct wt_error *make_key(const struct wt_collector_options *options, con
 
 static struct wt_error *check(const struct wt_collector_options *options) {
     if (options->port > UINT16_MAX) return wt_error_new(WT_ERROR_USAGE, "--port is at most 65535");
+    if (options->site.max_age_ns && options->site.max_age_ns < SHORTEST_AGE_NS)
+        return wt_error_new(WT_ERROR_USAGE, "--max-age is at least 1h, which leaves time for rollups");
     if (options->site.max_body_bytes < SMALLEST_BODY_BYTES)
         return wt_error_new(WT_ERROR_USAGE, "--max-body is at least %s", wt_format_bytes(SMALLEST_BODY_BYTES).text);
     if (options->max_buffered_bytes / 2 < options->site.max_body_bytes)
@@ -116,7 +124,7 @@ int wt_command_serve(int argc, char **argv) {
                                                    .port = 8470,
                                                    .max_buffered_bytes = 128 * WT_MIB,
                                                    .services = services}};
-    static char keys[PATH_MAX];
+    static char keys[PATH_MAX], host[WT_HOST_BYTES];
     struct wt_collector_options *collector = &options.collector;
     struct wt_error *error =
         wt_arguments_parse_several(argc, argv, flags, WT_COUNT(flags), &options, &collector->site.data, 1);
@@ -125,6 +133,10 @@ int wt_command_serve(int argc, char **argv) {
         print_help();
         return 0;
     }
+    if (!wt_address_split(collector->address, host, &collector->port))
+        return wt_command_fail(wt_error_new(WT_ERROR_USAGE, "--listen needs HOST, HOST:PORT or [IPv6]:PORT, not '%s'",
+                                            collector->address));
+    collector->address = host;
     if (!collector->site.data) collector->site.data = "warptape-data";
     /* A slip in its name must not leave the collector open. */
     if (collector->keys && !options.new_key && access(collector->keys, R_OK) != 0)

@@ -83,8 +83,8 @@ static struct wt_error *listen_on(struct wt_collector *collector, const struct w
     struct addrinfo *found;
     const int failure = getaddrinfo(options->address, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (failure)
-        return wt_error_new(WT_ERROR_USAGE, "--listen needs an address of this host, without a port, not '%s': %s",
-                            options->address, gai_strerror(failure));
+        return wt_error_new(WT_ERROR_USAGE, "--listen needs an address of this host, not '%s': %s", options->address,
+                            gai_strerror(failure));
     struct wt_error *error =
         is_loopback(found->ai_addr) || collector->dispatcher.keys.known.count
             ? bind_to(collector, found, options)

@@ -23,7 +23,7 @@ struct wt_error *wt_collector_run(struct wt_collector *collector, int stop_fd);
 /* Accepts NULL. */
 void wt_collector_close(struct wt_collector *collector);
 
-/* Takes segments, lists runs, and opens them in the viewer. */
-extern const struct wt_service wt_service_tapes, wt_service_runs, wt_service_viewer;
+/* Takes segments, lists runs, opens them in the viewer, and deletes old ones. */
+extern const struct wt_service wt_service_tapes, wt_service_runs, wt_service_viewer, wt_service_expiry;
 
 #endif

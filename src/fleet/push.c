@@ -140,6 +140,7 @@ struct wt_error *wt_push(const struct wt_push *push, struct wt_pushed *pushed) {
         .owned = push->owner_fd >= 0};
     struct wt_error *error = send_all(&pushing);
     pushed->sent_bytes = pushing.remote.sent_bytes;
+    pushed->requests = pushing.remote.requests;
     pushed->ended = true;
     for (size_t i = 0; i < pushing.senders.count; i++) {
         struct wt_sender *sender = &pushing.senders.items[i];

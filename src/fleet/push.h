@@ -25,7 +25,7 @@ struct wt_push {
 
 /* Starts zeroed. The caller deinits `runs`. */
 struct wt_pushed {
-    uint64_t streams, sent_bytes, unsendable_segments;
+    uint64_t streams, sent_bytes, requests, unsendable_segments;
     bool ended;            /* every stream has */
     struct wt_intern runs; /* their names at the collector */
 };

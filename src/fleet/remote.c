@@ -77,6 +77,7 @@ static struct wt_error *call(struct wt_remote *remote, const struct wt_remote_se
     struct wt_client_reply reply = {0};
     struct wt_error *error = url.failed ? wt_error_no_memory() : wt_client_send(remote->client, request, &reply);
     free(url.items);
+    remote->requests++;
     remote->retry_after_ns = reply.retry_after_ns;
     if (error) return error;
     *answer = wt_json_tree_parse(&remote->tree, reply.body, reply.size);

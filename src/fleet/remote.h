@@ -14,7 +14,7 @@ struct wt_remote {
     uint64_t deadline_ns;    /* monotonic, for any request; 0 for none */
     uint64_t batch_bytes;    /* the most that one append should carry */
     uint64_t retry_after_ns; /* as the last reply asked */
-    uint64_t sent_bytes, appends;
+    uint64_t sent_bytes, appends, requests;
     char key[WT_KEY_BYTES];
     struct wt_client *client;
     struct wt_json_tree tree;

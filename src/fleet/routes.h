@@ -33,6 +33,7 @@ struct wt_site {
     const char *data; /* the directory of fleet/store.h */
     uint64_t max_body_bytes, max_connections;
     uint64_t max_unpacked_bytes; /* for a handler that unpacks a body to enforce */
+    uint64_t max_age_ns;         /* of segments; 0 for no limit */
     uint64_t min_free_bytes;     /* absent to follow the size of the disk */
 };
 

@@ -75,7 +75,7 @@ static struct wt_error *identify(struct round *round) {
     if (round->push->follow) wt_sent_begin(sender->directory, round->push->url);
     if (round->push->resume && wt_sent_read(sender->directory, &sent) &&
         sent.destination == destination_of(round->push))
-        sender->raw.sequence = sent.raw;
+        sender->raw.sequence = sent.raw - (sent.raw > 0); /* which may be the one with the end */
     return error;
 }
 
@@ -86,7 +86,8 @@ static void save_progress(const struct round *round, const struct wt_error *erro
     if (!wt_sent_read(sender->directory, &sent) ||
         (sent.destination && sent.destination != destination_of(round->push)))
         return;
-    sent = (struct wt_sent){sender->raw.sequence, sender->summaries.sequence, destination_of(round->push), "", 0};
+    sent = (struct wt_sent){sender->raw.sequence + (sender->ended && !sender->behind && !error),
+                            sender->summaries.sequence, destination_of(round->push), "", 0};
     if (error) snprintf(sent.problem, sizeof sent.problem, "%s", error->message);
     wt_sent_write(sender->directory, &sent);
 }
@@ -187,6 +188,7 @@ static struct wt_error *send_stream(struct round *round) {
 
 struct wt_error *wt_sender_round(struct wt_sender *sender, struct wt_remote *remote, const struct wt_push *push) {
     struct round round = {.sender = sender, .remote = remote, .push = push};
+    const bool was_behind = sender->behind;
     if ((sender->behind = push->background && !take_turn(sender))) return NULL;
     struct wt_error *error = list(&round);
     if (!error && round.segments.count && !*sender->stream) error = identify(&round);
@@ -194,8 +196,9 @@ struct wt_error *wt_sender_round(struct wt_sender *sender, struct wt_remote *rem
         warn(&round, WT_ABSENT, error);
         error = NULL;
     } else if (*sender->stream) {
+        const bool had_ended = sender->ended && !was_behind;
         error = send_stream(&round);
-        if (error || sender->troubled) save_progress(&round, error);
+        if (error || sender->troubled || (sender->ended && !had_ended)) save_progress(&round, error);
     }
     free(round.segments.items);
     if (sender->lock_fd >= 0 && !push->follow) flock(sender->lock_fd, LOCK_UN);

@@ -7,9 +7,11 @@
 #include "base/files.h"
 #include "tape/layout.h"
 
+#define FILE_NAME "pushed"
+
 static int open_file(const char *stream_directory, int flags) {
     char path[PATH_MAX];
-    return wt_path(path, "%s/pushed", stream_directory) ? open(path, flags | O_CLOEXEC, 0666) : -1;
+    return wt_path(path, "%s/" FILE_NAME, stream_directory) ? open(path, flags | O_CLOEXEC, 0666) : -1;
 }
 
 static uint32_t checksum_of(const struct wt_sent *sent) {
@@ -37,4 +39,9 @@ void wt_sent_write(const char *stream_directory, const struct wt_sent *sent) {
 void wt_sent_begin(const char *stream_directory, const char *url) {
     if (!wt_sent_read(stream_directory, &(struct wt_sent){0}))
         wt_sent_write(stream_directory, &(struct wt_sent){.destination = wt_checksum(url, strlen(url))});
+}
+
+void wt_sent_remove(const char *stream_directory) {
+    char path[PATH_MAX];
+    if (wt_path(path, "%s/" FILE_NAME, stream_directory)) unlink(path);
 }

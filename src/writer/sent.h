@@ -17,5 +17,6 @@ bool wt_sent_read(const char *stream_directory, struct wt_sent *sent);
 void wt_sent_write(const char *stream_directory, const struct wt_sent *sent);
 /* Says that the stream is being pushed, unless its file does already. */
 void wt_sent_begin(const char *stream_directory, const char *url);
+void wt_sent_remove(const char *stream_directory);
 
 #endif

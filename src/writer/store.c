@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/files.h"
 #include "base/units.h"
@@ -55,19 +54,20 @@ void wt_store_init(struct wt_store *store, const struct wt_destination *destinat
     wt_store_next_segment(store);
 }
 
-static struct wt_error *check_reserve(const struct wt_store *store, size_t size) {
-    struct statvfs volume;
-    if (fstatvfs(store->fd, &volume) != 0 || !volume.f_blocks) return NULL;
-    const uint64_t free_bytes = (uint64_t)volume.f_bavail * volume.f_frsize, asked = store->destination.min_free_bytes;
+struct wt_error *wt_check_reserve(const struct statvfs *volume, const char *owner, uint64_t asked, uint64_t size) {
+    const uint64_t free_bytes = (uint64_t)volume->f_bavail * volume->f_frsize;
     const uint64_t reserve =
-        asked != WT_ABSENT ? asked : wt_min(WT_GIB, (uint64_t)volume.f_blocks * volume.f_frsize / 20);
-    if (free_bytes >= reserve + size) return NULL;
+        asked != WT_ABSENT ? asked : wt_min(WT_GIB, (uint64_t)volume->f_blocks * volume->f_frsize / 20);
+    if (!volume->f_blocks || free_bytes >= reserve + size) return NULL;
     return wt_error_new(WT_ERROR_SYSTEM, "the disk of %s is too full, with %s free of the %s that --min-free keeps",
-                        store->destination.output, wt_format_bytes(free_bytes).text, wt_format_bytes(reserve).text);
+                        owner, wt_format_bytes(free_bytes).text, wt_format_bytes(reserve).text);
 }
 
 static struct wt_error *make_room(const struct wt_store *store, size_t size) {
-    struct wt_error *error = check_reserve(store, size);
+    const struct wt_destination *to = &store->destination;
+    struct statvfs volume;
+    struct wt_error *error =
+        fstatvfs(store->fd, &volume) == 0 ? wt_check_reserve(&volume, to->output, to->min_free_bytes, size) : NULL;
     if (error) return error;
     /* A file system that cannot set room aside is simply written to. */
     if (fallocate(store->fd, FALLOC_FL_KEEP_SIZE, (off_t)store->progress.segment_bytes,

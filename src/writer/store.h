@@ -2,6 +2,8 @@
 #ifndef WT_WRITER_STORE_H
 #define WT_WRITER_STORE_H
 
+#include <sys/statvfs.h>
+
 #include "base/array.h"
 #include "ring/ring.h"
 
@@ -13,6 +15,8 @@ struct wt_store {
 };
 
 bool wt_stream_directory(const struct wt_destination *destination, char path[PATH_MAX]);
+/* An error if `size` more bytes would leave less than --min-free `asked`, which is absent to follow the disk's size. */
+struct wt_error *wt_check_reserve(const struct statvfs *volume, const char *owner, uint64_t asked, uint64_t size);
 
 /* Touches no file at the start of a stream. Otherwise it cuts off what an earlier writer added after `progress`,
  * which is still in the ring, and goes on in a new segment. */

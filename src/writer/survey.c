@@ -108,6 +108,12 @@ void wt_survey_run(struct wt_survey *survey) {
     closedir(directory);
 }
 
+static bool is_emptied(const struct wt_survey *survey, uint64_t stream) {
+    for (size_t i = 0; i < survey->segments.count; i++)
+        if (survey->segments.items[i].stream == stream && !survey->segments.items[i].deleted) return false;
+    return true;
+}
+
 void wt_survey_delete(struct wt_survey *survey, struct wt_surveyed *segment) {
     char directory[PATH_MAX], path[PATH_MAX];
     if (!stream_path(survey, segment->stream, directory) ||
@@ -115,8 +121,12 @@ void wt_survey_delete(struct wt_survey *survey, struct wt_surveyed *segment) {
         return;
     if (segment->worth == WT_WORTH_KEPT && wt_path(path, "%s/" WT_KEEP_FORMAT, directory, segment->sequence))
         unlink(path);
-    if (survey->drops_streams && segment->stream != survey->destination->stream) rmdir(directory);
     segment->deleted = true;
+    if (survey->drops_streams && segment->stream != survey->destination->stream &&
+        is_emptied(survey, segment->stream)) {
+        wt_sent_remove(directory);
+        rmdir(directory);
+    }
     survey->bytes -= segment->bytes;
     survey->bytes_by_worth[segment->worth] -= segment->bytes;
     if (segment->stream == survey->destination->stream) survey->own_bytes -= segment->bytes;
