@@ -107,13 +107,13 @@ class _Relay(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(text)
 
-    do_GET = do_PUT = relay  # noqa: N815
+    do_GET = do_PUT = relay
 
 
 @contextlib.contextmanager
 def tls_front(collector, folder):
-    """Serves the collector over HTTPS, under a path. Each entry of `script` decides one request: a status is the answer,
-    "pass" relays it, and "drop" relays it and loses the reply. `times` says when each came."""
+    """Serves the collector over HTTPS, under a path. Each entry of `script` decides one request: a status is the
+    answer, "pass" relays it, and "drop" relays it and loses the reply. `times` says when each came."""
     certificate, secret = folder / "front.pem", folder / "front.key"
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=front"
     extra = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", secret, "-out", certificate]

@@ -195,4 +195,10 @@ def test_find_package_refuses_what_it_lacks(installed, tmp_path, wanted, refusal
 def test_missing_libraries_are_named_with_their_packages(tmp_path):
     hiding = (f"-DCMAKE_IGNORE_PATH={installations.SYSTEM_FOLDERS}", "-DCMAKE_FIND_USE_CMAKE_ENVIRONMENT_PATH=OFF")
     output = run("cmake", "-S", ROOT, "-B", tmp_path, *hiding, succeeds=False)
-    assert re.findall(r"install (\S+) \(Debian", output) == ["libzstd-dev", "zlib1g-dev", "libyajl-dev", "libevent-dev", "libcurl4-openssl-dev"]
+    assert re.findall(r"install (\S+) \(Debian", output) == [
+        "libzstd-dev",
+        "zlib1g-dev",
+        "libyajl-dev",
+        "libevent-dev",
+        "libcurl4-openssl-dev",
+    ]

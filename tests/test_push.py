@@ -105,12 +105,17 @@ def test_https_with_a_busy_front_and_no_secret_anywhere(record, play):
         env = trust | {"WARPTAPE_API_KEY": key, "HF_TOKEN": secret, "AWS_SECRET_ACCESS_KEY": secret}
         command = ["sh", "-c", '"$@"', key, *play("launch empty sync wait")]
         job = record.start(*command, options=["--push", front.url, "--push-wait", "1m", "--job", "safe"], env=env)
-        until(lambda: sum(stream.count("kernel") for stream in tape.read(collector.runs / "safe")), "the running job's kernel")
+        until(
+            lambda: sum(stream.count("kernel") for stream in tape.read(collector.runs / "safe")),
+            "the running job's kernel",
+        )
         arguments = b"".join(Path(f"/proc/{pid}/cmdline").read_bytes() for pid in record.writers())
         assert job.finish().returncode == 0
         assert holds(collector, job.path)
         await_senders(record)
-        written = [file.read_bytes() for folder in (job.path, collector.data) for file in folder.rglob("*") if file.is_file()]
+        written = [
+            file.read_bytes() for folder in (job.path, collector.data) for file in folder.rglob("*") if file.is_file()
+        ]
         strings = [text for stream in tape.read(job.path) for part in stream.segments for text in part.strings]
         seen = str([arguments, written, strings, job.stderr, collector.run.stderr])
         assert ("launch empty sync" in seen, key in seen, secret in seen) == (True, False, False)
@@ -125,12 +130,18 @@ def test_a_stuck_collector_holds_up_nothing_and_loses_nothing(record, play):
         options = ["--push", collector.url, "--job", "patient", "--history", "64K"]
         watched = record.watch(*play("repeat 3000 { noise }"), options=options)
         path = record.folder / "own"
-        own = record.spawn(*play(f"begin {path} {{ push={collector.url} job=own }} repeat 5 {{ note n }} stop", "play_api"), path=path)
-        assert (watched.returncode, own.finish().returncode) == (0, 0)
+        own = record.spawn(
+            *play(f"begin {path} {{ push={collector.url} job=own }} repeat 5 {{ note n }} stop", "play_api"), path=path
+        )
+        monitor = record.folder / "monitor"
+        flags = ["--listen", "off", "--duration", "1ms", "--push", collector.url]
+        monitored = record.warptape("monitor", "-o", monitor, *flags)
+        assert (watched.returncode, own.finish().returncode, monitored.returncode) == (0, 0, 0)
         assert (segments(collector.runs), watched.stream.segments[0].sequence) == ({}, 1)
         collector.run.process.send_signal(signal.SIGCONT)
         await_senders(record)
-        assert segments(collector.runs) == segments(watched.path) | segments(path)
+        assert segments(collector.runs) == segments(watched.path) | segments(path) | segments(monitor)
+        assert len(list(collector.runs.iterdir())) == 3
         assert tape.read(collector.runs / "own")[0].count("mark") == 5
 
 

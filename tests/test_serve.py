@@ -83,9 +83,16 @@ def test_keys_are_hashed_separate_and_needed_off_loopback(record):
 
         read, write, keys = collector.new_key("read"), collector.new_key("write"), collector.data / "keys"
         hashes = [line.split()[:2] for line in keys.read_text().splitlines()]
-        assert hashes == [[kind, hashlib.sha256(key.encode()).hexdigest()] for kind, key in (("read", read), ("write", write))]
+        assert hashes == [
+            [kind, hashlib.sha256(key.encode()).hexdigest()] for kind, key in (("read", read), ("write", write))
+        ]
         assert keys.stat().st_mode & 0o077 == 0
-        assert [put(collector, NAME, SEGMENT, key=key) for key in (None, hashes[1][1], read, write)] == [401, 401, 403, 200]
+        assert [put(collector, NAME, SEGMENT, key=key) for key in (None, hashes[1][1], read, write)] == [
+            401,
+            401,
+            403,
+            200,
+        ]
         (run,) = collector.runs.iterdir()
         for path in ("/", "/api/v1/runs", f"/runs/{run.name}/", f"/runs/{run.name}/state"):
             assert [collector.ask(path, key=key)[0] for key in (None, write, read)] == [401, 403, 200]
@@ -153,7 +160,9 @@ def test_the_limits_hold_and_senders_fit_in(record):
 def test_old_segments_and_runs_expire(record):
     with Collector(record).start() as collector:
         (old,), (new,) = (collector.push(path)["runs"] for path in (EXAMPLE, WATCHED))
-    stay = {name for name in segments(WATCHED) if name.endswith(("30.wts", "31.wts", "9000000001.wts")) or "-a44a" in name}
+    stay = {
+        name for name in segments(WATCHED) if name.endswith(("30.wts", "31.wts", "9000000001.wts")) or "-a44a" in name
+    }
     for path in (collector.runs / old, *collector.runs.rglob("*.wts")):
         if path.name != "00000030.wts":
             os.utime(path, (time.time() - 7200,) * 2)

@@ -44,8 +44,8 @@ class Fleet:
         settings, self.folder = bench.settings, bench.scratch / "fleet"
         per_commit = settings.collector_kernels_per_s // settings.collector_senders // COMMITS_PER_S
         kernels = per_commit * COMMITS_PER_S * settings.collector_seconds
-        command = [bench.build / "bench" / "make_tape", self.folder / "model", str(kernels), str(per_commit)]
-        subprocess.run(command, check=True, timeout=120)
+        maker = bench.build / "bench" / "make_tape"
+        subprocess.run([maker, self.folder / "model", str(kernels), str(per_commit)], check=True, timeout=120)
         model, *more = (self.folder / "model").glob("*/*.wts")
         if more:
             raise Failure("a sender's tape is longer than one segment; lower --collector-seconds")
@@ -74,7 +74,9 @@ def cpu_s(pid: int, thread: str | None = None) -> float:
     """Of the process, or of its thread of that name."""
     files = Path(f"/proc/{pid}").glob("task/*/stat" if thread else "stat")
     lines = [line for file in files if f"({thread})" in (line := file.read_text()) or not thread]
-    return sum(int(ticks) for line in lines for ticks in line.rpartition(") ")[2].split()[11:13]) / os.sysconf("SC_CLK_TCK")
+    return sum(int(ticks) for line in lines for ticks in line.rpartition(") ")[2].split()[11:13]) / os.sysconf(
+        "SC_CLK_TCK"
+    )
 
 
 def memory_bytes(pid: int, field: str) -> int:
@@ -116,7 +118,7 @@ class Trial:
         self.start, self.senders, self.copies = time.monotonic(), [], []
         for index, file in enumerate(fleet.files):
             job = f"job-{index // RANKS_PER_JOB}"
-            options = ("--job", job, "--json", "--api-key-file", self.data / "write.key", *flags)
+            options = ("--job", job, "--json", "--api-key-file", str(self.data / "write.key"), *flags)
             self.senders.append(stack.enter_context(running(self.program, "push", file.parents[1], url, *options)))
             self.copies.append(self.data / "runs" / job / file.parent.name / file.name)
 
@@ -128,7 +130,18 @@ class Trial:
 
     def rolled_up(self) -> bool:
         # The synthetic tape's clock runs ahead of the real one.
-        question = ("fleet", "kernels", str(self.data), "--json", "--top", "100", "--until", "2100-01-01", "--since", "2000-01-01")
+        question = (
+            "fleet",
+            "kernels",
+            str(self.data),
+            "--json",
+            "--top",
+            "100",
+            "--until",
+            "2100-01-01",
+            "--since",
+            "2000-01-01",
+        )
         answer = machine.output_of(str(self.program), *question)
         return bool(answer) and sum(row["timed"] for row in json.loads(answer)["kernels"]) == self.fleet.kernels
 
@@ -160,7 +173,8 @@ class Trial:
 def live(bench: Bench, fleet: Fleet, stack: contextlib.ExitStack) -> Row:
     trial, seconds = Trial(bench, fleet, stack, "--follow"), bench.settings.collector_seconds
     wait_for(bench, lambda: all((file.parent / "pushed").exists() for file in fleet.files), "the senders to start", 0.1)
-    samples, private = [], []
+    samples: list[int] = []
+    private: list[int] = []
 
     def look() -> None:
         samples.append(memory_bytes(trial.server.pid, "VmRSS"))
@@ -198,7 +212,9 @@ def met(row: Row) -> str:
     fast = row["senders"] >= LEAST_SENDERS and row["kernels"] / row["seconds"] >= LEAST_KERNELS_PER_S
     early, late = row.get("halves_bytes", (0, 0))
     rolled = row["kernels"] / row["rollup_cpu_s"] >= LEAST_KERNELS_PER_S if row["rollup_cpu_s"] else True
-    return verdict(fast and rolled and row["exact"] and row.get("lag_s", 0) <= MOST_LAG_S and late <= early * MOST_GROWTH)
+    return verdict(
+        fast and rolled and row["exact"] and row.get("lag_s", 0) <= MOST_LAG_S and late <= early * MOST_GROWTH
+    )
 
 
 FIGURES: dict[str, Callable[[Row], str]] = {
@@ -208,9 +224,13 @@ FIGURES: dict[str, Callable[[Row], str]] = {
     "Requests a second": lambda row: number(row["requests"] / row["seconds"]),
     "From the last write until all is stored, s": lambda row: number(row.get("lag_s"), ".1f"),
     "From then until all is rolled up, s": lambda row: number(row["rollup_lag_s"], ".1f"),
-    "Collector's CPU s per million kernels, receiving": lambda row: number((row["cpu_s"] - row["rollup_cpu_s"]) / row["kernels"], ".3f", 1e-6),
+    "Collector's CPU s per million kernels, receiving": lambda row: number(
+        (row["cpu_s"] - row["rollup_cpu_s"]) / row["kernels"], ".3f", 1e-6
+    ),
     "The same, for rollups": lambda row: number(row["rollup_cpu_s"] / row["kernels"], ".3f", 1e-6),
-    "Collector's MiB in the first and second half": lambda row: ", ".join(number(half, ".1f", MIB) for half in row.get("halves_bytes", [None])),
+    "Collector's MiB in the first and second half": lambda row: ", ".join(
+        number(half, ".1f", MIB) for half in row.get("halves_bytes", [None])
+    ),
     "Collector's peak MiB, with rollups": lambda row: number(row["peak_bytes"], ".1f", MIB),
     "A sender's CPU ms, its start included": lambda row: number(row["sender_cpu_s"] / row["senders"], ".0f", 1e-3),
     "A sender's private MiB": lambda row: number(row.get("sender_private_bytes"), ".1f", MIB),

@@ -9,6 +9,7 @@
 #include "cli/address.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "config/options.h"
 #include "monitor/monitor.h"
 
 #define MIN_INTERVAL_NS (10 * WT_MS)
@@ -46,6 +47,9 @@ static const struct wt_argument flags[] = {
     {"--max-jobs", "N", &wt_value_number, FIELD(monitor.jobs.most), "watched processes to show (64)"},
     {"--top", "N", &wt_value_number, FIELD(monitor.jobs.top), "kernels to show for each (5)"},
     {"--job", "NAME", &wt_value_text, FIELD(monitor.tape.job), "a label for the tape"},
+    {"--push", "URL", &wt_value_text, FIELD(monitor.tape.push), "also send the tape to `warptape serve`"},
+    {"--api-key-file", "FILE", &wt_value_text, FIELD(monitor.tape.api_key_file),
+     "holds its write key; else WARPTAPE_API_KEY does"},
     {"--once", "", NULL, FIELD(once), "print one page, and end"},
     {"--metrics", "", NULL, FIELD(metrics), "likewise, in Prometheus's format"},
     {"--gpufl", "", NULL, FIELD(gpufl), "write gpufl's logs too, with gpufl-monitor's defaults"},
@@ -128,6 +132,10 @@ static struct wt_error *read_options(int argc, char **argv, struct options *opti
     if (monitor->gpus.interval_ns == WT_ABSENT) monitor->gpus.interval_ns = WT_SECOND;
     if (!monitor->tape.output) monitor->tape.output = "warptape-monitor";
     if (options->no_tape) monitor->tape.output = NULL;
+    if (monitor->tape.push && options->no_tape)
+        return wt_error_new(WT_ERROR_USAGE, "--push sends the tape from the disk, so it cannot go with --no-tape");
+    if (monitor->tape.push && (error = wt_options_check_url(monitor->tape.push, "--push"))) return error;
+    if (!monitor->tape.api_key_file) monitor->tape.api_key_file = getenv("WARPTAPE_API_KEY_FILE");
     const char *terminal = getenv("TERM");
     monitor->live = !options->quiet && !options->once && !options->metrics && isatty(STDOUT_FILENO) &&
                     !(terminal && strcmp(terminal, "dumb") == 0);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "fleet/pusher.h"
 #include "sources/host/identity.h"
 #include "tape/layout.h"
 #include "writer/telemetry.h"
@@ -14,6 +15,7 @@ enum { BYTES_PER_VALUE = 4 /* at worst, roughly */ };
 
 struct wt_monitor_tape {
     struct wt_journal journal;
+    struct wt_pusher *pusher;
     uint64_t next_commit_ns;
 };
 
@@ -48,6 +50,10 @@ struct wt_error *wt_monitor_tape_open(const struct wt_monitor_tape_options *opti
     journal->context = context;
     wt_identity_labels(options->job ? options->job : "", NULL, add_label, journal);
     wt_journal_label(journal, "mode", "monitor");
+    if (options->push) {
+        wt_journal_label(journal, "push", "on");
+        tape->pusher = wt_pusher_start(&destination, options->push, options->api_key_file ? options->api_key_file : "");
+    }
     *opened = tape;
     return NULL;
 }
@@ -57,6 +63,8 @@ static void commit(struct wt_monitor_tape *tape, bool last) {
     wt_builder_add(&journal->builder, WT_KIND_CLOCK, &(struct wt_clock){wt_wall_ns(), wt_monotonic_ns()});
     wt_journal_commit(journal, last);
     if (!last && wt_journal_segment_is_due(journal)) wt_journal_next_segment(journal);
+    const char *problem = wt_pusher_tend(tape->pusher);
+    if (problem) journal->tell_user(journal->context, problem);
     tape->next_commit_ns = wt_monotonic_ns() + COMMIT_PERIOD_NS;
 }
 
@@ -95,5 +103,6 @@ void wt_monitor_tape_close(struct wt_monitor_tape *tape) {
                         &journal->fact_dictionary);
     commit(tape, true);
     wt_journal_deinit(journal);
+    wt_pusher_stop(tape->pusher);
     free(tape);
 }
