@@ -45,7 +45,8 @@ warptape_part(writer writer wt_ring wt_config wt_host wt_gpu m)
 warptape_part(analysis analysis wt_tape demangler m)
 warptape_part(binary binary wt_analysis)
 target_link_libraries(wt_binary PRIVATE lz4)
-warptape_part(render render wt_analysis wt_binary)
+warptape_part(profile profile wt_binary wt_config m)
+warptape_part(render render wt_analysis wt_binary wt_profile)
 
 # NVML runs in the writer, and the rest of NVIDIA's folder in the job.
 file(GLOB nvml_sources CONFIGURE_DEPENDS src/sources/nvidia/nvml*.c)

@@ -57,12 +57,13 @@ static bool begin(struct wt_pass *pass, void *state) {
     return true;
 }
 
-static inline struct wt_busy_gain advance(struct lanes *lanes, const struct wt_periods *traced,
+static inline struct wt_busy_gain advance(const struct wt_pass *pass, struct lanes *lanes, const struct wt_periods *traced,
                                           const struct wt_busy_work *work) {
     const uint64_t start_ns = work->start_ns, end_ns = work->end_ns;
     struct wt_busy_gain gain = {.reach_ns = lanes->work.reach_ns};
     if (lanes->begun) {
-        const uint64_t idle_ns = wt_periods_within(traced, gain.reach_ns, start_ns);
+        const bool held = wt_pass_is_held(pass, gain.reach_ns, start_ns);
+        const uint64_t idle_ns = held ? 0 : wt_periods_within(traced, gain.reach_ns, start_ns);
         /* Until a window's first work, the GPU may still be running what was launched before it opened. */
         if (!work->in_window || idle_ns == start_ns - gain.reach_ns) lanes->idle_ns += gain.idle_ns = idle_ns;
     } else {
@@ -96,9 +97,9 @@ static bool retire(const struct wt_pass *pass, struct busy *busy, uint64_t water
         if (WT_RARELY(!lanes->begun) && busy->gpus_begun++ == 1) busy->all = busy->gpus.items[busy->first_gpu];
         if (busy->gpus_begun == 1) busy->first_gpu = work->gpu;
         const struct lanes *all = busy->gpus_begun == 1 ? lanes : &busy->all;
-        if (all->begun) rank_gap(busy->gaps, &busy->traced, all->work.reach_ns, work->start_ns);
-        if (all != lanes) advance(&busy->all, &busy->traced, work);
-        const struct wt_busy_gain gain = advance(lanes, &busy->traced, work);
+        if (all->begun && !wt_pass_is_held(pass, all->work.reach_ns, work->start_ns)) rank_gap(busy->gaps, &busy->traced, all->work.reach_ns, work->start_ns);
+        if (all != lanes) advance(pass, &busy->all, &busy->traced, work);
+        const struct wt_busy_gain gain = advance(pass, lanes, &busy->traced, work);
         if (pass->on_work) pass->on_work(pass->work_observer, work, &gain);
     }
     return true;

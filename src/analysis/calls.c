@@ -89,8 +89,9 @@ static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch
         calls->launches += launch && !failed && !wt_or_zero(row->captured);
         function->calls++;
         function->failed += failed;
-        wt_sum(&function->total_ns, row->duration_ns);
-        wt_keep_max(&function->max_ns, row->duration_ns);
+        const uint64_t own_ns = wt_own_time(&pass->sources[batch->stream], row->start_ns, row->duration_ns);
+        wt_sum(&function->total_ns, own_ns);
+        wt_keep_max(&function->max_ns, own_ns);
         if (row->duration_ns == WT_ABSENT &&
             !wt_calls_add_unfinished(pass, batch->stream, row->thread, row->start_ns, row->function))
             return false;

@@ -242,6 +242,14 @@ static int compare_findings(const void *left, const void *right) {
     return order ? order : wt_ascending(a->start_ns, b->start_ns);
 }
 
+void wt_findings_sort(struct wt_report_findings *findings) { WT_SORT(&findings->list, compare_findings); }
+
+size_t wt_findings_leading(const struct wt_report_findings *findings) {
+    size_t profiled = 0;
+    for (size_t i = 0; i < findings->list.count; i++) profiled += findings->list.items[i].profiled;
+    return wt_min(findings->list.count, WT_LEADING_FINDINGS + wt_min(profiled, WT_LEADING_FINDINGS));
+}
+
 static bool finish(struct wt_pass *pass, void *state) {
     struct wt_inquiry *inquiry = state;
     struct wt_report_findings *findings = &pass->report->findings;
@@ -262,7 +270,7 @@ static bool finish(struct wt_pass *pass, void *state) {
             if (!finding->remedy) finding->remedy = rule->remedy;
         }
     }
-    WT_SORT(&findings->list, compare_findings);
+    wt_findings_sort(findings);
     return !pass->failed;
 }
 

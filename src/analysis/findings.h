@@ -3,6 +3,7 @@
 #define WT_ANALYSIS_FINDINGS_H
 
 #include "analysis/program.h"
+#include "tape/occupancy.h"
 
 enum wt_idle_cause {
     WT_IDLE_HOST_LATE,
@@ -42,6 +43,7 @@ struct wt_report_finding {
     size_t evidence_count;
     uint64_t at_stake_ns; /* summed over GPUs */
     bool estimate;
+    bool profiled; /* it comes of the profiling engines, and its time is part of the kernel time */
     uint64_t bytes;
 
     const char *kernel, *scope, *operator_name, *module;
@@ -60,5 +62,12 @@ struct wt_report_findings {
     uint64_t lossy_processes;                /* too much of their work is lost for its gaps to mean anything */
     WT_ARRAY(struct wt_report_finding) list; /* by time at stake */
 };
+
+/* Puts the list in order again. */
+void wt_findings_sort(struct wt_report_findings *findings);
+/* How many come before the rest is folded away. Those of a profile, which was asked for, take nobody's place. */
+size_t wt_findings_leading(const struct wt_report_findings *findings);
+/* For an occupancy that is too low. */
+const char *wt_limiter_remedy(enum wt_limiter limiter);
 
 #endif

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/findings_inquiry.h"
+#include "analysis/match.h"
 #include "base/clock.h"
 
 enum { MIN_LOCAL_BYTES = 64, TILE_REGISTERS = 96, TILE_SHARED_BYTES = 8192, MIN_TRIALS = 2, MIN_TRIAL_CALLS = 3 };
@@ -106,16 +107,7 @@ static uint64_t shared_bytes_of(const struct wt_shape *shape) {
     return wt_or_zero(shape->static_shared_bytes) + wt_or_zero(shape->dynamic_shared_bytes);
 }
 
-/* Tuned libraries spend registers and shared memory on large tiles on purpose, and nobody else can change them. */
-static bool is_of_a_library(const char *name) {
-    static const char *const marks[] = {"nvjet", "cutlass", "cudnn", "cublas", "xmma",        "gemm_",
-                                        "flash", "fmha",    "Cijk_", "miopen", "grad_engine", "implicit_convolve"};
-    for (size_t i = 0; i < WT_COUNT(marks); i++)
-        if (strstr(name, marks[i])) return true;
-    return false;
-}
-
-/* So does a matrix product of the program's own. */
+/* A matrix product of the program's own spends registers and shared memory on purpose, as a tuned library does. */
 static bool has_large_tiles(const char *name, const struct wt_shape *shape) {
     static const char *const marks[] = {"mm",     "matmul", "attn",       "attention", "conv",
                                         "linear", "moe",    "triton_tem", "tile"};
@@ -134,7 +126,7 @@ uint32_t wt_shape_faults(struct wt_inquiry *inquiry, uint32_t id, uint32_t gpu) 
     const struct wt_device *device = &inquiry->pass->report->devices.items[gpu].properties;
     const struct wt_occupancy occupancy = wt_occupancy_of(shape, device);
     const char *name = wt_name_text(inquiry->pass->dictionary, shape->name);
-    const bool library = is_of_a_library(name), tiled = has_large_tiles(name, shape);
+    const bool library = wt_kernel_is_tuned(name), tiled = has_large_tiles(name, shape);
     /* One fault a shape, the gravest, so that no time counts twice. */
     if (blocks_of(shape) && blocks_of(shape) <= wt_or_zero(device->sm_count) / 2)
         facts->faults = 1 << WT_RULE_SMALL_GRID;
@@ -210,17 +202,20 @@ static struct wt_report_finding *say_grid(struct wt_inquiry *inquiry, struct acc
                           WT_NUMBER(blocks), blocks == 1 ? "" : "s", WT_NUMBER(accused.device->sm_count));
 }
 
+static const struct {
+    const char *cause, *remedy;
+} limiters[WT_LIMITER_COUNT] = {
+    [WT_LIMITER_WARPS] = {"its block size", "Choose a block size that divides an SM's threads, such as 256."},
+    [WT_LIMITER_REGISTERS] = {"its registers", "Use fewer registers a thread (__launch_bounds__, less unrolling), "
+                                               "and check that it does not then spill."},
+    [WT_LIMITER_SHARED_MEMORY] = {"its shared memory", "Use less shared memory a block, or more threads a block."},
+    [WT_LIMITER_BLOCKS] = {"its small blocks", "Use more threads a block, such as 128 or 256."},
+};
+
+const char *wt_limiter_remedy(enum wt_limiter limiter) { return limiters[limiter].remedy; }
+
 static struct wt_report_finding *say_occupancy(struct wt_inquiry *inquiry, struct accused accused,
                                                uint64_t at_stake_ns) {
-    static const struct {
-        const char *cause, *remedy;
-    } limiters[WT_LIMITER_COUNT] = {
-        [WT_LIMITER_WARPS] = {"its block size", "Choose a block size that divides an SM's threads, such as 256."},
-        [WT_LIMITER_REGISTERS] = {"its registers", "Use fewer registers a thread (__launch_bounds__, less unrolling), "
-                                                   "and check that it does not then spill."},
-        [WT_LIMITER_SHARED_MEMORY] = {"its shared memory", "Use less shared memory a block, or more threads a block."},
-        [WT_LIMITER_BLOCKS] = {"its small blocks", "Use more threads a block, such as 128 or 256."},
-    };
     const struct wt_shape *shape = accused.shape;
     const struct wt_occupancy occupancy = wt_occupancy_of(shape, accused.device);
     struct wt_report_finding *finding =

@@ -72,6 +72,7 @@ static bool find_gaps(const struct wt_pass *pass, const struct wt_source *source
             !wt_periods_add(&process->unlogged, stretch.start_ns, stretch.end_ns))
             return false;
     }
+    if (!wt_holds_add_to(pass, &process->unlogged)) return false;
     wt_periods_merge(&process->untraced);
     wt_periods_merge(&process->unlogged);
     return true;

@@ -102,3 +102,11 @@ void wt_append_pattern(struct wt_bytes *bytes, const char *name) {
             wt_bytes_append(bytes, "*", 1);
     wt_bytes_append(bytes, "", 1);
 }
+
+bool wt_kernel_is_tuned(const char *name) {
+    static const char *const marks[] = {"nvjet", "cutlass", "cudnn", "cublas", "xmma",        "gemm_",
+                                        "flash", "fmha",    "Cijk_", "miopen", "grad_engine", "implicit_convolve"};
+    for (size_t i = 0; i < WT_COUNT(marks); i++)
+        if (strstr(name, marks[i])) return true;
+    return false;
+}

@@ -23,6 +23,8 @@ bool wt_name_suggests_input(const char *name);
 bool wt_name_suggests_warm_up(const char *name);
 /* By its demangled name. */
 bool wt_kernel_communicates(const char *name);
+/* Whether it is of a library that spends registers and shared memory on large tiles on purpose. */
+bool wt_kernel_is_tuned(const char *name);
 
 /* Appends the name with * for each of its numbers, and a NUL. */
 void wt_append_pattern(struct wt_bytes *bytes, const char *name);

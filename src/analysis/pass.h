@@ -11,6 +11,7 @@
 
 #include "analysis/busy.h"
 #include "analysis/contents.h"
+#include "analysis/intervals.h"
 #include "analysis/origins.h"
 #include "analysis/report.h"
 #include "base/map.h"
@@ -27,6 +28,7 @@ struct wt_source {
     struct wt_report_process *process;       /* NULL for a launcher, and for a stream that was not chosen */
     WT_ARRAY(uint32_t) gpus;                 /* by the process's own ordinal */
     size_t first_window, window_count;       /* among the pass's */
+    struct wt_periods still;                 /* when it stood still for a measurement */
 };
 
 static inline bool wt_source_is_watched(const struct wt_source *source) {
@@ -63,6 +65,8 @@ struct wt_pass {
 
     WT_ARRAY(struct wt_window) windows; /* of the chosen runs, by process and start */
     struct wt_contents_table contents;
+    /* When a measurement held up any process of the chosen runs. The others may have been waiting for it. */
+    struct wt_periods held;
 
     bool *chosen_streams;
     bool *chosen_scopes, *chosen_shapes, *chosen_names; /* NULL without that filter */
@@ -151,6 +155,23 @@ bool wt_streams_survey(struct wt_pass *pass);
 bool wt_streams_list(struct wt_pass *pass);
 /* Widens the period to hold all GPU work of the stream. Start from WT_ABSENT and 0. */
 void wt_stream_work_period(const struct wt_stream *stream, uint64_t *start_ns, uint64_t *end_ns);
+
+/* ---- holds.c ---- */
+
+/* Call it once the streams are chosen. */
+bool wt_holds_survey(struct wt_pass *pass);
+/* Adds the pass's held periods to others. */
+bool wt_holds_add_to(const struct wt_pass *pass, struct wt_periods *periods);
+
+static inline bool wt_pass_is_held(const struct wt_pass *pass, uint64_t from_ns, uint64_t to_ns) {
+    return WT_RARELY(pass->held.count) && wt_periods_within(&pass->held, from_ns, to_ns);
+}
+
+/* The duration of a call or a range, which may be absent, less the time for which its process stood still. */
+static inline uint64_t wt_own_time(const struct wt_source *source, uint64_t start_ns, uint64_t duration_ns) {
+    if (!WT_RARELY(source->still.count) || duration_ns == WT_ABSENT) return duration_ns;
+    return duration_ns - wt_periods_within(&source->still, start_ns, start_ns + duration_ns);
+}
 
 /* ---- coverage.c ---- */
 

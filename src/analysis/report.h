@@ -62,6 +62,7 @@ struct wt_report_process {
     uint64_t ending; /* enum wt_ending, or 0 without an end */
     bool damaged, complete, watched;
     bool imported;     /* from another tool's trace */
+    bool untimed;      /* a pass of profiling whose events are left out */
     bool late;         /* its recording began after CUDA did */
     bool never_traced; /* by its own choice */
     bool with_kernels; /* they were looked for */
@@ -257,6 +258,7 @@ struct wt_report {
     struct wt_filter filter;
     bool complete;
     uint64_t tape_bytes, start_ns, end_ns;
+    uint64_t held_ns; /* by profiling. It is no part of idle time, steps, or the time in calls and scopes. */
     struct {
         uint64_t kernels, kernel_time_ns, launches, lost;
         uint64_t gpu_ns;                            /* summed durations of all GPU work */

@@ -26,12 +26,12 @@ static bool begin(struct wt_pass *pass, void *state) {
     return scopes->nodes;
 }
 
-static void take_ranges(struct node *nodes, const struct wt_range *rows, size_t count) {
+static void take_ranges(struct node *nodes, const struct wt_source *source, const struct wt_range *rows, size_t count) {
     for (size_t i = 0; i < count; i++) {
         struct node *node = &nodes[rows[i].scope];
         node->calls++;
         node->timed |= rows[i].duration_ns != WT_ABSENT;
-        wt_sum(&node->cpu_ns, rows[i].duration_ns);
+        wt_sum(&node->cpu_ns, wt_own_time(source, rows[i].start_ns, rows[i].duration_ns));
     }
 }
 
@@ -61,10 +61,10 @@ static void take_work(struct node *nodes, const struct wt_batch *batch) {
     }
 }
 
-static bool take(struct wt_pass *pass WT_UNUSED, void *state, const struct wt_batch *batch) {
+static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch) {
     struct scopes *scopes = state;
     if (batch->kind == WT_KIND_RANGE)
-        take_ranges(scopes->nodes, batch->rows, batch->count);
+        take_ranges(scopes->nodes, &pass->sources[batch->stream], batch->rows, batch->count);
     else if (batch->kind == WT_KIND_SUMMARY)
         take_summaries(scopes->nodes, batch->rows, batch->count);
     else

@@ -44,6 +44,7 @@ static bool begin(struct wt_pass *pass, void *state) {
             if (!wt_stretch_is_logged(pass, &stretch) &&
                 !wt_periods_add(&steps->pauses.items[i], stretch.start_ns, stretch.end_ns))
                 return false;
+        if (!wt_holds_add_to(pass, &steps->pauses.items[i])) return false;
         wt_periods_merge(&steps->pauses.items[i]);
     }
     return wt_families_find(&steps->families, pass->dictionary);

@@ -7,6 +7,7 @@
 #include "cli/input.h"
 #include "cli/report_options.h"
 #include "cli/view.h"
+#include "profile/profile.h"
 #include "render/page.h"
 #include "render/report_json.h"
 
@@ -29,7 +30,7 @@ static void show_progress(void *context, double share) {
 static struct wt_error *analyse(struct wt_tape *tape, const struct wt_filter *filter, struct wt_report **report) {
     struct meter meter = {.due_ns = wt_monotonic_ns() + PROGRESS_DELAY_NS};
     const struct wt_report_progress progress = {show_progress, &meter};
-    struct wt_error *error = wt_report_create(tape, filter, isatty(STDERR_FILENO) ? &progress : NULL, report);
+    struct wt_error *error = wt_profiled_report_create(tape, filter, isatty(STDERR_FILENO) ? &progress : NULL, report);
     if (meter.shown) fprintf(stderr, "\r%*s\r", (int)sizeof "warptape: reading, 100%", "");
     return error;
 }

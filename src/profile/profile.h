@@ -32,11 +32,13 @@ struct wt_counts {
 struct wt_profile_line {
     struct wt_report_place place; /* the innermost that is the program's own, and not a toolkit header's */
     const char *text;             /* without its newline; NULL if the source is not at hand */
+    const struct wt_source_text *source;
     struct wt_stalls stalls;
     struct wt_counts counts;
 };
 
 struct wt_profile_instruction {
+    const char *callee; /* NULL in the kernel itself; else the symbol of a function that it called */
     uint64_t offset;
     const char *text;                   /* NULL until wt_profile_disassemble */
     const struct wt_profile_line *line; /* NULL without line information */
@@ -48,7 +50,7 @@ struct wt_profile_code {
     bool dense; /* the samples are a replay's, and cannot be compared with another kernel's */
     struct wt_stalls stalls;
     struct wt_counts counts;
-    WT_ARRAY(struct wt_profile_instruction) instructions; /* that were sampled or counted, by offset */
+    WT_ARRAY(struct wt_profile_instruction) instructions; /* that were sampled or counted, by callee and offset */
     WT_ARRAY(struct wt_profile_line) lines;               /* of those, by file and number */
 };
 
@@ -90,10 +92,25 @@ struct wt_roofline {
     double roof_operations_per_s; /* the lower of the two roofs at that intensity */
 };
 
+/* What a launch does wrong, whether or not the program's time suffers enough for a finding. */
+struct wt_fault {
+    const char *rule, *title; /* as "bank_conflicts" and "bank conflicts" */
+    const char *message, *evidence, *remedy;
+    double share;                 /* of the launch's time that is at stake: an estimate */
+    struct wt_report_place place; /* it has no file if the line is unknown */
+    bool for_callers;             /* one who cannot change the kernel has a remedy too */
+};
+
+struct wt_faults {
+    struct wt_fault *items; /* costliest first */
+    size_t count, capacity;
+};
+
 /* Of one launch of a kernel, or of a scope. */
 struct wt_profile_measurement {
     const struct wt_report_process *process;
     uint64_t device; /* the report's number */
+    struct wt_device gpu;
     uint64_t start_ns, held_ns;
     enum wt_method method;
     uint64_t passes;
@@ -108,6 +125,7 @@ struct wt_profile_measurement {
     uint64_t calls, total_ns; /* of all traced launches with this name, grid and block */
     struct wt_profile_code code;
     struct wt_roofline roofline;
+    struct wt_faults faults;
 
     WT_ARRAY(struct wt_profile_counter) counters;
     struct wt_bottleneck bottleneck;
@@ -115,6 +133,10 @@ struct wt_profile_measurement {
 
 /* By either name. NAN if it was not measured. */
 double wt_profile_value(const struct wt_profile_measurement *measurement, const char *name);
+
+static inline bool wt_measurement_yielded(const struct wt_profile_measurement *measurement) {
+    return measurement->counters.count || measurement->code.counts.executions != WT_ABSENT;
+}
 
 /* "none", "replay", "launches" and "scope" */
 extern const char *const wt_method_keys[WT_METHOD_SCOPE + 1];
@@ -131,13 +153,21 @@ struct wt_profile_kernel {
     struct wt_profile_code *code;                         /* the first one's, or else `sampled`; never NULL */
     struct wt_profile_code sampled;                       /* the job's own launches, of any grid */
     struct wt_bottleneck bottleneck;                      /* the first one's, or what the samples say */
+    struct wt_faults sampled_faults;                      /* what those show, if no measurement yielded anything */
     const char *no_lines;                                 /* why there are none, with the remedy; else NULL */
+    const char *no_sass;                                  /* likewise, after wt_profile_detail */
     const char *no_counters;                              /* likewise */
 };
 
+/* Those that go with its `code`. */
+static inline const struct wt_faults *wt_kernel_faults(const struct wt_profile_kernel *kernel) {
+    const bool measured = kernel->measurements.count && wt_measurement_yielded(kernel->measurements.items);
+    return measured ? &kernel->measurements.items->faults : &kernel->sampled_faults;
+}
+
 struct wt_profile_source {
-    const char *path, *text; /* the text ends in a NUL */
-    bool stored;             /* on the tape; else it is read from this machine, and may have changed since */
+    const char *path;
+    const struct wt_source_text *text; /* see binary/source_text.h, which says where it is from, or why there is none */
 };
 
 struct wt_profile {
@@ -146,14 +176,16 @@ struct wt_profile {
     uint64_t passes;            /* runs of the program */
     uint64_t held_ns;           /* for which measurements held up processes whose times are used */
     uint64_t pc_period, samples, dropped_samples, foreign_samples, pm_samples;
+    bool uncounted_drops; /* the hardware dropped more, and did not say how many */
     /* Of the report's kernel time: that of launches like a measured one, and that of kernels with samples. */
     uint64_t measured_ns, sampled_ns;
 
     WT_ARRAY(struct wt_profile_kernel) kernels;     /* by total time */
     WT_ARRAY(struct wt_profile_measurement) scopes; /* by path and time */
-    WT_ARRAY(struct wt_profile_source) sources;     /* of the kernels' lines, where they are at hand */
+    WT_ARRAY(struct wt_profile_source) sources;     /* of the kernels' lines */
     WT_ARRAY(const char *) missing;                 /* what an engine did not yield and why, in sentences */
 
+    bool detailed;                  /* by wt_profile_detail */
     struct wt_profile_store *store; /* its own */
 };
 
@@ -170,6 +202,10 @@ struct wt_error *wt_profiled_report_create(struct wt_tape *tape, const struct wt
 /* Runs nvdisasm, and leaves in `kernel->code` every instruction of the function, with its text and line. It moves that
  * code's instructions and lines. WT_ERROR_UNAVAILABLE says what is missing, and changes nothing. */
 struct wt_error *wt_profile_disassemble(struct wt_profile *profile, struct wt_profile_kernel *kernel);
+
+/* Has the page and JSON show each kernel instruction by instruction, and disassembles the first `count`. Fails only when
+ * out of memory. */
+struct wt_error *wt_profile_detail(struct wt_profile *profile, size_t count);
 
 /* What a warp is waiting for, as "a load from global or local memory". NULL for an unknown reason. */
 const char *wt_stall_meaning(const char *reason);

@@ -1,6 +1,7 @@
 /* The report and the post-mortem, as texts in memory. */
 #include <inttypes.h>
 
+#include "profile/profile.h"
 #include "reading/reader.h"
 #include "render/postmortem.h"
 #include "render/report_json.h"
@@ -13,7 +14,7 @@ typedef struct wt_error *printer(FILE *out, struct wt_reader *reader, const stru
 static struct wt_error *print_report(FILE *out, struct wt_reader *reader, const struct wt_page_options *page,
                                      bool json) {
     struct wt_report *report = NULL;
-    struct wt_error *error = wt_report_create(reader->tape, &reader->filter, NULL, &report);
+    struct wt_error *error = wt_profiled_report_create(reader->tape, &reader->filter, NULL, &report);
     if (error) return error;
     if (json)
         wt_render_json(out, report);

@@ -50,11 +50,11 @@ static void say_finding(struct wt_sheet *sheet, const struct wt_report *report, 
     const struct wt_report_finding *finding = &report->findings.list.items[index];
     if (index) fputc('\n', sheet->out);
     wt_sheet_say(sheet, WT_BOLD, NULL, "%zu. %s", index + 1, finding->message);
+    const uint64_t whole_ns = finding->profiled ? report->totals.kernel_time_ns : report->findings.examined_ns;
     if (finding->at_stake_ns != WT_ABSENT)
         wt_sheet_say(
-            sheet, WT_ACCENT, "  at stake", "%s, or %s of the time%s", wt_show_duration(finding->at_stake_ns).text,
-            wt_format_share(wt_min(finding->at_stake_ns, report->findings.examined_ns), report->findings.examined_ns)
-                .text,
+            sheet, WT_ACCENT, "  at stake", "%s, or %s of the %stime%s", wt_show_duration(finding->at_stake_ns).text,
+            wt_format_share(wt_min(finding->at_stake_ns, whole_ns), whole_ns).text, finding->profiled ? "kernel " : "",
             finding->estimate ? " (an estimate)" : "");
     say_evidence(sheet, finding);
     if (finding->kernel) say_kernel(sheet, finding);
@@ -90,7 +90,7 @@ void wt_section_findings(struct wt_sheet *sheet, const struct wt_report *report)
     wt_sheet_section(sheet, "Findings", "%s%s%s", count ? "by the time at stake" : "",
                      count && report->devices.count > 1 ? ", summed over the GPUs" : "",
                      wt_windows_caveat(report, count));
-    const size_t shown = sheet->top == SIZE_MAX ? count : wt_min(count, WT_LEADING_FINDINGS);
+    const size_t shown = sheet->top == SIZE_MAX ? count : wt_findings_leading(&report->findings);
     for (size_t i = 0; i < shown; i++) say_finding(sheet, report, i);
     wt_sheet_more(sheet, count - shown, "finding");
     if (!count) wt_sheet_say(sheet, WT_PLAIN, NULL, "Nothing was found.");

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "render/profile_json.h"
 #include "render/report_json_parts.h"
 #include "render/words.h"
 #include "tape/layout.h"
@@ -29,6 +30,7 @@ void wt_put_texts(struct wt_json *json, const char *key, const char *const *text
 
 /* Outside its windows, nothing measures a watched process's GPU work. NULL asks about all processes. */
 static bool was_traced(const struct wt_report *report, const struct wt_report_process *process) {
+    if (process && process->untimed) return false;
     if (process ? process->never_traced && !process->kernels : wt_report_never_traced(report) && !report->totals.gpu_ns)
         return false;
     if (process ? !process->watched || process->kernels : !report->watch.alone || report->totals.gpu_ns) return true;
@@ -62,6 +64,7 @@ static void put_process(struct wt_json *json, const struct wt_report *report, co
     wt_put_run_id(json, "run", process->run);
     wt_json_boolean(json, "complete", process->complete);
     wt_json_boolean(json, "damaged", process->damaged);
+    if (process->untimed) wt_json_boolean(json, "untimed", true);
     if (process->ending) wt_json_text(json, "ending", process->ending == WT_ENDING_EXIT ? "exit" : "vanished");
     wt_json_integer(json, "start_ns", process->start_ns);
     wt_json_integer(json, "end_ns", process->end_ns);
@@ -387,5 +390,6 @@ void wt_render_json(FILE *out, const struct wt_report *report) {
     WT_PUT_OBJECTS(json, report, "marks", report->marks, put_mark);
     wt_put_program(json, report);
     wt_put_watch(json, report);
+    wt_put_profile(json, report);
     wt_json_close(json, '}');
 }

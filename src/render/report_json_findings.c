@@ -30,7 +30,7 @@ static void put_finding(struct wt_json *json, const struct wt_report *report WT_
 
 void wt_put_findings(struct wt_json *json, const struct wt_report *report) {
     const struct wt_report_finding *all = report->findings.list.items;
-    const size_t count = report->findings.list.count, leading = wt_min(count, WT_LEADING_FINDINGS);
+    const size_t count = report->findings.list.count, leading = wt_findings_leading(&report->findings);
     wt_put_objects(json, report, "findings", all, leading, sizeof *all, put_finding);
     wt_put_objects(json, report, "more_findings", count ? all + leading : NULL, count - leading, sizeof *all,
                    put_finding);

@@ -50,6 +50,8 @@ static struct wt_error *take_chunk(struct wt_tape *tape, struct wt_indexed_chunk
     widen(&tally->first_ns, &tally->last_ns, header);
     if (schema->role == WT_ROLE_EVENT || schema->role == WT_ROLE_SAMPLE) {
         widen(&stream->first_ns, &stream->last_ns, header);
+        struct wt_error *error = header->kind == WT_KIND_MEASUREMENT ? wt_tape_load_holds(tape, indexed) : NULL;
+        if (error) return error;
     } else {
         struct wt_chunk chunk;
         struct wt_error *error = wt_tape_read_chunk(tape, indexed, &chunk);

@@ -103,11 +103,13 @@ static struct wt_error *index_streams(struct wt_tape *tape) {
         if (!WT_PUSH(&tape->streams, stream)) return wt_error_no_memory();
         wt_intern_clear(&tape->seen_facts);
         uint64_t summarized = 0;
+        const size_t first_chunk = tape->chunks.count;
         struct wt_error *error = index_segments(tape, series.summaries, series.end, &summarized);
         memcpy(tape->in_summaries, tape->streams.items[tape->streams.count - 1].tallies, sizeof tape->in_summaries);
         if (!error) error = index_segments(tape, series.first, series.summaries, &summarized);
         if (error) return error;
         if (!wt_tape_count_missing(tape, &series)) return wt_error_no_memory();
+        wt_tape_drop_untimed(tape, first_chunk);
     }
     return NULL;
 }
@@ -183,6 +185,7 @@ void wt_tape_close(struct wt_tape *tape) {
         free(stream->threads.items);
         free(stream->tracing.items);
         free(stream->losses.items);
+        free(stream->holds.items);
     }
     for (size_t i = 0; i < tape->problems.count; i++) free(tape->problems.items[i]);
     free(tape->segments.items);

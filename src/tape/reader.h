@@ -20,6 +20,12 @@ struct wt_tally {
     uint64_t first_ns, last_ns; /* 0 without rows */
 };
 
+/* A period in which a profiling engine kept the job from its own pace. */
+struct wt_hold {
+    uint64_t start_ns, duration_ns;
+    bool still; /* the job did nothing in it */
+};
+
 /* One process, or a launcher: see the `role` label. */
 struct wt_stream {
     uint32_t run;
@@ -39,6 +45,10 @@ struct wt_stream {
     struct wt_end end; /* `ending` is 0 if the stream has no end: it is still running, or its writer died too */
     bool damaged;
     bool watched;
+    /* A later pass of `profile --rerun`. Tallies and scans have none of its events and telemetry, only what the engines
+     * measured. */
+    bool untimed;
+    WT_ARRAY(struct wt_hold) holds;
     uint64_t unbroken_ns;       /* no raw segment is missing from this time on; 0 if none ever was */
     uint64_t summarized_events; /* the calls of its summary rows */
 };

@@ -81,6 +81,10 @@ struct wt_error *wt_tape_discover(struct wt_tape *tape, const char *path, const 
 struct wt_error *wt_tape_index_segment(struct wt_tape *tape, uint32_t index);
 /* Adds the events that were once stored, and that indexing did not find, to the losses. False when out of memory. */
 bool wt_tape_count_missing(struct wt_tape *tape, const struct wt_segment_series *series);
+/* Takes in a chunk of measurements. */
+struct wt_error *wt_tape_load_holds(struct wt_tape *tape, struct wt_indexed_chunk *indexed);
+/* For the stream that has just been indexed, whose chunks start there. */
+void wt_tape_drop_untimed(struct wt_tape *tape, size_t first_chunk);
 /* Takes in a chunk of the dictionary or of facts. */
 struct wt_error *wt_tape_load_chunk(struct wt_tape *tape, struct wt_segment *segment, const struct wt_chunk *chunk);
 /* The stream's counter for a reason, created at 0. NULL when out of memory. */

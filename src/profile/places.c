@@ -1,0 +1,214 @@
+/* Gives instructions their source lines and their text, from the files that the tape stores. */
+#include <string.h>
+
+#include "binary/disassembler.h"
+#include "profile/study.h"
+
+static struct wt_profile_cubin *cubin_of(struct wt_profile *profile, uint64_t id) {
+    struct wt_profile_store *store = profile->store;
+    for (size_t i = 0; i < store->cubins.count; i++)
+        if (store->cubins.items[i]->id == id) return store->cubins.items[i];
+    struct wt_profile_cubin *cubin = calloc(1, sizeof *cubin);
+    if (!cubin || !WT_PUSH(&store->cubins, cubin)) {
+        free(cubin);
+        store->failed = true;
+        return NULL;
+    }
+    cubin->id = id;
+    if (!(cubin->file = wt_stored_cubin(&store->stored, id))) return cubin;
+    struct wt_bytes bytes = {0};
+    struct wt_error *error = wt_stored_load(&store->stored, cubin->file, &bytes);
+    if (!error) error = wt_lines_parse(&cubin->lines, bytes.items, bytes.count);
+    if (error) cubin->problem = wt_profile_format(profile, "its cubin cannot be read: %s", error->message);
+    wt_error_free(error);
+    free(bytes.items);
+    return cubin;
+}
+
+static const struct wt_source_text *source_of(struct wt_profile *profile, const struct wt_line_file *file) {
+    struct wt_profile_store *store = profile->store;
+    for (size_t i = 0; i < store->sources.count; i++) {
+        const struct wt_line_file *known = store->sources.items[i]->file;
+        if (known->bytes == file->bytes && strcmp(known->path, file->path) == 0) return &store->sources.items[i]->source;
+    }
+    struct wt_profile_text *text = calloc(1, sizeof *text);
+    if (!text || !WT_PUSH(&store->sources, text)) {
+        free(text);
+        store->failed = true;
+        return NULL;
+    }
+    text->file = file;
+    struct wt_error *error = wt_source_text_load(&text->source, &store->stored, file);
+    store->failed |= error || !WT_PUSH(&profile->sources, (struct wt_profile_source){file->path, &text->source});
+    wt_error_free(error);
+    return &text->source;
+}
+
+/* Of the CUDA toolkit, however it was installed, of the C++ library, and of Triton's own. */
+static bool is_of_a_toolkit(const char *path) {
+    static const char *const folders[] = {"/cuda/include/", "-linux/include/", "/nvidia/",          "/include/crt/",
+                                          "/include/cccl/", "/include/c++/",   "/triton/language/", "/usr/include/"};
+    static const char *const headers[] = {"cuda_", "sm_", "device_", "cooperative_groups", "mma.h", "vector_functions"};
+    for (size_t i = 0; i < WT_COUNT(folders); i++)
+        if (strstr(path, folders[i]) && (strstr(path, "/include/") || strstr(path, "/triton/"))) return true;
+    for (size_t i = 0; i < WT_COUNT(headers); i++)
+        if (strncmp(basename(path), headers[i], strlen(headers[i])) == 0 && strstr(path, "/cuda") &&
+            strstr(path, "/include/"))
+            return true;
+    return false;
+}
+
+static const struct wt_line *own_line(const struct wt_lines *lines, const struct wt_line *innermost) {
+    for (const struct wt_line *line = innermost; line; line = wt_lines_caller(lines, line))
+        if (!is_of_a_toolkit(wt_lines_path(lines, line))) return line;
+    return innermost;
+}
+
+struct wt_report_place wt_place_at(struct wt_profile *profile, const struct wt_profile_kernel *kernel, const char *callee,
+                                   uint64_t offset) {
+    const struct wt_profile_cubin *cubin = cubin_of(profile, kernel->file);
+    const struct wt_line *line =
+        cubin ? own_line(&cubin->lines, wt_lines_find(&cubin->lines, callee ? callee : kernel->symbol, offset)) : NULL;
+    return (struct wt_report_place){line ? wt_lines_path(&cubin->lines, line) : NULL, NULL, line ? line->line : WT_ABSENT};
+}
+
+struct placing {
+    const struct wt_line_file *file;
+    uint32_t line;
+    struct wt_profile_instruction *instruction;
+};
+
+static int compare_placings(const void *left, const void *right) {
+    const struct placing *a = left, *b = right;
+    return a->file != b->file ? strcmp(a->file->path, b->file->path) : wt_ascending(a->line, b->line);
+}
+
+static struct wt_profile_line new_line(struct wt_profile *profile, const struct placing *placing) {
+    const struct wt_source_text *source = source_of(profile, placing->file);
+    return (struct wt_profile_line){.place = {.file = placing->file->path, .line = placing->line},
+                                    .text = source ? wt_source_text_line(source, placing->line) : NULL,
+                                    .source = source,
+                                    .counts = WT_NO_COUNTS};
+}
+
+static void place_code(struct wt_profile *profile, const struct wt_lines *lines, const char *symbol,
+                       struct wt_profile_code *code) {
+    WT_ARRAY(struct placing) placings = {0};
+    bool done = true;
+    wt_code_forget_lines(code);
+    for (size_t i = 0; done && i < code->instructions.count; i++) {
+        struct wt_profile_instruction *instruction = &code->instructions.items[i];
+        const char *function = instruction->callee ? instruction->callee : symbol;
+        const struct wt_line *line = own_line(lines, wt_lines_find(lines, function, instruction->offset));
+        if (line) done = WT_PUSH(&placings, (struct placing){&lines->files.items[line->file], line->line, instruction});
+    }
+    WT_SORT(&placings, compare_placings);
+    /* All at once, because instructions point at their lines. */
+    size_t count = 0;
+    for (size_t i = 0; i < placings.count; i++) count += !i || compare_placings(&placings.items[i - 1], &placings.items[i]);
+    done = done && WT_RESERVE(&code->lines, count);
+    for (size_t i = 0; done && i < placings.count; i++) {
+        const struct placing *placing = &placings.items[i];
+        if (!i || compare_placings(placing - 1, placing)) code->lines.items[code->lines.count++] = new_line(profile, placing);
+        struct wt_profile_line *line = &code->lines.items[code->lines.count - 1];
+        placing->instruction->line = line;
+        wt_counts_add(&line->counts, &placing->instruction->counts);
+        done = wt_stalls_add_all(&line->stalls, &placing->instruction->stalls);
+    }
+    free(placings.items);
+    profile->store->failed |= !done;
+}
+
+static const char *why_no_lines(const struct wt_profile_kernel *kernel, const struct wt_profile_cubin *cubin) {
+    if (!kernel->code->instructions.count) return "no instruction of it was sampled or counted; use the engine pc or sass";
+    if (cubin->problem) return cubin->problem;
+    if (wt_kernel_is_of_a_library(kernel)) return "it has no line information, as is usual in a library; your own code gets it from -lineinfo";
+    if (!cubin->file) return "its cubin is not on the tape; profile it by name with --kernel, and raise --max-size";
+    return "it has no line information; compile it with -lineinfo, which leaves the code as it is";
+}
+
+void wt_kernel_place(struct wt_profile *profile, struct wt_profile_kernel *kernel) {
+    const struct wt_profile_cubin *cubin = cubin_of(profile, kernel->file);
+    if (!cubin) return;
+    place_code(profile, &cubin->lines, kernel->symbol, &kernel->sampled);
+    for (size_t i = 0; i < kernel->measurements.count; i++)
+        place_code(profile, &cubin->lines, kernel->symbol, &kernel->measurements.items[i].code);
+    if (!kernel->code->lines.count) kernel->no_lines = why_no_lines(kernel, cubin);
+}
+
+void wt_places_deinit(struct wt_profile_store *store) {
+    for (size_t i = 0; i < store->sources.count; i++) {
+        wt_source_text_deinit(&store->sources.items[i]->source);
+        free(store->sources.items[i]);
+    }
+    for (size_t i = 0; i < store->cubins.count; i++) {
+        wt_lines_deinit(&store->cubins.items[i]->lines);
+        free(store->cubins.items[i]);
+    }
+    free(store->sources.items);
+    free(store->cubins.items);
+    wt_stored_deinit(&store->stored);
+}
+
+/* ---- SASS ---- */
+
+struct disassembly {
+    struct wt_profile *profile;
+    struct wt_profile_kernel *kernel;
+};
+
+static struct wt_error *take_listing(void *context, struct wt_listing *listing) {
+    const struct disassembly *into = context;
+    if (strcmp(listing->symbol, into->kernel->symbol) != 0) return NULL;
+    for (size_t i = 0, count = wt_listing_length(listing); i < count; i++) {
+        const struct wt_instruction *listed = &listing->instructions.items[i];
+        struct wt_profile_instruction *instruction = wt_code_append(into->kernel->code, NULL, listed->offset);
+        if (!instruction) return wt_error_no_memory();
+        instruction->text = wt_profile_format(into->profile, "%s", listed->text);
+    }
+    return NULL;
+}
+
+static struct wt_error *list_kernel(struct disassembly *into, const struct wt_bytes *bytes) {
+    struct wt_disassembler disassembler;
+    struct wt_cubin cubin = {.with_callees = true};
+    struct wt_error *error = wt_disassembler_find(&disassembler, NULL);
+    if (!error) error = wt_cubin_parse(&cubin, bytes->items, bytes->count);
+    const struct wt_cubin_kernel *found = NULL;
+    for (size_t i = 0; !error && i < cubin.kernels.count; i++)
+        if (strcmp(cubin.kernels.items[i].symbol, into->kernel->symbol) == 0) found = &cubin.kernels.items[i];
+    if (found)
+        error = wt_disassemble_cubin(&disassembler, "the stored cubin", bytes->items, bytes->count,
+                                     &found->symbol_index, 1, (struct wt_listing_visitor){take_listing, into});
+    else if (!error)
+        error = wt_error_new(WT_ERROR_UNAVAILABLE, "the stored cubin has no section for this function");
+    wt_cubin_deinit(&cubin);
+    return error;
+}
+
+struct wt_error *wt_profile_disassemble(struct wt_profile *profile, struct wt_profile_kernel *kernel) {
+    struct wt_profile_code *code = kernel->code;
+    if (code->instructions.count && code->instructions.items->text) return NULL;
+    const struct wt_profile_cubin *cubin = cubin_of(profile, kernel->file);
+    if (!cubin) return wt_error_no_memory();
+    if (!cubin->file) return wt_error_new(WT_ERROR_UNAVAILABLE, "the kernel's cubin is not on the tape");
+    struct wt_bytes bytes = {0};
+    struct wt_error *error = wt_stored_load(&profile->store->stored, cubin->file, &bytes);
+    if (!error) error = list_kernel(&(struct disassembly){profile, kernel}, &bytes);
+    free(bytes.items);
+    profile->store->failed |= !wt_code_settle(code);
+    place_code(profile, &cubin->lines, kernel->symbol, code);
+    return error || !profile->store->failed ? error : wt_error_no_memory();
+}
+
+struct wt_error *wt_profile_detail(struct wt_profile *profile, size_t count) {
+    profile->detailed = true;
+    for (size_t i = 0; i < wt_min(count, profile->kernels.count); i++) {
+        struct wt_profile_kernel *kernel = &profile->kernels.items[i];
+        struct wt_error *error = wt_profile_disassemble(profile, kernel);
+        if (error && error->code == WT_ERROR_NO_MEMORY) return error;
+        if (error) kernel->no_sass = wt_profile_format(profile, "%s", error->message);
+        wt_error_free(error);
+    }
+    return NULL;
+}
