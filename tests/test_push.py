@@ -84,6 +84,27 @@ def test_the_copy_follows_a_writer_that_cuts_back_and_ignores_worse_copies(recor
         assert (segments(collector.runs), (stored / "cuts").stat().st_size) == (whole, cuts)
 
 
+def test_a_follower_holds_back_the_commit_that_a_new_writer_might_cut(record):
+    ((name, data),) = (item for item in segments(WATCHED).items() if item[0].endswith("31.wts"))
+    *_, before_end, _ = chunk_ends(data)
+    last_commit = data[44 : chunk_ends(data)[1]]
+    file = record.folder / "growing" / name
+    file.parent.mkdir(parents=True)
+    with Collector(record).start() as collector:
+        file.write_bytes(data[:before_end] + last_commit)
+        written = time.monotonic()
+        follower = record.spawn(record.program, "push", file.parents[1], collector.url, "--follow")
+        sent = until(lambda: segments(collector.runs).get(name), "the first append")
+        # After five seconds the writer is taken for dead.
+        assert data[:before_end].startswith(sent) or time.monotonic() - written > 4
+        with file.open("r+b") as out:
+            out.seek(before_end)
+            out.truncate()
+            out.write(data[before_end:])
+        assert follower.finish().returncode == 0
+        assert segments(collector.runs) == {name: data}
+
+
 def test_https_with_a_busy_front_and_no_secret_anywhere(record, play):
     with Collector(record) as collector, tls_front(collector, record.folder) as front:
         key, secret = collector.new_key("write"), "s3cr3t-of-the-job"
@@ -141,7 +162,7 @@ def test_a_stuck_collector_holds_up_nothing_and_loses_nothing(record, play):
         collector.run.process.send_signal(signal.SIGCONT)
         await_senders(record)
         assert segments(collector.runs) == segments(watched.path) | segments(path) | segments(monitor)
-        assert len(list(collector.runs.iterdir())) == 3
+        assert {run.name for run in collector.runs.iterdir()} == {"patient", "own", f"monitor-{os.uname().nodename}"}
         assert tape.read(collector.runs / "own")[0].count("mark") == 5
 
 

@@ -84,7 +84,7 @@ static void adopt(struct connection *connection) {
 static void on_timer(evutil_socket_t fd WT_UNUSED, short events WT_UNUSED, void *context) {
     struct connection *connection = context;
     if (connection->http)
-        evhttp_connection_free(connection->http);
+        shutdown(bufferevent_getfd(connection->channel), SHUT_RDWR); /* libevent then frees it, when it is safe to */
     else
         adopt(connection);
 }

@@ -76,7 +76,7 @@ void wt_exchange_work(struct wt_task *task) {
     struct evbuffer *input = evhttp_request_get_input_buffer(exchange->http);
     request->size = evbuffer_get_length(input);
     request->body = request->size ? evbuffer_pullup(input, -1) : (const uint8_t *)"";
-    *reply = (struct wt_reply){WT_HTTP_OK, JSON, open_memstream(&exchange->body, &exchange->size), NULL};
+    *reply = (struct wt_reply){WT_HTTP_OK, JSON, open_memstream(&exchange->body, &exchange->size), ""};
     struct wt_error *error =
         request->body && reply->out ? exchange->route->handle(exchange->context, request, reply) : wt_error_no_memory();
     const bool failed = reply->out && ferror(reply->out);
@@ -88,7 +88,7 @@ static void add_headers(const struct wt_reply *reply, struct evkeyvalq *headers)
     evhttp_add_header(headers, "Content-Type", reply->type);
     evhttp_add_header(headers, "Content-Security-Policy", WT_PAGE_POLICY "; form-action 'self'");
     for (size_t i = 0; i < WT_PAGE_GUARDS; i++) evhttp_add_header(headers, wt_page_guards[i][0], wt_page_guards[i][1]);
-    if (reply->location) evhttp_add_header(headers, "Location", reply->location);
+    if (*reply->location) evhttp_add_header(headers, "Location", reply->location);
     if (reply->status == WT_HTTP_UNAUTHORIZED)
         evhttp_add_header(headers, "WWW-Authenticate", "Basic realm=\"warptape: any name, and a read key\"");
     if (reply->status == WT_HTTP_TOO_MANY || reply->status == WT_HTTP_UNAVAILABLE)

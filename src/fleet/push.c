@@ -11,8 +11,8 @@
 #include "fleet/sender.h"
 
 #define PERIOD_NS WT_SECOND
-/* For a stream that is about to begin, or that another sender is about to finish. */
-#define SHORT_PERIOD_NS (100 * WT_MS)
+/* Rests grow from this, as a stream may be about to begin, or another sender about to finish. */
+#define FIRST_PERIOD_NS (100 * WT_MS)
 
 struct pushing {
     const struct wt_push *push;
@@ -118,8 +118,7 @@ static struct wt_error *send_all(struct pushing *pushing) {
     const struct wt_push *push = pushing->push;
     /* A watched stream's last summaries come after its end, and one process may follow another. */
     const unsigned rounds_to_settle = push->follow && !push->background ? 2 : 1;
-    for (uint64_t period_ns = push->follow ? PERIOD_NS : SHORT_PERIOD_NS;;
-         period_ns = wt_min(2 * period_ns, PERIOD_NS)) {
+    for (uint64_t period_ns = FIRST_PERIOD_NS;; period_ns = wt_min(2 * period_ns, PERIOD_NS)) {
         const uint64_t appends = pushing->remote.appends;
         struct wt_error *error = send_round(pushing);
         if (error && !back_off(pushing, error, pushing->remote.appends != appends)) return error;

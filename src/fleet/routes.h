@@ -50,10 +50,10 @@ const char *wt_request_header(const struct wt_request *request, const char *name
 const char *wt_request_parameter(const struct wt_request *request, const char *name);
 
 struct wt_reply {
-    unsigned status;      /* 200 at first */
-    const char *type;     /* JSON at first; it must outlast the call */
-    FILE *out;            /* takes the body */
-    const char *location; /* likewise; NULL for none */
+    unsigned status;    /* 200 at first */
+    const char *type;   /* JSON at first; it must outlast the call */
+    FILE *out;          /* takes the body */
+    char location[128]; /* for a redirect; empty at first */
 };
 
 /* Handlers run on several threads at once, and may block. An error replaces the body with {"error": message}. Unless

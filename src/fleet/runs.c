@@ -67,6 +67,7 @@ static void put_stream(struct wt_json *json, const struct wt_peeked *peek) {
     wt_json_open(json, NULL, '{');
     wt_json_text(json, "stream", basename(peek->directory));
     put_label(json, "role", peek->role);
+    put_label(json, "mode", peek->mode);
     put_label(json, "host", peek->host);
     wt_json_integer(json, "pid", peek->pid);
     wt_json_integer(json, "rank", peek->rank);

@@ -64,6 +64,8 @@ static struct wt_error *identify(struct round *round) {
     } else if (peek) {
         snprintf(sender->stream, sizeof sender->stream, WT_STREAM_FORMAT, peek->run, peek->stream);
         memcpy(sender->job, peek->job, sizeof sender->job);
+        if (!*peek->job && strcmp(peek->mode, "monitor") == 0)
+            snprintf(sender->job, sizeof sender->job, "monitor-%s", peek->host);
     } else if (wt_stored_stream_parse(basename(sender->directory), &named)) {
         memcpy(sender->stream, named.name, sizeof sender->stream);
     } else {

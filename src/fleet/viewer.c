@@ -137,16 +137,14 @@ static struct wt_error *show(const char *data, const char *name, bool afresh, st
 static const char *parameter(void *request, const char *name) { return wt_request_parameter(request, name); }
 
 static struct wt_error *get(void *context WT_UNUSED, const struct wt_request *request, struct wt_reply *reply) {
-    static _Thread_local char location[WT_RUN_NAME_BYTES + 2];
     const char *rest = request->path + strlen(PREFIX), *file = strchrnul(rest, '/');
     char name[WT_RUN_NAME_BYTES + 1];
     snprintf(name, sizeof name, "%.*s", (int)(file - rest), rest);
     if (!wt_is_plain_name(name)) return wt_error_new(WT_ERROR_NOT_FOUND, "there is no such run");
     if (!*file++) {
-        snprintf(location, sizeof location, "%s/", name);
+        snprintf(reply->location, sizeof reply->location, "%s/", name);
         reply->status = WT_HTTP_SEE_OTHER;
         reply->type = "text/plain";
-        reply->location = location;
         return NULL;
     }
     const char *text = wt_page_file(file, &reply->type);

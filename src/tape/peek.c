@@ -50,6 +50,7 @@ static void take_labels(const struct opening *opening, const struct wt_chunk *ch
         size_t size;
     } texts[] = {{"host", peek->host, sizeof peek->host},
                  {"role", peek->role, sizeof peek->role},
+                 {"mode", peek->mode, sizeof peek->mode},
                  {"job", peek->job, sizeof peek->job},
                  {"command", peek->command, sizeof peek->command}};
     const struct wt_label *rows = chunk->rows;

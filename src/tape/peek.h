@@ -18,7 +18,7 @@ struct wt_peeked {
     uint64_t written_ns;                      /* when its newest segment last changed */
     uint64_t pid, parent_pid, rank, start_ns; /* absent where the label is */
     uint64_t last_ns;                         /* of its last rows; absent if they are not at hand */
-    char host[HOST_NAME_MAX + 1], role[16];
+    char host[HOST_NAME_MAX + 1], role[16], mode[16];
     char job[WT_PEEKED_TEXT_BYTES], command[WT_PEEKED_TEXT_BYTES]; /* cut to fit */
     bool launcher, ended;
 };
