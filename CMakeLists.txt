@@ -93,6 +93,7 @@ add_subdirectory(src/gpufl)
 add_subdirectory(src/view)
 add_subdirectory(src/monitor)
 add_subdirectory(src/fleet)
+add_subdirectory(src/warehouse)
 add_subdirectory(python)
 include(cmake/Install.cmake)
 

@@ -16,7 +16,7 @@ MAKEFLAGS += --no-print-directory
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: all install wheel demo test test-plain test-asan test-tsan test-install test-peers test-gpu bench lint format clean
-.PHONY: compile-plain compile-asan compile-tsan
+.PHONY: test-servers compile-plain compile-asan compile-tsan
 .NOTPARALLEL:
 
 # Each takes a directory and CMake's flags.
@@ -76,6 +76,14 @@ test-peers:
 	$(call compile,$(BUILD),$(TEST_FLAGS))
 	WARPTAPE_TEST_PEERS=$$(scripts/setup peers) .deps/venv/bin/python -m pytest tests/test_export_peers.py -q \
 		--build=$(BUILD) $(PYTEST_FLAGS)
+
+# Runs real servers on loopback. They are unpacked in .deps, and not installed.
+test-servers:
+	@scripts/setup test
+	$(call compile,$(BUILD),$(TEST_FLAGS))
+	WARPTAPE_TEST_CLICKHOUSE=$$(scripts/setup clickhouse) && WARPTAPE_TEST_CHDB=$$(scripts/setup chdb) && \
+		export WARPTAPE_TEST_CLICKHOUSE WARPTAPE_TEST_CHDB && \
+		.deps/venv/bin/python -m pytest tests -m servers -q --build=$(BUILD) $(PYTEST_FLAGS)
 
 # With the python3 on the path, since the frameworks to test are installed there.
 test-gpu:

@@ -45,8 +45,9 @@ class Collector:
             self.run.process.send_signal(signal.SIGTERM)
             assert self.run.process.wait(PATIENCE_S) == 0, self.run.stderr
 
-    def start(self):
-        run = self.run = self.record.spawn(self.record.program, "serve", self.data, "--port", self.port, *self.options)
+    def start(self, env=None):
+        command = (self.record.program, "serve", self.data, "--port", self.port, *self.options)
+        run = self.run = self.record.spawn(*command, env=env)
         until(lambda: run.stdout or run.process.poll() is not None, "the collector")
         assert run.stdout == f"{self.url}\n", run.stderr
         return self

@@ -33,6 +33,7 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "standin: needs the stand-ins, or no GPU; skipped with --gpu")
     config.addinivalue_line("markers", "gpu: needs a real GPU; skipped without --gpu")
+    config.addinivalue_line("markers", "servers: needs a real third-party server; `make test-servers` runs these")
     config.addinivalue_line("markers", "alone: with --gpu, no other test runs beside it")
 
 

@@ -73,6 +73,21 @@ ssize_t wt_read_file(const char *path, char *text, size_t capacity) {
     return got < 0 ? -1 : (ssize_t)size;
 }
 
+bool wt_read_whole(const char *path, struct wt_bytes *out) {
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) return false;
+    struct stat status;
+    bool done = fstat(fd, &status) == 0;
+    if (done && status.st_size) {
+        uint8_t *bytes = wt_bytes_extend(out, (size_t)status.st_size);
+        done = bytes && wt_read_at(fd, bytes, (size_t)status.st_size, 0);
+    }
+    const int cause = errno;
+    close(fd);
+    errno = cause;
+    return done;
+}
+
 bool wt_read_at(int fd, void *data, size_t size, uint64_t offset) {
     for (size_t done = 0; done < size;) {
         const ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));

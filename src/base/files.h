@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
-#include "base/common.h"
+#include "base/array.h"
 
 /* Formats a path; ENAMETOOLONG if it does not fit. */
 bool wt_path(char path[PATH_MAX], const char *format, ...) WT_PRINTF(2, 3);
@@ -18,6 +18,8 @@ bool wt_make_directories(const char *path);
 
 /* Reads up to `capacity - 1` bytes and adds a NUL. Returns their number, or -1. */
 ssize_t wt_read_file(const char *path, char *text, size_t capacity);
+/* Appends all of a regular file. */
+bool wt_read_whole(const char *path, struct wt_bytes *out);
 /* Reads exactly `size` bytes; ENODATA if the file ends first. */
 bool wt_read_at(int fd, void *data, size_t size, uint64_t offset);
 bool wt_write_at(int fd, const void *data, size_t size, uint64_t offset);

@@ -22,6 +22,7 @@ int wt_command_push(int argc, char **argv);
 int wt_command_sender(int argc, char **argv);
 int wt_command_ctl(int argc, char **argv);
 int wt_command_monitor(int argc, char **argv);
+int wt_command_fleet(int argc, char **argv);
 int wt_command_doctor(int argc, char **argv);
 int wt_command_writer(int argc, char **argv);
 int wt_command_errand(int argc, char **argv);

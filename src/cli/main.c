@@ -23,6 +23,7 @@ static const struct command {
     {"push", wt_command_push, "send a recording to `warptape serve`"},
     {"ctl", wt_command_ctl, "open a trace window in a running job, or pause it"},
     {"monitor", wt_command_monitor, "follow every GPU of this host: live, on tape and for Prometheus"},
+    {"fleet", wt_command_fleet, "say what costs most, what idles and what is slow, over all jobs"},
     {"doctor", wt_command_doctor, "check the driver, CUPTI and permissions, and say what to do"},
     {"sender", wt_command_sender, NULL},
     {"writer", wt_command_writer, NULL},

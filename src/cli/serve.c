@@ -14,6 +14,8 @@
 #include "fleet/configs.h"
 #include "fleet/gpufl_service.h"
 #include "fleet/keys.h"
+#include "warehouse/clickhouse.h"
+#include "warehouse/keeper.h"
 
 #define SHORTEST_AGE_NS (3600 * WT_SECOND)
 #define SMALLEST_BODY_BYTES (4 * WT_KIB)
@@ -25,6 +27,7 @@ static const struct wt_service *const services[] = {
     &wt_service_configs,
     &wt_service_gpufl,
     &wt_service_expiry,
+    &wt_service_rollups,
     NULL,
 };
 
@@ -49,6 +52,9 @@ static const struct wt_argument flags[] = {
     {"--max-unpacked", "SIZE", &wt_value_size, SITE(max_unpacked_bytes), "of a compressed body (128MiB)"},
     {"--max-buffered", "SIZE", &wt_value_size, FIELD(collector.max_buffered_bytes), "of all requests at once (128MiB)"},
     {"--max-connections", "N", &wt_value_count, SITE(max_connections), "open at once (4096)"},
+    {"--clickhouse", "URL", &wt_value_clickhouse, SITE(clickhouse),
+     "also write rollups there (" WT_CLICKHOUSE_VARIABLE ")"},
+    {"--retention", "DURATION", &wt_value_duration, SITE(retention_ns), "of rollups, here and there; 0 for ever (90d)"},
     {"--help", "", NULL, FIELD(help), "this text"},
 };
 
@@ -119,6 +125,7 @@ int wt_command_serve(int argc, char **argv) {
     static struct options options = {.collector = {.site = {.max_body_bytes = 32 * WT_MIB,
                                                             .max_connections = 4096,
                                                             .max_unpacked_bytes = 128 * WT_MIB,
+                                                            .retention_ns = WT_DEFAULT_RETENTION_NS,
                                                             .min_free_bytes = WT_ABSENT},
                                                    .address = "127.0.0.1",
                                                    .port = 8470,
@@ -137,6 +144,7 @@ int wt_command_serve(int argc, char **argv) {
         return wt_command_fail(wt_error_new(WT_ERROR_USAGE, "--listen needs HOST, HOST:PORT or [IPv6]:PORT, not '%s'",
                                             collector->address));
     collector->address = host;
+    if (!collector->site.clickhouse) collector->site.clickhouse = wt_clickhouse_of_environment();
     if (!collector->site.data) collector->site.data = "warptape-data";
     /* A slip in its name must not leave the collector open. */
     if (collector->keys && !options.new_key && access(collector->keys, R_OK) != 0)

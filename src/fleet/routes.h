@@ -34,6 +34,8 @@ struct wt_site {
     uint64_t max_body_bytes, max_connections;
     uint64_t max_unpacked_bytes; /* for a handler that unpacks a body to enforce */
     uint64_t max_age_ns;         /* of segments; 0 for no limit */
+    const char *clickhouse;      /* its address, which may hold a password; NULL for none */
+    uint64_t retention_ns;       /* of rollups; 0 for ever */
     uint64_t min_free_bytes;     /* absent to follow the size of the disk */
 };
 

@@ -180,6 +180,13 @@ static void drop_stubs(struct wt_tape *tape) {
     tape->segments.count = kept;
 }
 
+static void put_in_order(struct wt_tape *tape) {
+    if (!tape->segments.count) return;
+    qsort(tape->segments.items, tape->segments.count, sizeof *tape->segments.items, compare_segments);
+    drop_copies(tape);
+    drop_stubs(tape);
+}
+
 struct wt_error *wt_tape_discover(struct wt_tape *tape, const char *path, const uint32_t *run) {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -191,9 +198,18 @@ struct wt_error *wt_tape_discover(struct wt_tape *tape, const char *path, const 
     if (run) snprintf(prefix, sizeof prefix, WT_RUN_FORMAT "-", *run);
     struct wt_error *error =
         S_ISDIR(status.st_mode) ? add_directory(tape, path, prefix, true) : add_segment(tape, path);
-    if (error || !tape->segments.count) return error;
-    qsort(tape->segments.items, tape->segments.count, sizeof *tape->segments.items, compare_segments);
-    drop_copies(tape);
-    drop_stubs(tape);
+    if (!error) put_in_order(tape);
+    return error;
+}
+
+struct wt_error *wt_tape_discover_parts(struct wt_tape *tape, const struct wt_tape_part *parts, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const size_t place = tape->segments.count;
+        struct wt_error *error = add_segment(tape, parts[i].path);
+        if (error) return error;
+        if (place < tape->segments.count)
+            tape->segments.items[place].bytes = wt_min(tape->segments.items[place].bytes, parts[i].bytes);
+    }
+    put_in_order(tape);
     return NULL;
 }

@@ -149,12 +149,16 @@ static struct wt_error *check_not_empty(const struct wt_tape *tape, const char *
     return wt_error_new(WT_ERROR_FORMAT, "%s holds no recording; make one with `warptape record -o DIR`", path);
 }
 
-static struct wt_error *open_tape(const char *path, const uint32_t *run, struct wt_tape **result) {
+static struct wt_tape *create_tape(void) {
     struct wt_tape *tape = calloc(1, sizeof *tape);
-    if (!tape) return wt_error_no_memory();
+    if (!tape) return NULL;
     tape->evicted_reason = wt_dictionary_add_string(&tape->dictionary, "evicted");
     tape->damaged_reason = wt_dictionary_add_string(&tape->dictionary, "damaged");
-    struct wt_error *error = wt_tape_discover(tape, path, run);
+    return tape;
+}
+
+/* Takes over `error`, the outcome of finding the segments. */
+static struct wt_error *load(struct wt_tape *tape, const char *path, struct wt_error *error, struct wt_tape **result) {
     if (!error) error = index_streams(tape);
     if (!error) error = check_not_empty(tape, path);
     if (!error) error = sort_by_time(tape);
@@ -163,6 +167,16 @@ static struct wt_error *open_tape(const char *path, const uint32_t *run, struct 
     else
         *result = tape;
     return error;
+}
+
+static struct wt_error *open_tape(const char *path, const uint32_t *run, struct wt_tape **result) {
+    struct wt_tape *tape = create_tape();
+    return tape ? load(tape, path, wt_tape_discover(tape, path, run), result) : wt_error_no_memory();
+}
+
+struct wt_error *wt_tape_open_parts(const struct wt_tape_part *parts, size_t count, struct wt_tape **tape) {
+    struct wt_tape *made = create_tape();
+    return made ? load(made, parts->path, wt_tape_discover_parts(made, parts, count), tape) : wt_error_no_memory();
 }
 
 struct wt_error *wt_tape_open(const char *path, struct wt_tape **tape) {

@@ -59,6 +59,15 @@ struct wt_tape;
 struct wt_error *wt_tape_open(const char *path, struct wt_tape **tape);
 /* Likewise, but passes over the streams of other runs in the directory without opening them. */
 struct wt_error *wt_tape_open_run(const char *path, uint32_t run, struct wt_tape **tape);
+
+/* The start of a segment, which may have grown since. */
+struct wt_tape_part {
+    char *path;
+    uint64_t bytes;
+};
+
+/* Opens just these, of which there is at least one. Events in segments that are left out count as lost. */
+struct wt_error *wt_tape_open_parts(const struct wt_tape_part *parts, size_t count, struct wt_tape **tape);
 /* Accepts NULL. */
 void wt_tape_close(struct wt_tape *tape);
 

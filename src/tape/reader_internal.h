@@ -78,6 +78,7 @@ struct wt_error *wt_tape_read_chunk(struct wt_tape *tape, struct wt_indexed_chun
 
 /* Lists the segments under `path`, ordered by stream and sequence. `run` may be NULL. */
 struct wt_error *wt_tape_discover(struct wt_tape *tape, const char *path, const uint32_t *run);
+struct wt_error *wt_tape_discover_parts(struct wt_tape *tape, const struct wt_tape_part *parts, size_t count);
 struct wt_error *wt_tape_index_segment(struct wt_tape *tape, uint32_t index);
 /* Adds the events that were once stored, and that indexing did not find, to the losses. False when out of memory. */
 bool wt_tape_count_missing(struct wt_tape *tape, const struct wt_segment_series *series);
