@@ -25,6 +25,7 @@ from suite import (
     machine,
     overhead,
     reading,
+    rollups,
     scopes,
     size,
     storms,
@@ -43,7 +44,17 @@ GROUPS = {
 }
 GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
 IMPORT_PARTS = ["import-peers", "import-large"]  # They need others' traces, so they run only when named.
-HOST_PARTS = ["scopes", "reading", "view", "collector", "export", "inspect-exact", "inspect-speed", *IMPORT_PARTS]
+HOST_PARTS = [
+    "scopes",
+    "reading",
+    "view",
+    "collector",
+    "rollups",
+    "export",
+    "inspect-exact",
+    "inspect-speed",
+    *IMPORT_PARTS,
+]
 PARTS = [*GPU_PARTS, *HOST_PARTS]
 
 # In the order in which they run, each with the parts that need it.
@@ -64,6 +75,7 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "import-large": (importing.run_large, {"import-large"}),
     "view": (view.run, {"view"}),
     "collector": (collector.run, {"collector"}),
+    "rollups": (rollups.run, {"rollups"}),
 }
 
 QUICK = Settings(
@@ -79,6 +91,7 @@ QUICK = Settings(
     import_megabytes=200,
     view_kernels=1_000_000,
     collector_seconds=4,
+    rollup_gpus=16,
     gpt_pairs=2,
     storm_pairs=2,
     torch_pairs=1,

@@ -8,6 +8,7 @@ import re
 import shutil
 import statistics
 import subprocess
+import tempfile
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -104,6 +105,16 @@ def running(*command: str | Path) -> Iterator[subprocess.Popen[str]]:
             process.kill()
 
 
+def rolled_kernels(bench: Bench, data: Path) -> int:
+    """Those in the collector's rollups. `fleet` is shown nothing else, as it would make the missing ones itself."""
+    with tempfile.TemporaryDirectory(dir=bench.scratch) as folder:
+        Path(folder, "rollups").symlink_to(data.resolve() / "rollups")
+        # The synthetic tape's clock runs ahead of the real one.
+        period = ("--since", "2000-01-01", "--until", "2100-01-01")
+        answer = machine.output_of(str(bench.build / "warptape"), "fleet", "kernels", folder, "--json", *period)
+    return int(json.loads(answer)["covers"].get("record", {}).get("kernels_timed", 0)) if answer else 0
+
+
 class Trial:
     """A new collector, and a sender for each recording."""
 
@@ -128,25 +139,10 @@ class Trial:
 
         return wait_for(self.bench, whole, "the senders", 0.05)
 
-    def rolled_up(self) -> bool:
-        # The synthetic tape's clock runs ahead of the real one.
-        question = (
-            "fleet",
-            "kernels",
-            str(self.data),
-            "--json",
-            "--top",
-            "100",
-            "--until",
-            "2100-01-01",
-            "--since",
-            "2000-01-01",
-        )
-        answer = machine.output_of(str(self.program), *question)
-        return bool(answer) and sum(row["timed"] for row in json.loads(answer)["kernels"]) == self.fleet.kernels
-
     def finish(self, stored: float) -> Row:
-        rolled = wait_for(self.bench, self.rolled_up, "the rollups", 0.5)
+        rolled = wait_for(
+            self.bench, lambda: rolled_kernels(self.bench, self.data) == self.fleet.kernels, "the rollups", 0.5
+        )
         sender_cpu_s, requests = 0.0, 0
         for sender in self.senders:
             output = sender.stdout.read() if sender.stdout else ""

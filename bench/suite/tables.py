@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterator
 
-from . import attribution, collector, exports, importing, inspecting, scopes, stats, view, watch_tables
+from . import attribution, collector, exports, importing, inspecting, rollups, scopes, stats, view, watch_tables
 from .arms import ARMS
 from .cells import Lines, at_most, captured, estimate, interval_verdict, number, span, verdict
 from .context import MIB, Row
@@ -165,6 +165,7 @@ TABLES: dict[str, Callable[[Row], Lines]] = {
     **scopes.TABLES,
     **view.TABLES,
     **collector.TABLES,
+    **rollups.TABLES,
     **attribution.TABLES,
     "Failures": failures,
 }

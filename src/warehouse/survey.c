@@ -111,8 +111,11 @@ static void note_rows(struct walk *walk, const struct wt_chunk_header *header, u
     if (!payload || !wt_read_at(walk->fd, payload, header->packed_bytes, offset + WT_CHUNK_HEADER_BYTES)) return;
     struct wt_error *error = wt_decode_chunk(&walk->decoder, header, payload, NULL, &chunk);
     const size_t width = wt_schema_of(header->kind)->width;
-    for (size_t i = 0; !error && i < chunk.count; i++)
-        note_row(walk, header->kind, ((const uint64_t *)chunk.rows)[i * width]);
+    for (size_t i = 0; !error && i < chunk.count; i++) {
+        const uint64_t *row = (const uint64_t *)chunk.rows + i * width;
+        /* The end of an epoch is not worth rolling up its first period again. */
+        if (header->kind != WT_KIND_RANGE || row[1] <= WT_PERIOD_NS) note_row(walk, header->kind, row[0]);
+    }
     walk->failed |= error && error->code == WT_ERROR_NO_MEMORY;
     wt_error_free(error);
 }
