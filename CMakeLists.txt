@@ -84,6 +84,7 @@ target_compile_definitions(warptape PRIVATE WT_INSTALL_LIBDIR="${CMAKE_INSTALL_L
 target_link_libraries(warptape PRIVATE wt_render wt_writer wt_config)
 add_dependencies(warptape warptape_library warptape_preload)
 
+add_subdirectory(src/sources/nvidia/engines)
 add_subdirectory(src/sources/nvidia/listen)
 add_subdirectory(src/doctor)
 add_subdirectory(src/reading)

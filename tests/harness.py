@@ -167,7 +167,7 @@ class Run:
         if self.process.stdin:
             self.process.stdin.close()
         self.process.wait(timeout)
-        if self.process.args[1:2] not in (["record"], ["watch"]):
+        if self.process.args[1:2] not in (["record"], ["watch"], ["profile"]):
             self.recorder.settle()
         return self
 

@@ -10,7 +10,7 @@ static bool arrange(unsigned pass, const char *engines) {
     char number[16];
     snprintf(number, sizeof number, "%u", pass);
     return setenv("WARPTAPE_PASS", number, 1) == 0 && setenv("WARPTAPE_ENGINES", engines, 1) == 0 &&
-           (pass == 1 ? unsetenv(WT_UNTIMED_VARIABLE) : setenv(WT_UNTIMED_VARIABLE, "1", 1)) == 0;
+           (pass == 1 ? unsetenv("WARPTAPE_TIMING") : setenv("WARPTAPE_TIMING", "no", 1)) == 0;
 }
 
 struct wt_error *wt_passes_run(const struct wt_options *options, char *const *command, struct wt_journal *journal,

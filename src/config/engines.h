@@ -8,8 +8,6 @@
 #define WT_DEFAULT_ENGINES "pc,counters,sass"
 /* A label: "no" in a pass whose times must not be used, because another disturbed the program less. */
 #define WT_TIMING_LABEL "timing"
-/* Set by the launcher for such a pass. */
-#define WT_UNTIMED_VARIABLE "WARPTAPE_UNTIMED"
 
 enum wt_engine {
     WT_ENGINE_PC = 1,

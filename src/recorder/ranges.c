@@ -12,7 +12,7 @@ enum { SENT = 1, IS_WINDOW = 2 };
 
 struct open_range {
     uint64_t key; /* the address of an NVTX domain, or a scope's token */
-    bool is_scope, sent, is_window;
+    bool is_scope, sent, is_window, is_watched;
 };
 
 struct wt_thread_ranges {
@@ -60,7 +60,8 @@ static void join_session(struct wt_self *self, struct wt_thread_ranges *thread, 
     self->ring = ring;
     self->sent_ranges = 0;
     thread->span = thread->followed = 0;
-    for (unsigned i = 0; i < thread->range_count; i++) thread->ranges[i].sent = thread->ranges[i].is_window = false;
+    for (unsigned i = 0; i < thread->range_count; i++)
+        thread->ranges[i].sent = thread->ranges[i].is_window = thread->ranges[i].is_watched = false;
 }
 
 void wt_ranges_catch_up(const struct wt_ring *ring) {
@@ -119,6 +120,11 @@ static bool is_traced_scope(const struct wt_ring *ring, const char *name) {
     return WT_RARELY(pattern) && name && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0);
 }
 
+static bool tell_watcher(const char *name) {
+    bool (*const watcher)(const char *name) = atomic_load_explicit(&wt_session_now.scope_watcher, memory_order_relaxed);
+    return WT_RARELY(watcher) && watcher(name);
+}
+
 static bool push(struct wt_self *self, struct wt_thread_ranges *thread, struct open_range range, const char *name,
                  const char *domain, const char *tag) {
     const struct wt_ring *ring = settled_ring(self);
@@ -128,8 +134,9 @@ static bool push(struct wt_self *self, struct wt_thread_ranges *thread, struct o
     }
     if ((range.is_window = is_traced_scope(ring, name))) wt_window_enter("scope");
     range.sent = send_named(ring, self, WT_EVENT_RANGE_PUSH, 0, name, domain, tag);
-    thread->ranges[thread->range_count++] = range;
     self->sent_ranges += range.sent;
+    range.is_watched = name && tell_watcher(name);
+    thread->ranges[thread->range_count++] = range;
     return true;
 }
 
@@ -142,6 +149,7 @@ static bool pop(struct wt_self *self, uint64_t key, bool is_scope) {
         place -= thread->ranges[count - 1].sent;
     if (!count) return false;
     struct open_range *range = &thread->ranges[count - 1];
+    if (WT_RARELY(range->is_watched)) tell_watcher(NULL);
     if (ring && range->sent) {
         send_closing(ring, self, WT_EVENT_RANGE_POP, place - 1, 0);
         self->sent_ranges--;

@@ -28,6 +28,8 @@ extern struct wt_session_now {
     alignas(64) _Atomic(const struct wt_ring *) ring;
     wt_span_source span_source;
     _Atomic(uint32_t (*)(void)) origin_source;
+    /* Is told of each pushed range, and if it answers true, of that range's end with NULL. It may wait for the GPU. */
+    _Atomic(bool (*)(const char *name)) scope_watcher;
 } wt_session_now;
 
 /* NULL unless recording. */

@@ -84,7 +84,7 @@ static void take_row(struct wt_ingest *ingest, enum wt_kind kind, void *row) {
         const uint64_t cause = known_or_not(ingest, wt_launches_claim_memory(&ingest->launches, memory->correlation));
         memory->scope = wt_cause_scope(cause);
         memory->origin = wt_origins_frame(&ingest->calls.origins, wt_cause_origin(cause));
-    } else if (kind == WT_KIND_MEASUREMENT) {
+    } else if (kind == WT_KIND_MEASUREMENT && ((struct wt_measurement *)row)->thread != WT_ABSENT) {
         struct wt_measurement *measurement = row;
         const size_t depth = wt_scopes_depth(&ingest->scopes, measurement->thread);
         measurement->scope = wt_scopes_current(

@@ -13,6 +13,7 @@ if(WARPTAPE_NVCC)
   set(unrolls -Xcompiler=-Wno-unknown-pragmas) # the host runs the same loops, to check the results
   warptape_cuda_program(gpu_slow_kernels slow_kernels programs/slow_kernels.cu ${common} FLAGS -lineinfo ${unrolls})
   warptape_cuda_program(gpu_slow_kernels_no_lines slow_kernels_no_lines programs/slow_kernels.cu ${common} FLAGS ${unrolls})
+  warptape_cuda_program(gpu_replayed replayed programs/replayed.cu ${common})
   warptape_cuda_program(gpu_busy_threads busy_threads programs/busy_threads.cu ${common})
   warptape_cuda_program(gpu_calls calls programs/calls.cu ${common})
   warptape_cuda_program(gpu_calls_per_thread calls_per_thread programs/calls.cu ${common} FLAGS --default-stream=per-thread)

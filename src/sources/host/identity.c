@@ -20,6 +20,7 @@ static const struct {
     {"local_rank", {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}},
     {"world_size", {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"}},
     {"restart", {"TORCHELASTIC_RESTART_COUNT", "SLURM_RESTART_COUNT"}},
+    {"timing", {"WARPTAPE_TIMING"}},
     {"pass", {"WARPTAPE_PASS"}},
     {"launch_blocking", {"CUDA_LAUNCH_BLOCKING"}},
 };

@@ -10,6 +10,7 @@
 #include "sources/nvidia/cupti_gate.h"
 #include "sources/nvidia/cupti_kinds.h"
 #include "sources/nvidia/driver.h"
+#include "sources/nvidia/engines/engines.h"
 #include "sources/nvidia/tracer.h"
 
 #define NOT_TRACED "GPU work is not being recorded: "
@@ -75,6 +76,7 @@ static struct wt_error *prepare(void) {
     capture.unified_memory_due = capture.early && options->unified_memory;
     capture.profiler_range = options->profiler_range;
     wt_calls_serve(options, (struct wt_call_handlers){on_driver_ready, on_profiler_switched});
+    if (wt_engines_prepare(options, capture.early)) wt_calls_serve_engines();
     wt_tracer_set_max_hold(options->max_hold_ns);
     capture.prepared = wt_session_ring();
     return NULL;
@@ -163,6 +165,7 @@ static void end(uint64_t patience_ns) {
     const bool prepared = capture.prepared == capture.begun;
     if (prepared) {
         capture.profiler_range = capture.unified_memory_due = false;
+        wt_engines_end(false);
         const struct wt_driver_visit visit = wt_driver_begin_visit();
         wt_tracer_switch_all_off();
         wt_driver_end_visit(visit);

@@ -12,6 +12,8 @@
 #include "sources/nvidia/cupti_gate.h"
 #include "sources/nvidia/cupti_kinds.h"
 #include "sources/nvidia/cupti_stalls.h"
+#include "sources/nvidia/engines/calls.h"
+#include "sources/nvidia/engines/engines.h"
 #include "sources/nvidia/functions.h"
 #include "sources/nvidia/graph_forms.h"
 #include "sources/nvidia/guest.h"
@@ -85,6 +87,7 @@ static const struct {
 } resources[] = {
     {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, 0},
     {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, 0},
+    {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, 0},
     {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, WT_EVENT_NODE_CREATED},
     {CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, WT_EVENT_NODE_CLONED},
     {CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING, WT_EVENT_NODE_DESTROYED},
@@ -94,7 +97,7 @@ struct function {
     const char *name; /* NULL for a number that CUPTI does not use */
     atomic_bool enabled;
     bool launches, causes_work, returns_status;
-    uint8_t category, treatment, graph_concern;
+    uint8_t category, treatment, graph_concern, engine_concern;
 };
 
 /* Driver calls, then runtime calls. Described before any is enabled. */
@@ -102,7 +105,7 @@ static struct function functions[2 * WT_CALLBACK_IDS];
 static CUpti_SubscriberHandle own_subscriber;
 static _Atomic(void (*)(void)) driver_ready;
 static _Atomic(void (*)(bool)) profiler_switched;
-static atomic_bool records_all, records_stacks;
+static atomic_bool records_all, records_stacks, has_engines;
 static _Atomic uint64_t recording_after = WT_ABSENT; /* the latest correlation when recording began, if it is on */
 
 static uint16_t number_of(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
@@ -184,6 +187,7 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
     if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED && driver_ready) driver_ready();
     if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) wt_listeners_driver_ready();
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) wt_buffers_note_context();
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) wt_engines_context_ends(resource->context);
     wt_routing_resource(id, resource);
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED &&
         wt_cupti.get_device_id(resource->context, &device) == CUPTI_SUCCESS)
@@ -192,9 +196,7 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
         if (resources[i].id == id && resources[i].event) on_node(resources[i].event, resource->resourceDescriptor);
 }
 
-static void CUPTIAPI on_callback(void *unused WT_UNUSED, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                 const void *data) {
-    const int saved_errno = errno;
+static void dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
     /* What subscribers do is not part of the call's time, and holds up no switch at the gate. */
     const bool subscribed = wt_subscribers_exist();
     const bool before =
@@ -206,6 +208,24 @@ static void CUPTIAPI on_callback(void *unused WT_UNUSED, CUpti_CallbackDomain do
         on_resource(id, data);
     if (subscribed && !before) wt_dispatch_cupti(domain, id, data);
     wt_guest_callback(domain, id, data);
+}
+
+WT_COLD static void dispatch_with_engines(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+    if (wt_engines_own_thread()) return;
+    const uint8_t concern = is_api(domain, id) ? functions[number_of(domain, id)].engine_concern : 0;
+    const CUpti_CallbackData *call = data;
+    if (concern && call->callbackSite == CUPTI_API_ENTER) wt_engine_calls_take(concern, call);
+    dispatch(domain, id, data);
+    if (concern && call->callbackSite == CUPTI_API_EXIT) wt_engine_calls_take(concern, call);
+}
+
+static void CUPTIAPI on_callback(void *unused WT_UNUSED, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *data) {
+    const int saved_errno = errno;
+    if (WT_RARELY(atomic_load_explicit(&has_engines, memory_order_relaxed)))
+        dispatch_with_engines(domain, id, data);
+    else
+        dispatch(domain, id, data);
     errno = saved_errno;
 }
 
@@ -233,6 +253,7 @@ static void describe(size_t number) {
     function->category = rule.category;
     function->treatment = rule.treatment;
     function->graph_concern = wt_graph_forms_concern(name);
+    function->engine_concern = wt_engine_calls_concern(name);
     function->launches = rule.category == WT_CATEGORY_LAUNCH || rule.category == WT_CATEGORY_GRAPH_LAUNCH;
     function->causes_work =
         function->launches || rule.category == WT_CATEGORY_COPY || rule.category == WT_CATEGORY_MEMSET;
@@ -277,6 +298,12 @@ void wt_calls_serve(const struct wt_options *options, struct wt_call_handlers ha
     }
     records_all = options->all_calls;
     records_stacks = options->stacks;
+}
+
+void wt_calls_serve_engines(void) {
+    has_engines = true;
+    for (size_t number = 1; number < WT_CALLBACK_IDS; number++)
+        if (functions[number].engine_concern) enable(number);
 }
 
 void wt_calls_record(bool on) { recording_after = on ? wt_correlation_latest() : WT_ABSENT; }

@@ -30,5 +30,7 @@ void wt_calls_record(bool on);
 void wt_calls_want(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 /* Whether that function's result is a CUresult or a cudaError_t. */
 bool wt_calls_returns_status(const char *name);
+/* From now on, for the life of the process, the profiling engines see the calls that concern them. */
+void wt_calls_serve_engines(void);
 
 #endif

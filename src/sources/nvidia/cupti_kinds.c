@@ -27,6 +27,10 @@ struct interest {
 static pthread_mutex_t switch_lock = PTHREAD_MUTEX_INITIALIZER, interest_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct interest *interests[WT_CLIENT_COUNT][WT_ACTIVITY_KINDS];
 static _Atomic uint64_t latest_correlation;
+static bool suspended; /* under switch_lock */
+static const CUpti_ActivityKind suspendable[] = {
+    CUPTI_ACTIVITY_KIND_MEMCPY,  CUPTI_ACTIVITY_KIND_MEMCPY2,         CUPTI_ACTIVITY_KIND_MEMSET,
+    CUPTI_ACTIVITY_KIND_MEMORY2, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
 
 static uint64_t nearest(uint64_t latest, uint32_t id) {
     const int64_t ahead = (int32_t)(id - (uint32_t)latest);
@@ -68,6 +72,7 @@ static bool set_interest(enum wt_client client, CUpti_ActivityKind kind, bool on
 
 static CUptiResult switch_locked(enum wt_client client, CUpti_ActivityKind kind, bool on) {
     bool shared = false;
+    for (size_t i = 0; i < WT_COUNT(suspendable); i++) shared |= suspended && suspendable[i] == kind;
     for (enum wt_client other = 0; other < WT_CLIENT_COUNT; other++) shared |= other != client && is_on(other, kind);
     if (!on) {
         if (is_on(client, kind)) set_interest(client, kind, false);
@@ -92,6 +97,17 @@ CUptiResult wt_kinds_switch(enum wt_client client, CUpti_ActivityKind kind, bool
 void wt_kinds_listen(CUpti_ActivityKind kind, bool on) {
     pthread_mutex_lock(&switch_lock);
     if (is_on(WT_CLIENT_RECORDER, kind) != on) set_interest(WT_CLIENT_RECORDER, kind, on);
+    pthread_mutex_unlock(&switch_lock);
+}
+
+void wt_kinds_suspend(bool suspend) {
+    pthread_mutex_lock(&switch_lock);
+    for (size_t i = 0; suspend != suspended && i < WT_COUNT(suspendable); i++) {
+        bool on = false;
+        for (enum wt_client client = 0; client < WT_CLIENT_COUNT; client++) on |= is_on(client, suspendable[i]);
+        if (on) (suspend ? wt_cupti.disable : wt_cupti.enable)(suspendable[i]);
+    }
+    suspended = suspend;
     pthread_mutex_unlock(&switch_lock);
 }
 

@@ -27,6 +27,8 @@ uint64_t wt_correlation_latest(void);
 CUptiResult wt_kinds_switch(enum wt_client client, CUpti_ActivityKind kind, bool on);
 /* Stops or resumes taking a kind's records for the recorder, and leaves CUPTI's switch alone. */
 void wt_kinds_listen(CUpti_ActivityKind kind, bool on);
+/* While the engines do work of their own, CUPTI makes no records of work or memory, whoever wants them. */
+void wt_kinds_suspend(bool suspend);
 void wt_kinds_switch_all_off(enum wt_client client);
 /* Once all are off: records that are still to come are no longer the client's. */
 void wt_kinds_forget(enum wt_client client);

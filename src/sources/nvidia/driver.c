@@ -53,22 +53,23 @@ static const struct wt_import watch_imports[] = {
     IMPORT(get_child_graph, cuGraphChildGraphNodeGetGraph, false),
 };
 
-static bool import_through(void *(*find)(const char *name), const struct wt_import *table, size_t count) {
+static _Atomic(void *(*)(const char *name)) finder;
+
+bool wt_driver_import(const struct wt_import *table, size_t count, void *functions) {
+    void *(*const find)(const char *name) = finder;
     bool whole = true;
     for (size_t i = 0; i < count; i++) {
         void *address = find(table[i].name);
-        memcpy((char *)&wt_driver + table[i].offset, &address, sizeof address);
+        memcpy((char *)functions + table[i].offset, &address, sizeof address);
         whole &= address || table[i].optional;
     }
     return whole;
 }
 
-static _Atomic(void *(*)(const char *name)) finder;
-
 static void bind_once(void) {
-    if (!import_through(finder, imports, WT_COUNT(imports))) return;
+    if (!wt_driver_import(imports, WT_COUNT(imports), &wt_driver)) return;
     if (wt_driver.get_version(&wt_driver.version) != CUDA_SUCCESS) wt_driver.version = 0;
-    wt_driver.can_watch = import_through(finder, watch_imports, WT_COUNT(watch_imports));
+    wt_driver.can_watch = wt_driver_import(watch_imports, WT_COUNT(watch_imports), &wt_driver);
 }
 
 void wt_driver_bind(void *(*find)(const char *name)) {

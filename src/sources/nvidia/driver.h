@@ -4,7 +4,7 @@
 
 #include <cuda.h>
 
-#include "base/common.h"
+#include "base/library.h"
 
 struct wt_driver {
     __typeof__(cuDriverGetVersion) *get_version;
@@ -54,6 +54,8 @@ extern struct wt_driver wt_driver;
 /* These fill wt_driver, the first time that either is called: through `find`, or from the driver that is loaded. */
 void wt_driver_bind(void *(*find)(const char *name));
 void wt_driver_bind_loaded(void);
+/* Then fills another table in the same way. False if a required function is missing. */
+bool wt_driver_import(const struct wt_import *table, size_t count, void *functions);
 /* For our own threads: whatever they call, the driver will not hold it against a capture on another. */
 void wt_driver_relax_thread(void);
 

@@ -12,6 +12,7 @@
 #include "sources/nvidia/cupti_kinds.h"
 #include "sources/nvidia/devices.h"
 #include "sources/nvidia/driver.h"
+#include "sources/nvidia/engines/engines.h"
 #include "sources/nvidia/guest.h"
 
 /* With the writer's own period, this keeps what a kill can cost under a second. */
@@ -74,6 +75,7 @@ struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
         switch_work(false);
     }
     wt_gate_open();
+    wt_engines_switch(tracer.on);
     return result == CUPTI_SUCCESS ? NULL : wt_cupti_refused(result);
 }
 
@@ -251,6 +253,7 @@ void wt_tracer_set_flush_period(uint64_t period_ns) {
 
 static void stop(void) {
     if (is_forked()) return;
+    wt_engines_end(true);
     tracer.stopping = true;
     wt_bell_ring(&tracer.bell);
     wt_bell_await(&tracer.bell, &tracer.stopped, DELIVERY_LIMIT_NS);

@@ -1,0 +1,156 @@
+#include "sources/nvidia/engines/reach.h"
+
+#include <elf.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "sources/nvidia/engines/cubins.h"
+
+/* Of the records in a function's .nv.info section. */
+enum { INFO_SIZED = 4, INFO_EXTERNS = 0x0f };
+
+struct code {
+    const struct wt_loaded_cubin *cubin;
+    const Elf64_Shdr *sections;
+    size_t section_count, section_names;
+    const Elf64_Sym *symbols;
+    size_t symbol_count, symbol_names;
+};
+
+static const void *part(const struct wt_loaded_cubin *cubin, uint64_t offset, uint64_t bytes) {
+    return offset <= cubin->size && bytes <= cubin->size - offset ? cubin->bytes + offset : NULL;
+}
+
+static const char *text(const struct code *code, size_t section, size_t offset) {
+    const Elf64_Shdr *table = section < code->section_count ? &code->sections[section] : NULL;
+    const char *start = table ? part(code->cubin, table->sh_offset, table->sh_size) : NULL;
+    return start && offset < table->sh_size && !start[table->sh_size - 1] ? start + offset : "";
+}
+
+static const char *section_name(const struct code *code, size_t section) {
+    return section < code->section_count ? text(code, code->section_names, code->sections[section].sh_name) : "";
+}
+
+static const char *symbol_name(const struct code *code, size_t symbol) {
+    return symbol < code->symbol_count ? text(code, code->symbol_names, code->symbols[symbol].st_name) : "";
+}
+
+static bool open_code(const struct wt_loaded_cubin *cubin, struct code *code) {
+    const Elf64_Ehdr *header = part(cubin, 0, sizeof *header);
+    if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_shoff % 8) return false;
+    *code = (struct code){cubin, part(cubin, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)), header->e_shnum,
+                          .section_names = header->e_shstrndx};
+    for (size_t i = 0; code->sections && !code->symbols && i < code->section_count; i++) {
+        const Elf64_Shdr *section = &code->sections[i];
+        if (section->sh_type != SHT_SYMTAB || section->sh_offset % 8) continue;
+        code->symbols = part(cubin, section->sh_offset, section->sh_size);
+        code->symbol_count = section->sh_size / sizeof *code->symbols;
+        code->symbol_names = section->sh_link;
+    }
+    return code->symbols;
+}
+
+static const Elf64_Shdr *find_info(const struct code *code, const char *kernel) {
+    static const char prefix[] = ".nv.info.";
+    for (size_t i = 0; i < code->section_count; i++) {
+        const char *name = section_name(code, i);
+        if (strncmp(name, prefix, sizeof prefix - 1) == 0 && strcmp(name + sizeof prefix - 1, kernel) == 0)
+            return &code->sections[i];
+    }
+    return NULL;
+}
+
+/* printf, malloc and launches from the device have effects that cannot be taken back. A failed assertion ends the job.
+ */
+static bool calls_the_driver(const struct code *code, const Elf64_Shdr *info) {
+    struct wt_cursor records = {part(code->cubin, info->sh_offset, info->sh_size), info->sh_size, false};
+    while (records.at && !records.failed && records.left >= 4) {
+        const uint64_t format = wt_cursor_integer(&records, 1), attribute = wt_cursor_integer(&records, 1);
+        const uint64_t value = wt_cursor_integer(&records, 2), bytes = format == INFO_SIZED ? value : 0;
+        struct wt_cursor externs = {wt_cursor_take(&records, bytes), bytes, false};
+        while (externs.at && attribute == INFO_EXTERNS && externs.left >= 4)
+            if (strcmp(symbol_name(code, wt_cursor_integer(&externs, 4)), "__assertfail") != 0) return true;
+    }
+    return false;
+}
+
+/* Several cubins may have a kernel of one name, so a variable that the module lacks counts only in the end. The
+ * compiler's own are constants, and some cannot be looked up. */
+static const char *include_variables(struct wt_snapshot *snapshot, const struct code *code, CUmodule module,
+                                     bool *all) {
+    *all = true;
+    for (size_t i = 0; i < code->symbol_count; i++) {
+        const Elf64_Sym *symbol = &code->symbols[i];
+        if (!symbol->st_size || strncmp(section_name(code, symbol->st_shndx), ".nv.global", 10) != 0) continue;
+        const char *name = symbol_name(code, i), *obstacle = NULL;
+        CUdeviceptr address;
+        size_t bytes;
+        if (wt_cuda.ModuleGetGlobal(&address, &bytes, module, name) != CUDA_SUCCESS)
+            *all &= *name == '$' || strncmp(name, "__", 2) == 0;
+        else if (wt_snapshot_place(snapshot, address) == WT_PLACE_UNKNOWN)
+            *all = false;
+        else if (!wt_snapshot_covers(snapshot, address + 1) || !wt_snapshot_covers(snapshot, address + bytes))
+            obstacle = wt_snapshot_include(snapshot, address, bytes);
+        if (obstacle) return obstacle;
+    }
+    return NULL;
+}
+
+static const char *check_code(struct wt_snapshot *snapshot, const char *kernel, CUfunction function) {
+    CUmodule module;
+    bool found = false, whole = false;
+    if (wt_cuda.FuncGetModule(&module, function) != CUDA_SUCCESS) return "its module is not known";
+    for (const struct wt_loaded_cubin *cubin = wt_cubins_loaded(); cubin; cubin = cubin->next) {
+        struct code code;
+        const Elf64_Shdr *info = open_code(cubin, &code) ? find_info(&code, kernel) : NULL;
+        if (!info) continue;
+        if (calls_the_driver(&code, info)) return "it can print, allocate or launch from the device";
+        bool all;
+        const char *obstacle = include_variables(snapshot, &code, module, &all);
+        if (obstacle) return obstacle;
+        found = true;
+        whole |= all;
+    }
+    return whole ? NULL : found ? "its module has variables that cannot be saved" : "its cubin was not seen";
+}
+
+static bool is_mapped_on_the_host(uint64_t address) {
+    const uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
+    return msync((void *)(address - address % page_bytes), 1, MS_ASYNC) == 0;
+}
+
+/* Any aligned word may be a pointer. Padding holds stale host addresses, so only a whole argument counts as one. */
+static const char *check_argument(const struct wt_snapshot *snapshot, const uint8_t *value, size_t bytes,
+                                  bool pageable) {
+    for (size_t at = 0; at + sizeof(uint64_t) <= bytes; at += sizeof(uint64_t)) {
+        uint64_t address;
+        memcpy(&address, value + at, sizeof address);
+        if (address < UINT16_MAX || wt_snapshot_covers(snapshot, address)) continue;
+        const enum wt_place place = wt_snapshot_place(snapshot, address);
+        if (place == WT_PLACE_HOST ||
+            (place == WT_PLACE_UNKNOWN && pageable && bytes == sizeof address && is_mapped_on_the_host(address)))
+            return "it takes a pointer to host memory";
+        if (place != WT_PLACE_UNKNOWN) return "it takes a pointer to memory that cannot be saved";
+    }
+    return NULL;
+}
+
+static const uint8_t *packed_arguments(void **extra) {
+    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2)
+        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) return extra[1];
+    return NULL;
+}
+
+const char *wt_reach_check(struct wt_snapshot *snapshot, const struct wt_launch *launch, CUfunction function) {
+    const char *obstacle = check_code(snapshot, launch->name, function);
+    const bool pageable = wt_engine_gpu_attribute(snapshot->gpu, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+    const uint8_t *packed = packed_arguments(launch->extra);
+    size_t offset, bytes;
+    for (size_t i = 0; !obstacle && wt_cuda.FuncGetParamInfo(function, i, &offset, &bytes) == CUDA_SUCCESS; i++) {
+        const uint8_t *value = launch->parameters ? launch->parameters[i] : packed ? packed + offset : NULL;
+        obstacle = value ? check_argument(snapshot, value, bytes, pageable) : "its arguments are not known";
+    }
+    return obstacle;
+}
