@@ -23,25 +23,26 @@ static bool begin(struct wt_pass *pass, void *state) {
     return all->tallies;
 }
 
-static void take_calls(struct tally *tallies, const struct wt_call *rows, size_t count) {
+static void take_calls(struct tally *tallies, const struct wt_source *source, const struct wt_call *rows,
+                       size_t count) {
     for (const struct wt_call *row = rows; row < rows + count; row++) {
         if (row->duration_ns == WT_ABSENT) continue;
         struct tally *tally = &tallies[row->origin];
         if (row->category == WT_CATEGORY_SYNC) {
             tally->synchronized = true;
-            wt_sum(&tally->sync_ns, row->duration_ns);
+            wt_sum(&tally->sync_ns, wt_own_time(source, row->start_ns, row->duration_ns));
         } else if (row->category == WT_CATEGORY_COPY) {
             tally->copied = true;
-            wt_sum(&tally->copy_ns, row->duration_ns);
+            wt_sum(&tally->copy_ns, wt_own_time(source, row->start_ns, row->duration_ns));
         }
     }
 }
 
-static bool take(struct wt_pass *pass WT_UNUSED, void *state, const struct wt_batch *batch) {
+static bool take(struct wt_pass *pass, void *state, const struct wt_batch *batch) {
     struct attribution *all = state;
     if (!all->tallies) return true;
     if (batch->kind == WT_KIND_CALL) {
-        take_calls(all->tallies, batch->rows, batch->count);
+        take_calls(all->tallies, &pass->sources[batch->stream], batch->rows, batch->count);
         return true;
     }
     const size_t width = wt_schema_of(batch->kind)->width, origin = wt_origin_column(batch->kind);

@@ -57,8 +57,8 @@ static bool begin(struct wt_pass *pass, void *state) {
     return true;
 }
 
-static inline struct wt_busy_gain advance(const struct wt_pass *pass, struct lanes *lanes, const struct wt_periods *traced,
-                                          const struct wt_busy_work *work) {
+static inline struct wt_busy_gain advance(const struct wt_pass *pass, struct lanes *lanes,
+                                          const struct wt_periods *traced, const struct wt_busy_work *work) {
     const uint64_t start_ns = work->start_ns, end_ns = work->end_ns;
     struct wt_busy_gain gain = {.reach_ns = lanes->work.reach_ns};
     if (lanes->begun) {
@@ -97,7 +97,8 @@ static bool retire(const struct wt_pass *pass, struct busy *busy, uint64_t water
         if (WT_RARELY(!lanes->begun) && busy->gpus_begun++ == 1) busy->all = busy->gpus.items[busy->first_gpu];
         if (busy->gpus_begun == 1) busy->first_gpu = work->gpu;
         const struct lanes *all = busy->gpus_begun == 1 ? lanes : &busy->all;
-        if (all->begun && !wt_pass_is_held(pass, all->work.reach_ns, work->start_ns)) rank_gap(busy->gaps, &busy->traced, all->work.reach_ns, work->start_ns);
+        if (all->begun && !wt_pass_is_held(pass, all->work.reach_ns, work->start_ns))
+            rank_gap(busy->gaps, &busy->traced, all->work.reach_ns, work->start_ns);
         if (all != lanes) advance(pass, &busy->all, &busy->traced, work);
         const struct wt_busy_gain gain = advance(pass, lanes, &busy->traced, work);
         if (pass->on_work) pass->on_work(pass->work_observer, work, &gain);

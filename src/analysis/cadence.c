@@ -154,7 +154,7 @@ static int compare_beats(const void *left, const void *right) {
 static bool form_steps(struct wt_beats_of *beats, const struct wt_pass *pass, const struct wt_source *source) {
     struct wt_periods untraced = {0};
     struct wt_stretch stretch;
-    bool done = true;
+    bool done = wt_holds_add_to(pass, &untraced);
     for (size_t position = 0; done && wt_source_next_stretch(source, &position, &stretch);)
         done = stretch.traced || wt_periods_add(&untraced, stretch.start_ns, stretch.end_ns);
     wt_periods_merge(&untraced);

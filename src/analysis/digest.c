@@ -176,6 +176,7 @@ static void list_totals(const struct gathering *all, struct wt_digest *digest) {
     if (!digest->basis) {
         totals[WT_MEASURE_TIME] = exactly(digest->report->time.span_ns);
         totals[WT_MEASURE_TIME].samples = 1;
+        if (digest->report->held_ns) totals[WT_MEASURE_TIME] = (struct wt_amount){0};
         pool_noise(&totals[WT_MEASURE_KERNEL_TIME], &digest->kernels, false);
         pool_noise(&totals[WT_MEASURE_COMMUNICATION_TIME], &digest->kernels, true);
     }

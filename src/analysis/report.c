@@ -201,7 +201,8 @@ struct wt_error *wt_pass_begin(struct wt_tape *tape, const struct wt_filter *fil
     pass->readable = calloc(wt_dictionary_count(pass->dictionary, WT_KIND_STRING) + 1, sizeof *pass->readable);
     if (!pass->readable || !wt_streams_survey(pass) || !wt_devices_survey(pass)) return wt_error_no_memory();
     struct wt_error *error = wt_selection_begin(pass);
-    return error || (wt_streams_list(pass) && wt_windows_list(pass) && wt_holds_survey(pass)) ? error : wt_error_no_memory();
+    return error || (wt_streams_list(pass) && wt_windows_list(pass) && wt_holds_survey(pass)) ? error
+                                                                                              : wt_error_no_memory();
 }
 
 struct wt_error *wt_pass_end(struct wt_pass *pass, struct wt_error *error, struct wt_report **report) {

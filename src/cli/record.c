@@ -13,9 +13,11 @@
 #include "cli/job.h"
 #include "cli/passes.h"
 #include "cli/remote.h"
+#include "cli/terminal.h"
 #include "config/engines.h"
 #include "fleet/push.h"
 #include "fleet/pusher.h"
+#include "render/page.h"
 #include "render/postmortem.h"
 #include "render/summary.h"
 #include "sources/host/identity.h"
@@ -104,6 +106,13 @@ static void push_the_rest(const struct wt_options *options, const struct wt_dest
                 problem, shortened(options->output), options->push);
 }
 
+static struct wt_error *explain(const char *path, uint32_t run) {
+    enum { TOP = 8 };
+    const struct wt_page_options page = {wt_terminal_width(), TOP,
+                                         isatty(STDERR_FILENO) && wt_terminal_color(WT_COLOR_AUTO)};
+    return wt_render_profile_summary(stderr, path, run, &page);
+}
+
 static int record(const struct wt_options *options, const struct wt_remote_outcome *remote, char *const *command) {
     wt_job_prepare();
     /* Run 0 is for processes without a launcher. Our own few facts do not count against the disk's reserve. */
@@ -139,6 +148,7 @@ static int record(const struct wt_options *options, const struct wt_remote_outco
         const char *path = shortened(options->output);
         error = wt_render_summary(stderr, path, destination.run);
         if (!error && options->watching) error = wt_render_verdict(stderr, path, destination.run);
+        if (!error && !options->watching && *options->engines) error = explain(path, destination.run);
         if (error) tell_user(NULL, error->message);
     }
     wt_error_free(error);

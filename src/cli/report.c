@@ -35,6 +35,19 @@ static struct wt_error *analyse(struct wt_tape *tape, const struct wt_filter *fi
     return error;
 }
 
+static struct wt_error *detail(struct wt_report *report, const struct wt_report_options *options) {
+    if (!report->profile)
+        return wt_error_new(WT_ERROR_NOT_FOUND,
+                            "--kernel needs a profile, and this recording has times alone; make one with "
+                            "`warptape profile`, or use --name");
+    if (!report->profile->kernels.count)
+        return wt_error_new(
+            WT_ERROR_NOT_FOUND,
+            "no kernel that matches '%s' was measured or sampled; name it in `warptape profile --kernel`",
+            options->kernel);
+    return wt_profile_detail(report->profile, options->all ? SIZE_MAX : options->top);
+}
+
 static struct wt_error *print(const struct wt_report *report, const struct wt_report_options *options) {
     for (size_t i = 0; i < report->problems.count; i++) {
         struct wt_error *error = wt_terminal_warn(report->problems.items[i]);
@@ -55,6 +68,7 @@ static struct wt_error *report_on(const struct wt_report_options *options) {
     struct wt_error *error = wt_input_open(&input, options->path);
     if (!error)
         error = options->html ? wt_report_html(input.tape, options) : analyse(input.tape, &options->filter, &report);
+    if (!error && options->kernel) error = detail(report, options);
     if (!error && report) error = print(report, options);
     if (!error) error = wt_terminal_finish();
     wt_report_destroy(report);

@@ -10,6 +10,7 @@ enum { DEFAULT_TOP = 10 };
 
 static const struct wt_argument flags[] = {
     WT_FILTER_ARGUMENTS(FIELD(filter)),
+    {"--kernel", "NAME", &wt_value_text, FIELD(kernel), "a profiled kernel's source and SASS, shaded by samples"},
     {"--top", "N", &wt_value_count, FIELD(top), "rows in each list (10)"},
     {"--all", "", NULL, FIELD(all), "every row"},
     {"--color", "WHEN", &wt_value_color, FIELD(color), "auto, always or never; auto honours NO_COLOR"},
@@ -29,6 +30,7 @@ void wt_report_options_help(FILE *out) {
           "  warptape report run\n"
           "  warptape report run --from 30s --scope step/forward --name gemm\n"
           "  warptape report run --module blocks.0 --operator aten::addmm\n"
+          "  warptape report run --kernel softmax\n"
           "  warptape report run --window last\n"
           "  warptape report run --html -o run.html\n"
           "  warptape report run --json | jq '.kernels[0]'\n",
@@ -41,6 +43,9 @@ struct wt_error *wt_report_options_parse(int argc, char **argv, struct wt_report
     if (error || options->help) return error;
     if (options->filter.from_ns != WT_ABSENT && options->filter.from_ns >= options->filter.to_ns)
         return wt_error_new(WT_ERROR_USAGE, "--from must come before --to");
+    if (options->kernel && (options->filter.name || options->html))
+        return wt_error_new(WT_ERROR_USAGE, "choose --kernel or %s, not both", options->html ? "--html" : "--name");
+    if (options->kernel) options->filter.name = options->kernel;
     if (options->html && options->json) return wt_error_new(WT_ERROR_USAGE, "choose --html or --json, not both");
     if (options->output && !options->html)
         return wt_error_new(WT_ERROR_USAGE, "-o goes with --html; redirect any other form with >");

@@ -9,6 +9,7 @@
 
 struct wt_report_options {
     const char *path, *output;
+    const char *kernel;
     struct wt_filter filter;
     uint64_t top;
     enum wt_color_choice color;

@@ -51,16 +51,20 @@ struct wt_bottleneck wt_bottleneck_of(struct wt_profile *profile, const struct w
     double load;
     const struct wt_bottleneck unit = busiest_unit(measurement, &load);
     if (load >= BUSY_LOAD)
-        return (struct wt_bottleneck){unit.bound, SAY("Bound by %s, at %.0f%% of peak%s.", unit.sentence, 100 * load, cause)};
+        return (struct wt_bottleneck){unit.bound,
+                                      SAY("Bound by %s, at %.0f%% of peak%s.", unit.sentence, 100 * load, cause)};
     const double ns = wt_launch_ns(measurement);
     if (counted && ns < WT_SHORT_KERNEL_NS)
-        return (struct wt_bottleneck){WT_BOUND_SHORT, SAY("Too short, at %s, to load the GPU; only fusing or batching would help.",
-                                                          wt_format_duration((uint64_t)fmax(ns, 0)).text)};
+        return (struct wt_bottleneck){WT_BOUND_SHORT,
+                                      SAY("Too short, at %s, to load the GPU; only fusing or batching would help.",
+                                          wt_format_duration((uint64_t)fmax(ns, 0)).text)};
     if (fault && strcmp(fault->rule, "low_parallelism") == 0)
-        return (struct wt_bottleneck){WT_BOUND_PARALLELISM, SAY("Bound by too little parallelism%s", strrchr(fault->message, ':'))};
+        return (struct wt_bottleneck){WT_BOUND_PARALLELISM,
+                                      SAY("Bound by too little parallelism%s", strrchr(fault->message, ':'))};
     if (counted)
-        return (struct wt_bottleneck){WT_BOUND_LATENCY, SAY("Bound by latency, with %s at only %.0f%% of peak%s%s%s.", unit.sentence,
-                                                            100 * load, waits && !fault ? ": " : "", waits && !fault ? waits : "", cause)};
+        return (struct wt_bottleneck){WT_BOUND_LATENCY, SAY("Bound by latency, with %s at only %.0f%% of peak%s%s%s.",
+                                                            unit.sentence, 100 * load, waits && !fault ? ": " : "",
+                                                            waits && !fault ? waits : "", cause)};
     if (waits) return (struct wt_bottleneck){WT_BOUND_UNKNOWN, SAY("%s%s.", waits, cause)};
     return (struct wt_bottleneck){WT_BOUND_UNKNOWN, fault ? SAY("The%s.", cause + strlen("; the")) : NULL};
 }

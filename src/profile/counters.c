@@ -5,8 +5,10 @@
 
 enum { WARP_THREADS = 32 };
 
-#define PLAIN(type) {type, type "_operations", type "_peak_fma_per_cycle", type "_add", type "_mul", type "_fma"}
-#define TENSOR(type) {"tensor_" type, "tensor_" type "_operations", "tensor_" type "_peak_per_cycle", NULL, NULL, NULL}
+#define PLAIN(type)                                                                                                    \
+    { type, type "_operations", type "_peak_fma_per_cycle", type "_add", type "_mul", type "_fma" }
+#define TENSOR(type)                                                                                                   \
+    { "tensor_" type, "tensor_" type "_operations", "tensor_" type "_peak_per_cycle", NULL, NULL, NULL }
 
 const struct wt_arithmetic wt_arithmetics[] = {
     PLAIN("fp16"),  PLAIN("fp32"), PLAIN("fp64"),  TENSOR("fp16"), TENSOR("bf16"),
@@ -106,7 +108,8 @@ bool wt_counters_derive(struct wt_profile_measurement *measurement) {
         {"store_sectors_per_request", NULL, VALUE("store_sectors") / VALUE("store_requests")},
         {"bank_conflict_percent", NULL, 100 * VALUE("bank_conflicts") / VALUE("shared_wavefronts")},
         {"warp_efficiency_percent", NULL, 100 * VALUE("threads_per_instruction") / WARP_THREADS},
-        {"theoretical_occupancy_percent", NULL, measurement->occupancy.known ? 100 * measurement->occupancy.share : NAN},
+        {"theoretical_occupancy_percent", NULL,
+         measurement->occupancy.known ? 100 * measurement->occupancy.share : NAN},
     };
     bool done = true;
     for (size_t i = 0; i < WT_COUNT(derived); i++) done &= add(measurement, derived[i].key, derived[i].value);

@@ -81,7 +81,8 @@ static double memory_dependence(const struct trial *trial) {
 static double time_for(const struct trial *trial, double sectors) {
     const struct wt_device *gpu = &trial->measurement->gpu;
     const double measured = VALUE("dram_peak_bytes_per_s");
-    const double peak = measured > 0 ? measured : wt_real(gpu->memory_clock_khz) * 2e3 * wt_real(gpu->memory_bus_bits) / 8;
+    const double peak =
+        measured > 0 ? measured : wt_real(gpu->memory_clock_khz) * 2e3 * wt_real(gpu->memory_bus_bits) / 8;
     return sectors * SECTOR_BYTES / (peak * wt_launch_ns(trial->measurement) * 1e-9);
 }
 
@@ -107,7 +108,8 @@ static void try_uncoalesced(const struct trial *trial, struct wt_fault *fault) {
         sectors = wt_real(line->counts.global_sectors);
         ideal = wt_real(line->counts.ideal_global_sectors);
     }
-    fault->message = SAY("Global memory access is uncoalesced: it touches %.0f times the sectors that it needs.", sectors / ideal);
+    fault->message =
+        SAY("Global memory access is uncoalesced: it touches %.0f times the sectors that it needs.", sectors / ideal);
     blame(fault, line);
     if (!wt_kernel_is_of_a_framework(trial->kernel)) return;
     fault->for_callers = true;
@@ -117,7 +119,8 @@ static void try_uncoalesced(const struct trial *trial, struct wt_fault *fault) {
 
 static void try_bank_conflicts(const struct trial *trial, struct wt_fault *fault) {
     const struct wt_profile_line *line = heaviest_line(trial->code, excess_wavefronts);
-    double wavefronts = wt_real(trial->code->counts.shared_wavefronts), excess = excess_wavefronts(&trial->code->counts);
+    double wavefronts = wt_real(trial->code->counts.shared_wavefronts),
+           excess = excess_wavefronts(&trial->code->counts);
     if (isnan(excess)) {
         wavefronts = VALUE("shared_wavefronts");
         excess = VALUE("bank_conflicts");
@@ -125,8 +128,8 @@ static void try_bank_conflicts(const struct trial *trial, struct wt_fault *fault
     if (!(excess >= wavefronts / 4 && excess < wavefronts)) return;
     /* An SM serves one wavefront a cycle. */
     fault->share = excess / wt_launch_cycles(trial->measurement);
-    fault->evidence = SAY("A launch takes %s wavefronts of shared memory, of which %s are conflicts.", COUNT(wavefronts),
-                          COUNT(excess));
+    fault->evidence = SAY("A launch takes %s wavefronts of shared memory, of which %s are conflicts.",
+                          COUNT(wavefronts), COUNT(excess));
     if (line && wt_or_zero(line->counts.ideal_shared_wavefronts)) {
         wavefronts = wt_real(line->counts.shared_wavefronts);
         excess = excess_wavefronts(&line->counts);
@@ -162,7 +165,8 @@ static const struct wt_profile_line *parting_line(const struct wt_profile_code *
     const struct wt_profile_instruction *all = code->instructions.items;
     double *missing = calloc(code->lines.count + 1, sizeof *missing), most = 0, unclaimed = 0;
     uint64_t often = 1;
-    for (size_t i = 0; i < code->instructions.count; i++) often = wt_max(often, wt_or_zero(all[i].counts.divergent_branches) / 16);
+    for (size_t i = 0; i < code->instructions.count; i++)
+        often = wt_max(often, wt_or_zero(all[i].counts.divergent_branches) / 16);
     const struct wt_profile_line *branch = NULL, *worst = NULL;
     for (size_t i = 0; missing && i < code->instructions.count; i++) {
         unclaimed += fmax(missing_threads(&all[i].counts), 0);
@@ -181,7 +185,8 @@ static const struct wt_profile_line *parting_line(const struct wt_profile_code *
 static void try_divergence(const struct trial *trial, struct wt_fault *fault) {
     const struct wt_counts *counts = &trial->code->counts;
     const bool counted = counts->active_threads != WT_ABSENT;
-    const double threads = counted ? wt_real(counts->active_threads) / executions(counts) : VALUE("threads_per_instruction");
+    const double threads =
+        counted ? wt_real(counts->active_threads) / executions(counts) : VALUE("threads_per_instruction");
     const bool parted = counted ? wt_or_zero(counts->divergent_branches) : VALUE("uniform_branch_percent") < 100;
     if (!parted || !(threads <= 0.75 * WARP_THREADS)) return;
     /* An SM has four schedulers, and most pipes take a warp every other cycle. */
@@ -189,14 +194,16 @@ static void try_divergence(const struct trial *trial, struct wt_fault *fault) {
     const double load = isnan(VALUE("sm_throughput_percent")) && counted ? issuing : LOAD("sm_throughput_percent");
     fault->share = (1 - threads / WARP_THREADS) * load;
     fault->message = SAY("Threads of a warp diverge: an instruction runs with %.0f of 32, on average.", threads);
-    fault->evidence = counted ? SAY("Branches part a warp %s times in a launch.", COUNT(wt_real(counts->divergent_branches)))
-                              : SAY("Only %.0f%% of branches are uniform.", VALUE("uniform_branch_percent"));
+    fault->evidence =
+        counted ? SAY("Branches part a warp %s times in a launch.", COUNT(wt_real(counts->divergent_branches)))
+                : SAY("Only %.0f%% of branches are uniform.", VALUE("uniform_branch_percent"));
     blame(fault, parting_line(trial->code));
 }
 
 /* How close the busiest unit is to its peak. */
 static double busiest(const struct trial *trial) {
-    return fmax(LOAD("sm_throughput_percent"), fmax(LOAD("memory_throughput_percent"), LOAD("dram_throughput_percent")));
+    return fmax(LOAD("sm_throughput_percent"),
+                fmax(LOAD("memory_throughput_percent"), LOAD("dram_throughput_percent")));
 }
 
 static bool is_specialized(const struct trial *trial) {
@@ -215,7 +222,8 @@ static void blame_barrier(const struct trial *trial, struct wt_fault *fault) {
         most = samples;
         worst = instruction;
     }
-    if (worst) fault->place = wt_place_at(trial->profile, trial->kernel, worst->callee, worst->offset - WT_INSTRUCTION_BYTES);
+    if (worst)
+        fault->place = wt_place_at(trial->profile, trial->kernel, worst->callee, worst->offset - WT_INSTRUCTION_BYTES);
 }
 
 static void try_barriers(const struct trial *trial, struct wt_fault *fault) {
@@ -226,7 +234,8 @@ static void try_barriers(const struct trial *trial, struct wt_fault *fault) {
     fault->share = waiting * (counted ? 1 - busiest(trial) : 0.5);
     fault->message = SAY("Warps spend %.0f%% of their time waiting at a barrier.", 100 * waiting);
     fault->evidence = SAY("That is of %s samples.", wt_format_count(trial->code->stalls.samples).text);
-    if (counted) fault->evidence = SAY("%s No unit is above %.0f%% of its peak.", fault->evidence, ceil(100 * busiest(trial)));
+    if (counted)
+        fault->evidence = SAY("%s No unit is above %.0f%% of its peak.", fault->evidence, ceil(100 * busiest(trial)));
     blame_barrier(trial, fault);
 }
 
@@ -239,23 +248,26 @@ static void try_tensor_cores(const struct trial *trial, struct wt_fault *fault) 
     const struct wt_arithmetic *kind = wt_arithmetics;
     while (kind->fma && (!line->type || strcmp(kind->type, line->type) != 0)) kind++;
     if (!kind->fma || !(VALUE("tensor_active_percent") < 1) || line->intensity < 16) return;
-    const char *rival = kind == wt_arithmetics          ? "tensor_fp16_peak_per_cycle"
+    const char *rival = kind == wt_arithmetics            ? "tensor_fp16_peak_per_cycle"
                         : strcmp(kind->type, "fp32") == 0 ? "tensor_tf32_peak_per_cycle"
                                                           : "tensor_fp64_peak_per_cycle";
     const double fmas = VALUE(kind->fma) / WARP_THREADS, part = fmas / VALUE("instructions");
     const double loads = VALUE("load_requests") + VALUE("shared_wavefronts");
     const double gain = VALUE(rival) * VALUE("sm_clock_hz") / line->peak_operations_per_s;
-    if (!(part >= 0.25 && loads >= fmas / 32 && VALUE(kind->fma) >= 8 * (VALUE(kind->add) + VALUE(kind->mul)) && gain >= 1.5))
+    if (!(part >= 0.25 && loads >= fmas / 32 && VALUE(kind->fma) >= 8 * (VALUE(kind->add) + VALUE(kind->mul)) &&
+          gain >= 1.5))
         return;
     fault->share = (1 - 1 / gain) * fmin(2 * part, 1) * (1 - LOAD("dram_throughput_percent"));
     fault->message = SAY("What looks like a matrix product in %s leaves the tensor cores idle.", kind->type);
-    fault->evidence = SAY("FMAs are %.0f%% of its instructions, at %.1f TFLOP/s. The tensor cores' peak is %.0f TFLOP/s.",
-                          100 * part, line->operations_per_s * 1e-12, gain * line->peak_operations_per_s * 1e-12);
+    fault->evidence =
+        SAY("FMAs are %.0f%% of its instructions, at %.1f TFLOP/s. The tensor cores' peak is %.0f TFLOP/s.", 100 * part,
+            line->operations_per_s * 1e-12, gain * line->peak_operations_per_s * 1e-12);
     blame(fault, heaviest_line(trial->code, executions));
     fault->for_callers = true;
     if (wt_kernel_is_of_a_library(trial->kernel))
-        fault->remedy = "Allow TF32 (in PyTorch, torch.set_float32_matmul_precision(\"high\")) or use bfloat16, and keep "
-                        "the sizes multiples of 8.";
+        fault->remedy =
+            "Allow TF32 (in PyTorch, torch.set_float32_matmul_precision(\"high\")) or use bfloat16, and keep "
+            "the sizes multiples of 8.";
 }
 
 static void try_parallelism(const struct trial *trial, struct wt_fault *fault) {
@@ -266,7 +278,8 @@ static void try_parallelism(const struct trial *trial, struct wt_fault *fault) {
     const struct wt_occupancy *planned = &trial->measurement->occupancy;
     if (blocks <= sms / 2) {
         fault->share = fmin(1 - blocks / sms, 1 - busiest(trial));
-        fault->message = SAY("There is too little parallelism: %s block%s for %s SMs.", COUNT(blocks), blocks == 1 ? "" : "s", COUNT(sms));
+        fault->message = SAY("There is too little parallelism: %s block%s for %s SMs.", COUNT(blocks),
+                             blocks == 1 ? "" : "s", COUNT(sms));
         fault->for_callers = true;
     } else if (occupancy <= 25 && busiest(trial) > 0 && busiest(trial) < 0.4 && !is_specialized(trial)) {
         fault->share = (1 - busiest(trial)) / 2;
@@ -286,7 +299,8 @@ static const struct rule {
     const char *remedy; /* unless the rule has a better one */
 } rules[WT_FAULT_RULES] = {
     {"uncoalesced_access", "uncoalesced access", try_uncoalesced,
-     "Have neighbouring threads touch neighbouring addresses: swap the indices, use a structure of arrays, or transpose "
+     "Have neighbouring threads touch neighbouring addresses: swap the indices, use a structure of arrays, or "
+     "transpose "
      "through shared memory."},
     {"bank_conflicts", "bank conflicts", try_bank_conflicts,
      "Spread a warp's addresses over the 32 banks: pad each row by one element, as in [32][33], or swizzle the index."},
@@ -297,7 +311,8 @@ static const struct rule {
      "Allow it more registers (relax __launch_bounds__ or -maxrregcount) or keep fewer values live. An array that is "
      "indexed by a variable is in local memory too: unroll its loops, or move it to shared memory."},
     {"barrier_waits", "barrier waits", try_barriers,
-     "Share the work before the barrier evenly among the warps, use smaller blocks, or use warp shuffles in its place."},
+     "Share the work before the barrier evenly among the warps, use smaller blocks, or use warp shuffles in its "
+     "place."},
     {"idle_tensor_cores", "idle tensor cores", try_tensor_cores,
      "If it is a product or a convolution, call cuBLAS, cuDNN or CUTLASS, or use wmma or Triton's tl.dot, in half "
      "precision or TF32."},

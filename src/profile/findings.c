@@ -16,7 +16,8 @@ struct charge {
 
 static bool is_first_of_its_grid(const struct wt_profile_kernel *kernel, size_t index) {
     for (size_t i = 0; i < index; i++)
-        if (wt_same_launch(kernel->measurements.items[i].launch, kernel->measurements.items[index].launch)) return false;
+        if (wt_same_launch(kernel->measurements.items[i].launch, kernel->measurements.items[index].launch))
+            return false;
     return true;
 }
 
@@ -65,8 +66,10 @@ static void judge_kernel(struct wt_profile *profile, struct wt_report *report, c
     add_faults(charges, WT_COUNT(charges), &kernel->sampled_faults, NULL, wt_real(kernel->total_ns));
     for (size_t i = 0; i < kernel->measurements.count; i++) {
         const struct wt_profile_measurement *measurement = &kernel->measurements.items[i];
-        const double ns = measurement->total_ns == WT_ABSENT ? wt_launch_ns(measurement) : (double)measurement->total_ns;
-        if (is_first_of_its_grid(kernel, i)) add_faults(charges, WT_COUNT(charges), &measurement->faults, measurement, ns);
+        const double ns =
+            measurement->total_ns == WT_ABSENT ? wt_launch_ns(measurement) : (double)measurement->total_ns;
+        if (is_first_of_its_grid(kernel, i))
+            add_faults(charges, WT_COUNT(charges), &measurement->faults, measurement, ns);
     }
     const bool library = wt_kernel_is_of_a_library(kernel);
     const double notable_ns =

@@ -6,7 +6,7 @@
 #include "profile/study.h"
 
 /* Fewer samples than this say little about an instruction. */
-enum { ENOUGH_SAMPLES = 2000, MAX_PATH_DEPTH = 64 };
+enum { ENOUGH_SAMPLES = 2000 };
 
 /* A measurement, until it is known which cubin its kernel is from. */
 struct draft {
@@ -46,11 +46,12 @@ static bool is_in_view(struct gathering *all, size_t stream, uint64_t time_ns, u
            wt_selection_has_gpu(pass, wt_pass_gpu(pass, stream, device));
 }
 
-static const char *path_of(struct gathering *all, uint64_t scope, unsigned depth) {
-    const struct wt_scope *node = wt_dictionary_scope(all->pass->dictionary, scope);
-    if (!node || depth == MAX_PATH_DEPTH) return NULL;
-    const char *outer = path_of(all, node->parent, depth + 1), *name = wt_name_text(all->pass->dictionary, node->name);
-    return outer ? wt_profile_format(all->profile, "%s/%s", outer, name) : name;
+static const char *path_of(struct gathering *all, uint64_t scope) {
+    const char *names[WT_MAX_SCOPE_PATH], *path = NULL;
+    const struct wt_report_scope node = {.id = (uint32_t)scope};
+    for (size_t i = 0, count = scope ? wt_report_scope_path(all->report, &node, names) : 0; i < count; i++)
+        path = i ? wt_profile_format(all->profile, "%s/%s", path, names[i]) : names[i];
+    return path;
 }
 
 static bool take_measurement(struct gathering *all, size_t stream, const struct wt_measurement *row) {
@@ -74,7 +75,7 @@ static bool take_measurement(struct gathering *all, size_t stream, const struct 
             .cold = row->cold == 1,
             .reason = wt_optional_text(pass->dictionary, row->reason),
             .scope = row->scope,
-            .path = row->scope || launch ? path_of(all, row->scope, 0) : wt_name_text(pass->dictionary, row->range),
+            .path = row->scope || launch ? path_of(all, row->scope) : wt_name_text(pass->dictionary, row->range),
             .launch = launch,
             .calls = WT_ABSENT,
             .total_ns = WT_ABSENT,
@@ -111,8 +112,8 @@ static struct wt_profile_kernel *kernel_of(struct gathering *all, uint64_t symbo
 }
 
 /* `owner` tells the code from all others. */
-static struct wt_profile_instruction *instruction_of(struct gathering *all, struct wt_profile_code *code, uint64_t owner,
-                                                     uint64_t callee, uint64_t offset) {
+static struct wt_profile_instruction *instruction_of(struct gathering *all, struct wt_profile_code *code,
+                                                     uint64_t owner, uint64_t callee, uint64_t offset) {
     const uint64_t key = wt_pair_key(wt_pair_key(owner, callee), offset);
     const uint64_t place = wt_map_get(&all->instruction_places, key);
     if (place < code->instructions.count) return &code->instructions.items[place];
@@ -138,8 +139,8 @@ static bool take_sample(struct gathering *all, size_t stream, const struct wt_pc
         if (!is_in_view(all, stream, row->time_ns, row->device) || !is_chosen(all, row->function)) return true;
         struct wt_profile_kernel *kernel = kernel_of(all, row->function, wt_or_zero(row->file));
         if (!kernel) return false;
-        instruction =
-            instruction_of(all, &kernel->sampled, 2 * (uint64_t)(kernel - all->profile->kernels.items) + 1, 0, row->offset);
+        instruction = instruction_of(all, &kernel->sampled, 2 * (uint64_t)(kernel - all->profile->kernels.items) + 1, 0,
+                                     row->offset);
     }
     const struct wt_stall stall = {wt_name_text(all->pass->dictionary, row->reason), row->samples, row->not_issued};
     return instruction && wt_stalls_add(&instruction->stalls, stall);
@@ -148,7 +149,8 @@ static bool take_sample(struct gathering *all, size_t stream, const struct wt_pc
 static bool take_counts(struct gathering *all, size_t stream, const struct wt_instruction_counts *row) {
     struct draft *draft = draft_of(all, stream, row->measurement);
     if (!draft) return true;
-    struct wt_profile_instruction *instruction = measured_instruction(all, draft, row->file, row->function, row->offset);
+    struct wt_profile_instruction *instruction =
+        measured_instruction(all, draft, row->file, row->function, row->offset);
     if (instruction)
         wt_counts_add(&instruction->counts,
                       &(struct wt_counts){row->executions, row->active_threads, row->predicated_threads,
@@ -169,7 +171,8 @@ static bool take_metric(struct gathering *all, size_t stream, const struct wt_me
 
 static void take_sampling(struct gathering *all, size_t stream, const struct wt_sampling *row) {
     struct wt_profile *profile = all->profile;
-    const uint64_t time_ns = wt_max(row->start_ns, wt_min(row->start_ns + wt_or_zero(row->duration_ns), all->pass->from_ns));
+    const uint64_t time_ns =
+        wt_max(row->start_ns, wt_min(row->start_ns + wt_or_zero(row->duration_ns), all->pass->from_ns));
     if (wt_or_zero(row->measurement) || !is_in_view(all, stream, time_ns, row->device)) return;
     if (strcmp(wt_name_text(all->pass->dictionary, row->engine), "pm") == 0) {
         wt_sum(&profile->pm_samples, row->samples);
@@ -310,7 +313,8 @@ struct wt_error *wt_profile_gather(struct wt_profile *profile, const struct wt_r
     if (!error && !assemble(&all)) error = wt_error_no_memory();
     for (size_t i = 0; i < all.drafts.count; i++) wt_measurement_deinit(&all.drafts.items[i].measurement);
     free(all.drafts.items);
-    struct wt_map *const maps[] = {&all.draft_places, &all.kernel_places, &all.files, &all.instruction_places, &all.traced};
+    struct wt_map *const maps[] = {&all.draft_places, &all.kernel_places, &all.files, &all.instruction_places,
+                                   &all.traced};
     for (size_t i = 0; i < WT_COUNT(maps); i++) wt_map_deinit(maps[i]);
     return error;
 }

@@ -29,7 +29,8 @@ static const struct wt_source_text *source_of(struct wt_profile *profile, const 
     struct wt_profile_store *store = profile->store;
     for (size_t i = 0; i < store->sources.count; i++) {
         const struct wt_line_file *known = store->sources.items[i]->file;
-        if (known->bytes == file->bytes && strcmp(known->path, file->path) == 0) return &store->sources.items[i]->source;
+        if (known->bytes == file->bytes && strcmp(known->path, file->path) == 0)
+            return &store->sources.items[i]->source;
     }
     struct wt_profile_text *text = calloc(1, sizeof *text);
     if (!text || !WT_PUSH(&store->sources, text)) {
@@ -64,12 +65,13 @@ static const struct wt_line *own_line(const struct wt_lines *lines, const struct
     return innermost;
 }
 
-struct wt_report_place wt_place_at(struct wt_profile *profile, const struct wt_profile_kernel *kernel, const char *callee,
-                                   uint64_t offset) {
+struct wt_report_place wt_place_at(struct wt_profile *profile, const struct wt_profile_kernel *kernel,
+                                   const char *callee, uint64_t offset) {
     const struct wt_profile_cubin *cubin = cubin_of(profile, kernel->file);
     const struct wt_line *line =
         cubin ? own_line(&cubin->lines, wt_lines_find(&cubin->lines, callee ? callee : kernel->symbol, offset)) : NULL;
-    return (struct wt_report_place){line ? wt_lines_path(&cubin->lines, line) : NULL, NULL, line ? line->line : WT_ABSENT};
+    return (struct wt_report_place){line ? wt_lines_path(&cubin->lines, line) : NULL, NULL,
+                                    line ? line->line : WT_ABSENT};
 }
 
 struct placing {
@@ -105,11 +107,13 @@ static void place_code(struct wt_profile *profile, const struct wt_lines *lines,
     WT_SORT(&placings, compare_placings);
     /* All at once, because instructions point at their lines. */
     size_t count = 0;
-    for (size_t i = 0; i < placings.count; i++) count += !i || compare_placings(&placings.items[i - 1], &placings.items[i]);
+    for (size_t i = 0; i < placings.count; i++)
+        count += !i || compare_placings(&placings.items[i - 1], &placings.items[i]);
     done = done && WT_RESERVE(&code->lines, count);
     for (size_t i = 0; done && i < placings.count; i++) {
         const struct placing *placing = &placings.items[i];
-        if (!i || compare_placings(placing - 1, placing)) code->lines.items[code->lines.count++] = new_line(profile, placing);
+        if (!i || compare_placings(placing - 1, placing))
+            code->lines.items[code->lines.count++] = new_line(profile, placing);
         struct wt_profile_line *line = &code->lines.items[code->lines.count - 1];
         placing->instruction->line = line;
         wt_counts_add(&line->counts, &placing->instruction->counts);
@@ -120,9 +124,11 @@ static void place_code(struct wt_profile *profile, const struct wt_lines *lines,
 }
 
 static const char *why_no_lines(const struct wt_profile_kernel *kernel, const struct wt_profile_cubin *cubin) {
-    if (!kernel->code->instructions.count) return "no instruction of it was sampled or counted; use the engine pc or sass";
+    if (!kernel->code->instructions.count)
+        return "no instruction of it was sampled or counted; use the engine pc or sass";
     if (cubin->problem) return cubin->problem;
-    if (wt_kernel_is_of_a_library(kernel)) return "it has no line information, as is usual in a library; your own code gets it from -lineinfo";
+    if (wt_kernel_is_of_a_library(kernel))
+        return "it has no line information, as is usual in a library; your own code gets it from -lineinfo";
     if (!cubin->file) return "its cubin is not on the tape; profile it by name with --kernel, and raise --max-size";
     return "it has no line information; compile it with -lineinfo, which leaves the code as it is";
 }

@@ -87,7 +87,8 @@ static const char *why_no_counters(struct wt_profile *profile, const struct wt_p
     if (!(profile->engines & WT_ENGINE_COUNTERS)) return "the counters engine was not asked for";
     if (!first) return "it was not chosen, or ran only in graphs; name it with --kernel, and launch it outside a graph";
     if (first->method != WT_METHOD_NONE || !first->reason) return "its measurement yielded nothing; see the notes";
-    return wt_profile_format(profile, "it was not replayed, because %s, and too few launches followed for one pass each", first->reason);
+    return wt_profile_format(
+        profile, "it was not replayed, because %s, and too few launches followed for one pass each", first->reason);
 }
 
 static void judge_kernel(struct wt_profile *profile, struct wt_profile_kernel *kernel) {
@@ -105,7 +106,8 @@ static void judge_kernel(struct wt_profile *profile, struct wt_profile_kernel *k
         kernel->bottleneck = kernel->measurements.items->bottleneck;
         return;
     }
-    struct wt_profile_measurement samples = {.calls = kernel->calls, .total_ns = kernel->total_ns, .code = *kernel->code};
+    struct wt_profile_measurement samples = {
+        .calls = kernel->calls, .total_ns = kernel->total_ns, .code = *kernel->code};
     wt_faults_find(profile, kernel, &samples, &kernel->sampled_faults);
     samples.faults = kernel->sampled_faults;
     kernel->bottleneck = wt_bottleneck_of(profile, &samples);
@@ -134,11 +136,18 @@ static void list_missing(struct wt_profile *profile, const struct wt_pass *pass)
         enum wt_kind kind;
         const char *sentence;
     } yields[] = {
-        {WT_ENGINE_PC, WT_KIND_PC_SAMPLE, "The pc engine took no samples. Unless a note says why, the kernels were too short for its period: lower --pc-period."},
-        {WT_ENGINE_COUNTERS, WT_KIND_METRIC, "The counters engine measured nothing. Unless a note says why, no launch outside a graph passed --kernel and --skip."},
-        {WT_ENGINE_SASS, WT_KIND_INSTRUCTION, "The sass engine counted nothing. Unless a note says why, no launch outside a graph passed --kernel and --skip."},
+        {WT_ENGINE_PC, WT_KIND_PC_SAMPLE,
+         "The pc engine took no samples. Unless a note says why, the kernels were too short for its period: lower "
+         "--pc-period."},
+        {WT_ENGINE_COUNTERS, WT_KIND_METRIC,
+         "The counters engine measured nothing. Unless a note says why, no launch outside a graph passed --kernel and "
+         "--skip."},
+        {WT_ENGINE_SASS, WT_KIND_INSTRUCTION,
+         "The sass engine counted nothing. Unless a note says why, no launch outside a graph passed --kernel and "
+         "--skip."},
         {WT_ENGINE_PM, WT_KIND_PM_SAMPLE, "The pm engine took no samples. --gpm fills the same tracks from NVML."},
-        {WT_ENGINE_SCOPES, WT_KIND_METRIC, "The scopes engine measured nothing. Unless a note says why, no range matched --counter-scope."},
+        {WT_ENGINE_SCOPES, WT_KIND_METRIC,
+         "The scopes engine measured nothing. Unless a note says why, no range matched --counter-scope."},
     };
     bool done = true;
     for (size_t i = 0; i < WT_COUNT(yields); i++) {
@@ -186,8 +195,13 @@ static void destroy(struct wt_profile *profile) {
     struct wt_profile_store *store = profile->store;
     wt_places_deinit(store);
     for (size_t i = 0; i < store->texts.count; i++) free(store->texts.items[i]);
-    void *const owned[] = {profile->kernels.items, profile->scopes.items, profile->sources.items, profile->missing.items,
-                           store->texts.items, store, profile};
+    void *const owned[] = {profile->kernels.items,
+                           profile->scopes.items,
+                           profile->sources.items,
+                           profile->missing.items,
+                           store->texts.items,
+                           store,
+                           profile};
     for (size_t i = 0; i < WT_COUNT(owned); i++) free(owned[i]);
 }
 
@@ -231,7 +245,8 @@ struct wt_error *wt_profile_attach(struct wt_tape *tape, struct wt_report *repor
     wt_report_destroy(outline);
     if (!error && profile->store->failed) return wt_error_no_memory();
     /* Another run in the same directory may be the profiled one. */
-    if (!error && !profile->engines && !profile->kernels.count && !profile->scopes.count && profile->pm_samples == WT_ABSENT) {
+    if (!error && !profile->engines && !profile->kernels.count && !profile->scopes.count &&
+        profile->pm_samples == WT_ABSENT) {
         destroy(profile);
         report->profile = NULL;
     }

@@ -120,7 +120,8 @@ struct wt_profile_measurement {
     const char *path;   /* of that scope, as "step/forward"; NULL outside any */
 
     /* These are of a kernel alone. */
-    const struct wt_shape *launch; /* a traced launch's if there is one; else only name, grid, block and dynamic memory */
+    const struct wt_shape
+        *launch; /* a traced launch's if there is one; else only name, grid, block and dynamic memory */
     struct wt_occupancy occupancy;
     uint64_t calls, total_ns; /* of all traced launches with this name, grid and block */
     struct wt_profile_code code;
@@ -146,9 +147,9 @@ extern const char *const wt_method_keys[WT_METHOD_SCOPE + 1];
 /* One function of one cubin. Several may share a name. */
 struct wt_profile_kernel {
     const char *name, *symbol;
-    uint64_t file;            /* the cubin's id; 0 if only counters were collected */
-    uint64_t calls, total_ns; /* traced */
-    uint64_t samples;         /* in the job's own launches */
+    uint64_t file;                                        /* the cubin's id; 0 if only counters were collected */
+    uint64_t calls, total_ns;                             /* traced */
+    uint64_t samples;                                     /* in the job's own launches */
     WT_ARRAY(struct wt_profile_measurement) measurements; /* those that yielded something first, by total time */
     struct wt_profile_code *code;                         /* the first one's, or else `sampled`; never NULL */
     struct wt_profile_code sampled;                       /* the job's own launches, of any grid */
@@ -203,8 +204,8 @@ struct wt_error *wt_profiled_report_create(struct wt_tape *tape, const struct wt
  * code's instructions and lines. WT_ERROR_UNAVAILABLE says what is missing, and changes nothing. */
 struct wt_error *wt_profile_disassemble(struct wt_profile *profile, struct wt_profile_kernel *kernel);
 
-/* Has the page and JSON show each kernel instruction by instruction, and disassembles the first `count`. Fails only when
- * out of memory. */
+/* Has the page and JSON show each kernel instruction by instruction, and disassembles the first `count`. Fails only
+ * when out of memory. */
 struct wt_error *wt_profile_detail(struct wt_profile *profile, size_t count);
 
 /* What a warp is waiting for, as "a load from global or local memory". NULL for an unknown reason. */

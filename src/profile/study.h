@@ -82,8 +82,8 @@ void wt_code_deinit(struct wt_profile_code *code);
 /* Gives the lines to all code of the kernel, or says why there are none. */
 void wt_kernel_place(struct wt_profile *profile, struct wt_profile_kernel *kernel);
 /* Of any instruction, sampled or not. */
-struct wt_report_place wt_place_at(struct wt_profile *profile, const struct wt_profile_kernel *kernel, const char *callee,
-                                   uint64_t offset);
+struct wt_report_place wt_place_at(struct wt_profile *profile, const struct wt_profile_kernel *kernel,
+                                   const char *callee, uint64_t offset);
 void wt_places_deinit(struct wt_profile_store *store);
 
 /* ---- counters.c ---- */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "profile/profile.h"
 #include "render/page_sections.h"
 #include "tape/layout.h"
 
@@ -11,14 +12,49 @@ enum { MIN_WIDTH = 40, MAX_WIDTH = 1000 };
 
 /* What is missing comes before any figure, because it changes how they are read. */
 static wt_section *const sections[] = {
-    wt_section_recording, wt_section_gaps,      wt_section_incidents,   wt_section_findings,  wt_section_launches,
-    wt_section_replays,   wt_section_steps,     wt_section_windows,     wt_section_time,      wt_section_idle,
-    wt_section_modules,   wt_section_operators, wt_section_lines,       wt_section_kernels,   wt_section_kernel_origins,
-    wt_section_shapes,    wt_section_variants,  wt_section_stacks,      wt_section_graphs,    wt_section_scopes,
-    wt_section_copies,    wt_section_unified,   wt_section_other_calls, wt_section_host,      wt_section_waiting_lines,
-    wt_section_calls,     wt_section_memory,    wt_section_telemetry,   wt_section_processes, wt_section_clocks,
-    wt_section_counters,  wt_section_marks,
+    wt_section_recording,
+    wt_section_gaps,
+    wt_section_incidents,
+    wt_section_profile,
+    wt_section_findings,
+    wt_section_bottlenecks,
+    wt_section_kernel_counters,
+    wt_section_named_metrics,
+    wt_section_scope_counters,
+    wt_section_roofline,
+    wt_section_launches,
+    wt_section_replays,
+    wt_section_steps,
+    wt_section_windows,
+    wt_section_time,
+    wt_section_idle,
+    wt_section_modules,
+    wt_section_operators,
+    wt_section_lines,
+    wt_section_kernels,
+    wt_section_kernel_origins,
+    wt_section_shapes,
+    wt_section_variants,
+    wt_section_stacks,
+    wt_section_graphs,
+    wt_section_scopes,
+    wt_section_copies,
+    wt_section_unified,
+    wt_section_other_calls,
+    wt_section_host,
+    wt_section_waiting_lines,
+    wt_section_calls,
+    wt_section_memory,
+    wt_section_telemetry,
+    wt_section_processes,
+    wt_section_clocks,
+    wt_section_counters,
+    wt_section_marks,
 };
+
+static wt_section *const kernel_sections[] = {wt_section_gaps, wt_section_profile, wt_section_code,
+                                              wt_section_named_metrics, wt_section_roofline};
+static wt_section *const short_sections[] = {wt_section_profile, wt_section_bottlenecks, wt_section_kernel_findings};
 
 struct wt_figure wt_device_title(uint64_t number) {
     struct wt_figure title;
@@ -82,14 +118,34 @@ void wt_add_process_cells(struct wt_sheet *sheet, const struct wt_report *report
     wt_sheet_figure(sheet, wt_show_id(one_process ? WT_ABSENT : process->rank));
 }
 
-struct wt_error *wt_render_page(FILE *out, const struct wt_report *report, const struct wt_page_options *options) {
+static struct wt_error *render(FILE *out, const struct wt_report *report, const struct wt_page_options *options,
+                               wt_section *const *chosen, size_t count) {
     struct wt_sheet sheet = {
         .out = out,
         .width = wt_min(wt_max(options->width, MIN_WIDTH), MAX_WIDTH),
         .top = options->top,
         .color = options->color,
     };
-    for (size_t i = 0; i < WT_COUNT(sections) && !sheet.failed && !ferror(out); i++) sections[i](&sheet, report);
+    for (size_t i = 0; i < count && !sheet.failed && !ferror(out); i++) chosen[i](&sheet, report);
     wt_sheet_deinit(&sheet);
     return sheet.failed ? wt_error_no_memory() : NULL;
+}
+
+struct wt_error *wt_render_page(FILE *out, const struct wt_report *report, const struct wt_page_options *options) {
+    if (report->profile && report->profile->detailed)
+        return render(out, report, options, kernel_sections, WT_COUNT(kernel_sections));
+    return render(out, report, options, sections, WT_COUNT(sections));
+}
+
+struct wt_error *wt_render_profile_summary(FILE *out, const char *path, uint32_t run,
+                                           const struct wt_page_options *options) {
+    struct wt_tape *tape = NULL;
+    struct wt_report *report = NULL;
+    struct wt_error *error = wt_tape_open_run(path, run, &tape);
+    if (!error && wt_tape_is_profiled(tape)) error = wt_profiled_report_create(tape, &WT_NO_FILTER, NULL, &report);
+    if (!error && report && report->profile)
+        error = render(out, report, options, short_sections, WT_COUNT(short_sections));
+    wt_report_destroy(report);
+    wt_tape_close(tape);
+    return error;
 }

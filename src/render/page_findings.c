@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/sums.h"
+#include "profile/profile.h"
 #include "render/page_sections.h"
 #include "render/short_name.h"
 #include "render/words.h"
@@ -52,10 +53,10 @@ static void say_finding(struct wt_sheet *sheet, const struct wt_report *report, 
     wt_sheet_say(sheet, WT_BOLD, NULL, "%zu. %s", index + 1, finding->message);
     const uint64_t whole_ns = finding->profiled ? report->totals.kernel_time_ns : report->findings.examined_ns;
     if (finding->at_stake_ns != WT_ABSENT)
-        wt_sheet_say(
-            sheet, WT_ACCENT, "  at stake", "%s, or %s of the %stime%s", wt_show_duration(finding->at_stake_ns).text,
-            wt_format_share(wt_min(finding->at_stake_ns, whole_ns), whole_ns).text, finding->profiled ? "kernel " : "",
-            finding->estimate ? " (an estimate)" : "");
+        wt_sheet_say(sheet, WT_ACCENT, "  at stake", "%s, or %s of the %stime%s",
+                     wt_show_duration(finding->at_stake_ns).text,
+                     wt_format_share(wt_min(finding->at_stake_ns, whole_ns), whole_ns).text,
+                     finding->profiled ? "kernel " : "", finding->estimate ? " (an estimate)" : "");
     say_evidence(sheet, finding);
     if (finding->kernel) say_kernel(sheet, finding);
     say_place(sheet, report, finding);
@@ -95,6 +96,23 @@ void wt_section_findings(struct wt_sheet *sheet, const struct wt_report *report)
     wt_sheet_more(sheet, count - shown, "finding");
     if (!count) wt_sheet_say(sheet, WT_PLAIN, NULL, "Nothing was found.");
     say_caveats(sheet, report);
+}
+
+/* The profile's own, in brief. */
+void wt_section_kernel_findings(struct wt_sheet *sheet, const struct wt_report *report) {
+    size_t count = 0;
+    if (!report->profile->kernels.count) return;
+    wt_sheet_section(sheet, "What to change", "%s", "");
+    for (size_t i = 0; i < report->findings.list.count; i++) {
+        const struct wt_report_finding *finding = &report->findings.list.items[i];
+        if (!finding->profiled || count++ >= sheet->top) continue;
+        wt_sheet_say(sheet, WT_BOLD, NULL, "%zu. %s", count, finding->message);
+        say_kernel(sheet, finding);
+        say_place(sheet, report, finding);
+        wt_sheet_say(sheet, WT_PLAIN, "  remedy", "%s", finding->remedy);
+    }
+    wt_sheet_more(sheet, count - wt_sheet_rows(sheet, count), "finding");
+    if (!count) wt_sheet_say(sheet, WT_PLAIN, NULL, "No costly fault was found in what was measured.");
 }
 
 void wt_section_idle(struct wt_sheet *sheet, const struct wt_report *report) {

@@ -10,7 +10,7 @@ typedef void wt_section(struct wt_sheet *sheet, const struct wt_report *report);
 /* page_recording.c */
 wt_section wt_section_recording, wt_section_gaps, wt_section_processes;
 /* page_findings.c */
-wt_section wt_section_findings, wt_section_idle, wt_section_variants, wt_section_clocks;
+wt_section wt_section_findings, wt_section_kernel_findings, wt_section_idle, wt_section_variants, wt_section_clocks;
 /* page_gpu.c */
 wt_section wt_section_time, wt_section_kernels, wt_section_shapes, wt_section_stacks, wt_section_graphs;
 /* page_scopes.c */
@@ -27,6 +27,13 @@ wt_section wt_section_operators, wt_section_modules, wt_section_lines, wt_sectio
 wt_section wt_section_steps, wt_section_counters;
 /* page_windows.c */
 wt_section wt_section_windows;
+/* page_profile.c */
+wt_section wt_section_profile, wt_section_bottlenecks, wt_section_kernel_counters, wt_section_named_metrics,
+    wt_section_scope_counters;
+/* page_roofline.c */
+wt_section wt_section_roofline;
+/* page_code.c; the report must have a profile */
+wt_section wt_section_code;
 /* page_incidents.c */
 wt_section wt_section_incidents;
 

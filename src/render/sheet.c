@@ -76,6 +76,15 @@ void wt_sheet_say(struct wt_sheet *sheet, enum wt_style style, const char *label
     free(text);
 }
 
+void wt_sheet_say_under(struct wt_sheet *sheet, size_t indent, const char *text) {
+    char *clean = wt_text_clean(text);
+    sheet->failed |= !clean;
+    if (!clean) return;
+    fprintf(sheet->out, "%*s", (int)(WT_SHEET_INDENT + indent), "");
+    wrap(sheet, WT_PLAIN, WT_SHEET_INDENT + indent, clean);
+    free(clean);
+}
+
 void wt_sheet_item(struct wt_sheet *sheet, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

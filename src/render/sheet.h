@@ -20,6 +20,7 @@ enum wt_content {
     WT_NUMBERS, /* aligned right */
     WT_WORDS,   /* aligned left */
     WT_NAMES,   /* likewise, and a wide sheet gives them more room */
+    WT_TEXTS,   /* of the last column: lines of text, which lose their end if need be */
     WT_SYMBOLS, /* of the last column: C++ names, which are shortened as such */
 };
 
@@ -50,6 +51,8 @@ void wt_sheet_section(struct wt_sheet *sheet, const char *title, const char *rem
 /* Wraps a paragraph beside its label. A NULL label takes no room. */
 void wt_sheet_say(struct wt_sheet *sheet, enum wt_style style, const char *label, const char *format, ...)
     WT_PRINTF(4, 5);
+/* Wraps a paragraph that is indented by so much more. */
+void wt_sheet_say_under(struct wt_sheet *sheet, size_t indent, const char *text);
 /* Gathers phrases for wt_sheet_say_list, which joins them with commas and prints nothing if there are none. */
 void wt_sheet_item(struct wt_sheet *sheet, const char *format, ...) WT_PRINTF(2, 3);
 void wt_sheet_say_list(struct wt_sheet *sheet, enum wt_style style, const char *label);

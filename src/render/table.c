@@ -105,7 +105,10 @@ static void print_cell(struct wt_sheet *sheet, const struct table *table, size_t
         sheet->failed = true;
         return;
     }
-    wt_text_fit(text, width, fitted);
+    if (content == WT_TEXTS && wt_text_width(text) > width)
+        memcpy(mempcpy(fitted, text, wt_text_head(text, width - 1)), WT_ELLIPSIS, sizeof WT_ELLIPSIS);
+    else
+        wt_text_fit(text, width, fitted);
     const int padding = (int)(width - wt_text_width(fitted));
     const bool last = column + 1 == table->count;
     if (content == WT_NUMBERS) fprintf(sheet->out, "%*s", padding, "");

@@ -21,7 +21,7 @@ endforeach()
 
 # These start no thread, and fail if they do, so ThreadSanitizer's build leaves them out.
 set(threadless aging aging_trouble base comparison damage filters findings_gpu findings_host import names occupancy origins
-               permissions postmortem ranks render report requests rules sass statistics steps tape triggers watch_report)
+               permissions postmortem profile ranks render report requests rules sass statistics steps tape triggers watch_report)
 list(TRANSFORM threadless PREPEND test_)
 add_library(no_threads OBJECT no_threads.c)
 target_link_options(no_threads INTERFACE LINKER:--wrap=pthread_create)
