@@ -106,8 +106,8 @@ def test_a_new_context_is_profiled_too(profile):
     run = profile("reset")
     assert [measured(run, name)[0]["method"] for name in ("sum_all", "churn")] == [REPLAY, REPLAY], run.stderr
     assert samples(run, "churn")
-    assert measured(run, "churn")[0]["counts"]
-    assert messages(run) == []
+    (message,) = messages(run)
+    assert "the sass engine serves only the first context" in message
 
 
 def test_every_engine_in_passes(profile):

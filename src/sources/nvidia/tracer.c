@@ -68,8 +68,8 @@ struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
     const CUptiResult result = switch_work(on);
     if (result == CUPTI_SUCCESS) {
         listen_to_graphs(on);
-        wt_emit_tracing(on, reason);
         wt_calls_record(on);
+        wt_emit_tracing(on, reason);
         tracer.on = on;
     } else {
         switch_work(false);

@@ -13,6 +13,8 @@
 enum { MAX_CANDIDATES = 2048 };
 /* A small program has all its kernels measured. After these, only those that count. */
 enum { FIRST_CHOSEN = 10 };
+/* Below this in all, a kernel is only measured if it is the first. A program begins with many such. */
+#define LEAST_NS 40e3
 /* Shares of the GPU's time. */
 #define NOTICEABLE 0.001
 #define WORTH_COVERING 0.005
@@ -41,7 +43,7 @@ static struct wt_candidate *add(uint64_t key, const char *name, uint32_t device)
         free(candidate);
         return NULL;
     }
-    memcpy(candidate->name, name, strlen(name));
+    memcpy(candidate->name, name, strlen(name) + 1);
     candidate->device = device;
     return candidate;
 }
@@ -120,11 +122,12 @@ void wt_choice_set_duration(struct wt_candidate *candidate, uint64_t duration_ns
 }
 
 bool wt_choice_matters(struct wt_candidate *candidate) {
-    const double share = (double)candidate->launches * (double)candidate->duration_ns / choice.total_ns;
+    const double own_ns = (double)candidate->launches * (double)candidate->duration_ns;
     const double enough = choice.chosen < FIRST_CHOSEN                            ? NOTICEABLE
                           : choice.covered_ns < (1 - UNCOVERED) * choice.total_ns ? WORTH_COVERING
                                                                                   : LARGE;
-    return (candidate->chosen || *wt_session_options()->kernel || share >= enough) && choose(candidate);
+    const bool counts = own_ns >= enough * choice.total_ns && (own_ns >= LEAST_NS || !choice.chosen);
+    return (counts || candidate->chosen || *wt_session_options()->kernel) && choose(candidate);
 }
 
 void wt_choice_conclude(struct wt_candidate *candidate, struct wt_measurement *measurement) {

@@ -9,7 +9,7 @@ struct wt_loaded_cubin {
     uint64_t id;
     bool wanted, stored; /* under the engines' lock */
     size_t size;
-    _Alignas(8) uint8_t bytes[];
+    uint8_t bytes[];
 };
 
 /* From now on, CUPTI names cubins as the tape does. */

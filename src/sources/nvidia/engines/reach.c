@@ -11,62 +11,74 @@
 /* Of the records in a function's .nv.info section. */
 enum { INFO_SIZED = 4, INFO_EXTERNS = 0x0f };
 
+/* cuBLAS makes cubins whose tables are not aligned, so their entries are copied out. */
 struct code {
     const struct wt_loaded_cubin *cubin;
-    const Elf64_Shdr *sections;
-    size_t section_count, section_names;
-    const Elf64_Sym *symbols;
-    size_t symbol_count, symbol_names;
+    Elf64_Ehdr header;
+    Elf64_Shdr symbols;
 };
 
-static const void *part(const struct wt_loaded_cubin *cubin, uint64_t offset, uint64_t bytes) {
-    return offset <= cubin->size && bytes <= cubin->size - offset ? cubin->bytes + offset : NULL;
+static struct wt_cursor part(const struct code *code, uint64_t offset, uint64_t bytes) {
+    struct wt_cursor whole = wt_cursor_over(code->cubin->bytes, code->cubin->size);
+    wt_cursor_take(&whole, offset);
+    const uint8_t *start = wt_cursor_take(&whole, bytes);
+    return wt_cursor_over(start, start ? bytes : 0);
+}
+
+/* Leaves `entry` alone if there is none. */
+static void read_entry(struct wt_cursor table, size_t index, void *entry, size_t bytes) {
+    if (index < table.left / bytes) memcpy(entry, table.at + index * bytes, bytes);
+}
+
+static Elf64_Shdr section_at(const struct code *code, size_t index) {
+    Elf64_Shdr section = {0};
+    read_entry(part(code, code->header.e_shoff, code->header.e_shnum * sizeof section), index, &section,
+               sizeof section);
+    return section;
+}
+
+static Elf64_Sym symbol_at(const struct code *code, size_t index) {
+    Elf64_Sym symbol = {0};
+    read_entry(part(code, code->symbols.sh_offset, code->symbols.sh_size), index, &symbol, sizeof symbol);
+    return symbol;
 }
 
 static const char *text(const struct code *code, size_t section, size_t offset) {
-    const Elf64_Shdr *table = section < code->section_count ? &code->sections[section] : NULL;
-    const char *start = table ? part(code->cubin, table->sh_offset, table->sh_size) : NULL;
-    return start && offset < table->sh_size && !start[table->sh_size - 1] ? start + offset : "";
+    const Elf64_Shdr header = section_at(code, section);
+    const struct wt_cursor table = part(code, header.sh_offset, header.sh_size);
+    return offset < table.left && memchr(table.at + offset, 0, table.left - offset) ? (const char *)table.at + offset
+                                                                                    : "";
 }
 
-static const char *section_name(const struct code *code, size_t section) {
-    return section < code->section_count ? text(code, code->section_names, code->sections[section].sh_name) : "";
+static const char *section_name(const struct code *code, size_t index) {
+    return text(code, code->header.e_shstrndx, section_at(code, index).sh_name);
 }
 
-static const char *symbol_name(const struct code *code, size_t symbol) {
-    return symbol < code->symbol_count ? text(code, code->symbol_names, code->symbols[symbol].st_name) : "";
+static const char *symbol_name(const struct code *code, size_t index) {
+    return text(code, code->symbols.sh_link, symbol_at(code, index).st_name);
 }
 
-static bool open_code(const struct wt_loaded_cubin *cubin, struct code *code) {
-    const Elf64_Ehdr *header = part(cubin, 0, sizeof *header);
-    if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_shoff % 8) return false;
-    *code = (struct code){cubin, part(cubin, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)), header->e_shnum,
-                          .section_names = header->e_shstrndx};
-    for (size_t i = 0; code->sections && !code->symbols && i < code->section_count; i++) {
-        const Elf64_Shdr *section = &code->sections[i];
-        if (section->sh_type != SHT_SYMTAB || section->sh_offset % 8) continue;
-        code->symbols = part(cubin, section->sh_offset, section->sh_size);
-        code->symbol_count = section->sh_size / sizeof *code->symbols;
-        code->symbol_names = section->sh_link;
-    }
-    return code->symbols;
-}
-
-static const Elf64_Shdr *find_info(const struct code *code, const char *kernel) {
+/* False unless it has that kernel. `info` is then the kernel's attributes. */
+static bool open_code(const struct wt_loaded_cubin *cubin, const char *kernel, struct code *code, Elf64_Shdr *info) {
     static const char prefix[] = ".nv.info.";
-    for (size_t i = 0; i < code->section_count; i++) {
+    *code = (struct code){.cubin = cubin};
+    *info = (Elf64_Shdr){0};
+    read_entry(part(code, 0, cubin->size), 0, &code->header, sizeof code->header);
+    for (size_t i = 0; i < code->header.e_shnum; i++) {
+        const Elf64_Shdr section = section_at(code, i);
         const char *name = section_name(code, i);
+        if (section.sh_type == SHT_SYMTAB) code->symbols = section;
         if (strncmp(name, prefix, sizeof prefix - 1) == 0 && strcmp(name + sizeof prefix - 1, kernel) == 0)
-            return &code->sections[i];
+            *info = section;
     }
-    return NULL;
+    return info->sh_type && code->symbols.sh_type;
 }
 
 /* printf, malloc and launches from the device have effects that cannot be taken back. A failed assertion ends the job.
  */
 static bool calls_the_driver(const struct code *code, const Elf64_Shdr *info) {
-    struct wt_cursor records = {part(code->cubin, info->sh_offset, info->sh_size), info->sh_size, false};
-    while (records.at && !records.failed && records.left >= 4) {
+    struct wt_cursor records = part(code, info->sh_offset, info->sh_size);
+    while (!records.failed && records.left >= 4) {
         const uint64_t format = wt_cursor_integer(&records, 1), attribute = wt_cursor_integer(&records, 1);
         const uint64_t value = wt_cursor_integer(&records, 2), bytes = format == INFO_SIZED ? value : 0;
         struct wt_cursor externs = {wt_cursor_take(&records, bytes), bytes, false};
@@ -81,9 +93,9 @@ static bool calls_the_driver(const struct code *code, const Elf64_Shdr *info) {
 static const char *include_variables(struct wt_snapshot *snapshot, const struct code *code, CUmodule module,
                                      bool *all) {
     *all = true;
-    for (size_t i = 0; i < code->symbol_count; i++) {
-        const Elf64_Sym *symbol = &code->symbols[i];
-        if (!symbol->st_size || strncmp(section_name(code, symbol->st_shndx), ".nv.global", 10) != 0) continue;
+    for (size_t i = 0; i < wt_min(code->symbols.sh_size, code->cubin->size) / sizeof(Elf64_Sym); i++) {
+        const Elf64_Sym symbol = symbol_at(code, i);
+        if (!symbol.st_size || strncmp(section_name(code, symbol.st_shndx), ".nv.global", 10) != 0) continue;
         const char *name = symbol_name(code, i), *obstacle = NULL;
         CUdeviceptr address;
         size_t bytes;
@@ -104,9 +116,9 @@ static const char *check_code(struct wt_snapshot *snapshot, const char *kernel, 
     if (wt_cuda.FuncGetModule(&module, function) != CUDA_SUCCESS) return "its module is not known";
     for (const struct wt_loaded_cubin *cubin = wt_cubins_loaded(); cubin; cubin = cubin->next) {
         struct code code;
-        const Elf64_Shdr *info = open_code(cubin, &code) ? find_info(&code, kernel) : NULL;
-        if (!info) continue;
-        if (calls_the_driver(&code, info)) return "it can print, allocate or launch from the device";
+        Elf64_Shdr info;
+        if (!open_code(cubin, kernel, &code, &info)) continue;
+        if (calls_the_driver(&code, &info)) return "it can print, allocate or launch from the device";
         bool all;
         const char *obstacle = include_variables(snapshot, &code, module, &all);
         if (obstacle) return obstacle;

@@ -24,17 +24,16 @@ static const struct {
 };
 enum { COLUMNS = WT_COUNT(columns), MAX_DEVICES = 64 };
 
-/* Set once for each GPU: CUPTI 13.0 refuses a second configuration, even after the first was unset. */
+/* Set once for each GPU: CUPTI 13.0 refuses a second configuration, even after the first was unset. Nor is the first
+ * used in another context, where a kernel has hung with it. */
 static struct setup {
+    unsigned long long context;
     size_t count;
     CUpti_SassMetrics_Config metrics[COLUMNS];
     size_t places[COLUMNS];
 } setups[MAX_DEVICES];
 
-static CUptiResult configure(const struct wt_engine_gpu *gpu) {
-    if (gpu->device >= MAX_DEVICES) return CUPTI_ERROR_INVALID_DEVICE;
-    struct setup *setup = &setups[gpu->device];
-    if (setup->count) return CUPTI_SUCCESS;
+static CUptiResult configure(const struct wt_engine_gpu *gpu, struct setup *setup) {
     CUptiResult result = CUPTI_SUCCESS;
     for (size_t i = 0; i < COLUMNS; i++) {
         CUpti_SassMetrics_GetProperties_Params asking =
@@ -52,7 +51,18 @@ static CUptiResult configure(const struct wt_engine_gpu *gpu) {
 }
 
 bool wt_sass_counts_begin(const struct wt_engine_gpu *gpu) {
-    CUptiResult result = configure(gpu);
+    unsigned long long context;
+    if (gpu->device >= MAX_DEVICES || wt_driver.get_context_id(gpu->context, &context) != CUDA_SUCCESS) return false;
+    struct setup *setup = &setups[gpu->device];
+    if (setup->count && setup->context != context) {
+        wt_results_note(
+            "the sass engine serves only the first context on GPU %u; measure the kernels of a later one in "
+            "a run of their own, with --kernel",
+            gpu->device);
+        return false;
+    }
+    setup->context = context;
+    CUptiResult result = setup->count ? CUPTI_SUCCESS : configure(gpu, setup);
     if (result == CUPTI_SUCCESS)
         result = wt_perf.SassMetricsEnable(&WT_PARAMS(SassMetricsEnable, .ctx = gpu->context, .enableLazyPatching = 1));
     return wt_results_check(WT_ENGINE_SASS, gpu->device, result);

@@ -1,5 +1,7 @@
 #include "sources/nvidia/engines/study.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "sources/nvidia/engines/counters.h"
 #include "sources/nvidia/engines/hold.h"
@@ -26,7 +28,7 @@ static struct {
     struct wt_candidate *candidate;
     struct wt_launch launch;
     struct wt_snapshot snapshot;
-    uint64_t start_ns, prepared_ns;
+    uint64_t start_ns, prepared_ns, released_ns;
     bool taking_turn;
 } study;
 
@@ -68,7 +70,7 @@ bool wt_study_begin_launch(struct wt_engine_gpu *gpu, const struct wt_launch *la
     const bool timed = candidate->duration_ns;
     if (timed && !wt_choice_matters(candidate)) return false;
     study.start_ns = wt_wall_ns();
-    const CUfunction function = wt_launch_load(launch);
+    CUfunction function = wt_launch_load(launch);
     if (!function || !quiet_to_measure(gpu)) return false;
     study.gpu = gpu;
     study.candidate = candidate;
@@ -77,14 +79,16 @@ bool wt_study_begin_launch(struct wt_engine_gpu *gpu, const struct wt_launch *la
     const uint64_t before_ns = wt_monotonic_ns();
     const bool prepared = !wt_turn_holder() && may_replay(candidate) && (timed || study.vain_ns < VAIN_SNAPSHOTS_NS) &&
                           wt_replay_prepare(&study.snapshot, candidate, launch, function);
-    study.prepared_ns = wt_monotonic_ns() - before_ns;
+    study.released_ns = wt_monotonic_ns();
+    study.prepared_ns = study.released_ns - before_ns;
     study.taking_turn = timed && !prepared && wt_turn_begin_pass(gpu, candidate);
     return true;
 }
 
 void wt_study_end_launch(bool launched) {
     struct wt_candidate *candidate = study.candidate;
-    const uint64_t launched_ns = wt_monotonic_ns();
+    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    const uint64_t launched_ns = blocking && *blocking == '1' ? study.released_ns : wt_monotonic_ns();
     const bool ended = !launched || wt_engine_gpu_await(study.gpu, PATIENCE_NS);
     if (launched && ended) wt_choice_set_duration(candidate, wt_monotonic_ns() - launched_ns);
     if (study.taking_turn) {

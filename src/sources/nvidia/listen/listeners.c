@@ -82,11 +82,17 @@ static struct wt_error *apply(struct wt_listener *listener, uint64_t kinds) {
     return error;
 }
 
+/* CUPTI 13.0 fetches these events from the driver on a schedule of its own, which no flush hastens. */
+static void await_unified(uint64_t kinds) {
+    if (kinds & WT_ACTIVITY_UNIFIED) wt_sleep_ns(250 * WT_MS);
+}
+
 /* From a thread that is not inside CUDA. While another is in cuInit, CUPTI may wait for it, so that one catches up. */
 static struct wt_error *change_kinds(struct wt_listener *listener, uint64_t kinds) {
     pthread_mutex_lock(&all.lock);
     const bool visits = all.attached && !all.starting && !wt_tracer_is_stopping() && kinds != listener->applied;
     const struct wt_driver_visit visit = visits ? wt_driver_begin_visit() : (struct wt_driver_visit){0};
+    if (visits) await_unified(listener->applied & ~kinds);
     struct wt_error *error = visits ? apply(listener, kinds) : NULL;
     if (visits) wt_driver_end_visit(visit);
     if (!error) listener->kinds = kinds;
@@ -192,6 +198,7 @@ struct wt_error *wt_listener_flush(struct wt_listener *listener) {
         return wt_error_new(WT_ERROR_STATE, "%s cannot be called from `receive`, which it would wait for", __func__);
     /* Fails again if it did as CUDA started. */
     if (listener->kinds && !wt_tracer_is_stopping() && (error = wt_attachment_demand())) return error;
+    if (wt_attachment_is_made()) await_unified(listener->kinds);
     const bool whole =
         wt_tracer_deliver_within(0) && (!wt_attachment_is_made() || wt_buffers_await_collected(WT_SECOND));
     wt_feed_flush(&listener->feed, UINT64_MAX);
