@@ -65,12 +65,12 @@ export class Extremes {
     Object.assign(this, {axis, lows: freshLows(axis.right, Infinity), highs: freshHighs(axis.right, -Infinity)});
   }
 
-  // A value holds until the next, and the last one until `end`.
-  add({length, starts, ends, lows, highs, lasts}, end) {
+  // A value holds until the next, and the last one until `end`. One that `lapses` is about its own period alone.
+  add({length, starts, ends, lows, highs, lasts}, end, lapses) {
     const {origin, from, scale, left, right} = this.axis, {lows: least, highs: most} = this;
     for (let i = 0; i < length; i++) {
       const own = lastColumn(origin + (ends[i] - from) * scale, right);
-      const held = lastColumn(origin + ((i + 1 < length ? starts[i + 1] : end) - from) * scale, right);
+      const held = lapses ? own : lastColumn(origin + ((i + 1 < length ? starts[i + 1] : end) - from) * scale, right);
       for (let x = firstColumn(origin + (starts[i] - from) * scale, left, right); x <= Math.max(own, held); x++) {
         least[x] = Math.min(least[x], x <= own ? lows[i] : lasts[i]);
         most[x] = Math.max(most[x], x <= own ? highs[i] : lasts[i]);

@@ -186,7 +186,7 @@ export class Painter extends Surface {
 
   paintSeries(row, pieces, axis) {
     const {scene, theme} = this, {unit, id, type} = row.track, extremes = new Extremes(axis);
-    extremes.add(pieces, row.holds ? scene.endOf(row.process) : pieces.ends.at(-1));
+    extremes.add(pieces, row.holds ? scene.endOf(row.process) : pieces.ends.at(-1), row.lapses);
     if (type === 'memory') extremes.riseFromZero(pieces.starts[0]);
     const least = leastOf(extremes.lows), most = greatestOf(extremes.highs);
     if (least > most) return;

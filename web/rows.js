@@ -19,6 +19,7 @@ const TYPES = {
   stream: {tier: 3, family: 'work', block: (track) => `${gpu(track)} · stream ${track.level ?? '?'}`, height: 28},
   unified: {tier: 3, family: 'work', block: (track) => `${gpu(track)} · unified memory`},
   counter: {tier: 4, block: (track) => track.name.replace(/^(\w+)\.(allocated|reserved)_bytes:(\d+)$/, '$1 $2 · device $3'), holds: true},
+  sampled: {tier: 3, block: (track) => `${gpu(track)} · ${track.name}`, part: 'PM', lapses: true},
   gauge: {tier: 5, block: (track) => `${gpu(track)} · ${track.name}`},
   cpu: {tier: 6, block: () => 'Process · CPU'},
   rss: {tier: 6, block: () => 'Process · resident memory'},

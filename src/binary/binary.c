@@ -11,6 +11,7 @@
 #include "binary/cubin.h"
 #include "binary/elf.h"
 #include "binary/ptx.h"
+#include "binary/recording.h"
 #include "binary/scan.h"
 
 enum { SNIFFED_BYTES = 4096 };
@@ -99,8 +100,9 @@ static struct wt_error *scan_path(struct wt_binary *binary) {
     if (S_ISREG(status.st_mode)) return scan_whole(binary, (uint64_t)status.st_size);
     if (!S_ISDIR(status.st_mode))
         return wt_error_new(WT_ERROR_FORMAT, "%s is a pipe or a device; save its bytes to a file first", binary->path);
-    binary->kind = WT_BINARY_DIRECTORY;
-    return wt_scan_directory(binary);
+    struct wt_error *error = wt_binary_tape_open(binary);
+    binary->kind = binary->images.count ? WT_BINARY_RECORDING : WT_BINARY_DIRECTORY;
+    return error || binary->images.count ? error : wt_scan_directory(binary);
 }
 
 static struct wt_error *check_found(const struct wt_binary *binary) {
@@ -110,6 +112,12 @@ static struct wt_error *check_found(const struct wt_binary *binary) {
                             "fatbin, a cubin or PTX",
                             binary->path);
     if (binary->images.count) return NULL;
+    if (binary->tape)
+        return wt_error_new(
+            WT_ERROR_NOT_FOUND,
+            "%s is a recording with no device code; `warptape profile` stores the cubins of the kernels "
+            "that its pc and sass engines see",
+            binary->path);
     const bool loads = binary->kind == WT_BINARY_EXECUTABLE || binary->kind == WT_BINARY_LIBRARY;
     return wt_error_new(WT_ERROR_NOT_FOUND, "%s has no device code; %s", binary->path,
                         loads ? "its kernels may be in a library that it loads (see ldd), or be compiled as it runs"
@@ -143,6 +151,7 @@ struct wt_error *wt_binary_open_memory(const char *name, const void *data, size_
 void wt_binary_close(struct wt_binary *binary) {
     if (!binary) return;
     if (binary->fd >= 0) close(binary->fd);
+    wt_binary_tape_close(binary->tape);
     wt_copies_deinit(&binary->copies);
     free(binary->images.items);
     free(binary->path);

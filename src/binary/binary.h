@@ -1,5 +1,5 @@
 /* Finds the device code in an executable, a library, an object, an archive, a fatbin, a cubin, a PTX file, or a
- * directory of those, such as Triton's cache.
+ * directory of those, such as Triton's cache; or in a profiled recording.
  *
  * Opening reads headers only. An image is read and unpacked when it is loaded; threads may load at once, each with a
  * loader of its own. For the kernels of a whole file, see inventory.h.
@@ -21,6 +21,7 @@ enum wt_binary_kind {
     WT_BINARY_CUBIN,
     WT_BINARY_PTX,
     WT_BINARY_DIRECTORY,
+    WT_BINARY_RECORDING,
     WT_BINARY_KINDS
 };
 
@@ -42,6 +43,7 @@ struct wt_image {
     const char *file;   /* that holds it, if that is not the binary itself; else NULL, as the next two may be */
     const char *member; /* of an archive or a directory */
     const char *source; /* what it was compiled from */
+    const struct wt_stored_file *stored_file; /* of a recording; else NULL */
 };
 
 struct wt_binary {
@@ -53,6 +55,7 @@ struct wt_binary {
     /* Its own. */
     int fd;
     const uint8_t *memory;
+    struct wt_binary_tape *tape;
     uint32_t kind_counts[WT_IMAGE_KINDS];
     uint64_t bytes, stored_bytes;
     struct wt_copies copies;
@@ -64,6 +67,8 @@ struct wt_error *wt_binary_open(const char *path, struct wt_binary **binary);
 struct wt_error *wt_binary_open_memory(const char *name, const void *data, size_t size, struct wt_binary **binary);
 /* Accepts NULL. */
 void wt_binary_close(struct wt_binary *binary);
+/* NULL unless it is a recording. It lasts as long as the binary. */
+struct wt_tape *wt_binary_tape(const struct wt_binary *binary);
 /* By its first bytes, whether this is a file for wt_binary_open. A directory is not. */
 bool wt_binary_recognize(const char *path);
 
@@ -75,6 +80,7 @@ struct wt_loader {
         uint8_t *data;
         size_t size;
     } stored, unpacked;
+    struct wt_bytes copy; /* from a recording */
     void *zstd;
 };
 

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include "base/library.h"
+#include "binary/recording.h"
 #include "binary/scan.h"
 
 typedef int lz4_decoder(const char *packed, char *unpacked, int packed_size, int capacity);
@@ -66,6 +67,7 @@ static struct wt_error *read_stored(const struct wt_binary *binary, const struct
 }
 
 struct wt_error *wt_image_load(const struct wt_binary *binary, const struct wt_image *image, struct wt_loader *loader) {
+    if (image->stored_file) return wt_binary_tape_load(binary->tape, image, loader);
     struct wt_error *error = read_stored(binary, image, loader);
     if (error) return error;
     if (image->codec != WT_CODEC_NONE) {
@@ -81,13 +83,15 @@ struct wt_error *wt_image_load(const struct wt_binary *binary, const struct wt_i
 void wt_loader_deinit(struct wt_loader *loader) {
     free(loader->stored.data);
     free(loader->unpacked.data);
+    free(loader->copy.items);
     ZSTD_freeDCtx(loader->zstd);
 }
 
 struct wt_image_name wt_image_name(const struct wt_binary *binary, const struct wt_image *image) {
     static const char *const extensions[WT_IMAGE_KINDS] = {"cubin", "ptx", "ltoir", "bin"};
     enum { MOST_STEM_BYTES = 200 };
-    const char *stem = basename(image->file ? image->file : binary->path), *dot = strrchr(stem, '.');
+    const char *stem = image->stored_file ? "recording" : basename(image->file ? image->file : binary->path);
+    const char *dot = strrchr(stem, '.');
     const size_t length = wt_min(dot && dot > stem ? (size_t)(dot - stem) : strlen(stem), MOST_STEM_BYTES);
     struct wt_image_name name;
     snprintf(name.text, sizeof name.text, "%.*s.%u.%s.%s", (int)length, stem, image->number,

@@ -21,8 +21,10 @@ static size_t spans_up_to(const struct wt_line_span *spans, size_t count, uint32
     size_t low = 0;
     for (size_t high = count; low < high;) {
         const size_t middle = low + (high - low) / 2;
-        if (by_start(&spans[middle], &place) <= 0) low = middle + 1;
-        else high = middle;
+        if (by_start(&spans[middle], &place) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
     }
     return low;
 }

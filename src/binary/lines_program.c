@@ -64,7 +64,8 @@ static uint64_t take_leb(struct wt_cursor *cursor, bool is_signed) {
 
 /* "" once the cursor has failed. */
 static const char *take_text(struct wt_cursor *cursor) {
-    const uint8_t *text = wt_cursor_take(cursor, (cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0) + 1);
+    const uint8_t *text =
+        wt_cursor_take(cursor, (cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0) + 1);
     return text ? (const char *)text : "";
 }
 
@@ -155,12 +156,14 @@ static bool add_row(struct reader *reader) {
     /* Code of line 0 is the compiler's own, and belongs to the call if it was inlined. */
     struct visited row = caller;
     if (machine->file - 1 < reader->files.count && machine->line - 1 < UINT32_MAX) {
-        if (!WT_PUSH(&lines->rows, (struct wt_line){reader->files.items[machine->file - 1], machine->line, caller.number}))
+        if (!WT_PUSH(&lines->rows,
+                     (struct wt_line){reader->files.items[machine->file - 1], machine->line, caller.number}))
             return false;
         row = (struct visited){lines->rows.count, caller.depth + 1};
     }
     machine->open = row.number && machine->section && machine->address <= UINT32_MAX;
-    machine->span = (struct wt_line_span){.section = machine->section, .start = machine->address, .row = row.number - 1};
+    machine->span =
+        (struct wt_line_span){.section = machine->section, .start = machine->address, .row = row.number - 1};
     return WT_PUSH(&reader->visited, row);
 }
 

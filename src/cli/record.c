@@ -13,6 +13,7 @@
 #include "cli/job.h"
 #include "cli/passes.h"
 #include "cli/remote.h"
+#include "cli/sources.h"
 #include "cli/terminal.h"
 #include "config/engines.h"
 #include "fleet/push.h"
@@ -143,6 +144,8 @@ static int record(const struct wt_options *options, const struct wt_remote_outco
         wt_journal_note(&journal, "nothing_attached", "%s", error->message);
     else if (injected)
         wt_injection_verify(&journal, options->watching);
+        wt_injection_verify(&journal);
+    if (options->source && !error) wt_sources_store(&journal, options->output);
     close_journal(&journal, status);
     if (!error && !options->quiet) {
         const char *path = shortened(options->output);

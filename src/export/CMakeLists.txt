@@ -1,7 +1,7 @@
 # Part of both the command and libwarptape-read.so, each of which has the objects of reading/ too.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(wt_export OBJECT ${sources})
-target_link_libraries(wt_export PUBLIC wt_formats)
+target_link_libraries(wt_export PUBLIC wt_formats wt_config)
 target_link_libraries(warptape PRIVATE wt_export wt_reading)
 target_link_libraries(warptape_read PRIVATE wt_export)
 

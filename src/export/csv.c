@@ -92,5 +92,5 @@ void wt_export_csv(struct wt_export_job *job) {
         write_table(job, table ? table : DEFAULT_TABLE);
     else
         for (size_t i = 0; wt_export_going(job) && (table = wt_reader_table(job->reader, i)); i++)
-            write_table(job, table);
+            if (wt_export_takes_unasked(table)) write_table(job, table);
 }

@@ -111,6 +111,11 @@ const char *wt_export_text(struct wt_export_job *job, enum wt_form form, uint64_
 const char *wt_export_work_name(struct wt_export_job *job, enum wt_kind kind, const void *row,
                                 struct wt_phrase *buffer);
 
+/* Whether an export of all tables has this one. Stored files are packed bytes, which `inspect --extract` unpacks. */
+static inline bool wt_export_takes_unasked(const char *table) {
+    return strcmp(table, wt_schema_of(WT_KIND_FILE_PART)->name) != 0;
+}
+
 /* ---- The exporters ---- */
 
 void wt_export_perfetto(struct wt_export_job *job);

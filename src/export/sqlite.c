@@ -197,7 +197,7 @@ void wt_export_sqlite(struct wt_export_job *job) {
     execute(&database, "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
     const char *table;
     for (size_t i = 0; wt_export_going(job) && (table = wt_reader_table(job->reader, i)); i++)
-        write_table(&database, table);
+        if (wt_export_takes_unasked(table)) write_table(&database, table);
     write_warnings(&database);
     execute(&database, "COMMIT");
     database.sqlite.close(database.handle);

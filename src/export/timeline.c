@@ -4,6 +4,7 @@
 
 #include "analysis/origins.h"
 #include "base/sums.h"
+#include "config/metrics.h"
 #include "export/tracks.h"
 
 /* Far more launches than a GPU's queues hold. */
@@ -254,6 +255,18 @@ static void take_incident(struct timeline *timeline, enum wt_kind kind WT_UNUSED
     finish(timeline, "incidents");
 }
 
+static void take_measurement(struct timeline *timeline, enum wt_kind kind WT_UNUSED, const void *row) {
+    const struct wt_measurement *measurement = row;
+    const struct wt_track track = track_of(WT_TRACK_OTHER, gpu_of(timeline, measurement->device), WT_ABSENT);
+    last_for(begin(timeline, track, "measurement", "Measuring: the job is not at its own pace", measurement->start_ns),
+             measurement->duration_ns);
+    const uint64_t kernel = wt_pass_kernel_of(timeline->job->pass, measurement->shape);
+    add_text(timeline, "kernel", wt_export_text(timeline->job, WT_FORM_DEMANGLED, kernel));
+    add_text(timeline, "scope", text_of(timeline, measurement->range));
+    add_number(timeline, "passes", measurement->passes);
+    finish(timeline, "measurements");
+}
+
 static void take_xid(struct timeline *timeline, enum wt_kind kind WT_UNUSED, const void *row) {
     const struct wt_xid *xid = row;
     begin(timeline, track_of(WT_TRACK_OTHER, gpu_of(timeline, xid->device), WT_ABSENT), "incident", "xid",
@@ -289,6 +302,15 @@ static void take_gpu_sample(struct timeline *timeline, enum wt_kind kind, const 
     const uint64_t gpu = gpu_of(timeline, sample->device);
     for (size_t i = offsetof(struct wt_gpu_sample, utilization_percent) / sizeof(uint64_t); i < schema->width; i++)
         plot_measured(timeline, gpu, schema->columns[i].name, sample->time_ns, ((const uint64_t *)row)[i]);
+}
+
+static void take_pm_sample(struct timeline *timeline, enum wt_kind kind WT_UNUSED, const void *row) {
+    const struct wt_pm_sample *sample = row;
+    const char *name = text_of(timeline, sample->name);
+    const struct wt_known_metric *known = name ? wt_known_metric_find(name) : NULL;
+    double value;
+    memcpy(&value, &sample->value, sizeof value);
+    plot(timeline, gpu_of(timeline, sample->device), known ? known->key : name, sample->start_ns, value);
 }
 
 static void take_host_sample(struct timeline *timeline, enum wt_kind kind WT_UNUSED, const void *row) {
@@ -358,6 +380,8 @@ static const struct {
     [WT_KIND_XID] = {take_xid, true},
     [WT_KIND_GPU_SAMPLE] = {take_gpu_sample, true},
     [WT_KIND_HOST_SAMPLE] = {take_host_sample, true},
+    [WT_KIND_MEASUREMENT] = {take_measurement, true},
+    [WT_KIND_PM_SAMPLE] = {take_pm_sample, true},
 };
 
 static void take(void *timeline, enum wt_kind kind, const void *row) { takers[kind].take(timeline, kind, row); }

@@ -12,6 +12,7 @@ const struct wt_word wt_binary_words[WT_BINARY_KINDS] = {
     [WT_BINARY_CUBIN] = {"cubin", "cubin"},
     [WT_BINARY_PTX] = {"ptx", "PTX"},
     [WT_BINARY_DIRECTORY] = {"directory", "directory"},
+    [WT_BINARY_RECORDING] = {"recording", "recording"},
 };
 
 const struct wt_word wt_image_words[WT_IMAGE_KINDS] = {

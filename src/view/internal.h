@@ -42,7 +42,8 @@ struct wt_view_chunk {
 struct wt_view_process {
     uint64_t place; /* among the report's; absent for a launcher or one that was not chosen */
     int64_t end_ns;
-    int64_t shift_ns; /* to the clock of the reference host */
+    int64_t shift_ns;        /* to the clock of the reference host */
+    uint32_t sampled_gauges; /* a bit for each that PM samples stand in for */
 };
 
 struct wt_view_name {
@@ -82,6 +83,7 @@ struct wt_view {
     WT_ARRAY(struct wt_view_chunk) chunks; /* by their earliest rows */
     WT_ARRAY(struct wt_track) tracks;
     struct wt_map track_numbers;
+    struct wt_map sampled_levels; /* by a metric's name */
     uint16_t recent_tracks[16];
     bool too_many_tracks;
     struct wt_pieces levels; /* memory and CPU */
@@ -132,6 +134,8 @@ struct wt_error *wt_view_put_state(struct wt_view *view, const struct wt_questio
 bool wt_view_shows(enum wt_kind kind);
 /* Whether the kind's rows become values. */
 bool wt_view_is_series(enum wt_kind kind);
+/* Sets each process's `sampled_gauges`, once the chunks are listed. */
+bool wt_view_find_sampled_gauges(struct wt_view *view);
 /* WT_NO_TRACK if there are too many. */
 uint16_t wt_view_track(struct wt_view *view, struct wt_track track);
 /* Replaces the scratch pieces by the batch's. Unless they are values, there is one for each row, in order. */

@@ -23,6 +23,7 @@ enum wt_track_type {
     /* The rest are series of values. */
     WT_TRACK_COUNTER, /* `owner` is its name */
     WT_TRACK_GAUGE,   /* of a GPU; `level` is an enum wt_gauge */
+    WT_TRACK_SAMPLED, /* PM samples; likewise, or `level` is WT_GAUGE_COUNT more than a metric's name */
     WT_TRACK_CPU,
     WT_TRACK_RSS,
     WT_TRACK_MEMORY, /* of no one process; `owner` is the pass's GPU, and `level` an enum wt_memory_kind */

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "config/metrics.h"
 #include "render/words.h"
 #include "view/internal.h"
 
@@ -153,9 +154,54 @@ static const struct gauge {
 static bool take_gpu_sample(struct wt_view *view, size_t stream, const void *row) {
     const struct wt_gpu_sample *sample = row;
     for (uint64_t i = 0; i < WT_GAUGE_COUNT; i++)
-        if (gauges[i].unit && !add_value(view, (struct wt_track){WT_TRACK_GAUGE, stream, sample->device, i},
-                                         sample->time_ns, measured(wt_gauge_of(sample, i)) / gauges[i].scale))
+        if (gauges[i].unit && !(view->processes[stream].sampled_gauges >> i & 1) &&
+            !add_value(view, (struct wt_track){WT_TRACK_GAUGE, stream, sample->device, i}, sample->time_ns,
+                       measured(wt_gauge_of(sample, i)) / gauges[i].scale))
             return false;
+    return true;
+}
+
+/* PM samples and NVML's GPM both measure these, the first far more finely. */
+static uint64_t sampled_level(const struct wt_view *view, uint64_t name) {
+    static const char *const keys[WT_GAUGE_COUNT] = {[WT_GAUGE_SM_ACTIVITY] = "sm_active_percent",
+                                                     [WT_GAUGE_SM_OCCUPANCY] = "warps_percent",
+                                                     [WT_GAUGE_TENSOR_ACTIVITY] = "tensor_busy_percent",
+                                                     [WT_GAUGE_DRAM_ACTIVITY] = "dram_throughput_percent"};
+    const struct wt_known_metric *metric = wt_known_metric_find(wt_dictionary_string(view->dictionary, name));
+    for (uint64_t i = 0; metric && i < WT_GAUGE_COUNT; i++)
+        if (keys[i] && strcmp(keys[i], metric->key) == 0) return i;
+    return WT_GAUGE_COUNT + name;
+}
+
+static bool take_pm_sample(struct wt_view *view, size_t stream, const void *row) {
+    const struct wt_pm_sample *sample = row;
+    uint64_t level = wt_map_get(&view->sampled_levels, sample->name);
+    if (level == WT_ABSENT &&
+        !wt_map_put(&view->sampled_levels, sample->name, level = sampled_level(view, sample->name)))
+        return false;
+    double value;
+    memcpy(&value, &sample->value, sizeof value);
+    if (!isfinite(value)) return true;
+    if (!add_value(view, (struct wt_track){WT_TRACK_SAMPLED, stream, sample->device, level}, sample->start_ns, value))
+        return false;
+    view->scratch.items[view->scratch.count - 1].end_ns =
+        wt_view_offset(view, sample->start_ns + wt_or_zero(sample->duration_ns));
+    return true;
+}
+
+/* A process samples the same metrics throughout. A watched one does so only in windows, and keeps GPM's tracks too. */
+bool wt_view_find_sampled_gauges(struct wt_view *view) {
+    for (size_t i = 0; i < view->chunks.count; i++) {
+        const struct wt_view_chunk *chunk = &view->chunks.items[i];
+        uint32_t *found = &view->processes[chunk->stream].sampled_gauges;
+        if (chunk->kind != WT_KIND_PM_SAMPLE || *found || wt_tape_stream(view->tape, chunk->stream)->watched) continue;
+        struct wt_batch batch;
+        if (!wt_view_decode(view, chunk, &batch)) return false;
+        for (size_t j = 0; j < view->scratch.count; j++) {
+            const uint16_t track = view->scratch.items[j].track;
+            if (track != WT_NO_TRACK) *found |= 1U << wt_min(view->tracks.items[track].level, WT_GAUGE_COUNT);
+        }
+    }
     return true;
 }
 
@@ -184,6 +230,7 @@ static const struct conversion {
     [WT_KIND_COUNTER] = {.take = take_counter},
     [WT_KIND_GPU_SAMPLE] = {.take = take_gpu_sample},
     [WT_KIND_HOST_SAMPLE] = {.take = take_host_sample},
+    [WT_KIND_PM_SAMPLE] = {.take = take_pm_sample},
 };
 
 bool wt_view_is_series(enum wt_kind kind) { return kind < WT_KIND_COUNT && conversions[kind].take; }
@@ -226,8 +273,8 @@ bool wt_view_decode(struct wt_view *view, const struct wt_view_chunk *chunk, str
 /* ---- What the page is told of a track ---- */
 
 static const char *const type_words[WT_TRACK_TYPE_COUNT] = {
-    "coarse_scopes", "coarse_calls", "coarse_work", "scopes",  "spans", "marks", "calls", "collectives",
-    "summaries",     "stream",       "unified",     "counter", "gauge", "cpu",   "rss",   "memory",
+    "coarse_scopes", "coarse_calls", "coarse_work", "scopes", "spans",   "marks", "calls", "collectives", "summaries",
+    "stream",        "unified",      "counter",     "gauge",  "sampled", "cpu",   "rss",   "memory",
 };
 
 static void put_thread(struct wt_view *view, struct wt_json *json, const struct wt_track *track) {
@@ -257,11 +304,15 @@ void wt_view_put_track(struct wt_view *view, struct wt_json *json, uint16_t numb
         wt_json_integer(json, "process", view->processes[track->stream].place);
     }
     if (type >= WT_TRACK_SCOPES && type <= WT_TRACK_COLLECTIVES) put_thread(view, json, track);
-    if (type == WT_TRACK_STREAM || type == WT_TRACK_UNIFIED || type == WT_TRACK_GAUGE)
+    if (type == WT_TRACK_STREAM || type == WT_TRACK_UNIFIED || type == WT_TRACK_GAUGE || type == WT_TRACK_SAMPLED)
         put_gpu(view, json, wt_pass_gpu(&view->pass, track->stream, track->owner));
     if (type == WT_TRACK_CPU) wt_json_text(json, "unit", "%");
     if (type == WT_TRACK_RSS || type == WT_TRACK_MEMORY) wt_json_text(json, "unit", "bytes");
-    if (type == WT_TRACK_GAUGE) {
+    if (type == WT_TRACK_SAMPLED && track->level >= WT_GAUGE_COUNT) {
+        const char *name = wt_view_name(view, (uint32_t)(track->level - WT_GAUGE_COUNT)).whole;
+        wt_json_text(json, "name", name);
+        wt_json_text(json, "unit", strstr(name, ".pct") ? "%" : "");
+    } else if (type == WT_TRACK_GAUGE || type == WT_TRACK_SAMPLED) {
         wt_json_text(json, "name", wt_gauge_words[track->level].label);
         wt_json_text(json, "unit", gauges[track->level].unit);
     }

@@ -14,7 +14,7 @@ static void survey_processes(struct wt_view *view) {
         const struct wt_source *source = &pass->sources[i];
         view->processes[i] = (struct wt_view_process){
             source->process ? (uint64_t)(source->process - pass->report->processes.items) : WT_ABSENT,
-            wt_view_offset(view, source->end_ns), 0};
+            .end_ns = wt_view_offset(view, source->end_ns)};
     }
 }
 
@@ -34,7 +34,7 @@ static bool survey(struct wt_view *view) {
         if (parent && parent < id) view->depths[id] = (uint8_t)wt_min(view->depths[parent] + 1U, MAX_DEPTH);
     }
     survey_processes(view);
-    return wt_view_list_chunks(view);
+    return wt_view_list_chunks(view) && wt_view_find_sampled_gauges(view);
 }
 
 struct wt_error *wt_view_open(struct wt_tape *tape, const struct wt_filter *filter, const char *title,
@@ -74,6 +74,7 @@ void wt_view_close(struct wt_view *view) {
     for (size_t i = 0; i < WT_COUNT(arrays); i++) free(arrays[i]);
     wt_families_deinit(&view->families);
     wt_map_deinit(&view->track_numbers);
+    wt_map_deinit(&view->sampled_levels);
     wt_chunk_loader_deinit(&view->loader);
     wt_reducer_deinit(&view->reducer);
     wt_error_free(view->failure);

@@ -6,11 +6,15 @@
 #include "writer/retention.h"
 #include "writer/store.h"
 
+struct wt_journal;
+
 /* Is shown the rows and facts of each commit, for a second copy in another format. */
 struct wt_mirror {
     const char *(*take)(void *context, const struct wt_builder *rows, bool last); /* returns a note, or NULL */
     void *context;
     bool all_gpus; /* it wants telemetry of those that the job does not use too; `take` may set it */
+    /* May add rows once all of the job's are stored, before the stream's end. May be NULL. */
+    void (*append)(struct wt_journal *journal);
 };
 
 struct wt_journal {

@@ -215,6 +215,7 @@ static void finish(struct writer *writer) {
     }
     wt_ingest_finish(&writer->ingest, atomic_load(&writer->ring->header->lost_work));
     commit(writer, false);
+    if (writer->journal.mirror && writer->journal.mirror->append) writer->journal.mirror->append(&writer->journal);
     if (writer->journal.store.progress.segment_bytes > MAX_LAST_SEGMENT_BYTES && !writer->journal.failing_since_ns) {
         next_segment(writer);
         save_checkpoint(writer);

@@ -27,3 +27,10 @@ rm ./*.o
 
 nvcc -cubin -arch=sm_90 builds.cu -o before.cubin
 nvcc -cubin -arch=sm_90 -DWORSE builds.cu -o after.cubin
+
+# A line table names its files by their whole paths, and the tests expect these. The last needs Triton 3.9.
+mkdir -p /tmp/lines
+cp lines.{cu,h,py} /tmp/lines
+nvcc -cubin -arch=sm_90 -lineinfo /tmp/lines/lines.cu -o lines.cubin
+nvcc -cubin -arch=sm_80 -G /tmp/lines/lines.cu -o lines-debug.cubin
+python3 /tmp/lines/lines.py lines-triton.cubin
