@@ -10,11 +10,15 @@
 
 const char *const wt_source_origin_names[WT_SOURCE_ORIGINS] = {"tape", "local", "changed", "missing"};
 
+static _Atomic bool local_forbidden;
+
+void wt_source_forbid_local(void) { local_forbidden = true; }
+
 enum wt_source_origin wt_source_read_local(const struct wt_line_file *file, struct wt_bytes *text) {
     wt_bytes_clear(text);
     /* Asked before it is opened, which for a device or a pipe would be an act in itself. */
     struct stat status;
-    if (stat(file->path, &status) != 0 || !S_ISREG(status.st_mode)) return WT_SOURCE_MISSING;
+    if (local_forbidden || stat(file->path, &status) != 0 || !S_ISREG(status.st_mode)) return WT_SOURCE_MISSING;
     const size_t size = (size_t)status.st_size;
     if (!size || size > WT_SOURCE_MAX_BYTES) return WT_SOURCE_MISSING;
     if (file->bytes && file->bytes != size) return WT_SOURCE_CHANGED;

@@ -33,6 +33,8 @@ void wt_source_text_deinit(struct wt_source_text *source);
 /* A line, from 1, without its end; NULL if there is none. The bytes may not be UTF-8, and may hold terminal escapes. */
 const char *wt_source_text_line(const struct wt_source_text *source, uint64_t line);
 
+/* For the rest of the process, this machine's files are missing. A server must not show what an upload names. */
+void wt_source_forbid_local(void);
 /* Replaces `text` with this machine's file as it is, if the result is WT_SOURCE_LOCAL. */
 enum wt_source_origin wt_source_read_local(const struct wt_line_file *file, struct wt_bytes *text);
 

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/units.h"
+#include "binary/source_text.h"
 #include "cli/address.h"
 #include "cli/commands.h"
 #include "fleet/collector.h"
@@ -132,6 +133,7 @@ int wt_command_serve(int argc, char **argv) {
                                                    .max_buffered_bytes = 128 * WT_MIB,
                                                    .services = services}};
     static char keys[PATH_MAX], host[WT_HOST_BYTES];
+    wt_source_forbid_local();
     struct wt_collector_options *collector = &options.collector;
     struct wt_error *error =
         wt_arguments_parse_several(argc, argv, flags, WT_COUNT(flags), &options, &collector->site.data, 1);

@@ -214,6 +214,13 @@ static void only_the_text_that_was_compiled_and_sampled_is_stored(void **state) 
     const char *told = store_sources(f, 4, "first");
     assert_contains(told, "2 source files were not stored");
     assert_lacks(told, "[");
+
+    struct wt_bytes text = {0};
+    write_file("plain", read_sample("lines.h"));
+    assert_int_equal(wt_source_read_local(&(struct wt_line_file){.path = "plain"}, &text), WT_SOURCE_LOCAL);
+    wt_source_forbid_local();
+    assert_int_equal(wt_source_read_local(&(struct wt_line_file){.path = "plain"}, &text), WT_SOURCE_MISSING);
+    free(text.items);
     assert_int_equal(chdir("/"), 0);
 }
 
