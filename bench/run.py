@@ -24,6 +24,7 @@ from suite import (
     inspecting,
     machine,
     overhead,
+    profiling,
     reading,
     rollups,
     scopes,
@@ -41,6 +42,7 @@ from suite.workloads import WORKLOADS
 GROUPS = {
     "record": ["overhead", "peers", "exactness", "size", "memory"],
     "watch": ["watch-memory", "watch-storm", "watch-gpt"],
+    "profile": ["profile-pc", "profile-step"],
 }
 GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
 IMPORT_PARTS = ["import-peers", "import-large"]  # They need others' traces, so they run only when named.
@@ -67,6 +69,8 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "watch-gpt": (watch.run_gpt, {"watch-gpt"}),
     "scopes": (scopes.run, {"scopes"}),
     "torch": (attribution.run, {"torch"}),
+    "profile-pc": (profiling.run_pc, {"profile-pc"}),
+    "profile-step": (profiling.run_step, {"profile-step"}),
     "export": (exports.run, {"export"}),
     "reading": (reading.run, {"reading"}),
     "import-peers": (importing.run_peers, {"import-peers"}),
@@ -95,6 +99,8 @@ QUICK = Settings(
     gpt_pairs=2,
     storm_pairs=2,
     torch_pairs=1,
+    pc_seconds=1,
+    ncu_multiple=0.5,
     watch_scale=0.25,
     scope_replicas=2,
     deadline_s=300,

@@ -49,6 +49,8 @@ class Settings:
     watch_turn_s: float = field(default=0.015, metadata={"help": "watch: least length of the bare program's turn"})
     scope_replicas: int = field(default=5, metadata={"help": "processes that time scopes, for each language"})
     torch_pairs: int = field(default=4, metadata={"help": "torch: pairs of each arm and a bare GPT process"})
+    pc_seconds: float = field(default=22.0, metadata={"help": "profile-pc: how long the two sides take turns"})
+    ncu_multiple: float = field(default=0.0, metadata={"help": "profile-step: stop ncu at this multiple of our time"})
     seed: int = field(default=1, metadata={"help": "for the order of turns"})
     deadline_s: float = field(default=1500.0, metadata={"help": "start nothing new after this long"})
 

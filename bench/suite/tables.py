@@ -3,7 +3,19 @@
 import statistics
 from collections.abc import Callable, Iterator
 
-from . import attribution, collector, exports, importing, inspecting, rollups, scopes, stats, view, watch_tables
+from . import (
+    attribution,
+    collector,
+    exports,
+    importing,
+    inspecting,
+    profiling,
+    rollups,
+    scopes,
+    stats,
+    view,
+    watch_tables,
+)
 from .arms import ARMS
 from .cells import Lines, at_most, captured, estimate, interval_verdict, number, span, verdict
 from .context import MIB, Row
@@ -167,6 +179,7 @@ TABLES: dict[str, Callable[[Row], Lines]] = {
     **collector.TABLES,
     **rollups.TABLES,
     **attribution.TABLES,
+    **profiling.TABLES,
     "Failures": failures,
 }
 
