@@ -135,6 +135,23 @@ function watched(overview, state) {
   ];
 }
 
+function monitored({devices, monitor, watch}) {
+  const mean = (title, key, show) => ({title, cell: ({telemetry}) => (telemetry[key] ? show(telemetry[key].mean) : '')});
+  const percent = (value) => `${value}%`, sampled = monitor?.start_ns === undefined ? [] : devices.filter(({telemetry}) => telemetry);
+  const events = [...monitor?.events ?? [], ...(watch?.xids ?? []).map((xid) => ({...xid, event: `Xid ${xid.xid}`}))].sort((a, b) => a.time_ns - b.time_ns);
+  return [
+    events.length > 0 && section('GPU events', 'the latest', table([
+      {title: 'Event', kind: 'name', cell: ({device, event}) => `GPU ${device ?? '?'}: ${event}`},
+      {title: 'At', cell: ({time_ns: time}) => el('a', {href: linkToPeriod(time, 1e9)}, duration(time))},
+    ], events.slice(-LISTED))),
+    sampled.length > 0 && section('GPUs', 'means of the samples, which the timeline has', table([
+      {title: 'GPU', kind: 'name', cell: ({device, name}) => `${device}: ${name ?? '?'}`},
+      mean('Utilization', 'utilization_percent', percent), mean('SMs', 'sm_activity_percent', percent), mean('Tensor', 'tensor_activity_percent', percent),
+      mean('Memory', 'memory_used_bytes', bytes), mean('Power', 'power_mw', (mw) => `${Math.round(mw / 1000)} W`), mean('Temperature', 'temperature_c', (c) => `${c} °C`),
+    ], sampled)),
+  ];
+}
+
 function aboutFile({whole}, overview, state) {
   const merged = whole.cells > 0, left = overview.kernel_names - overview.kernels.length;
   return section('About this file', null, el('.card', facts([
@@ -149,7 +166,7 @@ export function overviewPage(app) {
   return [
     heading(overview, state),
     isTrouble(last) && el('p.card.trouble', el('b', `${sentence(words(last.verdict))}  `), `${last.headline} `, el('a', {href: linkTo({view: 'postmortem'})}, 'Post-mortem')),
-    tiles(report), findings(report, state), missing(report, state), gpuTime(report), topKernels(overview), steps(report, state), watched(overview, state),
+    tiles(report), (report.monitor?.start_ns === undefined || report.totals.launches > 0) && findings(report, state), missing(report, state), gpuTime(report), topKernels(overview), steps(report, state), watched(overview, state), monitored(report),
     !source.live && aboutFile(app, overview, state),
     el('details', el('summary', 'The whole report, as text'), el('pre.card', overview.report_page)),
   ];

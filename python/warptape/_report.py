@@ -475,11 +475,46 @@ class Watch(TypedDict, total=False):
     xids: list[Xid]
 
 
+class Health(TypedDict, total=False):
+    device: int
+    latest: dict[str, int]
+    growth: dict[str, int]
+
+
+class GpuEvent(TypedDict, total=False):
+    time_ns: int
+    device: int
+    event: str
+    code: int
+
+
+class Tenant(TypedDict, total=False):
+    device: int
+    instance: int
+    pid: int
+    name: str
+    uuid: str
+    start_ns: int
+    end_ns: int
+    peak_bytes: int
+    sm_activity_percent: int
+
+
+class Monitor(TypedDict, total=False):
+    start_ns: int
+    end_ns: int
+    health: list[Health]
+    events: list[GpuEvent]
+    processes: list[Tenant]
+    instances: list[Tenant]
+
+
 class _Sometimes(TypedDict, total=False):
     start_ns: int
     end_ns: int
     unattributed: dict[str, Load]
     watch: Watch
+    monitor: Monitor
 
 
 class Report(_Sometimes):

@@ -100,7 +100,7 @@ struct wt_part {
 extern const struct wt_part wt_part_busy, wt_part_kernels, wt_part_stacks, wt_part_graphs, wt_part_scopes,
     wt_part_transfers, wt_part_calls, wt_part_marks, wt_part_memory, wt_part_telemetry, wt_part_launches,
     wt_part_other_calls, wt_part_rates, wt_part_steps, wt_part_incidents, wt_part_windows, wt_part_attribution,
-    wt_part_kernel_origins, wt_part_marked_steps, wt_part_counters, wt_part_clocks, wt_part_findings;
+    wt_part_kernel_origins, wt_part_marked_steps, wt_part_counters, wt_part_clocks, wt_part_monitored, wt_part_findings;
 
 /* For a map. Pairs collide too rarely to matter. */
 static inline uint64_t wt_pair_key(uint64_t first, uint64_t second) {

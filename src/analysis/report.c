@@ -14,6 +14,7 @@ static const struct wt_part *const all_parts[] = {
     &wt_part_transfers,   &wt_part_calls,          &wt_part_marks,    &wt_part_memory,    &wt_part_telemetry,
     &wt_part_launches,    &wt_part_other_calls,    &wt_part_rates,    &wt_part_steps,     &wt_part_marked_steps,
     &wt_part_attribution, &wt_part_kernel_origins, &wt_part_counters, &wt_part_incidents, &wt_part_clocks,
+    &wt_part_monitored,
 };
 
 enum { MAX_PARTS = WT_COUNT(all_parts) + 1 };
@@ -270,6 +271,7 @@ void wt_report_destroy(struct wt_report *report) {
     if (!report) return;
     if (report->profile) report->destroy_profile(report->profile);
     watch_deinit(&report->watch);
+    wt_monitored_deinit(&report->monitored);
     origins_deinit(&report->origins);
     free(report->findings.list.items);
     for (size_t i = 0; i < report->kernels.count; i++) {

@@ -8,6 +8,7 @@
 #define WT_ANALYSIS_REPORT_H
 
 #include "analysis/findings.h"
+#include "analysis/monitored.h"
 #include "analysis/program.h"
 #include "analysis/watch.h"
 #include "tape/occupancy.h"
@@ -296,6 +297,7 @@ struct wt_report {
     WT_ARRAY(struct wt_report_framework_memory) framework_memory;
 
     struct wt_report_watch watch;
+    struct wt_report_monitored monitored;
 
     /* NULL unless profile/profile.h has attached one, with what frees it. */
     struct wt_profile *profile;

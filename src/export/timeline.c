@@ -275,6 +275,15 @@ static void take_xid(struct timeline *timeline, enum wt_kind kind WT_UNUSED, con
     finish(timeline, "incidents");
 }
 
+static void take_gpu_event(struct timeline *timeline, enum wt_kind kind WT_UNUSED, const void *row) {
+    const struct wt_gpu_event *event = row;
+    if (!event->event || event->event >= WT_GPU_EVENT_COUNT) return;
+    begin(timeline, track_of(WT_TRACK_OTHER, gpu_of(timeline, event->device), WT_ABSENT), "incident",
+          wt_gpu_event_words[event->event].key, event->time_ns);
+    add_number(timeline, "code", event->code);
+    finish(timeline, "incidents");
+}
+
 /* ---- Counters ---- */
 
 static void plot(struct timeline *timeline, uint64_t gpu, const char *name, uint64_t time_ns, double value) {
@@ -296,12 +305,13 @@ static void take_counter(struct timeline *timeline, enum wt_kind kind WT_UNUSED,
     plot(timeline, WT_ABSENT, text_of(timeline, counter->name), counter->time_ns, value);
 }
 
-static void take_gpu_sample(struct timeline *timeline, enum wt_kind kind, const void *row) {
-    const struct wt_gpu_sample *sample = row;
+/* A sample or its health: a time, a device, and then figures. */
+static void take_gpu_figures(struct timeline *timeline, enum wt_kind kind, const void *row) {
+    enum { TIME_NS, DEVICE, FIGURES };
+    const uint64_t *values = row, gpu = gpu_of(timeline, values[DEVICE]);
     const struct wt_schema *schema = wt_schema_of(kind);
-    const uint64_t gpu = gpu_of(timeline, sample->device);
-    for (size_t i = offsetof(struct wt_gpu_sample, utilization_percent) / sizeof(uint64_t); i < schema->width; i++)
-        plot_measured(timeline, gpu, schema->columns[i].name, sample->time_ns, ((const uint64_t *)row)[i]);
+    for (size_t i = FIGURES; i < schema->width; i++)
+        plot_measured(timeline, gpu, schema->columns[i].name, values[TIME_NS], values[i]);
 }
 
 static void take_pm_sample(struct timeline *timeline, enum wt_kind kind WT_UNUSED, const void *row) {
@@ -378,7 +388,9 @@ static const struct {
     [WT_KIND_COUNTER] = {take_counter, false},
     [WT_KIND_INCIDENT] = {take_incident, true},
     [WT_KIND_XID] = {take_xid, true},
-    [WT_KIND_GPU_SAMPLE] = {take_gpu_sample, true},
+    [WT_KIND_GPU_SAMPLE] = {take_gpu_figures, true},
+    [WT_KIND_GPU_HEALTH] = {take_gpu_figures, false},
+    [WT_KIND_GPU_EVENT] = {take_gpu_event, true},
     [WT_KIND_HOST_SAMPLE] = {take_host_sample, true},
     [WT_KIND_MEASUREMENT] = {take_measurement, true},
     [WT_KIND_PM_SAMPLE] = {take_pm_sample, true},

@@ -258,9 +258,14 @@ struct wt_error *wt_gpus_start(const struct wt_gpus_options *options, struct wt_
 }
 
 bool wt_gpus_stop(struct wt_gpus *gpus, struct wt_builder *rows) {
+    pthread_mutex_lock(&gpus->lock);
+    bool hung = gpus->searching_ns && gpus->noted >> NO_ANSWER & 1;
+    for (size_t i = 0; i < gpus->state.count; i++) hung |= gpus->state.items[i].trouble == WT_GPU_EVENT_HUNG;
+    pthread_mutex_unlock(&gpus->lock);
     gpus->stopping = true;
     wt_bell_ring(&gpus->bell);
-    for (const uint64_t end_ns = wt_monotonic_ns() + STOP_PATIENCE_NS; !gpus->stopped && wt_monotonic_ns() < end_ns;)
+    for (const uint64_t end_ns = wt_monotonic_ns() + (hung ? 0 : STOP_PATIENCE_NS);
+         !gpus->stopped && wt_monotonic_ns() < end_ns;)
         wt_sleep_ns(WT_MS);
     const bool stopped = gpus->stopped;
     wt_gpus_take(gpus, rows);

@@ -43,6 +43,8 @@ static const struct rule {
     {NULL, {"direction", WORDS(wt_direction_words)}}, {NULL, {"category", WORDS(wt_category_words)}},
     {NULL, {"memory", WORDS(wt_memory_words)}}, {NULL, {"from_memory", WORDS(wt_memory_words)}},
     {NULL, {"to_memory", WORDS(wt_memory_words)}}, {"unified", {"event", WORDS(wt_unified_words)}},
+    {"gpu_event", {"event", WORDS(wt_gpu_event_words)}}, {NULL, {"mig_enabled", .form = WT_FORM_BOOLEAN}},
+    {NULL, {"remap_pending", .form = WT_FORM_BOOLEAN}}, {NULL, {"remap_failed", .form = WT_FORM_BOOLEAN}},
     {NULL, {"ending", WORDS(endings)}}, {NULL, {"style", WORDS(styles)}}, {"frame", {"role", WORDS(roles)}},
     {NULL, {"failure", WORDS(failures)}}, {"progress", {"state", WORDS(states)}}, {NULL, {"cause", WORDS(causes)}},
     {"summary", {"kind", .form = WT_FORM_KIND}}, {"process", {"run", .form = WT_FORM_RUN}},

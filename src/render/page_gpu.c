@@ -71,6 +71,7 @@ void wt_section_time(struct wt_sheet *sheet, const struct wt_report *report) {
     /* The section on windows says what there is to say: a filter leaves no idle time to tell them from the rest. */
     if (report->watch.alone && (report->time.span_ns == WT_ABSENT || shown_span_ns(report, &report->time) == WT_ABSENT))
         return;
+    if (report->monitored.alone) return;
     if (report->time.span_ns == WT_ABSENT) {
         const struct wt_filter *filter = &report->filter;
         const bool filtered = wt_filter_picks_work(filter) || (filter->from_ns & filter->to_ns & filter->pid &

@@ -85,6 +85,9 @@ static bool lacks_gpu(const struct wt_report *report) {
 }
 
 static void say_captured(struct wt_sheet *sheet, const struct wt_report *report) {
+    if (report->monitored.present && report->monitored.start_ns != WT_ABSENT)
+        wt_sheet_say(sheet, WT_PLAIN, "Monitored", "the tape has samples from %s to %s",
+                     wt_show_date(report->monitored.start_ns).text, wt_show_date(report->monitored.end_ns).text);
     if (report->watch.alone) {
         wt_sheet_say(sheet, WT_PLAIN, "Watched", "launches and other driver calls as the host saw them; %s",
                      wt_report_captured(report, "hip") ? "no GPU times" : "GPU times only in windows");

@@ -17,7 +17,7 @@ wt_section wt_section_time, wt_section_kernels, wt_section_shapes, wt_section_st
 wt_section wt_section_scopes, wt_section_marks;
 /* page_resources.c */
 wt_section wt_section_copies, wt_section_unified, wt_section_host, wt_section_calls, wt_section_memory,
-    wt_section_telemetry;
+    wt_section_gpu_events, wt_section_health, wt_section_tenants, wt_section_telemetry;
 /* page_launches.c */
 wt_section wt_section_launches, wt_section_replays, wt_section_other_calls;
 /* page_origins.c */

@@ -391,5 +391,6 @@ void wt_render_json(FILE *out, const struct wt_report *report) {
     wt_put_program(json, report);
     wt_put_watch(json, report);
     wt_put_profile(json, report);
+    wt_put_monitored(json, report);
     wt_json_close(json, '}');
 }

@@ -26,5 +26,7 @@ void wt_put_warm_up_and_clock(struct wt_json *json, const struct wt_report_proce
 
 /* The `watch` member, if the report has anything for it. */
 void wt_put_watch(struct wt_json *json, const struct wt_report *report);
+/* Likewise `monitor`. */
+void wt_put_monitored(struct wt_json *json, const struct wt_report *report);
 
 #endif

@@ -101,6 +101,10 @@ struct wt_phrase wt_gpu_event_sentence(const struct wt_gpu_event *event) {
     return sentence;
 }
 
+const char *wt_remapping_of(const struct wt_gpu_health *health) {
+    return health->remap_failed == 1 ? "bad rows" : health->remap_pending == 1 ? "needs a reset" : "";
+}
+
 const struct wt_word wt_cause_words[] = {
     [WT_CAUSE_STALL] = {"stall", "stall"},          [WT_CAUSE_PEER_STALL] = {"peer_stall", "stall elsewhere"},
     [WT_CAUSE_FAULT] = {"fault", "device fault"},   [WT_CAUSE_OUT_OF_MEMORY] = {"out_of_memory", "failed allocation"},

@@ -26,6 +26,8 @@ struct wt_phrase wt_mean_rate_of(const struct wt_report_watch *watch);
 
 /* "GPU 2 reported Xid 79" */
 struct wt_phrase wt_gpu_event_sentence(const struct wt_gpu_event *event);
+/* "needs a reset"; empty if its memory's rows are in order. */
+const char *wt_remapping_of(const struct wt_gpu_health *health);
 
 /* "sm_90"; empty if the device does not say. */
 struct wt_architecture {
