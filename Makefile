@@ -82,7 +82,8 @@ test-servers:
 	@scripts/setup test
 	$(call compile,$(BUILD),$(TEST_FLAGS))
 	WARPTAPE_TEST_CLICKHOUSE=$$(scripts/setup clickhouse) && WARPTAPE_TEST_CHDB=$$(scripts/setup chdb) && \
-		export WARPTAPE_TEST_CLICKHOUSE WARPTAPE_TEST_CHDB && \
+		WARPTAPE_TEST_PROMETHEUS=$$(scripts/setup unpack prometheus) && \
+		export WARPTAPE_TEST_CLICKHOUSE WARPTAPE_TEST_CHDB WARPTAPE_TEST_PROMETHEUS && \
 		.deps/venv/bin/python -m pytest tests -m servers -q --build=$(BUILD) $(PYTEST_FLAGS)
 
 # With the python3 on the path, since the frameworks to test are installed there.

@@ -23,6 +23,7 @@ from suite import (
     importing,
     inspecting,
     machine,
+    monitoring,
     overhead,
     profiling,
     reading,
@@ -44,7 +45,7 @@ GROUPS = {
     "watch": ["watch-memory", "watch-storm", "watch-gpt"],
     "profile": ["profile-pc", "profile-step"],
 }
-GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch"]
+GPU_PARTS = [*(part for parts in GROUPS.values() for part in parts), "torch", "monitor"]
 IMPORT_PARTS = ["import-peers", "import-large"]  # They need others' traces, so they run only when named.
 HOST_PARTS = [
     "scopes",
@@ -67,6 +68,7 @@ STAGES: dict[str, tuple[Callable[[Bench], None], set[str]]] = {
     "watch-memory": (footprint.run, {"watch-memory"}),
     "watch-storm": (watch.run_storm, {"watch-storm"}),
     "watch-gpt": (watch.run_gpt, {"watch-gpt"}),
+    "monitor": (monitoring.run, {"monitor"}),
     "scopes": (scopes.run, {"scopes"}),
     "torch": (attribution.run, {"torch"}),
     "profile-pc": (profiling.run_pc, {"profile-pc"}),

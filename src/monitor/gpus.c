@@ -120,8 +120,7 @@ static bool rest(struct wt_gpus *gpus, uint64_t period_ns) {
     return !wt_bell_await(&gpus->bell, &gpus->stopping, period_ns - now_ns % period_ns);
 }
 
-/* One that cannot be opened at first is still a device of the tape, since its events name it. */
-static bool open_gpu(struct sampler *sampler, bool first) {
+static bool open_gpu(struct sampler *sampler) {
     struct wt_gpus *gpus = sampler->gpus;
     struct wt_probe *probe = &sampler->probe;
     const struct wt_gpu_source *source = probe->source;
@@ -136,14 +135,14 @@ static bool open_gpu(struct sampler *sampler, bool first) {
     pthread_mutex_lock(&gpus->lock);
     gpus->state.items[probe->device].description = description;
     gpus->state.items[probe->device].heard = probe->gpu && source->listen && !deafness;
-    if (probe->gpu || first) add_device(gpus, probe->device);
+    if (probe->gpu) add_device(gpus, probe->device);
     if (deafness) note(gpus, NO_EVENTS, "Xid errors are not being recorded", deafness->message);
     pthread_mutex_unlock(&gpus->lock);
     wt_error_free(deafness);
     return probe->gpu;
 }
 
-static void sample_once(struct sampler *sampler, bool first) {
+static void sample_once(struct sampler *sampler) {
     struct wt_gpus *gpus = sampler->gpus;
     struct wt_probe *probe = &sampler->probe;
     struct wt_builder rows = {0};
@@ -152,7 +151,7 @@ static void sample_once(struct sampler *sampler, bool first) {
     gpus->asking_ns[probe->device] = wt_monotonic_ns();
     pthread_mutex_unlock(&gpus->lock);
 
-    const bool there = (probe->gpu || open_gpu(sampler, first)) && wt_probe_read(probe, gpu_count, &rows);
+    const bool there = (probe->gpu || open_gpu(sampler)) && wt_probe_read(probe, gpu_count, &rows);
 
     pthread_mutex_lock(&gpus->lock);
     gpus->asking_ns[probe->device] = 0;
@@ -168,8 +167,8 @@ static void sample_once(struct sampler *sampler, bool first) {
 static void *sample(void *argument) {
     struct sampler *sampler = argument;
     struct wt_gpus *gpus = sampler->gpus;
-    sample_once(sampler, true);
-    while (rest(gpus, gpus->options.interval_ns)) sample_once(sampler, false);
+    do sample_once(sampler);
+    while (rest(gpus, gpus->options.interval_ns));
     if (sampler->probe.gpu) sampler->probe.source->close(sampler->probe.gpu);
     gpus->samplers_ended++;
     return NULL;
