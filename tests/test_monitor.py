@@ -12,8 +12,10 @@ import termios
 import urllib.error
 from pathlib import Path
 
+import gpufl_logs
 import pytest
 from checks import pick
+from gpufl_server import Mock
 from harness import until
 from monitors import Metrics, Monitor
 
@@ -201,6 +203,24 @@ def test_the_tape_is_bounded_across_restarts(record):
     assert "too full" in full.stop().stderr
 
 
+def test_gpufls_variables_give_its_logs_and_upload(record, tmp_path):
+    env = {"GPUFL_MONITOR_APP": "farm", "GPUFL_MONITOR_LOG_DIR": "logs/node", "GPUFL_MONITOR_INTERVAL_MS": 20}
+    with Mock() as server:
+        env |= {"GPUFL_BACKEND_URL": server.url, "GPUFL_API_KEY": "gpfl_key", "GPUFL_REMOTE_UPLOAD": 1}
+        monitor = Monitor(record, interval=None, path=None, env=env | {"STANDIN_DEVICES": 2})
+        monitor.when(lambda m: m.get("gpu_sm_activity_ratio", gpu=1), "several samples")
+        run = monitor.stop()
+        sent = [request.records[0]["type"] for request in server.taken()]
+    log = gpufl_logs.flat(tmp_path / "logs/node", "system")
+    start = log.of("job_start")[0]
+    assert (start["app"], start["session_kind"], len(start["devices"]), log.types[-1]) == ("farm", "monitor", 2, "shutdown")
+    assert set(pick(log.rows("device_metric"), "device_id", "gpu_util")) == {(0, 70), (1, 71)}
+    assert (sent[0], sent[-1], sent.count("device_metric_batch")) == ("job_start", "shutdown", len(log.of("device_metric_batch")))
+    run.path = tmp_path / "logs/node.tape"
+    assert (run.stream.labels["job"], run.notes, "gpfl_key" in str(run.stream.labels)) == ("farm", [], False)
+    assert " 20000000 " in run.stream.labels["gpufl.settings"]
+
+
 def test_python_reads_the_tape(record, warptape, tmp_path):
     monitor = Monitor(record, env={"STANDIN_MIG": 1, "STANDIN_NVML_PID": 1, "STANDIN_NVML_TROUBLE": tmp_path})
     (tmp_path / "lost-0").touch()
@@ -252,6 +272,8 @@ def test_options(record, tmp_path):
         (["-o", "file/tape"], {}, "cannot record into file/tape"),
         ([], {"WARPTAPE_MONITOR_MAX_SIZE": "lots"}, "WARPTAPE_MONITOR_MAX_SIZE needs a size"),
         ([], {"WARPTAPE_MONITOR_NO_TAPE": "maybe"}, "needs 1 or 0"),
+        ([], {"GPUFL_MONITOR_INTERVAL_MS": "0"}, "GPUFL_MONITOR_INTERVAL_MS needs a number from 1"),
+        (["--no-tape"], {"GPUFL_MONITOR_LOG_DIR": "logs"}, "cannot go with --no-tape"),
     ]:
         done = record.warptape("monitor", "--listen", "off", *flags, env=env)
         assert (done.returncode, complaint in done.stderr) == (2, True), done.stderr

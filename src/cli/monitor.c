@@ -129,6 +129,13 @@ static struct wt_error *read_options(int argc, char **argv, struct options *opti
     if (error || options->help) return error;
     if (operand) return wt_error_new(WT_ERROR_USAGE, "monitor takes no '%s'; the tape's directory follows -o", operand);
     struct wt_monitor_options *monitor = &options->monitor;
+    struct wt_monitor_tape_options *tape = &monitor->tape;
+    if (!options->once && !options->metrics &&
+        (error = wt_monitor_logs_configure(options->gpufl, &monitor->gpus.interval_ns, &tape->job, &tape->output,
+                                           &tape->logs)))
+        return error;
+    if (tape->logs && options->no_tape)
+        return wt_error_new(WT_ERROR_USAGE, "gpufl's logs are made from the tape, so they cannot go with --no-tape");
     if (monitor->gpus.interval_ns == WT_ABSENT) monitor->gpus.interval_ns = WT_SECOND;
     if (!monitor->tape.output) monitor->tape.output = "warptape-monitor";
     if (options->no_tape) monitor->tape.output = NULL;

@@ -1,7 +1,10 @@
 # It enters the job, as libwarptape.so does. Of wt_formats it takes only the JSON parser.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_library(warptape_gpufl SHARED ${sources})
+# The monitor has a session too, but no recorder.
+add_library(wt_gpufl_options OBJECT announce.c options.c remote.c)
+list(FILTER sources EXCLUDE REGEX "/(announce|options|remote)\\.c$")
+add_library(warptape_gpufl SHARED ${sources} $<TARGET_OBJECTS:wt_gpufl_options>)
 set_target_properties(warptape_gpufl PROPERTIES OUTPUT_NAME warptape-gpufl LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                                                 LINK_DEPENDS ${exports})
 target_link_libraries(warptape_gpufl PRIVATE wt_formats warptape_library)

@@ -19,6 +19,7 @@
 #define GRACE_NS (5 * WT_SECOND)
 
 static char home[PATH_MAX];
+static const char *directory = home;
 
 /* At load time: the path may be relative to a directory that the job later leaves. */
 __attribute__((constructor)) static void find_home(void) {
@@ -27,6 +28,8 @@ __attribute__((constructor)) static void find_home(void) {
     if (dladdr(home, &self) && realpath(self.dli_fname, home)) wt_path_parent(home);
     errno = saved_errno;
 }
+
+void wt_gpufl_remote_from_program(void) { directory = NULL; }
 
 static void add(struct wt_bytes *request, const char *name, const char *value) {
     if (value) wt_errand_add(request, name, value);
@@ -44,7 +47,7 @@ struct wt_error *wt_gpufl_remote_configure(struct wt_gpufl_options *options, con
     struct wt_bytes request = request_to(options->backend_url, options->api_key, options->api_path);
     add(&request, "config_name", options->config_name);
     char *text;
-    struct wt_error *error = wt_errand_run(home, "gpufl-config", &request, WT_CONFIG_PATIENCE_MS * WT_MS, &text);
+    struct wt_error *error = wt_errand_run(directory, "gpufl-config", &request, WT_CONFIG_PATIENCE_MS * WT_MS, &text);
     if (error) {
         wt_gpufl_options_complain(options, wt_error_new(error->code, "config_name: cannot fetch '%s': %s",
                                                         options->config_name, error->message));
@@ -66,7 +69,7 @@ struct wt_error *wt_gpufl_remote_start(const struct wt_gpufl_options *options, c
     add(&request, "session_id", session->id);
     add(&request, "address", address);
     wt_errand_add_number(&request, "pid", (uint64_t)getpid());
-    struct wt_error *error = wt_errand_run(home, "gpufl-follow", &request, START_PATIENCE_NS, &answer);
+    struct wt_error *error = wt_errand_run(directory, "gpufl-follow", &request, START_PATIENCE_NS, &answer);
     free(answer);
     return error;
 }
@@ -111,7 +114,7 @@ static struct wt_error *run_upload(const struct wt_gpufl_upload *upload, char **
     wt_errand_add_number(&request, "max_retries", upload->max_retries);
     wt_errand_add_number(&request, "all_sessions", upload->all_sessions);
     wt_errand_add_number(&request, "force", upload->force);
-    return wt_errand_run(home, "gpufl-upload", &request, nanoseconds(upload->total_timeout_ms) + GRACE_NS, answer);
+    return wt_errand_run(directory, "gpufl-upload", &request, nanoseconds(upload->total_timeout_ms) + GRACE_NS, answer);
 }
 
 static struct wt_error *read_result(const char *answer, struct wt_gpufl_uploaded *result) {
@@ -165,5 +168,5 @@ struct wt_error *wt_gpufl_upload_trace(const char *path, const char *endpoint, c
     add(&request, "path", absolute);
     add(&request, "endpoint", endpoint);
     wt_errand_add_number(&request, "timeout_ns", timeout_ns);
-    return wt_errand_run(home, "gpufl-trace", &request, timeout_ns + GRACE_NS, session_url);
+    return wt_errand_run(directory, "gpufl-trace", &request, timeout_ns + GRACE_NS, session_url);
 }

@@ -6,6 +6,9 @@
 
 #include "gpufl/options.h"
 
+/* For the warptape program, which runs errands with itself and not from beside a library. */
+void wt_gpufl_remote_from_program(void);
+
 /* Loads the options again, over the configuration that they name. Failing to get that is only a complaint. */
 struct wt_error *wt_gpufl_remote_configure(struct wt_gpufl_options *options, const char *const *arguments);
 

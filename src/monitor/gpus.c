@@ -192,9 +192,16 @@ static bool add_gpu(struct wt_gpus *gpus, const struct wt_gpu_source *source, si
     return added;
 }
 
+static size_t count_sources(void) {
+    size_t count = 0;
+    while (count < MAX_SOURCES && wt_gpu_sources[count]) count++;
+    return count;
+}
+
+/* From the last source, NVIDIA's, so that its GPUs have nvidia-smi's numbers also beside another vendor's. */
 static void search(struct wt_gpus *gpus) {
     char reasons[900] = "";
-    for (size_t i = 0; i < MAX_SOURCES && wt_gpu_sources[i]; i++) {
+    for (size_t i = count_sources(); i-- > 0;) {
         const struct wt_gpu_source *source = wt_gpu_sources[i];
         struct wt_error *error = gpus->sources[i].loaded ? NULL : source->init();
         size_t count = 0, *known = &gpus->sources[i].known;
@@ -213,7 +220,7 @@ static void search(struct wt_gpus *gpus) {
 }
 
 static void hear_events(struct wt_gpus *gpus) {
-    for (size_t i = 0; i < MAX_SOURCES && wt_gpu_sources[i]; i++) {
+    for (size_t i = 0; i < count_sources(); i++) {
         struct wt_gpu_event event;
         if (!gpus->sources[i].known || !wt_gpu_sources[i]->next_event) continue;
         for (int taken = 0; taken < MAX_EVENTS_AT_ONCE && wt_gpu_sources[i]->next_event(&event, 1); taken++) {
@@ -235,7 +242,7 @@ static void *run(void *argument) {
     } while (rest(gpus, wt_min(gpus->options.interval_ns, WT_SECOND)));
     hear_events(gpus);
     while (gpus->samplers_ended < gpus->state.count) wt_sleep_ns(WT_MS);
-    for (size_t i = 0; i < MAX_SOURCES && wt_gpu_sources[i]; i++)
+    for (size_t i = 0; i < count_sources(); i++)
         if (gpus->sources[i].loaded) wt_gpu_sources[i]->deinit();
     gpus->stopped = true;
     return NULL;

@@ -237,6 +237,9 @@ static struct wt_error *end(struct monitor *monitor, struct wt_error *error) {
     const bool stopped = wt_gpus_stop(monitor->gpus, &rows);
     pass_on(monitor, &rows);
     wt_monitor_tape_close(monitor->tape);
+    struct wt_error *unsent = wt_monitor_logs_end(monitor->options->tape.logs);
+    if (unsent) tell(monitor, unsent->message);
+    wt_error_free(unsent);
     if (stopped) return error;
     if (error) tell(monitor, error->message);
     _exit(error ? EXIT_FAILURE : EXIT_SUCCESS);

@@ -54,6 +54,7 @@ struct wt_error *wt_monitor_tape_open(const struct wt_monitor_tape_options *opti
         wt_journal_label(journal, "push", "on");
         tape->pusher = wt_pusher_start(&destination, options->push, options->api_key_file ? options->api_key_file : "");
     }
+    if (options->logs) wt_monitor_logs_begin(options->logs, journal);
     *opened = tape;
     return NULL;
 }
@@ -91,7 +92,7 @@ bool wt_monitor_tape_add(struct wt_monitor_tape *tape, const struct wt_builder *
     for (enum wt_kind kind = WT_KIND_STRING; kind < WT_KIND_COUNT; kind++)
         if (wt_schema_of(kind)->role == WT_ROLE_SAMPLE && kind != WT_KIND_GPU_EVENT)
             wt_builder_import(&journal->builder, rows, kind);
-    if (device_count + note_count + event_count || wt_monotonic_ns() >= tape->next_commit_ns || is_loaded(journal))
+    if (device_count + note_count + event_count || wt_monotonic_ns() >= tape->next_commit_ns || is_loaded(journal) || wt_journal_segment_is_due(journal))
         commit(tape, false);
     return !journal->failing_since_ns;
 }

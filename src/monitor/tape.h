@@ -3,7 +3,7 @@
 #define WT_MONITOR_TAPE_H
 
 #include "base/error.h"
-#include "tape/builder.h"
+#include "monitor/logs.h"
 
 struct wt_monitor_tape;
 
@@ -11,6 +11,7 @@ struct wt_monitor_tape_options {
     const char *output, *job;
     const char *push, *api_key_file; /* either may be NULL */
     uint64_t max_bytes, max_age_ns, min_free_bytes;
+    struct wt_monitor_logs *logs; /* may be NULL */
 };
 
 /* `tell` is given what goes wrong later. */

@@ -31,6 +31,7 @@ void wt_put_texts(struct wt_json *json, const char *key, const char *const *text
 /* Outside its windows, nothing measures a watched process's GPU work. NULL asks about all processes. */
 static bool was_traced(const struct wt_report *report, const struct wt_report_process *process) {
     if (process && process->untimed) return false;
+    if (report->monitored.alone) return false;
     if (process ? process->never_traced && !process->kernels : wt_report_never_traced(report) && !report->totals.gpu_ns)
         return false;
     if (process ? !process->watched || process->kernels : !report->watch.alone || report->totals.gpu_ns) return true;
