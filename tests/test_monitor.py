@@ -41,7 +41,9 @@ def readings(metrics, gpu):
 
 
 def test_every_field_reaches_the_metrics_and_the_tape(record):
-    monitor = Monitor(record, env={"STANDIN_DEVICES": 2, "STANDIN_NVML_PID": os.getpid(), "STANDIN_NVML_THROTTLE": 0x24})
+    monitor = Monitor(
+        record, env={"STANDIN_DEVICES": 2, "STANDIN_NVML_PID": os.getpid(), "STANDIN_NVML_THROTTLE": 0x24}
+    )
     energy = monitor.scrape().get("gpu_energy_joules_total", gpu=1)
     metrics = monitor.when(
         lambda m: m.get("gpu_energy_joules_total", gpu=1) > energy and len(m.by("gpu_sm_activity_ratio", "gpu")) == 2,
@@ -88,7 +90,12 @@ def test_what_a_gpu_lacks_is_absent(record):
     old = Monitor(record, "--no-tape", env={"STANDIN_NO_GPM": 1})
     found = readings(old.when(lambda m: m.get("gpu_nvlink_receive_bytes_per_second"), "NVLink traffic"), 0)
     assert (found["pcie_transmit_bytes_per_second"], found["pcie_receive_bytes_per_second"]) == (100 << 10, 200 << 10)
-    assert 0.5 < found["nvlink_transmit_bytes_per_second"] / 1024e6 < 1.9 < found["nvlink_receive_bytes_per_second"] / 512e6
+    assert (
+        0.5
+        < found["nvlink_transmit_bytes_per_second"] / 1024e6
+        < 1.9
+        < found["nvlink_receive_bytes_per_second"] / 512e6
+    )
     assert ("sm_activity_ratio" in found, old.scrape().get("monitor_tape_up")) == (False, None)
     assert not old.stop().path.exists()
 
@@ -99,7 +106,11 @@ def test_what_a_gpu_lacks_is_absent(record):
         *("sm_clock_hertz", "memory_clock_hertz", "processes", "mig_enabled"),
     }
     assert "Xid errors are not being recorded" in runs[0].stderr
-    assert (mig.get("gpu_mig_enabled"), mig.get("gpu_utilization_ratio"), mig.get("gpu_sm_activity_ratio")) == (1, None, None)
+    assert (mig.get("gpu_mig_enabled"), mig.get("gpu_utilization_ratio"), mig.get("gpu_sm_activity_ratio")) == (
+        1,
+        None,
+        None,
+    )
     assert mig.by("gpu_mig_sm_activity_ratio", "gpu_instance") == {"1": 0.66, "3": 0.68}
     assert list(mig.by("gpu_mig_memory_total_bytes", "mig_uuid").values()) == [71 * GIB] * 2
     assert (none.get("gpus"), none.having(gpu=0), "Driver Not Loaded" in runs[2].stderr) == (0, [], True)
@@ -135,7 +146,9 @@ def test_gpus_that_appear_vanish_and_hang_are_events(record, tmp_path):
     assert pick(report["devices"], "device", "name") == [(gpu, "NVIDIA H200") for gpu in range(3)]
     for text in run.stderr, record.warptape("report", run.path).stdout:
         assert "GPU 0 has stopped answering" in text
-    lost_ns = next(row["time_ns"] for row in report["monitor"]["events"] if (row["device"], row["event"]) == (1, "lost"))
+    lost_ns = next(
+        row["time_ns"] for row in report["monitor"]["events"] if (row["device"], row["event"]) == (1, "lost")
+    )
     assert max(row["time_ns"] for row in run.rows("gpu_sample") if row["device"] == 1) < lost_ns
 
 
@@ -160,7 +173,9 @@ def test_watched_jobs_have_rates_steps_stalls_and_top_kernels(record, play):
     stalls = metrics.get("job_stalls_total", **ours)
 
     job.proceed()
-    metrics = monitor.when(lambda m: m.get("job_stalls_total", **ours) > stalls and m.get("job_launches_per_second", **ours), "the stall")
+    metrics = monitor.when(
+        lambda m: m.get("job_stalls_total", **ours) > stalls and m.get("job_launches_per_second", **ours), "the stall"
+    )
     assert metrics.get("job_stalled_seconds", **ours) >= 0.5
     assert metrics.get("job_launches_per_second", **ours) < 31 / 0.5
     monitor.when(lambda m: m.get("job_launches_total", job_id=f"other {label}"), "the other job")
@@ -213,9 +228,18 @@ def test_gpufls_variables_give_its_logs_and_upload(record, tmp_path):
         sent = [request.records[0]["type"] for request in server.taken()]
     log = gpufl_logs.flat(tmp_path / "logs/node", "system")
     start = log.of("job_start")[0]
-    assert (start["app"], start["session_kind"], len(start["devices"]), log.types[-1]) == ("farm", "monitor", 2, "shutdown")
+    assert (start["app"], start["session_kind"], len(start["devices"]), log.types[-1]) == (
+        "farm",
+        "monitor",
+        2,
+        "shutdown",
+    )
     assert set(pick(log.rows("device_metric"), "device_id", "gpu_util")) == {(0, 70), (1, 71)}
-    assert (sent[0], sent[-1], sent.count("device_metric_batch")) == ("job_start", "shutdown", len(log.of("device_metric_batch")))
+    assert (sent[0], sent[-1], sent.count("device_metric_batch")) == (
+        "job_start",
+        "shutdown",
+        len(log.of("device_metric_batch")),
+    )
     run.path = tmp_path / "logs/node.tape"
     assert (run.stream.labels["job"], run.notes, "gpfl_key" in str(run.stream.labels)) == ("farm", [], False)
     assert " 20000000 " in run.stream.labels["gpufl.settings"]

@@ -63,8 +63,12 @@ def test_prometheus_takes_every_series(record, play, programs, tmp_path):
     stored = {labels["__name__"] for labels, _ in ask('{__name__=~"warptape_.+"}')}
     assert stored >= {f"warptape_{name}" for name, _, _ in metrics.series}
     assert only('warptape_gpu_utilization_ratio{gpu="1"}') == 0.71
-    assert only(f"rate(warptape_job_launches_total{ours}[1m]) / ignoring(step) rate(warptape_job_steps_total{ours}[1m])") == pytest.approx(10, rel=0.2)
-    assert 0.01 <= only(f"rate(warptape_job_step_seconds_total{ours}[1m]) / rate(warptape_job_steps_total{ours}[1m])") < 1
+    assert only(
+        f"rate(warptape_job_launches_total{ours}[1m]) / ignoring(step) rate(warptape_job_steps_total{ours}[1m])"
+    ) == pytest.approx(10, rel=0.2)
+    assert (
+        0.01 <= only(f"rate(warptape_job_step_seconds_total{ours}[1m]) / rate(warptape_job_steps_total{ours}[1m])") < 1
+    )
 
     (tmp_path / "lost-1").touch()
     until(lambda: only('warptape_gpu_up{gpu="1"}') == 0, "Prometheus to see the loss")

@@ -103,7 +103,9 @@ def measure_cpu(bench: Bench, worker: Worker) -> None:
         end_ns, after = time.time_ns(), [monitor.cpu_ns() for monitor in running]
     for i, monitor in enumerate(running):
         row = {"interval_ms": monitor.interval_ms, "gpus": gpus[i], "cpu_ns": after[i] - before[i]}
-        bench.add("monitor_cpu", row | {"wall_ns": end_ns - start_ns, "samples": monitor.samples_between(start_ns, end_ns)})
+        bench.add(
+            "monitor_cpu", row | {"wall_ns": end_ns - start_ns, "samples": monitor.samples_between(start_ns, end_ns)}
+        )
 
 
 def measure_turns(bench: Bench, worker: Worker, interval_ms: int, cpu: int | None) -> None:
@@ -150,7 +152,13 @@ def storm_table(results: Row) -> Lines:
         launch = stats.mean_of([stopped / row["launches"] for stopped, _ in cycles])
         added = stats.mean_of([200 * (running - stopped) / (running + stopped) for stopped, running in cycles])
         target = verdict(added.interval[0] <= 0) if added.interval and row["interval_ms"] == 1000 else "-"
-        yield [number(row["interval_ms"]), str(len(cycles)), number(launch.value, ".2f", 1e3), estimate(added, "+.2f"), target]
+        yield [
+            number(row["interval_ms"]),
+            str(len(cycles)),
+            number(launch.value, ".2f", 1e3),
+            estimate(added, "+.2f"),
+            target,
+        ]
 
 
 TABLES: dict[str, Callable[[Row], Lines]] = {

@@ -150,7 +150,8 @@ struct wt_error *wt_target_ask(const struct wt_target *target, struct wt_request
     struct wt_error *error = wt_peeks_init(&peeks, target->path);
     for (size_t i = 0; !error && i < peeks.streams.count; i++) {
         const struct wt_peeked *peek = &peeks.streams.items[i];
-        if (peek->launcher || peek->ended || !wt_target_has(target, peek->stream)) continue;
+        if (peek->launcher || peek->ended || strcmp(peek->mode, "monitor") == 0 || !wt_target_has(target, peek->stream))
+            continue;
         if (!WT_PUSH(&round.calls, (struct call){.peek = peek})) error = wt_error_no_memory();
     }
     if (!error && !peeks.streams.count && peeks.closed_by != WT_ABSENT)

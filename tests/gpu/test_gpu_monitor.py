@@ -56,7 +56,9 @@ def compare_with_smi(expect, metrics, uuid, theirs):
     for name, field, factor, slack in FIELDS:
         ours = metrics.get(f"gpu_{name}", uuid=uuid)
         if theirs[field][0].isdigit():
-            expect.within(name, ours and ours / factor, float(theirs[field]) - slack - 1e-6, float(theirs[field]) + slack + 1e-6)
+            expect.within(
+                name, ours and ours / factor, float(theirs[field]) - slack - 1e-6, float(theirs[field]) + slack + 1e-6
+            )
         else:
             expect.equal(f"{name}, which nvidia-smi has as {theirs[field]}", ours, None)
     identity = {"name": theirs["name"], "driver": theirs["driver_version"], "bus": theirs["pci.bus_id"]}
@@ -66,7 +68,9 @@ def compare_with_smi(expect, metrics, uuid, theirs):
     expect.equal("NVLinks", metrics.get("gpu_nvlinks_up", uuid=uuid) or 0, links)
     listed = smi(f"--id={uuid}", "--query-compute-apps=pid", "--format=csv,noheader")
     pids = {line for line in listed.splitlines() if line.isdigit()}
-    expect.equal("processes that it lacks", pids - metrics.by("gpu_process_memory_bytes", "pid", uuid=uuid).keys(), set())
+    expect.equal(
+        "processes that it lacks", pids - metrics.by("gpu_process_memory_bytes", "pid", uuid=uuid).keys(), set()
+    )
 
 
 @pytest.mark.alone
@@ -132,7 +136,9 @@ def test_a_watched_job_has_metrics_and_its_own_gpm_samples(record):
         expect.equal("steps but the first", final.get("job_steps_total", step="tensor", **ours), steps - 1)
         step_s = final.get("job_step_seconds_total", step="tensor", **ours) / (steps - 1)
         launches = busy.get("job_launches_per_second", **ours) * step_s
-        expect.within("launches in a step's time", launches, 0.6 * top / steps, 1.4 * report["totals"]["launches"] / steps)
+        expect.within(
+            "launches in a step's time", launches, 0.6 * top / steps, 1.4 * report["totals"]["launches"] / steps
+        )
         expect.equal("stalled", final.get("job_stalled_seconds", **ours), 0)
         if run.rows("device")[0]["compute_major"] >= 9:
             expect.equal("notes", run.notes, [])
