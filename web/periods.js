@@ -26,6 +26,14 @@ export function periodsOf(state, report) {
     const end = stall ? incident.ended_ns ?? state.to : start;
     add(incident, start, end, sentence(words(incident.cause)), incident.cause === 'snapshot' ? 'muted' : 'bad', (row) => row.track);
   }
+  // A gauge holds its last value, also while its GPU gives none.
+  (report.monitor?.events ?? []).forEach(({device, event, time_ns: start}, place, events) => {
+    if (event !== 'lost' && event !== 'hung') return;
+    const end = events.slice(place + 1).find((later) => later.device === device)?.time_ns;
+    for (const process of report.processes.filter((each) => each.start_ns <= start && start <= (each.end_ns ?? start))) {
+      add(process, start, Math.min(end ?? state.to, process.end_ns ?? state.to), `GPU ${event}: not measured`, 'bad', ({track}) => track?.type === 'gauge' && track.device === device);
+    }
+  });
   // A watched call is a row only once it returns.
   for (const call of report.watch ? report.unfinished_calls : []) {
     add(call, call.start_ns, state.to, `${call.name} (never returned)`, 'bad', ({track}) => track?.type === 'calls' && track.thread === call.thread);
