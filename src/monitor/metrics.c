@@ -122,14 +122,12 @@ OF_GPUS(info, false) {
 OF_GPUS(up, false) { put_number(to, labels, wt_gpu_is_up(gpu)); }
 OF_GPUS(readings, true) { put(to, labels, gpu); }
 
-static bool has_xids(const struct wt_gpu_state *gpu) { return gpu->heard && strcmp(gpu->vendor, "nvidia") == 0; }
-
 OF_GPUS(xids, false) {
-    if (has_xids(gpu)) put(to, labels, gpu);
+    if (wt_gpu_has_xids(gpu)) put(to, labels, gpu);
 }
 
 OF_GPUS(events, false) {
-    const size_t end = gpu->heard && !has_xids(gpu) ? WT_GPU_EVENT_COUNT : WT_GPU_EVENT_FAULT;
+    const size_t end = gpu->heard && !wt_gpu_has_xids(gpu) ? WT_GPU_EVENT_COUNT : WT_GPU_EVENT_FAULT;
     for (size_t i = WT_GPU_EVENT_LOST; i < end; i++)
         put_number(to, with(labels, "event", wt_gpu_event_words[i].key), gpu->events[i]);
 }

@@ -153,7 +153,8 @@ static sigset_t signals_of(const struct wt_monitor_options *options) {
 static bool wait_until(struct monitor *monitor, uint64_t wake_ns) {
     const sigset_t signals = signals_of(monitor->options);
     for (;;) {
-        const uint64_t now_ns = monitor->turned_ns = wt_monotonic_ns();
+        const uint64_t now_ns = wt_monotonic_ns();
+        monitor->turned_ns = now_ns;
         const struct timespec span = wt_timespec(wake_ns - wt_min(wake_ns, now_ns));
         const int number = sigtimedwait(&signals, NULL, &span);
         if (number == SIGTSTP) {

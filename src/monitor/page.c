@@ -123,7 +123,7 @@ static void show_health(struct wt_sheet *sheet, const struct wt_gpus_state *gpus
         add_count(sheet, health->pcie_replays, false);
         add_count(sheet, health->nvlinks_up, false);
         add_count(sheet, health->nvlink_errors, true);
-        add_count(sheet, gpu->heard ? gpu->events[WT_GPU_EVENT_XID] : WT_ABSENT, true);
+        add_count(sheet, wt_gpu_has_xids(gpu) ? gpu->events[WT_GPU_EVENT_XID] : WT_ABSENT, true);
         wt_sheet_cell(sheet, WT_WARNING, "%s", wt_remapping_of(health));
     }
     finish_table(sheet, "Health", headings, WT_COUNT(headings));

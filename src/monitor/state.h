@@ -2,6 +2,8 @@
 #ifndef WT_MONITOR_STATE_H
 #define WT_MONITOR_STATE_H
 
+#include <string.h>
+
 #include "sources/gpu/source.h"
 
 enum { WT_MONITOR_GPUS = 64, WT_SHOWN_PROCESSES = 16, WT_MAX_PARTITIONS = 8, WT_COMMAND_BYTES = 16 };
@@ -32,6 +34,10 @@ struct wt_gpu_state {
 };
 
 static inline bool wt_gpu_is_up(const struct wt_gpu_state *gpu) { return gpu->samples && !gpu->trouble; }
+
+static inline bool wt_gpu_has_xids(const struct wt_gpu_state *gpu) {
+    return gpu->heard && strcmp(gpu->vendor, "nvidia") == 0;
+}
 
 struct wt_gpus_state {
     bool searched; /* the drivers have said what there is, or have failed to */

@@ -92,7 +92,8 @@ bool wt_monitor_tape_add(struct wt_monitor_tape *tape, const struct wt_builder *
     for (enum wt_kind kind = WT_KIND_STRING; kind < WT_KIND_COUNT; kind++)
         if (wt_schema_of(kind)->role == WT_ROLE_SAMPLE && kind != WT_KIND_GPU_EVENT)
             wt_builder_import(&journal->builder, rows, kind);
-    if (device_count + note_count + event_count || wt_monotonic_ns() >= tape->next_commit_ns || is_loaded(journal) || wt_journal_segment_is_due(journal))
+    if (device_count + note_count + event_count || wt_monotonic_ns() >= tape->next_commit_ns || is_loaded(journal) ||
+        wt_journal_segment_is_due(journal))
         commit(tape, false);
     return !journal->failing_since_ns;
 }

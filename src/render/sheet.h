@@ -84,7 +84,7 @@ struct wt_figure wt_show_count(uint64_t count);
 /* Without separators, as for a pid. */
 struct wt_figure wt_show_id(uint64_t id);
 struct wt_figure wt_show_with_unit(uint64_t value, const char *unit);
-struct wt_figure wt_show_watts(uint64_t milliwatts);
+struct wt_figure wt_show_watts(uint64_t mw);
 struct wt_figure wt_show_energy(uint64_t millijoules);
 struct wt_figure wt_show_traffic(uint64_t bytes_per_s);
 /* In the local time zone. */
