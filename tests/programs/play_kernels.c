@@ -17,8 +17,9 @@ enum { MAX_SPIN_MS = 3000, OUT_OF_BOUNDS = 4096 };
 #define ENTRY(name) ".visible .entry " name "(.param .u64 argument) "
 
 /* Kernels by their name in scripts, and their symbols. Each takes one 64-bit argument. */
-static const char *const kernel_names[] = {"empty", "other", "mangled", "long", "spin", "touch", "fault", NULL};
-static const char *const kernel_symbols[] = {"empty", "other", MANGLED_NAME, LONG_NAME, "spin", "touch", "fault"};
+static const char *const kernel_names[] = {"empty", "other", "mangled", "long", "spin", "touch", "fault", "add", NULL};
+static const char *const kernel_symbols[] = {"empty", "other", MANGLED_NAME, LONG_NAME,
+                                             "spin",  "touch", "fault",      "add"};
 
 /* clang-format off */
 static const char ptx[] =
@@ -49,6 +50,12 @@ static const char ptx[] =
     "    .reg .u64 address;\n"
     "    ld.param.u64 address, [argument];\n"
     "    st.u64 [address], address;\n"
+    "    ret;\n"
+    "}\n"
+    ENTRY("add") "{\n"
+    "    .reg .u64 address;\n"
+    "    ld.param.u64 address, [argument];\n"
+    "    red.add.u64 [address], 1;\n"
     "    ret;\n"
     "}\n"
     ENTRY("fault") "{\n"

@@ -119,6 +119,14 @@ static void run_touch(struct player *player, const struct step *step) {
     play_launch(player, "touch", last->address);
 }
 
+static void run_add(struct player *player, const struct step *step) { play_launch(player, "add", newest()->address); }
+
+static void run_value(struct player *player, const struct step *step) {
+    unsigned long long value = 0;
+    CHECK(cuMemcpyDtoH(&value, newest()->address, sizeof value));
+    printf("value %llu\n", value);
+}
+
 static void run_bad_alloc(struct player *player, const struct step *step) {
     CUdeviceptr address;
     printf("error %d\n", DRIVER(cuMemAlloc(&address, (size_t)1 << 42)));
@@ -137,6 +145,8 @@ const struct command memory_commands[] = {
     {"alloc", 2, USES_CUDA, run_alloc},         /* KIND BYTES: prints the address */
     {"free", 0, USES_CUDA, run_free},           /* the newest allocation */
     {"touch", 0, USES_CUDA, run_touch},         /* writes the newest allocation from the host, then from a kernel */
+    {"add", 0, USES_CUDA, run_add},             /* a kernel that counts in the newest allocation */
+    {"value", 0, USES_CUDA, run_value},         /* prints that count */
     {"bad_alloc", 0, USES_CUDA, run_bad_alloc}, /* prints the driver's refusal */
     {"query", 0, USES_CUDA, run_query},         /* a call that does no work: cuMemGetInfo */
     {0},

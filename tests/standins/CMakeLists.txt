@@ -9,8 +9,8 @@ function(standin folder name version)
 endfunction()
 
 standin(cuda cuda 1 cuda_calls.c cuda_capture.c cuda_devices.c cuda_entries.c cuda_graphs.c cuda_memory.c cuda_modules.c
-        cuda_streams.c cuda_work.c cuda_writes.c)
-standin(cupti cupti 13 cupti_activity.c cupti_buffers.c cupti_callbacks.c)
+        cuda_replay.c cuda_streams.c cuda_work.c cuda_writes.c)
+standin(cupti cupti 13 cupti_activity.c cupti_buffers.c cupti_callbacks.c cupti_engines.c cupti_metrics.c)
 standin(nvml nvidia-ml 1 nvml.c nvml_monitor.c)
 
 target_link_libraries(standin_cupti PRIVATE standin_cuda callback_names)

@@ -59,6 +59,11 @@ void tool_synchronized(CUpti_ActivitySynchronizationType type, CUcontext context
     tool_activity(&record, 0);
 }
 
+void tool_cubin(const void *image, size_t size) {
+    const struct standin_tool *tool = attached;
+    if (tool) tool->cubin(image, size);
+}
+
 bool tool_wants(CUpti_ActivityKind kind) {
     const struct standin_tool *tool = attached;
     return tool && tool->enabled(kind);

@@ -1,4 +1,4 @@
-/* Allocations, copies and memsets. Device memory is only an address, and no bytes move. */
+/* Allocations, copies and memsets. Unless STANDIN_REAL_MEMORY is set, device memory is only an address. */
 #include "driver.h"
 
 #include <stdatomic.h>
@@ -53,7 +53,9 @@ static void report(const struct allocation *allocation, CUpti_ActivityMemoryOper
 static CUresult allocate(size_t bytes, CUpti_ActivityMemoryKind kind, uint32_t stream, CUdeviceptr *address) {
     if (bytes > CAPACITY_BYTES) return CUDA_ERROR_OUT_OF_MEMORY;
     struct allocation *allocation = standin_new(sizeof *allocation);
-    void *host = kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE ? NULL : standin_new(bytes);
+    void *host = kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE && !standin_setting("STANDIN_REAL_MEMORY", 0)
+                     ? NULL
+                     : standin_new(bytes);
     *address = host ? (uintptr_t)host : reserve(bytes);
     pthread_mutex_lock(&driver_lock);
     *allocation = (struct allocation){*address, bytes, kind, current_context, host, allocations};
@@ -115,7 +117,32 @@ CUresult cuMemFreeHost(void *p) {
 
 CUresult cuMemGetInfo(size_t *free, size_t *total) {
     ENTER(cuMemGetInfo_v2, free, total);
-    *free = *total = CAPACITY_BYTES;
+    *total = CAPACITY_BYTES;
+    *free = standin_setting("STANDIN_FREE_BYTES", CAPACITY_BYTES);
+    return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr) {
+    ENTER(cuMemGetAddressRange_v2, pbase, psize, dptr);
+    const struct allocation found = describe(dptr);
+    *pbase = found.address;
+    *psize = found.bytes;
+    return LEAVE(found.address ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND);
+}
+
+CUresult cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes, void **data,
+                                CUdeviceptr ptr) {
+    ENTER(cuPointerGetAttributes, numAttributes, attributes, data, ptr);
+    const struct allocation found = describe(ptr);
+    for (unsigned i = 0; found.address && i < numAttributes; i++) {
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_CONTEXT) *(CUcontext *)data[i] = found.context;
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) *(unsigned *)data[i] = found.context->device;
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+            *(unsigned *)data[i] = found.kind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED;
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+            *(unsigned *)data[i] =
+                found.kind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    }
     return LEAVE(CUDA_SUCCESS);
 }
 
@@ -177,6 +204,7 @@ static CUresult copy(CUpti_ActivityMemcpyKind direction, uint64_t to, uint64_t f
                                     .dstKind = target.kind,
                                     .bytes = bytes,
                                     .copyCount = 1}};
+    if (standin_setting("STANDIN_REAL_MEMORY", 0)) memcpy((void *)to, (const void *)from, bytes);
     transfer(stream, &work, bytes);
     return target.kind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE ? stream_wait(stream_resolve(stream)) : CUDA_SUCCESS;
 }

@@ -26,6 +26,7 @@ static CUmodule load(const char *text) {
     module->next = modules;
     modules = module;
     pthread_mutex_unlock(&driver_lock);
+    module_announce(text);
     return module;
 }
 

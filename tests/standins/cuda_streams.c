@@ -174,6 +174,15 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
     return LEAVE(CUDA_SUCCESS);
 }
 
+CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent) {
+    ENTER(cuCtxRecordEvent, hCtx, hEvent);
+    if (capture_in_progress()) standin_fatal("a whole context was waited for during a capture");
+    pthread_mutex_lock(&driver_lock);
+    hEvent->reached_ns = hCtx->idle_ns;
+    pthread_mutex_unlock(&driver_lock);
+    return LEAVE(CUDA_SUCCESS);
+}
+
 CUresult cuEventQuery(CUevent hEvent) {
     ENTER(cuEventQuery, hEvent);
     return LEAVE(query(hEvent->context, &hEvent->reached_ns));

@@ -81,6 +81,7 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
     if (config->blockDimX * config->blockDimY * config->blockDimZ > MAX_THREADS) return CUDA_ERROR_INVALID_VALUE;
     struct CUgraphNode_st work = kernel_work(config, function, arguments);
     if (strcmp(function->name, "touch") == 0) memory_touch(*(CUdeviceptr *)arguments[0]);
+    kernel_act(function->name, config->gridDimX, arguments);
     work_submit(config->hStream, &work);
     return CUDA_SUCCESS;
 }

@@ -59,6 +59,7 @@ static void convert_times(standin_record *record, CUpti_TimestampCallbackFunc cl
 static bool due(uint64_t number, uint64_t every) { return every && number % every == 0; }
 
 void activity_report(const standin_record *record, uint64_t ready_ns) {
+    if (record->any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) engines_note_kernel(&record->kernel);
     if (!wanted(record)) return;
     standin_record made = *record;
     CUpti_TimestampCallbackFunc clock = client_clock;

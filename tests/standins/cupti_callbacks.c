@@ -30,7 +30,7 @@ static void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, void *da
 }
 
 void profiler_attach(void) {
-    static const struct standin_tool tool = {call_back, activity_report, activity_enabled};
+    static const struct standin_tool tool = {call_back, activity_report, activity_enabled, engines_note_cubin};
     standin_refuse_forked_child();
     standin_attach(&tool);
 }

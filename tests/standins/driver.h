@@ -74,6 +74,7 @@ void tool_stream(CUpti_CallbackId id, CUstream stream);
 /* As the call that this thread is in ends its wait. `stream` may be NULL, and `event` 0. */
 void tool_synchronized(CUpti_ActivitySynchronizationType type, CUcontext context, CUstream stream, uint32_t event);
 void tool_activity(const standin_record *record, uint64_t ready_ns);
+void tool_cubin(const void *image, size_t size);
 bool tool_wants(CUpti_ActivityKind kind);
 
 /* The error that calls in this context fail with, if any. */
@@ -114,6 +115,9 @@ void capture_check_query(void);
 /* The graph that the capture with this id is filling, or NULL once it has ended. */
 CUgraph capture_find(uint32_t id);
 
+/* Shows the tool a cubin that stands for this PTX. */
+void module_announce(const char *ptx);
+void kernel_act(const char *name, unsigned blocks, void **arguments);
 /* A kernel touches managed memory, which faults and migrates. */
 void memory_touch(CUdeviceptr address);
 

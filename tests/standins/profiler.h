@@ -19,6 +19,13 @@ void activity_report(const standin_record *record, uint64_t ready_ns);
 size_t record_times_offset(CUpti_ActivityKind kind);
 size_t record_size(CUpti_ActivityKind kind);
 
+struct counted {
+    uint64_t kernels, blocks, duration_ns;
+};
+
+void engines_note_kernel(const CUpti_ActivityKernel10 *kernel);
+void engines_note_cubin(const void *image, size_t size);
+
 void buffers_promise_zeroed(bool zeroed);
 void buffers_append(const standin_record *record, uint64_t ready_ns);
 void buffers_drop(void);

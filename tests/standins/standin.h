@@ -23,6 +23,11 @@
  *   STANDIN_DROP_EVERY=N           every Nth kernel record is dropped and counted
  *   STANDIN_ZERO_TIME_EVERY=N      every Nth has zero times
  *   STANDIN_REVERSE_TIME_EVERY=N   every Nth ends before it starts
+ *   STANDIN_REAL_MEMORY=1          device memory holds bytes, which copies move and the kernel `add` changes
+ *   STANDIN_FREE_BYTES=N           what cuMemGetInfo says is free
+ *   STANDIN_PRINTING_KERNEL=NAME   that kernel's cubin says that it calls printf
+ *   STANDIN_COUNTERS_ERROR=N       enabling a profiling engine returns this
+ *   STANDIN_NO_PM_SAMPLES=1        PM sampling succeeds and yields nothing
  *   STANDIN_NVML_UNSUPPORTED=1     power, temperature, health, Xids and GPM are not supported
  *   STANDIN_NVML_THROTTLE=N        the bits of NVML's throttle reasons
  *   STANDIN_NVML_THREAD=NAME       nvmlInit starts a thread of that name

@@ -60,6 +60,7 @@ struct standin_tool {
     /* `ready_ns` is when the GPU finishes the work, and 0 for a record that is complete already. */
     void (*activity)(const standin_record *record, uint64_t ready_ns);
     bool (*enabled)(CUpti_ActivityKind kind);
+    void (*cubin)(const void *image, size_t size);
 };
 
 void standin_attach(const struct standin_tool *tool);
