@@ -40,7 +40,7 @@ class Settings:
     collector_senders: int = field(default=200, metadata={"help": "collector: senders at once"})
     collector_kernels_per_s: int = field(default=2_000_000, metadata={"help": "collector: what they record together"})
     collector_seconds: int = field(default=60, metadata={"help": "collector: for how long"})
-    rollup_gpus: int = field(default=500, metadata={"help": "rollups: GPUs whose hour is stored and asked about"})
+    rollup_gpus: int = field(default=256, metadata={"help": "rollups: GPUs whose hour is stored and asked about"})
     inspect_rounds: int = field(default=5, metadata={"help": "inspect-speed: turns for each tool and filter"})
     inspect_sections: int = field(default=1, metadata={"help": "inspect-exact: 2 dumps cuBLASLt's sections too"})
     gpt_pairs: int = field(default=16, metadata={"help": "watch: pairs of a watched and a bare GPT process"})

@@ -68,9 +68,8 @@ def invent_hour(data: Path, model: Row, gpus: int) -> int:
     return size
 
 
-def ask_all(bench: Bench, *source: str | Path) -> Row:
-    program = bench.build / "warptape"
-    return {name: measure(bench, [program, "fleet", name, *source], 300)[1]["read_wall_s"] for name in QUESTIONS}
+def ask_cpu_s(bench: Bench, question: str, *source: str | Path) -> float:
+    return float(measure(bench, [bench.build / "warptape", "fleet", question, *source], 300)[1]["read_cpu_s"])
 
 
 def load_clickhouse(bench: Bench, data: Path, server: str) -> Row:
@@ -79,9 +78,8 @@ def load_clickhouse(bench: Bench, data: Path, server: str) -> Row:
             return float(reply.read() or 0)
 
     def server_cpu_s() -> float:
-        return query(
-            "SELECT sum(value) / 1e6 FROM system.events WHERE event IN ('UserTimeMicroseconds', 'SystemTimeMicroseconds')"
-        )
+        events = "('UserTimeMicroseconds', 'SystemTimeMicroseconds')"
+        return query(f"SELECT sum(value) / 1e6 FROM system.events WHERE event IN {events}")
 
     address, before_s = f"{server}/?database={DATABASE}", server_cpu_s()
     try:
@@ -93,14 +91,11 @@ def load_clickhouse(bench: Bench, data: Path, server: str) -> Row:
             row = {"send_cpu_s": cpu_s(pid), "insert_cpu_s": server_cpu_s() - before_s}
         query(f"OPTIMIZE TABLE {DATABASE}.rollups")
         stored = query(f"SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = '{DATABASE}'")
-        before_s = server_cpu_s()
-        asked = ask_all(bench, "--clickhouse", address)
-        return {
-            **row,
-            "stored_bytes": stored,
-            "clickhouse_s": asked,
-            "question_cpu_s": (server_cpu_s() - before_s) / len(asked),
-        }
+        asked = {}
+        for question in QUESTIONS:
+            before_s = server_cpu_s()
+            asked[question] = ask_cpu_s(bench, question, "--clickhouse", address) + server_cpu_s() - before_s
+        return {**row, "stored_bytes": stored, "clickhouse_s": asked}
     finally:
         query(f"DROP DATABASE IF EXISTS {DATABASE}")
 
@@ -111,8 +106,11 @@ def run(bench: Bench) -> None:
         with bench.step(f"rollups: {kernels:,} synthetic kernels"):
             model = roll(bench, kernels)
     with bench.step(f"rollups: an hour of {gpus:,} GPUs"):
-        row = {"gpus": gpus, "entries": len(model["kernels.name"]), "sent_bytes": invent_hour(data, model, gpus)}
-        row |= {"shelf_bytes": machine.directory_bytes(data), "directory_s": ask_all(bench, data)}
+        row: Row = {"gpus": gpus, "entries": len(model["kernels.name"]), "sent_bytes": invent_hour(data, model, gpus)}
+        row |= {
+            "shelf_bytes": machine.directory_bytes(data),
+            "directory_s": {question: ask_cpu_s(bench, question, data) for question in QUESTIONS},
+        }
         server = os.environ.get(SERVER_VARIABLE)
         bench.add("rollup_hour", row | (load_clickhouse(bench, data, server) if server else {}))
     shutil.rmtree(data, ignore_errors=True)
@@ -144,12 +142,11 @@ def hour(results: Row) -> Lines:
         for title, key in (
             ("the collector, sending", "send_cpu_s"),
             ("ClickHouse, inserting", "insert_cpu_s"),
-            ("ClickHouse, for the mean question", "question_cpu_s"),
         ):
             yield [f"CPU ms of {title}", number(row.get(key), ".2f", gpus / 1000)]
         for title, key in (("the data directory", "directory_s"), ("ClickHouse", "clickhouse_s")):
             times = (number(row.get(key, {}).get(name), ".2f", gpus / 1000) for name in QUESTIONS)
-            yield [f"ms for {', '.join(QUESTIONS)}, from {title}", ", ".join(times)]
+            yield [f"CPU ms for {', '.join(QUESTIONS)}, from {title}", ", ".join(times)]
 
 
 TABLES: dict[str, Callable[[Row], Lines]] = {"Making rollups": making, "Keeping and asking rollups": hour}
