@@ -1,8 +1,8 @@
 /* `warptape fleet QUESTION [DIRECTORY]` */
 #include <signal.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/dates.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/comparing.h"
@@ -27,19 +27,11 @@ struct options {
 };
 
 static bool parse_moment(const char *text, void *field) {
-    static const char *const forms[] = {"%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S"};
     struct moment *moment = field;
-    if ((moment->ago = wt_parse_duration(text, &moment->ns))) return true;
-    for (size_t i = 0; i < WT_COUNT(forms); i++) {
-        struct tm parts = {0};
-        const char *end = strptime(text, forms[i], &parts);
-        if (!end || (*end && strcmp(end, "Z") != 0)) continue;
-        const int day = parts.tm_mday;
-        const time_t seconds = timegm(&parts);
-        moment->ns = wt_min((uint64_t)seconds, WT_LAST_PERIOD_NS / WT_SECOND) * WT_SECOND;
-        return seconds >= 0 && parts.tm_mday == day;
-    }
-    return false;
+    moment->ago = wt_parse_duration(text, &moment->ns);
+    if (!moment->ago && !wt_parse_utc(text, &moment->ns)) return false;
+    moment->ns = wt_min(moment->ns, WT_LAST_PERIOD_NS);
+    return true;
 }
 
 static const struct wt_value value_moment = {parse_moment,

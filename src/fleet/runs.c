@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/dates.h"
 #include "base/units.h"
 #include "fleet/collector.h"
 #include "fleet/runs_page.h"
@@ -11,22 +12,13 @@
 enum { DEFAULT_LIMIT = 100, MAX_LIMIT = 1000 };
 
 static bool parse_time(const char *text, uint64_t *time_ns) {
-    static const char *const forms[] = {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M",
-                                        "%Y-%m-%d"};
     if (wt_parse_integer(text, time_ns)) return true;
     if (wt_parse_duration(text, time_ns)) {
         const uint64_t now_ns = wt_wall_ns();
         *time_ns = now_ns - wt_min(now_ns, *time_ns);
         return true;
     }
-    for (size_t i = 0; i < WT_COUNT(forms); i++) {
-        struct tm parts = {0};
-        const char *rest = strptime(text, forms[i], &parts);
-        const time_t seconds = rest && (!*rest || strcmp(rest, "Z") == 0) ? timegm(&parts) : -1;
-        *time_ns = wt_min((uint64_t)seconds, UINT64_MAX / WT_SECOND) * WT_SECOND;
-        if (seconds >= 0) return true;
-    }
-    return false;
+    return wt_parse_utc(text, time_ns);
 }
 
 static bool parse_limit(const char *text, uint64_t *limit) {

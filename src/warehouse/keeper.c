@@ -17,7 +17,7 @@
 #define COMPLAIN_EVERY_NS (60 * WT_SECOND)
 #define STOP_PATIENCE_NS (2 * WT_SECOND)
 
-/* Looking for work takes a twentieth of the time at most. */
+/* It rests this many times as long as it took to look for work. */
 enum { REST_FACTOR = 20, NICENESS = 5 };
 
 static struct keeper {
