@@ -8,6 +8,7 @@ enum { WT_EXIT_FAILED = 1, WT_EXIT_USAGE = 2 };
 
 int wt_command_record(int argc, char **argv);
 int wt_command_profile(int argc, char **argv);
+int wt_command_metrics(int argc, char **argv);
 int wt_command_watch(int argc, char **argv);
 int wt_command_report(int argc, char **argv);
 int wt_command_diff(int argc, char **argv);

@@ -11,6 +11,7 @@ static const struct command {
     {"record", wt_command_record, "run a program and record its GPU work"},
     {"watch", wt_command_watch, "run a program with the flight recorder on"},
     {"profile", wt_command_profile, "run a program and say why its kernels are slow"},
+    {"metrics", wt_command_metrics, "list and search the hardware counters that `profile` can collect"},
     {"report", wt_command_report, "say where the time went in a recording"},
     {"diff", wt_command_diff, "say what changed between two runs"},
     {"check", wt_command_check, "hold a run to a baseline or to budgets, for CI"},
