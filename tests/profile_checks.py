@@ -31,7 +31,7 @@ def accusations(report):
     """Each kernel's findings, as (rule, file's name, line)."""
     found = {}
     for finding in report["findings"] + report["more_findings"]:
-        if finding["kernel"] and "launch" not in finding["rule"] and finding["rule"] != "slow_host":
+        if finding["kernel"] and finding["rule"] not in ("launch_bound", "slow_host"):
             file = Path(finding["file"]).name if "file" in finding else None
             found.setdefault(bare(finding["kernel"]), []).append((finding["rule"], file, finding.get("line")))
     return found

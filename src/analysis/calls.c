@@ -117,8 +117,8 @@ static bool finish(struct wt_pass *pass, void *state) {
     /* Where there are calls, a category without any took no time; without calls, nothing is known. */
     if (report->functions.count && !wt_report_has_work_alone(report))
         memset(report->host_ns, 0, sizeof report->host_ns);
-    /* A watched process need not time every kind of call. */
-    for (size_t i = 0; report->watch.present && i < report->functions.count; i++)
+    /* A watched process need not time every kind of call, and a measured launch has no time of its own. */
+    for (size_t i = 0; (report->watch.present || report->held_ns) && i < report->functions.count; i++)
         report->host_ns[report->functions.items[i].category] = WT_ABSENT;
     for (size_t i = 0; i < report->functions.count; i++)
         wt_sum(&report->host_ns[report->functions.items[i].category], report->functions.items[i].total_ns);

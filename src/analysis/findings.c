@@ -260,6 +260,8 @@ static bool finish(struct wt_pass *pass, void *state) {
         report_time(inquiry, &inquiry->subjects[i]);
     }
     for (const struct rule *rule = rules + WT_NO_RULE + 1; rule < rules + WT_RULE_COUNT; rule++) {
+        /* Engines that measure launches slow the host between their measurements too, and other ranks wait for it. */
+        if (pass->report->held_ns && rule < rules + WT_RULE_SMALL_GRID) continue;
         const size_t first = findings->list.count;
         if (rule->min_repeats) wt_set_one_offs_apart(inquiry, (enum wt_rule)(rule - rules), rule->min_repeats);
         rule->judge(inquiry);

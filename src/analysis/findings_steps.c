@@ -80,7 +80,6 @@ static void pass_edge(struct wt_inquiry *inquiry, struct wt_subject *subject, co
     /* Steps of several threads that overlap cannot be told apart. */
     const bool whole = stepping->open && edge->category != WT_STEP_BEGINS && edge->scope == step->scope;
     const bool overlaps = stepping->open && edge->category == WT_STEP_BEGINS;
-    stepping->spoiled |= wt_pass_is_held(inquiry->pass, step->start_ns, stepping->reach_ns);
     if (whole && step->works) end_step(inquiry, subject, edge);
     for (size_t i = 0; i < stepping->touched.count; i++) subject->uses[stepping->touched.items[i]].step_ns = 0;
     stepping->touched.count = 0;

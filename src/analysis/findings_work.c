@@ -83,11 +83,6 @@ static void see_copy(const struct wt_moment *at, uint32_t scope, uint32_t origin
               &(struct wt_charge){rule, 0, scope, origin, at->lane->gpu, at->work->start_ns, .ns = at->gain->busy_ns});
 }
 
-/* A collective that waits for a rank that is being measured is not slow. */
-static inline bool is_held(const struct wt_moment *at) {
-    return wt_pass_is_held(at->inquiry->pass, at->work->start_ns, at->work->end_ns);
-}
-
 static inline void see_kernel(const struct wt_moment *at, uint32_t scope, uint32_t origin) {
     const struct wt_busy_work *work = at->work;
     struct wt_stepping *stepping = &at->subject->stepping;
@@ -102,7 +97,7 @@ static inline void see_kernel(const struct wt_moment *at, uint32_t scope, uint32
     stepping->tangled |= at->call && at->call->start_ns < stepping->previous_began_ns;
     const struct wt_shape_facts *facts = &at->inquiry->shapes[work->detail];
     if (work->activity == WT_COMMUNICATING) {
-        if (is_held(at)) return;
+
         wt_subject_meet(at->inquiry, at->subject, work);
         wt_charge(at->inquiry, at->subject,
                   &(struct wt_charge){WT_RULE_EXPOSED_COMMUNICATION, work->detail, scope, origin, work->gpu,
@@ -161,10 +156,7 @@ static inline void see_steady_work(const struct wt_moment *at) {
     see_gap(at);
     if (at->variant) see_kernel(at, scope, origin);
     if (at->traits) see_copy(at, scope, origin);
-    if (is_held(at)) {
-        subject->stepping.spoiled = true;
-        return;
-    }
+
     lane->busy_ns += gain->busy_ns;
     lane->exposed_ns += gain->exposed_ns;
     subject->time_since_ns += gain->busy_ns + wt_min(gain->idle_ns, WT_LOADING_NS);

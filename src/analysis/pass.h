@@ -167,10 +167,12 @@ static inline bool wt_pass_is_held(const struct wt_pass *pass, uint64_t from_ns,
     return WT_RARELY(pass->held.count) && wt_periods_within(&pass->held, from_ns, to_ns);
 }
 
-/* The duration of a call or a range, which may be absent, less the time for which its process stood still. */
+/* The duration of a call or a range, which may be absent, less the time for which its process stood still. Absent if
+ * that is all of it. */
 static inline uint64_t wt_own_time(const struct wt_source *source, uint64_t start_ns, uint64_t duration_ns) {
     if (!WT_RARELY(source->still.count) || duration_ns == WT_ABSENT) return duration_ns;
-    return duration_ns - wt_periods_within(&source->still, start_ns, start_ns + duration_ns);
+    const uint64_t still_ns = wt_periods_within(&source->still, start_ns, start_ns + duration_ns);
+    return still_ns && still_ns == duration_ns ? WT_ABSENT : duration_ns - still_ns;
 }
 
 /* ---- coverage.c ---- */

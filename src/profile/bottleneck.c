@@ -43,6 +43,9 @@ static struct wt_bottleneck busiest_unit(const struct wt_profile_measurement *me
 }
 
 struct wt_bottleneck wt_bottleneck_of(struct wt_profile *profile, const struct wt_profile_measurement *measurement) {
+    if (measurement->unequal)
+        return (struct wt_bottleneck){WT_BOUND_UNKNOWN, "Unknown: its counters come from launches that did different "
+                                                        "work. Name few enough --metrics for one pass."};
     const struct wt_fault *fault = measurement->faults.count ? measurement->faults.items : NULL;
     const char *cause = fault ? SAY("; the main fault is %s%s", fault->title, at(profile, &fault->place)) : "";
     const char *waits = say_waits(profile, &measurement->code, !fault);

@@ -5,14 +5,22 @@
 
 enum { WARP_THREADS = 32 };
 
-#define PLAIN(type)                                                                                                    \
-    { type, type "_operations", type "_peak_fma_per_cycle", type "_add", type "_mul", type "_fma" }
+#define PLAIN(type, rival)                                                                                             \
+    { type, type "_operations", type "_peak_fma_per_cycle", type "_add", type "_mul", type "_fma", rival }
 #define TENSOR(type)                                                                                                   \
-    { "tensor_" type, "tensor_" type "_operations", "tensor_" type "_peak_per_cycle", NULL, NULL, NULL }
+    { "tensor_" type, "tensor_" type "_operations", "tensor_" type "_peak_per_cycle", NULL, NULL, NULL, NULL }
 
-const struct wt_arithmetic wt_arithmetics[] = {
-    PLAIN("fp16"),  PLAIN("fp32"), PLAIN("fp64"),  TENSOR("fp16"), TENSOR("bf16"),
-    TENSOR("tf32"), TENSOR("fp8"), TENSOR("int8"), TENSOR("fp64"), {0},
+static const struct wt_arithmetic arithmetics[] = {
+    PLAIN("fp16", "tensor_fp16"),
+    PLAIN("fp32", "tensor_tf32"),
+    PLAIN("fp64", "tensor_fp64"),
+    TENSOR("fp16"),
+    TENSOR("bf16"),
+    TENSOR("tf32"),
+    TENSOR("fp8"),
+    TENSOR("int8"),
+    TENSOR("fp64"),
+    {0},
 };
 
 double wt_profile_value(const struct wt_profile_measurement *measurement, const char *name) {
@@ -54,7 +62,8 @@ static bool is_ratio_of_nothing(const struct wt_profile_measurement *measurement
     if (strcmp(key, "l1_hit_percent") == 0) return VALUE("load_requests") + VALUE("store_requests") == 0;
     /* With divergent branches alone, threads would be missing from instructions. */
     return strcmp(key, "uniform_branch_percent") == 0 && !wt_or_zero(measurement->code.counts.divergent_branches) &&
-           !(VALUE("threads_per_instruction") < WARP_THREADS && measurement->code.counts.executions == WT_ABSENT);
+           !(VALUE("threads_per_instruction") < WARP_THREADS &&
+             measurement->code.counts.divergent_branches == WT_ABSENT);
 }
 
 static void drop_ratios_of_nothing(struct wt_profile_measurement *measurement) {
@@ -68,8 +77,30 @@ static void drop_ratios_of_nothing(struct wt_profile_measurement *measurement) {
 /* A half-precision instruction works on a pair. */
 static double lanes_of(const struct wt_arithmetic *kind) { return strcmp(kind->type, "fp16") == 0 ? 2 : 1; }
 
-static double peak_per_s(const struct wt_profile_measurement *measurement, const struct wt_arithmetic *kind) {
-    return VALUE(kind->peak_per_cycle) * (kind->fma ? 2 * lanes_of(kind) : 1) * VALUE("sm_clock_hz");
+/* From Ampere on, the vendor's peak is that for sparse matrices, which is twice what a dense product can reach. */
+double wt_peak_per_s(const struct wt_profile_measurement *measurement, const struct wt_arithmetic *kind) {
+    const double peak = VALUE(kind->peak_per_cycle) * VALUE("sm_clock_hz");
+    if (kind->fma) return peak * 2 * lanes_of(kind);
+    const bool has_sparsity = wt_or_zero(measurement->gpu.compute_major) >= 8 && strcmp(kind->type, "tensor_fp64") != 0;
+    const bool used_sparsity = VALUE(kind->operations) / VALUE("duration_ns") * 1e9 > 0.52 * peak;
+    return has_sparsity && !used_sparsity ? peak / 2 : peak;
+}
+
+const struct wt_arithmetic *wt_arithmetic_named(const char *type) {
+    for (const struct wt_arithmetic *kind = arithmetics; type && kind->type; kind++)
+        if (strcmp(kind->type, type) == 0) return kind;
+    return NULL;
+}
+
+/* Launches with one grid may differ in their arguments, as persistent matrix products do. It shows when one pass's
+ * count is beyond the peak for another's time. */
+static bool has_unequal_passes(const struct wt_profile_measurement *measurement) {
+    if (measurement->method == WT_METHOD_REPLAY || wt_or_zero(measurement->passes) < 2) return false;
+    for (size_t i = 0; i < measurement->counters.count; i++) {
+        const struct wt_profile_counter *counter = &measurement->counters.items[i];
+        if (counter->value > 105 && strstr(counter->name, ".pct_of_peak")) return true;
+    }
+    return false;
 }
 
 /* The compiler also loads constants with half-precision FMAs, and those are a small part of any kernel. */
@@ -83,8 +114,8 @@ static struct wt_roofline roofline_of(const struct wt_profile_measurement *measu
     const double bytes = VALUE("dram_read_bytes") + VALUE("dram_written_bytes");
     struct wt_roofline line = {0};
     if (!(seconds > 0 && bandwidth > 0 && bytes >= 0)) return line;
-    for (const struct wt_arithmetic *kind = wt_arithmetics; kind->type; kind++) {
-        const double operations = VALUE(kind->operations), peak = peak_per_s(measurement, kind);
+    for (const struct wt_arithmetic *kind = arithmetics; kind->type; kind++) {
+        const double operations = VALUE(kind->operations), peak = wt_peak_per_s(measurement, kind);
         if (!(operations > 0 && peak > 0) || (kind->fma && only_loads_constants(measurement, kind))) continue;
         if (line.type && operations / peak <= line.operations / line.peak_operations_per_s) continue;
         const double intensity = bytes > 0 ? operations / bytes : NAN;
@@ -100,6 +131,7 @@ static bool add(struct wt_profile_measurement *measurement, const char *key, dou
 
 bool wt_counters_derive(struct wt_profile_measurement *measurement) {
     if (!measurement->counters.count) return true;
+    measurement->unequal = has_unequal_passes(measurement);
     drop_ratios_of_nothing(measurement);
     const double dram_bytes = VALUE("dram_read_bytes") + VALUE("dram_written_bytes");
     const struct wt_profile_counter derived[] = {
@@ -113,9 +145,9 @@ bool wt_counters_derive(struct wt_profile_measurement *measurement) {
     };
     bool done = true;
     for (size_t i = 0; i < WT_COUNT(derived); i++) done &= add(measurement, derived[i].key, derived[i].value);
-    for (const struct wt_arithmetic *kind = wt_arithmetics; kind->fma; kind++)
+    for (const struct wt_arithmetic *kind = arithmetics; kind->fma; kind++)
         done &= add(measurement, kind->operations,
                     lanes_of(kind) * (VALUE(kind->add) + VALUE(kind->mul) + 2 * VALUE(kind->fma)));
-    measurement->roofline = roofline_of(measurement);
+    if (!measurement->unequal) measurement->roofline = roofline_of(measurement);
     return done;
 }

@@ -111,7 +111,11 @@ static void try_uncoalesced(const struct trial *trial, struct wt_fault *fault) {
     fault->message =
         SAY("Global memory access is uncoalesced: it touches %.0f times the sectors that it needs.", sectors / ideal);
     blame(fault, line);
-    if (!wt_kernel_is_of_a_framework(trial->kernel)) return;
+    /* These follow their tensors' strides, whatever they are. */
+    const char *name = trial->kernel->name;
+    if (!wt_kernel_is_of_a_library(trial->kernel) ||
+        !(strstr(name, "elementwise_kernel") || strstr(name, "reduce_kernel")))
+        return;
     fault->for_callers = true;
     fault->remedy = "Give the operator contiguous tensors: avoid the transpose, permutation or strided view before it, "
                     "or fuse the two (in PyTorch, torch.compile).";
@@ -196,7 +200,7 @@ static void try_divergence(const struct trial *trial, struct wt_fault *fault) {
     fault->message = SAY("Threads of a warp diverge: an instruction runs with %.0f of 32, on average.", threads);
     fault->evidence =
         counted ? SAY("Branches part a warp %s times in a launch.", COUNT(wt_real(counts->divergent_branches)))
-                : SAY("Only %.0f%% of branches are uniform.", VALUE("uniform_branch_percent"));
+                : SAY("Its warp efficiency is %.0f%%.", VALUE("warp_efficiency_percent"));
     blame(fault, parting_line(trial->code));
 }
 
@@ -245,15 +249,13 @@ static void try_barriers(const struct trial *trial, struct wt_fault *fault) {
  * keeps loading, and each byte of DRAM used many times. */
 static void try_tensor_cores(const struct trial *trial, struct wt_fault *fault) {
     const struct wt_roofline *line = &trial->measurement->roofline;
-    const struct wt_arithmetic *kind = wt_arithmetics;
-    while (kind->fma && (!line->type || strcmp(kind->type, line->type) != 0)) kind++;
-    if (!kind->fma || !(VALUE("tensor_active_percent") < 1) || line->intensity < 16) return;
-    const char *rival = kind == wt_arithmetics            ? "tensor_fp16_peak_per_cycle"
-                        : strcmp(kind->type, "fp32") == 0 ? "tensor_tf32_peak_per_cycle"
-                                                          : "tensor_fp64_peak_per_cycle";
+    const struct wt_arithmetic *kind = wt_arithmetic_named(line->type);
+    if (!kind || !kind->fma || !(VALUE("tensor_active_percent") < 100 * TENSOR_KERNEL_LOAD) || line->intensity < 16)
+        return;
     const double fmas = VALUE(kind->fma) / WARP_THREADS, part = fmas / VALUE("instructions");
     const double loads = VALUE("load_requests") + VALUE("shared_wavefronts");
-    const double gain = VALUE(rival) * VALUE("sm_clock_hz") / line->peak_operations_per_s;
+    const double gain =
+        wt_peak_per_s(trial->measurement, wt_arithmetic_named(kind->rival)) / line->peak_operations_per_s;
     if (!(part >= 0.25 && loads >= fmas / 32 && VALUE(kind->fma) >= 8 * (VALUE(kind->add) + VALUE(kind->mul)) &&
           gain >= 1.5))
         return;
@@ -281,6 +283,9 @@ static void try_parallelism(const struct trial *trial, struct wt_fault *fault) {
         fault->message = SAY("There is too little parallelism: %s block%s for %s SMs.", COUNT(blocks),
                              blocks == 1 ? "" : "s", COUNT(sms));
         fault->for_callers = true;
+        if (wt_kernel_is_of_a_library(trial->kernel))
+            fault->remedy = "The library chooses the grid from the problem's shape. Change that shape, batch several "
+                            "calls into one, or have a compiler fuse it (in PyTorch, torch.compile).";
     } else if (occupancy <= 25 && busiest(trial) > 0 && busiest(trial) < 0.4 && !is_specialized(trial)) {
         fault->share = (1 - busiest(trial)) / 2;
         fault->message = SAY("There is too little parallelism to hide latency: occupancy is %.0f%%.", occupancy);
@@ -330,7 +335,8 @@ void wt_faults_find(struct wt_profile *profile, const struct wt_profile_kernel *
                     const struct wt_profile_measurement *measurement, struct wt_faults *faults) {
     const struct trial trial = {profile, kernel, measurement, &measurement->code};
     /* It waits for other GPUs, and leaves most SMs to the program on purpose. */
-    if (wt_kernel_communicates(kernel->name) || wt_launch_ns(measurement) < WT_SHORT_KERNEL_NS) return;
+    if (wt_kernel_communicates(kernel->name)) return;
+    if (measurement->unequal || wt_launch_ns(measurement) < WT_SHORT_KERNEL_NS) return;
     const double headroom = 1 - wt_load_of(measurement, "tensor_active_percent");
     for (const struct rule *rule = rules; rule < rules + WT_COUNT(rules); rule++) {
         struct wt_fault fault = {rule->name, rule->title, .remedy = rule->remedy, .place.line = WT_ABSENT};

@@ -54,7 +54,7 @@ static void add_finding(struct wt_profile *profile, struct wt_report *report, co
     };
     if (fault->evidence) finding.evidence[finding.evidence_count++] = fault->evidence;
     finding.evidence[finding.evidence_count++] =
-        wt_profile_format(profile, "It costs about %.0f%% of a launch.", 100 * fault->share);
+        wt_profile_format(profile, "It costs up to %.0f%% of a launch.", 100 * fault->share);
     if (!fault->place.file && !wt_kernel_is_of_a_library(kernel))
         finding.evidence[finding.evidence_count++] = wt_profile_format(
             profile, "The line is unknown: %s.", kernel->no_lines ? kernel->no_lines : "the sass engine would find it");

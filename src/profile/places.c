@@ -124,8 +124,7 @@ static void place_code(struct wt_profile *profile, const struct wt_lines *lines,
 }
 
 static const char *why_no_lines(const struct wt_profile_kernel *kernel, const struct wt_profile_cubin *cubin) {
-    if (!kernel->code->instructions.count)
-        return "no instruction of it was sampled or counted; use the engine pc or sass";
+    if (!kernel->code->instructions.count) return "the engines pc and sass have nothing of its instructions";
     if (cubin->problem) return cubin->problem;
     if (wt_kernel_is_of_a_library(kernel))
         return "it has no line information, as is usual in a library; your own code gets it from -lineinfo";

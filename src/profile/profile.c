@@ -23,16 +23,12 @@ const char *wt_profile_format(struct wt_profile *profile, const char *format, ..
 }
 
 /* With lines, a kernel was built from source, and so can be changed whatever its name. */
-bool wt_kernel_is_of_a_framework(const struct wt_profile_kernel *kernel) {
-    static const char *const marks[] = {"at::native::", "at_cuda_detail::", "c10::", "cub::", "thrust::", "cupy_"};
-    for (size_t i = 0; i < WT_COUNT(marks) && !kernel->code->lines.count; i++)
-        if (strstr(kernel->name, marks[i])) return true;
-    return false;
-}
-
 bool wt_kernel_is_of_a_library(const struct wt_profile_kernel *kernel) {
-    return wt_kernel_is_of_a_framework(kernel) ||
-           (!kernel->code->lines.count && (wt_kernel_is_tuned(kernel->name) || wt_kernel_communicates(kernel->name)));
+    static const char *const frameworks[] = {"at::native::", "at_cuda_detail::", "c10::", "cub::", "thrust::", "cupy_"};
+    if (kernel->code->lines.count) return false;
+    for (size_t i = 0; i < WT_COUNT(frameworks); i++)
+        if (strstr(kernel->name, frameworks[i])) return true;
+    return wt_kernel_is_tuned(kernel->name) || wt_kernel_communicates(kernel->name);
 }
 
 static unsigned engines_of(const struct wt_tape *tape, const struct wt_stream *stream) {
@@ -160,8 +156,6 @@ static void list_missing(struct wt_profile *profile, const struct wt_pass *pass)
         }
         if (asked && !yielded) done &= WT_PUSH(&profile->missing, yields[i].sentence);
     }
-    if (wt_or_zero(profile->dropped_samples) || profile->uncounted_drops)
-        done &= WT_PUSH(&profile->missing, "The hardware dropped PC samples; raise --pc-period.");
     profile->store->failed |= !done;
 }
 

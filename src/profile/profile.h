@@ -115,6 +115,7 @@ struct wt_profile_measurement {
     enum wt_method method;
     uint64_t passes;
     bool cold;
+    bool unequal;       /* its passes came from launches that did different work, so their ratios mean little */
     const char *reason; /* why it was not replayed */
     uint64_t scope;     /* in the dictionary: the launch's, or the measured one itself */
     const char *path;   /* of that scope, as "step/forward"; NULL outside any */

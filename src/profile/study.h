@@ -38,9 +38,8 @@ struct wt_profile_store {
 const char *wt_profile_format(struct wt_profile *profile, const char *format, ...) WT_PRINTF(2, 3);
 void wt_measurement_deinit(struct wt_profile_measurement *measurement);
 
-/* Those whose user cannot change them: a vendor's, or a framework's such as PyTorch. The first includes the second. */
+/* Whether its user cannot change it: it is a vendor's, or a framework's such as PyTorch. */
 bool wt_kernel_is_of_a_library(const struct wt_profile_kernel *kernel);
-bool wt_kernel_is_of_a_framework(const struct wt_profile_kernel *kernel);
 
 static inline double wt_real(uint64_t value) { return value == WT_ABSENT ? NAN : (double)value; }
 
@@ -91,10 +90,13 @@ void wt_places_deinit(struct wt_profile_store *store);
 /* Each kind of arithmetic, by the keys of its counters. */
 struct wt_arithmetic {
     const char *type, *operations, *peak_per_cycle;
-    const char *add, *mul, *fma; /* NULL for a tensor core's */
+    /* NULL for a tensor core's. The rival is the type in which those would do the same work. */
+    const char *add, *mul, *fma, *rival;
 };
-/* Ends with a row that has no type. */
-extern const struct wt_arithmetic wt_arithmetics[];
+/* NULL for NULL. */
+const struct wt_arithmetic *wt_arithmetic_named(const char *type);
+/* In operations a second, for dense work. */
+double wt_peak_per_s(const struct wt_profile_measurement *measurement, const struct wt_arithmetic *kind);
 
 /* Drops the ratios of nothing, and adds the derived counters and the roofline. False when out of memory. */
 bool wt_counters_derive(struct wt_profile_measurement *measurement);

@@ -70,6 +70,7 @@ static void say_caveats(struct wt_sheet *sheet, const struct wt_report *report) 
         tuned = wt_max(tuned, report->processes.items[i].warm_up.autotuned_kernels);
     }
     if (warm_ns) wt_sheet_item(sheet, "%s of warm-up", wt_show_duration(warm_ns).text);
+    if (report->held_ns) wt_sheet_item(sheet, "the host and communication, which profiling disturbed");
     if (tuned) wt_sheet_item(sheet, "the autotuning of %s", wt_format_counted(tuned, "kernel").text);
     const uint64_t notable_ns = report->findings.examined_ns / 100 * NOTABLE_PERCENT;
     if (report->findings.one_off_ns > notable_ns)

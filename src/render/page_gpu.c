@@ -59,8 +59,9 @@ static void say_breakdown(struct wt_sheet *sheet, const struct wt_report *report
                      wt_show_duration(time->compute_ns).text, wt_show_duration(time->communication_ns).text,
                      wt_format_share(time->overlap_ns, time->communication_ns).text);
     if (observed_ns(time) < time->span_ns && !report->watch.present)
-        wt_sheet_say(sheet, WT_DIM, NULL, "%s of the span was not traced, and counts as neither busy nor idle.",
-                     wt_show_duration(time->span_ns - observed_ns(time)).text);
+        wt_sheet_say(sheet, WT_DIM, NULL, "%s of the span was %snot traced, and counts as neither busy nor idle.",
+                     wt_show_duration(time->span_ns - observed_ns(time)).text,
+                     report->held_ns ? "spent measuring or " : "");
 }
 
 void wt_section_time(struct wt_sheet *sheet, const struct wt_report *report) {

@@ -50,6 +50,9 @@ static void say_coverage(struct wt_sheet *sheet, const struct wt_report *report)
     if (wt_or_zero(profile->samples))
         wt_sheet_item(sheet, "%s, one every %s of each SM", wt_format_counted(profile->samples, "PC sample").text,
                       wt_format_counted(wt_or_zero(profile->pc_period), "cycle").text);
+    if (wt_or_zero(profile->dropped_samples) || profile->uncounted_drops)
+        wt_sheet_item(sheet, "%s dropped",
+                      profile->uncounted_drops ? "more" : wt_show_count(profile->dropped_samples).text);
     if (wt_or_zero(profile->pm_samples))
         wt_sheet_item(sheet, "%s, which `warptape view` shows",
                       wt_format_counted(profile->pm_samples, "PM sample").text);
@@ -98,8 +101,8 @@ void wt_section_profile(struct wt_sheet *sheet, const struct wt_report *report) 
     say_coverage(sheet, report);
     if (profile->held_ns)
         wt_sheet_say(sheet, WT_PLAIN, "Held",
-                     "Measuring held the job up for %s. Idle time, steps, calls and scopes leave that out; "
-                     "--rerun times an undisturbed run.",
+                     "Measuring held the job up for %s, which idle time, steps, calls and scopes leave out. Kernel "
+                     "times are good; for the host's, profile with --rerun.",
                      wt_show_duration(profile->held_ns).text);
     for (size_t i = 0; i < profile->missing.count; i++)
         wt_sheet_say(sheet, WT_WARNING, "Missing", "%s", profile->missing.items[i]);
@@ -158,7 +161,7 @@ static const struct wt_profile_measurement *main_measurement(const struct wt_pro
 
 static bool has_usual_counters(const struct wt_profile_measurement *measurement) {
     for (size_t i = 0; i < measurement->counters.count; i++)
-        if (measurement->counters.items[i].key) return true;
+        if (measurement->counters.items[i].key) return !measurement->unequal;
     return false;
 }
 

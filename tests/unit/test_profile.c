@@ -174,7 +174,7 @@ static void samples_add_up_by_cubin_and_a_replays_stay_apart(void **state) {
 static void counters_alone_find_faults_that_matter_and_can_be_mended(void **state) {
     struct scene s = begin_profile(*state, 10, "counters");
     measure(&s, "gather", VALUES(GPU, LOADS(5, 90, 30, 0), STRIDED));
-    measure(&s, "at::native::copy", VALUES(GPU, LOADS(5, 80, 30, 0), STRIDED));
+    measure(&s, "at::native::elementwise_kernel", VALUES(GPU, LOADS(5, 80, 30, 0), STRIDED));
     measure(&s, "tile", VALUES(GPU, LOADS(5, 98, 1, 0), {"bank_conflicts", 9.3e7}, {"shared_wavefronts", 9.6e7}));
     measure(&s, "cudnn_tile", VALUES(GPU, LOADS(5, 98, 1, 0), {"bank_conflicts", 9.3e7}, {"shared_wavefronts", 9.6e7}));
     measure(&s, "rare_conflicts",
@@ -189,10 +189,10 @@ static void counters_alone_find_faults_that_matter_and_can_be_mended(void **stat
     end_scene(&s);
     const struct wt_profile *profile = profile_of(s.f, NULL);
     const struct wt_report_finding *found =
-        expect_rules(s.f->report, "idle_tensor_cores uncoalesced_access bank_conflicts uncoalesced_access ");
-    assert_contains(found[0].remedy, "Allow TF32");
-    assert_contains(found[1].message, "8 times");
-    assert_contains(found[1].evidence[2], "The line is unknown");
+        expect_rules(s.f->report, "uncoalesced_access idle_tensor_cores bank_conflicts uncoalesced_access ");
+    assert_contains(found[1].remedy, "Allow TF32");
+    assert_contains(found[0].message, "8 times");
+    assert_contains(found[0].evidence[2], "The line is unknown");
     assert_string_equal(found[2].kernel, "tile");
     assert_contains(found[3].remedy, "contiguous tensors");
 
@@ -235,6 +235,26 @@ static void scopes_have_counters_of_their_own_and_of_their_launches(void **state
     assert_true(profile->kernels.count == 1 && !profile->scopes.count);
 }
 
+#define TENSOR_PRODUCT                                                                                                 \
+    {"tensor_bf16_operations", 4e11}, {"tensor_bf16_peak_per_cycle", 1e6}, {"dram_read_bytes", 1e8}, {                 \
+        "dram_written_bytes", 0                                                                                        \
+    }
+
+static void a_roofline_needs_equal_passes_and_has_the_dense_peak(void **state) {
+    struct scene s = begin_profile(*state, 10, "counters");
+    measure(&s, "dense", VALUES(GPU, LOADS(80, 40, 3, 80), TENSOR_PRODUCT));
+    launch(&s, "persistent", WT_MS);
+    add_values(&s, 50, VALUES(GPU, LOADS(259, 202, 29, 259), TENSOR_PRODUCT));
+    ADD(s.f, MEASUREMENT, wt_measurement, s.host_ns, WT_MS, 50, .shape = shape(s.f, "persistent"),
+        .method = WT_METHOD_LAUNCHES, .passes = 16);
+    end_scene(&s);
+    const struct wt_profile *profile = profile_of(s.f, NULL);
+    assert_true(kernel_named(profile, "dense")->measurements.items->roofline.roof_operations_per_s == 5e14);
+    assert_null(kernel_named(profile, "persistent")->measurements.items->roofline.type);
+    assert_contains(page(state), "launches that did different work");
+    assert_lacks(page(state), "259%");
+}
+
 static void absurd_rows_make_a_page_that_fits(void **state) {
     static const double reals[] = {0, -1, 1, 50, 1e-300, 1e300, NAN, INFINITY};
     static const uint64_t counts[] = {0, 1, 1000, INT64_MAX, WT_ABSENT - 1, WT_ABSENT};
@@ -273,6 +293,7 @@ int main(void) {
         TAPE_TEST(samples_add_up_by_cubin_and_a_replays_stay_apart),
         TAPE_TEST(counters_alone_find_faults_that_matter_and_can_be_mended),
         TAPE_TEST(scopes_have_counters_of_their_own_and_of_their_launches),
+        TAPE_TEST(a_roofline_needs_equal_passes_and_has_the_dense_peak),
         TAPE_TEST(absurd_rows_make_a_page_that_fits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
