@@ -16,7 +16,7 @@ MAKEFLAGS += --no-print-directory
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: all install wheel demo test test-plain test-asan test-tsan test-install test-peers test-gpu bench lint format clean
-.PHONY: test-servers compile-plain compile-asan compile-tsan
+.PHONY: test-servers test-deploy compile-plain compile-asan compile-tsan
 .NOTPARALLEL:
 
 # Each takes a directory and CMake's flags.
@@ -85,6 +85,13 @@ test-servers:
 		WARPTAPE_TEST_PROMETHEUS=$$(scripts/setup unpack prometheus) && \
 		export WARPTAPE_TEST_CLICKHOUSE WARPTAPE_TEST_CHDB WARPTAPE_TEST_PROMETHEUS && \
 		.deps/venv/bin/python -m pytest tests -m servers -q --build=$(BUILD) $(PYTEST_FLAGS)
+
+# Checks the files of deploy/ with systemd-analyze, promtool, shellcheck and their schemas.
+test-deploy:
+	@scripts/setup test
+	$(call compile,$(BUILD),$(TEST_FLAGS))
+	deps=$$(scripts/setup deploy) && WARPTAPE_TEST_DEPLOY=$$deps .deps/venv/bin/python -m pytest tests/test_deploy.py -q \
+		--build=$(BUILD) $(PYTEST_FLAGS)
 
 # With the python3 on the path, since the frameworks to test are installed there.
 test-gpu:

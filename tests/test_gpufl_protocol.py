@@ -2,13 +2,15 @@
 
 import gzip
 import json
+import os
 import socket
 from collections import Counter
 
 import gpufl_logs
 import pytest
+from collecting import Collector
 from gpufl_server import Client, Mock
-from harness import kill, until
+from harness import until
 
 import tape
 
@@ -42,25 +44,22 @@ def packed(*lines):
     return gzip.compress("\n".join(lines).encode())
 
 
-class Collector:
-    def __init__(self, record, *options):
-        self.record, self.data = record, record.folder / "data"
-        self.run = record.spawn(record.program, "serve", self.data, "--port", 0, *options)
-        self.url = until(lambda: self.run.stdout.endswith("\n") and self.run.stdout.strip().rstrip("/"), "its address")
+def report_of(collector, session, kernels):
+    """Once the session's run has ended, and holds at least that many."""
+    path = collector.runs / f"gpufl-{session}"
+    until(lambda: any(s.count("kernel") >= kernels and s.count("end") for s in tape.read(path)), "the run")
+    return collector.report(path.name)
 
-    def stop(self):
-        self.run.process.terminate()
-        assert self.run.process.wait() == 0, self.run.stderr
 
-    def report(self, session, kernels):
-        """Once the session's run has ended, and holds at least that many."""
-        path = self.data / "runs" / f"gpufl-{session}"
-        until(lambda: any(s.count("kernel") >= kernels and s.count("end") for s in tape.read(path)), "the run")
-        return json.loads(self.record.warptape("report", "--json", path).stdout)
+def configure(collector, name, text):
+    (collector.data / "configs").mkdir(parents=True, exist_ok=True)
+    (collector.data / "configs" / name).write_text(text)
 
-    def configure(self, name, text):
-        (self.data / "configs").mkdir(exist_ok=True)
-        (self.data / "configs" / name).write_text(text)
+
+@pytest.fixture
+def collector(record):
+    with Collector(record, "--max-unpacked", "1M", "--max-age", "1h") as server:
+        yield server
 
 
 @pytest.fixture
@@ -81,10 +80,6 @@ def gpufl(record, build):
     return gpufl_logs.player(record, build)
 
 
-def new_key(record, kind):
-    return record.warptape("serve", record.folder / "data", "--new-key", kind).stdout.strip()
-
-
 def logged(base):
     return [record for channel in gpufl_logs.CHANNELS for record in gpufl_logs.flat(base, channel).records]
 
@@ -93,8 +88,8 @@ def distinct(records):
     return {json.dumps(record) for record in records}
 
 
-def test_uploads_of_both_kinds_are_stored_once_and_outlive_the_collector(record):
-    collector = Collector(record)
+def test_uploads_of_both_kinds_are_stored_once_and_outlive_the_collector(collector):
+    collector.start()
     client = Client(collector.url)
     # The names come after the rows that use them, as when an earlier file is sent again later.
     for _ in range(2):
@@ -102,28 +97,32 @@ def test_uploads_of_both_kinds_are_stored_once_and_outlive_the_collector(record)
     for text in [*OPENING, batch(2), batch(2), batch(1)]:
         status, answer = client.record(text)
         assert (status, answer["status"], answer["eventType"]) == (200, "success", json.loads(text)["type"])
-    kill(collector.run.process.pid)
+    collector.kill()
     spool = collector.data / "gpufl" / SESSION / "received.log.gz"
     assert gzip.decompress(spool.read_bytes()).decode().split() == [batch(1), DETAIL, *OPENING, batch(2), batch(1)]
     with spool.open("ab") as torn:
         torn.write(packed(batch(9))[:30])
 
-    collector = Collector(record)
-    run = collector.data / "runs" / f"gpufl-{SESSION}"
+    collector.start()
+    run = collector.runs / f"gpufl-{SESSION}"
     assert until(lambda: tape.read(run), "what was acknowledged")[0].count("kernel") == 4
     assert Client(collector.url).file(SESSION, packed(*OPENING, batch(2), batch(3), SHUTDOWN))[0] == 200
-    report = collector.report(SESSION, 6)
+    report = report_of(collector, SESSION, 6)
     assert report["complete"] and [(k["name"], k["calls"]) for k in report["kernels"]] == [("blur(float*)", 6)]
     assert [scope["kernels"] for scope in report["scopes"] if scope["name"] == "frame"] == [1]
     (stream,) = tape.read(run)
     assert stream.labels["host"] == "node1" and not stream.rows("note")
-    collector.stop()
+
+    collector.kill()
+    os.utime(spool.with_name("index"), (0, 0))
+    collector.start()
+    until(lambda: not spool.parent.exists(), "--max-age to delete what was received")
 
 
-def test_the_collector_refuses_what_is_wrong_and_says_why(record):
-    writer, reader = new_key(record, "write"), new_key(record, "read")
-    collector = Collector(record, "--max-unpacked", "1M")
-    collector.configure("light.json", '{"profiling_engine": "Monitor"}')
+def test_the_collector_refuses_what_is_wrong_and_says_why(collector):
+    writer, reader = collector.new_key("write"), collector.new_key("read")
+    collector.start()
+    configure(collector, "light.json", '{"profiling_engine": "Monitor"}')
     client, stranger = Client(collector.url, writer), Client(collector.url)
     assert stranger.send("info/version")[1]["supported"] == ["1"]
     assert stranger.send("config?config=light", headers={"X-API-Key": writer}) == (200, {"profiling_engine": "Monitor"})
@@ -144,10 +143,9 @@ def test_the_collector_refuses_what_is_wrong_and_says_why(record):
     ]
     for (status, answer), expected, word in refusals:
         assert status == expected and word in answer["error"], answer
-    assert not (collector.data / "gpufl").exists() and not list((collector.data / "runs").iterdir())
+    assert not (collector.data / "gpufl").exists() and not list(collector.runs.iterdir())
     _, answer = client.file(SESSION, packed(batch(1), "{", line("shutdown", "other"), line("scope_event_batch")))
     assert (answer["accepted"], answer["rejected"]) == (1, 3) and [e["line"] for e in answer["errors"]] == [2, 3, 4]
-    collector.stop()
     assert writer not in collector.run.stderr
 
 
@@ -178,21 +176,20 @@ def test_a_session_outlasts_a_server_that_refuses_it_or_is_missing(gpufl, mock, 
     assert not (tmp_path / "x.outbox").exists()
 
 
-def test_sessions_reach_our_collector_from_cpp(gpufl, record, tmp_path):
-    key = new_key(record, "write")
-    collector = Collector(record)
-    collector.configure("all.json", '{"enable_memory_tracking": true}')
+def test_sessions_reach_our_collector_from_cpp(gpufl, collector, tmp_path):
+    key = collector.new_key("write")
+    collector.start()
+    configure(collector, "all.json", '{"enable_memory_tracking": true}')
     server = f"backend_url={collector.url},api_key={key}"
     live = gpufl(f"init log_path=x,{server},config_name=all,remote_upload=true {WORK} upload x {collector.url} {key}")
     assert live.printed("upload") == ["1 3"] and "gpufl::" not in live.stderr
     session = logged(tmp_path / "x")[0]["session_id"]
-    assert collector.report(session, 3)["totals"]["kernels"] == 3
-    collector.stop()
-    (stream,) = tape.read(collector.data / "runs" / f"gpufl-{session}")
+    assert report_of(collector, session, 3)["totals"]["kernels"] == 3
+    (stream,) = tape.read(collector.runs / f"gpufl-{session}")
     assert (stream.count("kernel"), stream.count("range"), stream.count("memory")) == (3, 1, 1)
 
 
-def test_a_remote_configuration_of_gpufl_comes_first_and_names_no_place(gpufl, mock, silent_url, tmp_path):
+def test_a_remote_configuration_of_gpufl_comes_first_and_names_no_place(gpufl, mock, tmp_path):
     mock.config = dict.fromkeys(["enable_memory_tracking", "enable_kernel_details"], True) | {
         "enable_synchronization": False,
         "profiling_engine": "Monitor",
@@ -207,8 +204,9 @@ def test_a_remote_configuration_of_gpufl_comes_first_and_names_no_place(gpufl, m
     types = Counter(record["type"] for record in logged(tmp_path / "x"))
     assert types["memory_alloc_event_batch"] and types["kernel_detail"] == 3 and types["synchronization_event_batch"]
     assert run.stderr.count("a server may not set it") == 3 and not list(tmp_path.glob("theirs*"))
-    run = gpufl(f"init log_path=x,backend_url={silent_url},config_name=light shutdown")
-    assert run.printed("init") == ["running"] and "cannot fetch 'light'" in run.stderr
+    mock.config = b"<html>"
+    run = gpufl(f"init log_path=x,backend_url={mock.url},config_name=light shutdown")
+    assert run.printed("init") == ["running"] and "the remote configuration is not JSON" in run.stderr
 
 
 def test_upload_logs_resumes_from_its_cursor(python, mock, tmp_path):
@@ -253,9 +251,9 @@ def test_upload_logs_resumes_from_its_cursor(python, mock, tmp_path):
     assert cursor["completed_sessions"][folder.name]["events"] == forced["events_uploaded"]
 
 
-def test_sessions_and_traces_reach_our_collector_from_python(python, record, tmp_path):
-    key = new_key(record, "write")
-    collector = Collector(record)
+def test_sessions_and_traces_reach_our_collector_from_python(python, collector, tmp_path):
+    key = collector.new_key("write")
+    collector.start()
     kernel = {"ph": "X", "cat": "kernel", "name": "blur", "ts": 10, "dur": 5, "args": {"device": 0, "stream": 7}}
     (tmp_path / "trace.json").write_text(json.dumps({"traceEvents": [kernel]}))
     source = f"""
@@ -272,9 +270,8 @@ def test_sessions_and_traces_reach_our_collector_from_python(python, record, tmp
     run = python(IMPORTS + source, env={"GPUFL_API_KEY": key})
     nowhere, address, again = run.printed("trace")
     assert "there is no default server" in nowhere and address == again and address.startswith(collector.url)
-    assert collector.report(logged(tmp_path / "x")[-1]["session_id"], 1)["totals"]["kernels"] == 1
-    collector.stop()
-    _, trace = sorted((collector.data / "runs").iterdir())
+    assert report_of(collector, logged(tmp_path / "x")[-1]["session_id"], 1)["totals"]["kernels"] == 1
+    _, trace = sorted(collector.runs.iterdir())
     assert trace.name in address and [stream.count("kernel") for stream in tape.read(trace)] == [1]
 
 
@@ -284,9 +281,9 @@ def options_of(run):
 
 
 @pytest.mark.parametrize("mode", ["record", "watch"])
-def test_a_remote_configuration_lies_between_the_defaults_and_the_file(record, tmp_path, mode):
-    key = new_key(record, "write")
-    collector = Collector(record)
+def test_a_remote_configuration_lies_between_the_defaults_and_the_file(record, collector, tmp_path, mode):
+    key = collector.new_key("write")
+    collector.start()
     allowed = "".join(f"{name} = 1s\n" for name in ("telemetry", "delay", "duration", "max-age"))
     local = (
         "cupti",
@@ -300,11 +297,14 @@ def test_a_remote_configuration_lies_between_the_defaults_and_the_file(record, t
         "job",
         "unheard-of",
     )
-    collector.configure("fleet.conf", allowed + "".join(f"{name} = {tmp_path}/theirs\n" for name in local))
+    configure(collector, "fleet.conf", allowed + "".join(f"{name} = {tmp_path}/theirs\n" for name in local))
     (tmp_path / "own.conf").write_text("delay = 2s\nduration = 2s\nmax-age = 2s\nconfig-name = fleet\n")
     env = {"WARPTAPE_DURATION": "3s", "WARPTAPE_MAX_AGE": "3s", "WARPTAPE_API_KEY": key}
     run = record(
-        "env", mode=mode, options=["--config", "own.conf", "--max-age=4s", "--config-url", collector.url], env=env
+        "env",
+        mode=mode,
+        options=["--config", "own.conf", "--max-age=4s", "--push", collector.url, "--push-wait=10s"],
+        env=env,
     )
     options = options_of(run)
     assert [options[name] for name in ("telemetry", "delay", "duration", "max_age")] == [
@@ -312,7 +312,6 @@ def test_a_remote_configuration_lies_between_the_defaults_and_the_file(record, t
     ]
     assert "theirs" not in run.stdout and not (tmp_path / "theirs").exists() and ", ".join(local) in run.stderr
     assert run.launcher.labels["config_name"] == "fleet"
-    collector.stop()
 
 
 def test_a_job_runs_whatever_becomes_of_its_remote_configuration(record, mock, silent_url):

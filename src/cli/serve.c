@@ -22,14 +22,8 @@
 #define SMALLEST_BODY_BYTES (4 * WT_KIB)
 
 static const struct wt_service *const services[] = {
-    &wt_service_tapes,
-    &wt_service_runs,
-    &wt_service_viewer,
-    &wt_service_configs,
-    &wt_service_gpufl,
-    &wt_service_expiry,
-    &wt_service_rollups,
-    NULL,
+    &wt_service_tapes, &wt_service_runs,   &wt_service_viewer,  &wt_service_configs,
+    &wt_service_gpufl, &wt_service_expiry, &wt_service_rollups, NULL,
 };
 
 struct options {

@@ -70,7 +70,8 @@ struct wt_error *wt_errand_config(const struct wt_bytes *request, struct wt_byte
         error = wt_error_new(WT_ERROR_NOT_FOUND, "the server has none of that name in its folder `configs`");
     else if (!error && reply.status != WT_HTTP_OK)
         error = wt_error_new(WT_ERROR_SYSTEM, "the server answered %u%s", reply.status,
-                             reply.status == WT_HTTP_UNAUTHORIZED ? "; put a key in WARPTAPE_API_KEY or --api-key-file" : "");
+                             reply.status == WT_HTTP_UNAUTHORIZED ? "; put a key in WARPTAPE_API_KEY or --api-key-file"
+                                                                  : "");
     else if (!error && (reply.size > MAX_BYTES || memchr(reply.body, 0, reply.size)))
         error = wt_error_new(WT_ERROR_FORMAT, "it is not UTF-8 text of at most 64 KiB");
     else if (!error)

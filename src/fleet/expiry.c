@@ -1,17 +1,19 @@
 /* `serve --max-age`: deletes segments that were received too long ago, and runs to which nothing has come since. */
-#include <ftw.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/bell.h"
 #include "base/files.h"
 #include "fleet/collector.h"
+#include "fleet/gpufl_spool.h"
 #include "fleet/store.h"
 #include "tape/layout.h"
 
 #define LONGEST_REST_NS (3600 * WT_SECOND)
-enum { SWEEPS_PER_AGE = 8, OPEN_DIRECTORIES = 4 };
+enum { SWEEPS_PER_AGE = 8 };
 
 struct expiry {
     const struct wt_site *site;
@@ -35,12 +37,6 @@ static void trim_stream(const char *directory, uint64_t oldest_ns) {
     free(segments.items);
 }
 
-static int remove_entry(const char *path, const struct stat *status WT_UNUSED, int type WT_UNUSED,
-                        struct FTW *place WT_UNUSED) {
-    remove(path);
-    return 0;
-}
-
 static void sweep_run(const char *data, const char *name, uint64_t oldest_ns) {
     struct wt_stored_streams streams = {0};
     struct stat status;
@@ -48,7 +44,7 @@ static void sweep_run(const char *data, const char *name, uint64_t oldest_ns) {
     if (!wt_stored_run_path(data, name, recording)) return;
     wt_error_free(wt_stored_list_streams(recording, &streams));
     const bool expired = stat(recording, &status) == 0 && wt_timespec_ns(status.st_mtim) < oldest_ns;
-    if (expired) nftw(recording, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
+    if (expired) wt_remove_folder(AT_FDCWD, recording);
     for (size_t i = 0; i < streams.count; i++) {
         if (expired && wt_path(path, "%s/streams/%s", data, streams.items[i].name)) unlink(path);
         if (!expired && wt_path(path, "%s/%s", recording, streams.items[i].name)) trim_stream(path, oldest_ns);
@@ -65,6 +61,7 @@ static void *sweep(void *argument) {
         wt_error_free(wt_stored_list_runs(site->data, &runs));
         for (size_t i = runs.count; i-- > 0 && !expiry->stopping;)
             sweep_run(site->data, runs.items[i].name, now_ns - wt_min(now_ns, site->max_age_ns));
+        wt_gpufl_spool_expire(site->data, now_ns - wt_min(now_ns, site->max_age_ns));
     } while (
         !wt_bell_await(&expiry->bell, &expiry->stopping, wt_min(site->max_age_ns / SWEEPS_PER_AGE, LONGEST_REST_NS)));
     free(runs.items);

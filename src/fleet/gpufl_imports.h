@@ -14,7 +14,7 @@ enum wt_gpufl_news {
 };
 
 /* `data` must outlast it. */
-struct wt_error *wt_gpufl_imports_start(const char *data, struct wt_gpufl_imports **imports);
+struct wt_error *wt_gpufl_imports_start(const char *data, struct wt_gpufl_imports **started);
 /* Waits for the import that is running. */
 void wt_gpufl_imports_stop(struct wt_gpufl_imports *imports);
 /* False when out of memory. */

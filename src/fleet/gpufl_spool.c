@@ -1,5 +1,6 @@
 #include "fleet/gpufl_spool.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "fleet/store.h"
 #include "formats/gpufl_import.h"
@@ -56,6 +58,8 @@ static bool open_spool(struct spool *spool, const char *data, const char *id) {
         (spool->index = open_file(spool, INDEX)) < 0 || (spool->log = open_file(spool, LOG)) < 0 ||
         flock(spool->index, LOCK_EX) != 0 || fstat(spool->index, &index) != 0 || fstat(spool->log, &log) != 0)
         return false;
+    errno = ESTALE; /* it has expired while this waited */
+    if (!index.st_nlink) return false;
     spool->count = (uint64_t)index.st_size / sizeof(struct entry);
     spool->recent_count = wt_min(spool->count, RECENT_MEMBERS);
     if (!wt_read_at(spool->index, spool->recent, spool->recent_count * sizeof(struct entry),
@@ -108,6 +112,21 @@ bool wt_gpufl_spool_is_ahead(const char *data, const char *id) {
         wt_parse_integer(text, &imported);
     return name_file(path, data, id, INDEX) && stat(path, &index) == 0 &&
            (uint64_t)index.st_size / sizeof(struct entry) * sizeof(struct entry) > imported;
+}
+
+void wt_gpufl_spool_expire(const char *data, uint64_t oldest_ns) {
+    char path[PATH_MAX];
+    DIR *directory = wt_path(path, "%s/" WT_GPUFL_SPOOL, data) ? opendir(path) : NULL;
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        const bool named = wt_gpufl_is_session_id(entry->d_name) && name_file(path, data, entry->d_name, INDEX);
+        const int index = named ? open(path, O_RDWR | O_CLOEXEC) : -1;
+        struct stat status;
+        if (index < 0) continue;
+        if (flock(index, LOCK_EX) == 0 && fstat(index, &status) == 0 && wt_timespec_ns(status.st_mtim) < oldest_ns)
+            wt_remove_folder(dirfd(directory), entry->d_name);
+        close(index);
+    }
+    if (directory) closedir(directory);
 }
 
 /* An import is a stream of one segment. */

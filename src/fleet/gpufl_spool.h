@@ -23,6 +23,8 @@ struct wt_error *wt_gpufl_spool_add(const char *data, const char *id, const void
 bool wt_gpufl_spool_is_ahead(const char *data, const char *id);
 /* Makes the run gpufl-SESSION, or makes it anew. For one thread at a time. */
 struct wt_error *wt_gpufl_spool_import(const char *data, const char *id);
+/* Deletes the sessions to which nothing has come since then. */
+void wt_gpufl_spool_expire(const char *data, uint64_t oldest_ns);
 
 /* Moves the streams of a temporary tape into a run, durably, in place of those of the same name. */
 struct wt_error *wt_gpufl_install(const char *tape, const char *data, const char *run);

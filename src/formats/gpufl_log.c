@@ -212,12 +212,16 @@ struct wt_gpufl_log *wt_gpufl_log_open(const struct wt_gpufl_identity *identity,
     return NULL;
 }
 
+/* A channel that has fallen quiet ages too. */
+static void age(struct wt_gpufl_log *log) {
+    for (int i = 0; i < WT_GPUFL_CHANNELS; i++)
+        if (log->channels[i].active.fd >= 0 && is_due(log, &log->channels[i], 0))
+            write_channel(log, &log->channels[i], &(struct wt_bytes){0});
+}
+
 struct wt_error *wt_gpufl_log_write(struct wt_gpufl_log *log, const struct wt_gpufl_portion *portion) {
-    /* A channel that has fallen quiet ages too. */
-    for (struct wt_gpufl_log *each = log; each; each = each->outbox)
-        for (int i = 0; i < WT_GPUFL_CHANNELS; i++)
-            if (each->channels[i].active.fd >= 0 && is_due(each, &each->channels[i], 0))
-                write_channel(each, &each->channels[i], &(struct wt_bytes){0});
+    age(log);
+    if (log->outbox) age(log->outbox);
     if (!wt_gpufl_encode(log->encoder, portion)) succeeded(log, wt_error_no_memory());
     struct wt_error *error = log->error;
     log->error = NULL;

@@ -150,7 +150,8 @@ struct wt_error *wt_gpufl_upload_logs(const struct wt_gpufl_upload *given, struc
     if (answer) error = read_result(answer, &done);
     free(answer);
     done.elapsed_ms = (wt_monotonic_ns() - start_ns) / WT_MS;
-    wt_sized_write(result, &done, sizeof done);
+    done.size = result->size;
+    *result = done;
     if (done.files_processed && upload.report_progress)
         fprintf(stderr, "warptape: uploaded %s records of %s (%s)\n", wt_format_count(done.events_uploaded).text,
                 upload.log_path, wt_format_bytes(done.bytes_uploaded).text);
