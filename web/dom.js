@@ -1,9 +1,11 @@
 // Builds elements. A string is always a text node, so no name from a recording can become markup.
 
 // el('td.number', {title: 'x', onclick: f}, 'text', child, [more]); null, false and undefined are skipped.
-export function el(selector, ...parts) {
-  const [tag, ...classes] = selector.split('.');
-  const node = document.createElement(tag || 'div');
+export const el = (selector, ...parts) => build((tag) => document.createElement(tag || 'div'), selector, parts);
+export const svg = (selector, ...parts) => build((tag) => document.createElementNS('http://www.w3.org/2000/svg', tag), selector, parts);
+
+function build(create, selector, parts) {
+  const [tag, ...classes] = selector.split('.'), node = create(tag);
   node.classList.add(...classes);
   for (const part of parts.flat(Infinity)) {
     if (part === null || part === undefined || part === false) continue;

@@ -32,6 +32,12 @@ export function bytes(value) {
   return power ? `${digits(value / 1024 ** power)} ${'KMGTP'[power - 1]}iB` : `${value} B`;
 }
 
+// In powers of a thousand, as "4.8 TB/s".
+export function scaled(value, unit) {
+  const power = Math.min(6, Math.floor(Math.log10(Math.max(value, 1) * 1.0005) / 3));
+  return `${Number((value / 1000 ** power).toPrecision(3))} ${' kMGTPE'[power].trim()}${unit}`.trim();
+}
+
 export function share(part, whole) {
   if (part === undefined || !whole) return ABSENT;
   const percent = (100 * part) / whole;

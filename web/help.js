@@ -3,7 +3,7 @@ import {button, el} from './dom.js';
 
 const KEYS = {
   'Everywhere': [
-    ['1 … 7', 'Go to a view'], ['/', 'Search'], ['T', 'Light or dark'], ['Tab', 'Next control'], ['?', 'This help'],
+    ['1 … 8', 'Go to a view'], ['/', 'Search'], ['T', 'Light or dark'], ['Tab', 'Next control'], ['?', 'This help'],
   ],
   'Timeline': [
     ['W S', 'Zoom in, out'], ['A D', 'Pan'], ['0', 'The whole recording'], ['F', 'Fit the selection, or the GPU’s work'],
@@ -15,6 +15,7 @@ const KEYS = {
     ['Click', 'Select; zoom to a finding or what is merged'],
   ],
   'Kernels and flame graph': [['← → ↑ ↓', 'Move'], ['Enter', 'Open the kernel, or zoom to the frame']],
+  'Profile': [['← →', 'The kernel before, or after'], ['Esc', 'All kernels']],
 };
 
 const keysOf = (keys) => keys.split(' ').map((key) => (key === '…' ? ' to ' : el('kbd', key)));

@@ -1,7 +1,7 @@
 // The table of kernels, each with the histogram of its durations.
 import {bar, el, facts, fill, notice} from './dom.js';
 import {bytes, count, counted, duration, share, words} from './format.js';
-import {linkTo, searchText} from './link.js';
+import {linkTo, linkToProfile, searchText} from './link.js';
 import {rowOf, sorted, sortingHead, table} from './table.js';
 
 const PAGE_ROWS = 200;
@@ -20,7 +20,7 @@ function histogram(kernel, large) {
 }
 
 const time = (title, key) => ({title, key, value: (kernel) => kernel[key], cell: (kernel) => duration(kernel[key])});
-const size = (list) => (list ? list.filter((n, i) => !i || list.slice(i).some((later) => later > 1)).join('×') : '–');
+export const size = (list) => (list ? list.filter((n, i) => !i || list.slice(i).some((later) => later > 1)).join('×') : '–');
 const occupancy = (shape) => share(shape?.theoretical_occupancy, 1);
 
 export const kernelColumns = (whole) => [
@@ -47,14 +47,17 @@ const SHAPE_COLUMNS = [
 
 const VARIANT_COLUMN = {title: 'Variant', cell: ({variant}) => count(variant)};
 
-function expansion(kernel) {
+function expansion(kernel, {profile}) {
+  const place = profile?.kernels.findIndex(({name}) => name === kernel.name);
   const columns = kernel.variants ? [VARIANT_COLUMN, ...SHAPE_COLUMNS] : SHAPE_COLUMNS;
   const origin = (from) => [duration(from.total_ns),
     [from.operator, from.backward, from.module, from.file && `${from.file}:${from.line ?? '?'}`].filter(Boolean).join(' · ')];
   return el('.expansion',
     el('', histogram(kernel, true), el('p.note', 'Calls by duration, on a logarithmic scale'),
       el('a', {href: linkTo({view: 'timeline', search: searchText(kernel.name)})}, 'Find in the timeline')),
-    el('', el('p.whole', kernel.name), kernel.shapes.length > 0 && table(columns, kernel.shapes),
+    el('', el('p.whole', kernel.name),
+      place >= 0 && el('p', profile.kernels[place].bottleneck, ' ', el('a', {href: linkToProfile(place)}, 'Show the profile')),
+      kernel.shapes.length > 0 && table(columns, kernel.shapes),
       kernel.origins && facts(kernel.origins.map(origin))));
 }
 
@@ -107,7 +110,7 @@ export class Kernels {
     return [
       rowOf(columns, kernel, {tabindex: 0, 'data-place': place, 'aria-expanded': open, onclick: toggle,
         onkeydown: (event) => event.key === 'Enter' && toggle()}),
-      open && el('tr.expanded', el('td', {colspan: columns.length}, expansion(kernel))),
+      open && el('tr.expanded', el('td', {colspan: columns.length}, expansion(kernel, this.app.overview.report))),
     ];
   }
 

@@ -21,6 +21,9 @@ export function linkToPeriod(start, length) {
   return linkTo({view: 'timeline', from: Math.floor(start - room), to: Math.ceil(start + length + room)});
 }
 
+// Kernels may share a name, so they go by their place in the list, from 1.
+export const linkToProfile = (place, line) => linkTo({view: 'profile', kernel: place + 1, line});
+
 // A long name is shown without its middle, so it is sought by its beginning.
 export const searchText = (name) => name.slice(0, 200);
 

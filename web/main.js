@@ -6,6 +6,7 @@ import {Kernels} from './kernels.js';
 import {keepLink, linkTo, readLink, rewriteLink} from './link.js';
 import {overviewPage} from './overview.js';
 import {memoryPage, postmortemPage, ranksPage} from './pages.js';
+import {Profile} from './profile.js';
 import {Sheet} from './sheet.js';
 import {source} from './source.js';
 import {Timeline} from './timeline.js';
@@ -18,6 +19,7 @@ const VIEWS = [
   {name: 'memory', title: 'Memory', make: memoryPage},
   {name: 'ranks', title: 'Ranks', make: ranksPage},
   {name: 'postmortem', title: 'Post-mortem', make: (app) => new Sheet(app, postmortemPage)},
+  {name: 'profile', title: 'Profile', make: (app) => new Profile(app), shown: ({profiled}) => profiled},
 ];
 const POLL_MS = 250;
 // A tape with more rows opens on the timeline, since its report takes a while.
@@ -44,6 +46,7 @@ const app = {
     if (state.indexed) app.flames ??= await source.ask('flames');
     if (!source.live) app.whole = await source.picture();
     app.state = state;
+    for (const {tab, shown} of VIEWS) tab.hidden = shown && !shown(state);
     if (state.failure) app.fail(new Error(state.failure));
     const share = (state.indexed_share + (state.reported ? 1 : state.reported_share)) / 2;
     fill(progress, !(state.indexed && state.reported) && [`Reading ${Math.floor(100 * share)}%`, bar(share)]);
@@ -99,14 +102,14 @@ function press(event) {
     target.blur();
   } else if (key === '?') help.showModal();
   else if (key === 't') toggleTheme();
-  else if (VIEWS[key - 1]) go(VIEWS[key - 1]);
+  else if (VIEWS[key - 1]?.tab.hidden === false) go(VIEWS[key - 1]);
   else if (!current.page.key?.(event)) return;
   event.preventDefault();
 }
 
 async function start() {
   for (const view of VIEWS) {
-    view.tab = el('a', {href: linkTo({view: view.name}), onclick: (event) => {
+    view.tab = el('a', {href: linkTo({view: view.name}), hidden: view.shown && '', onclick: (event) => {
       if (event.ctrlKey || event.metaKey || !current) return;
       event.preventDefault();
       go(view);

@@ -1,9 +1,11 @@
 // The first page: what is wrong, what is missing, and where the time went.
+import {lineKey} from './code.js';
 import {el, facts, prose, section} from './dom.js';
 import {bytes, count, counted, duration, processName, sentence, share, stakeOf, words} from './format.js';
 import {kernelColumns, kernelsOf, launchedTable} from './kernels.js';
-import {linkTo, linkToPeriod} from './link.js';
+import {linkTo, linkToPeriod, linkToProfile} from './link.js';
 import {isTrouble, linkToItem} from './periods.js';
+import {bottlenecks} from './profile.js';
 import {source} from './source.js';
 import {table} from './table.js';
 
@@ -51,7 +53,8 @@ function tiles({totals, devices, steps = [], memory, watch, complete}) {
     tile('Tape', complete ? 'Complete' : 'Incomplete', totals.lost ? `${counted(totals.lost, 'record')} lost` : complete ? 'nothing lost' : 'see below'));
 }
 
-function finding(found, place, state) {
+function finding(found, place, state, profile) {
+  const profiled = profile?.kernels.findIndex(({name}) => name === found.kernel);
   const stake = stakeOf(found);
   const places = [
     found.scope && ['scope', found.scope], found.operator && ['operator', found.operator], found.module && ['module', found.module],
@@ -63,11 +66,12 @@ function finding(found, place, state) {
       found.remedy && el('p.remedy', el('b', 'Remedy  '), prose(found.remedy)),
       el('p.places', places.filter(Boolean).map(([name, value]) => el('span.chip', el('span.note', name), String(value))),
         found.start_ns !== undefined && el('a', {href: linkToItem(state, found)}, 'Show in the timeline'),
+        profiled >= 0 && el('a', {href: linkToProfile(profiled, lineKey(found))}, 'Show the profile'),
         found.kernel && el('a', {href: linkTo({view: 'kernels', kernel: found.kernel})}, 'Show the kernel'))));
 }
 
-function findings({findings: all, more_findings: more = [], filter, totals}, state) {
-  const items = [...all, ...more].map((found, place) => finding(found, place, state)), lesser = items.splice(all.length);
+function findings({findings: all, more_findings: more = [], filter, totals, profile}, state) {
+  const items = [...all, ...more].map((found, place) => finding(found, place, state, profile)), lesser = items.splice(all.length);
   const unsought = ['name', 'scope', 'module', 'operator', 'line', 'device'].some((name) => name in filter);
   const none = unsought ? 'Not looked for under this filter.' : totals.kernels ? 'Nothing found that is worth fixing in the work that was timed.' : 'None. Most need the GPU’s own times, and no kernel was timed.';
   return section('Findings', all.length > 1 && 'by the time at stake',
@@ -166,7 +170,8 @@ export function overviewPage(app) {
   return [
     heading(overview, state),
     isTrouble(last) && el('p.card.trouble', el('b', `${sentence(words(last.verdict))}  `), `${last.headline} `, el('a', {href: linkTo({view: 'postmortem'})}, 'Post-mortem')),
-    tiles(report), (report.monitor?.start_ns === undefined || report.totals.launches > 0) && findings(report, state), missing(report, state), gpuTime(report), topKernels(overview), steps(report, state), watched(overview, state), monitored(report),
+    tiles(report), (report.monitor?.start_ns === undefined || report.totals.launches > 0) && findings(report, state), missing(report, state),
+    report.profile && bottlenecks(overview, LISTED), gpuTime(report), topKernels(overview), steps(report, state), watched(overview, state), monitored(report),
     !source.live && aboutFile(app, overview, state),
     el('details', el('summary', 'The whole report, as text'), el('pre.card', overview.report_page)),
   ];

@@ -34,6 +34,12 @@ export function periodsOf(state, report) {
       add(process, start, Math.min(end ?? state.to, process.end_ns ?? state.to), `GPU ${event}: not measured`, 'bad', ({track}) => track?.type === 'gauge' && track.device === device);
     }
   });
+  state.processes.forEach(({holds = [], shift}, process) => {
+    for (const [start, end, still] of holds) {
+      const label = still ? 'Held for a measurement' : 'Slowed by a measurement';
+      periods.push({process, start: start + shift, end: end + shift, label, color: 'warn', covers: (row) => row.track});
+    }
+  });
   // A watched call is a row only once it returns.
   for (const call of report.watch ? report.unfinished_calls : []) {
     add(call, call.start_ns, state.to, `${call.name} (never returned)`, 'bad', ({track}) => track?.type === 'calls' && track.thread === call.thread);

@@ -41,7 +41,7 @@ function compare(a, b) {
 function headingOf(process) {
   if (!process) return {heading: 'Memory', detail: 'allocated by all processes together'};
   const pid = process.rank !== undefined && process.pid !== undefined && `process ${process.pid}`;
-  return {heading: processName(process), detail: [pid, process.host].filter(Boolean).join(' on ')};
+  return {heading: processName(process), detail: process.untimed ? 'a later run of the program: only its samples count, at that run’s own time' : [pid, process.host].filter(Boolean).join(' on ')};
 }
 
 function findingRows(findings, folded) {

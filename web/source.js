@@ -29,6 +29,7 @@ class Server {
   }
 
   picture = async (parameters) => readPicture(await this.ask('picture', parameters));
+  kernel = (place) => this.ask('kernel', {place});
   item = ({track, start, end}) => this.ask('item', {track, start, end});
   match = (text, {track, start}, backwards) => this.ask('match', {text, track, start, backwards: Number(backwards)});
 }
@@ -40,6 +41,8 @@ class File {
 
   ask = async (question) => JSON.parse(document.getElementById(`answer-${question}`).textContent);
   picture = () => (this.whole ??= this.ask('picture').then(readPicture));
+
+  kernel = async (place) => (await (this.kernels ??= this.ask('kernels')))[place];
 
   async item(place) {
     const {pieces, tracks} = await this.picture();

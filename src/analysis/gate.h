@@ -28,7 +28,7 @@ struct wt_check {
     const char *remark;      /* on the figures; may be NULL */
     char *trouble;           /* why it could not hold; else NULL */
     bool skipped;            /* it could not be made, which is no failure */
-    /* Of a binary, in place of the measure. Its `trouble` is the outcome, also if it passed. */
+    /* Of a binary or a counter, in place of the measure. Its `trouble` is the outcome, also if it passed. */
     struct {
         const char *key, *label;
         struct wt_figure arch; /* may be empty */

@@ -185,7 +185,10 @@ static int by_outcome(const void *left, const void *right) {
 struct wt_error *wt_changes_init(struct wt_changes *changes, const struct wt_inventory inventories[2],
                                  double tolerance) {
     *changes = (struct wt_changes){.inventories = {&inventories[0], &inventories[1]}};
-    if (!wt_changes_pair(changes)) return wt_error_no_memory();
+    return wt_changes_pair(changes) ? wt_changes_judge(changes, tolerance) : wt_error_no_memory();
+}
+
+struct wt_error *wt_changes_judge(struct wt_changes *changes, double tolerance) {
     for (size_t i = 0; i < changes->kernels.count; i++)
         for (int side = 0; side < 2; side++) read_resources(&changes->kernels.items[i].builds[side]);
     struct wt_error *error = read_instructions(changes);

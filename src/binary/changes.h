@@ -72,6 +72,8 @@ static inline const struct wt_listed_kernel *wt_changed_kernel(const struct wt_k
  * this fails. */
 struct wt_error *wt_changes_init(struct wt_changes *changes, const struct wt_inventory inventories[2],
                                  double tolerance);
+/* The rest of that, for a caller that has set the inventories and paired the kernels itself. It reorders the rows. */
+struct wt_error *wt_changes_judge(struct wt_changes *changes, double tolerance);
 /* Accepts a zeroed one. */
 void wt_changes_deinit(struct wt_changes *changes);
 
@@ -82,5 +84,7 @@ bool wt_changes_hold(const struct wt_changes *changes, struct wt_gate *gate);
 
 /* Gives `kernels` its rows, with nothing set but their kernels. False when out of memory. */
 bool wt_changes_pair(struct wt_changes *changes);
+/* Of a demangled name. */
+size_t wt_length_before_parameters(const char *key);
 
 #endif

@@ -34,7 +34,7 @@ static void mask_hashes(char *key) {
         if (strspn(++at, "0123456789abcdef") >= HASH_DIGITS) memset(at, '0', HASH_DIGITS);
 }
 
-static size_t length_before_parameters(const char *key) {
+size_t wt_length_before_parameters(const char *key) {
     size_t end = strlen(key), depth = 0;
     if (!end || key[end - 1] != ')') return end;
     do {
@@ -66,7 +66,7 @@ static bool list_candidates(const struct wt_inventory *inventory, struct candida
         if (!key) return false;
         mask_hashes(key);
         list->items[list->count++] =
-            (struct candidate){inventory->kernels.items[i], key, length_before_parameters(key), i};
+            (struct candidate){inventory->kernels.items[i], key, wt_length_before_parameters(key), i};
     }
     return true;
 }

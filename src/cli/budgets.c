@@ -1,11 +1,13 @@
 #include "cli/budgets.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/units.h"
 #include "config/lines.h"
 
+#define COUNTER "counter"
 #define ONE(measure) (1U << WT_MEASURE_##measure)
 
 static const struct {
@@ -71,9 +73,30 @@ static struct wt_error *read_limit(struct wt_budget *budget, char *value, const 
     return NULL;
 }
 
+/* What follows the word: "load_efficiency_percent >= 90". */
+static struct wt_error *read_counter(struct wt_budgets *budgets, char *text, const char *place) {
+    char *sign = text + strcspn(text, "<>="), *end = NULL;
+    struct wt_counter_budget budget = {.at_least = *sign == '>', .limit = NAN};
+    const char *value =
+        *sign && *sign != '=' && sign[1] == '=' ? wt_lines_unquote(wt_lines_trim(sign + 2), false) : NULL;
+    if (value && *value) budget.limit = strtod(value, &end);
+    *sign = '\0';
+    const char *name = wt_lines_trim(text);
+    if (!isfinite(budget.limit) || *end || !*name || name[strcspn(name, " \t")] ||
+        strlen(name) >= sizeof budget.counter)
+        return wt_error_new(WT_ERROR_USAGE, "%s: expected `counter NAME <= NUMBER` or `counter NAME >= NUMBER`", place);
+    if (budgets->subject != WT_OF_KERNEL)
+        return wt_error_new(WT_ERROR_USAGE, "%s: a counter's budget belongs under [kernel NAME]", place);
+    budget.pattern = budgets->patterns.items[budgets->patterns.count - 1];
+    strcpy(budget.counter, name);
+    return WT_PUSH(&budgets->counters, budget) ? NULL : wt_error_no_memory();
+}
+
 static struct wt_error *read_line(void *context, char *line, const char *place) {
     struct wt_budgets *budgets = context;
     if (*line == '[') return read_section(budgets, line, place);
+    if (strncasecmp(line, COUNTER, strlen(COUNTER)) == 0 && isblank((unsigned char)line[strlen(COUNTER)]))
+        return read_counter(budgets, line + strlen(COUNTER), place);
     char *equals = strchr(line, '=');
     if (!equals) return wt_error_new(WT_ERROR_USAGE, "%s: expected `measure = limit`, found '%.60s'", place, line);
     *equals = '\0';
@@ -90,7 +113,7 @@ static struct wt_error *read_line(void *context, char *line, const char *place) 
 
 struct wt_error *wt_budgets_read(struct wt_budgets *budgets, const char *path) {
     struct wt_error *error = wt_lines_read(path, "file of budgets", read_line, budgets);
-    if (error || budgets->list.count) return error;
+    if (error || budgets->list.count || budgets->counters.count) return error;
     return wt_error_new(WT_ERROR_USAGE, "%s has no budget; write one such as `launches = 600/step`", path);
 }
 
@@ -98,4 +121,5 @@ void wt_budgets_deinit(struct wt_budgets *budgets) {
     for (size_t i = 0; i < budgets->patterns.count; i++) free(budgets->patterns.items[i]);
     free(budgets->patterns.items);
     free(budgets->list.items);
+    free(budgets->counters.items);
 }

@@ -2,11 +2,12 @@
 #ifndef WT_CLI_BUDGETS_H
 #define WT_CLI_BUDGETS_H
 
-#include "analysis/gate.h"
+#include "profile/budgets.h"
 
 /* A zeroed one is empty. */
 struct wt_budgets {
     WT_ARRAY(struct wt_budget) list;
+    WT_ARRAY(struct wt_counter_budget) counters;
     WT_ARRAY(char *) patterns;
     enum wt_subject subject; /* of the section being read */
 };

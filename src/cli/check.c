@@ -37,7 +37,8 @@ static void print_help(void) {
          "  launches = 600/step\n"
          "  memory = 4GiB\n"
          "  [kernel gemm]\n"
-         "  kernel-time = 12ms/step\n\n"
+         "  kernel-time = 12ms/step\n"
+         "  counter load_efficiency_percent >= 90\n\n"
          "Examples:\n"
          "  warptape check run --baseline main --junit gpu.xml\n"
          "  warptape check build/app --baseline main/app\n"
@@ -118,6 +119,9 @@ static int check(const struct options *options) {
     if (!error)
         error = wt_gate_hold_to_budgets(&all.gate, all.inputs[1].tape, &options->common.query, all.budgets.list.items,
                                         all.budgets.list.count);
+    if (!error)
+        error = wt_gate_hold_to_counters(&all.gate, all.inputs[1].tape, &options->common.query.filter,
+                                         all.budgets.counters.items, all.budgets.counters.count);
     if (!error) error = print(options, &all.gate);
     const bool failed = all.gate.failures;
     wt_gate_deinit(&all.gate);

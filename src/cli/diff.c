@@ -4,6 +4,7 @@
 #include "cli/builds.h"
 #include "cli/commands.h"
 #include "cli/comparing.h"
+#include "profile/differences.h"
 #include "render/binary_changes.h"
 #include "render/comparison.h"
 
@@ -25,6 +26,7 @@ static void print_help(void) {
     puts("Usage: warptape diff [options] A B\n\n"
          "Says what changed from A to B, for each step, by kernel and scope. Each is a\n"
          "recording or a trace; of several runs in a directory, the last counts.\n"
+         "Of two profiles, it also compares each kernel's counters, stalls and SASS.\n"
          "Of two binaries, it compares registers, spills and vector loads.\n");
     wt_arguments_help(stdout, flags, WT_COUNT(flags));
     puts("\nExamples:\n"
@@ -50,10 +52,15 @@ static struct wt_error *compare_builds(const struct options *options, const char
 static struct wt_error *compare(const struct options *options, const char *const paths[2]) {
     struct wt_input inputs[2] = {0};
     struct wt_comparison comparison = {0};
+    struct wt_profile_differences profiles = {0};
     const struct wt_page_options page = page_for(options);
     struct wt_error *error = wt_comparing_run(&options->common, paths, inputs, &comparison);
-    if (!error && options->common.json) wt_render_comparison_json(stdout, &comparison, paths);
-    if (!error && !options->common.json) error = wt_render_comparison(stdout, &comparison, paths, &page);
+    if (!error)
+        error = wt_profile_differences_init(&profiles, (struct wt_tape *[]){inputs[0].tape, inputs[1].tape}, paths,
+                                            &options->common.query.filter, comparison.tolerance);
+    if (!error && options->common.json) wt_render_comparison_json(stdout, &comparison, &profiles, paths);
+    if (!error && !options->common.json) error = wt_render_comparison(stdout, &comparison, &profiles, paths, &page);
+    wt_profile_differences_deinit(&profiles);
     wt_comparison_deinit(&comparison);
     for (size_t i = 0; i < WT_COUNT(inputs); i++) wt_input_close(&inputs[i]);
     return error ? error : wt_terminal_finish();

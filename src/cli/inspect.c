@@ -11,6 +11,7 @@
 #include "cli/terminal.h"
 #include "render/binary.h"
 #include "render/json.h"
+#include "render/page_sections.h"
 #include "render/text.h"
 
 enum { DEFAULT_TOP = 40, OUTPUT_BUFFER_BYTES = 1 << 16 };
@@ -85,13 +86,14 @@ static const struct wt_argument flags[] = {
 static void print_help(void) {
     puts("Usage: warptape inspect [options] FILE\n\n"
          "Says what the compiler made. FILE is an executable, library, object, archive,\n"
-         "fatbin, cubin or PTX, or a directory of them; or a listing that cuobjdump or\n"
-         "nvdisasm printed. Needs no GPU.\n");
+         "fatbin, cubin or PTX, or a directory of them; a profiled recording; or a listing\n"
+         "that cuobjdump or nvdisasm printed. Needs no GPU.\n");
     wt_arguments_help(stdout, flags, WT_COUNT(flags));
     puts("\nExamples:\n"
          "  warptape inspect app --arch sm_90 --sort registers --block 256\n"
          "  warptape inspect libkernels.so --gpu H100\n"
          "  warptape inspect app --name saxpy --arch sm_90 --sass --mix\n"
+         "  warptape inspect run --name attention --sass\n"
          "  warptape inspect ~/.triton/cache --name attention --extract cubins");
 }
 
@@ -120,17 +122,37 @@ static struct wt_page_options page_for(const struct options *options) {
                                     wt_terminal_color(options->color)};
 }
 
+static struct wt_error *show_page(const struct options *options, struct wt_inventory *inventory,
+                                  const struct wt_binary_view *view) {
+    const struct wt_page_options page = page_for(options);
+    struct wt_report *report = NULL;
+    struct wt_error *error = wt_inspect_profile(inventory->binary, &report);
+    const bool profiled = report && report->profile, narrowed = profiled && !options->query.name && !options->all;
+    if (narrowed) wt_inspect_keep_profiled(inventory, report->profile);
+    wt_inventory_sort(inventory, options->order == WT_KERNEL_ORDERS ? WT_BY_NAME : options->order);
+    if (!error) error = wt_render_binary(stdout, inventory, view, &page);
+    if (!error && profiled) {
+        struct wt_sheet sheet = {.out = stdout, .width = wt_max(page.width, 40), .top = page.top, .color = page.color};
+        if (narrowed)
+            wt_sheet_say(&sheet, WT_DIM, NULL,
+                         "These were profiled; --all and --name reach their cubins' other kernels.");
+        wt_sheet_say(&sheet, WT_DIM, NULL, "--sass shows each instruction with its samples and counts.");
+        if (!options->query.name) wt_section_bottlenecks(&sheet, report);
+        if (sheet.failed) error = wt_error_no_memory();
+        wt_sheet_deinit(&sheet);
+    }
+    wt_report_destroy(report);
+    return error;
+}
+
 static struct wt_error *show(const struct options *options, struct wt_inventory *inventory) {
     struct wt_compatibility compatibility = {0};
     struct wt_binary_view view = options->view;
     struct wt_error *error = view.plan.cc ? wt_compatibility_init(&compatibility, inventory, view.plan.cc) : NULL;
     view.compatibility = view.plan.cc ? &compatibility : NULL;
-    const struct wt_page_options page = page_for(options);
-    if (options->order != WT_KERNEL_ORDERS || !options->json)
-        wt_inventory_sort(inventory, options->order == WT_KERNEL_ORDERS ? WT_BY_NAME : options->order);
+    if (options->json && options->order != WT_KERNEL_ORDERS) wt_inventory_sort(inventory, options->order);
     if (!error)
-        error = options->json ? wt_render_binary_json(stdout, inventory, &view)
-                              : wt_render_binary(stdout, inventory, &view, &page);
+        error = options->json ? wt_render_binary_json(stdout, inventory, &view) : show_page(options, inventory, &view);
     if (!error) error = wt_terminal_finish();
     if (!error && view.plan.cc && !compatibility.kernels[WT_SUPPORT_NATIVE] && !compatibility.kernels[WT_SUPPORT_JIT])
         error =

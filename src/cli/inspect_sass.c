@@ -5,6 +5,7 @@
 
 #include "binary/disassembler.h"
 #include "binary/sass_saved.h"
+#include "profile/listed.h"
 #include "render/text.h"
 
 /* More than this take minutes. */
@@ -62,16 +63,39 @@ static struct wt_error *visit_inventory(const struct wt_inventory *inventory, co
     return wt_disassemble(&disassembler, inventory->binary, inventory->kernels.items, count, visitor);
 }
 
+struct wt_error *wt_inspect_profile(const struct wt_binary *binary, struct wt_report **report) {
+    struct wt_tape *tape = wt_binary_tape(binary);
+    return tape ? wt_profiled_report_create(tape, &WT_NO_FILTER, NULL, report) : NULL;
+}
+
+void wt_inspect_keep_profiled(struct wt_inventory *inventory, const struct wt_profile *profile) {
+    const struct wt_listed_kernel **listed = inventory->kernels.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->kernels.count; i++)
+        for (size_t j = kept; j < inventory->kernels.count; j++) {
+            const struct wt_listed_kernel *found = listed[j];
+            if (!wt_kernel_is_listed_as(&profile->kernels.items[i], found)) continue;
+            listed[j] = listed[kept];
+            listed[kept++] = found;
+        }
+    if (kept) inventory->kernels.count = kept;
+}
+
 static struct wt_error *visit_binary(const char *path, const struct wt_inventory_query *query, const char *nvdisasm,
-                                     struct wt_listing_visitor visitor) {
+                                     struct wt_sass_printer *printer) {
+    struct wt_report *report = NULL;
     struct wt_binary *binary = NULL;
     struct wt_inventory inventory = {0};
     struct wt_error *error = wt_binary_open(path, &binary);
     if (!error) error = wt_inventory_init(&inventory, binary, query);
+    if (!error) error = wt_inspect_profile(binary, &report);
+    printer->options.profile = report ? report->profile : NULL;
+    if (printer->options.profile && !query->name) wt_inspect_keep_profiled(&inventory, report->profile);
     /* A damaged image is reported after the sound ones are shown. */
     if (!error && !inventory.kernels.count) error = wt_inventory_check(&inventory);
-    if (!error) error = visit_inventory(&inventory, nvdisasm, visitor);
+    if (!error) error = visit_inventory(&inventory, nvdisasm, (struct wt_listing_visitor){wt_sass_print, printer});
     if (!error) error = wt_inventory_check(&inventory);
+    wt_report_destroy(report);
     wt_inventory_deinit(&inventory);
     wt_binary_close(binary);
     return error;
@@ -94,7 +118,7 @@ struct wt_error *wt_inspect_sass(const char *path, const struct wt_inventory_que
     struct wt_sass_printer printer = {.out = stdout, .options = options};
     const struct wt_listing_visitor visitor = {wt_sass_print, &printer};
     struct wt_error *error =
-        may_be_listing(path) ? visit_saved(path, query, visitor) : visit_binary(path, query, flags->nvdisasm, visitor);
+        may_be_listing(path) ? visit_saved(path, query, visitor) : visit_binary(path, query, flags->nvdisasm, &printer);
     wt_sass_print_end(&printer);
     if (ferror(stdout)) {
         wt_error_free(error);

@@ -27,6 +27,10 @@ extern const struct wt_value wt_value_graph;
 
 /* Whether a flag asks for it, or the file is a saved listing. */
 bool wt_inspect_wants_sass(const char *path, const struct wt_sass_flags *flags);
+/* Leaves `report` alone unless the binary is a recording, which must outlast it. */
+struct wt_error *wt_inspect_profile(const struct wt_binary *binary, struct wt_report **report);
+/* Leaves the kernels that the engines saw, if any, costliest first. A library's cubin has many more. */
+void wt_inspect_keep_profiled(struct wt_inventory *inventory, const struct wt_profile *profile);
 struct wt_error *wt_inspect_sass(const char *path, const struct wt_inventory_query *query,
                                  const struct wt_sass_flags *flags, bool json, const struct wt_page_options *page);
 

@@ -29,6 +29,10 @@ struct wt_counts {
     uint64_t local_sectors, divergent_branches;
 };
 
+#define WT_NO_COUNTS                                                                                                   \
+    ((struct wt_counts){WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT,        \
+                        WT_ABSENT})
+
 struct wt_profile_line {
     struct wt_report_place place; /* the innermost that is the program's own, and not a toolkit header's */
     const char *text;             /* without its newline; NULL if the source is not at hand */

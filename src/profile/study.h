@@ -54,10 +54,6 @@ struct wt_error *wt_profile_gather(struct wt_profile *profile, const struct wt_r
 
 /* ---- code.c ---- */
 
-#define WT_NO_COUNTS                                                                                                   \
-    ((struct wt_counts){WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT, WT_ABSENT,        \
-                        WT_ABSENT})
-
 void wt_counts_add(struct wt_counts *sum, const struct wt_counts *counts);
 /* These two give false when out of memory. */
 bool wt_stalls_add(struct wt_stalls *stalls, struct wt_stall stall);

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "render/json.h"
-#include "render/sheet.h"
 #include "render/short_name.h"
 
 enum { SCHEMA = 1, HEADING_WIDTH = 30 };
@@ -19,19 +17,11 @@ static const struct {
 
 static const char *const sides[2] = {"a", "b"};
 
-static void show_change(struct wt_sheet *sheet, const struct wt_kernel_change *change) {
-    const struct wt_listed_kernel *kernel = wt_changed_kernel(change);
-    char *clean = wt_text_clean(kernel->name),
-         *name = clean ? wt_short_name(clean, sheet->width - HEADING_WIDTH) : NULL;
-    sheet->failed |= !name;
-    if (name)
-        wt_sheet_say(sheet, outcomes[change->outcome].style, outcomes[change->outcome].key, "%s on %s", name,
-                     wt_arch_name(kernel->arch).text);
-    free(name);
-    free(clean);
+void wt_say_change(struct wt_sheet *sheet, const struct wt_kernel_change *change, const char *label) {
     unsigned said = 0;
     for (size_t i = 0; i < change->regressions.count; i++) {
-        wt_sheet_say(sheet, WT_WARNING, "", "%s", change->regressions.items[i].text);
+        wt_sheet_say(sheet, WT_WARNING, label, "%s", change->regressions.items[i].text);
+        label = "";
         said |= 1U << change->regressions.items[i].trait;
     }
     if (!change->builds[0].kernel || !change->builds[1].kernel) return;
@@ -43,7 +33,20 @@ static void show_change(struct wt_sheet *sheet, const struct wt_kernel_change *c
     }
     if (change->outcome == WT_KERNEL_CHANGED && !sheet->list.count)
         wt_sheet_item(sheet, "other code, with the same figures");
-    wt_sheet_say_list(sheet, WT_PLAIN, "");
+    wt_sheet_say_list(sheet, WT_PLAIN, label);
+}
+
+static void show_change(struct wt_sheet *sheet, const struct wt_kernel_change *change) {
+    const struct wt_listed_kernel *kernel = wt_changed_kernel(change);
+    char *clean = wt_text_clean(kernel->name),
+         *name = clean ? wt_short_name(clean, sheet->width - HEADING_WIDTH) : NULL;
+    sheet->failed |= !name;
+    if (name)
+        wt_sheet_say(sheet, outcomes[change->outcome].style, outcomes[change->outcome].key, "%s on %s", name,
+                     wt_arch_name(kernel->arch).text);
+    free(name);
+    free(clean);
+    wt_say_change(sheet, change, "");
 }
 
 struct wt_error *wt_render_changes(FILE *out, const struct wt_changes *changes, const struct wt_page_options *options) {
@@ -64,11 +67,8 @@ struct wt_error *wt_render_changes(FILE *out, const struct wt_changes *changes, 
     return sheet.failed ? wt_error_no_memory() : NULL;
 }
 
-static void put_change(struct wt_json *json, const struct wt_kernel_change *change) {
+void wt_put_change(struct wt_json *json, const struct wt_kernel_change *change) {
     const struct wt_listed_kernel *kernel = wt_changed_kernel(change);
-    wt_json_open(json, NULL, '{');
-    wt_json_text(json, "name", kernel->name);
-    wt_json_text(json, "symbol", kernel->symbol);
     wt_json_text(json, "arch", wt_arch_name(kernel->arch).text);
     if (kernel->callee) wt_json_boolean(json, "device_function", true);
     wt_json_text(json, "verdict", outcomes[change->outcome].key);
@@ -87,6 +87,13 @@ static void put_change(struct wt_json *json, const struct wt_kernel_change *chan
         wt_json_close(json, '}');
     }
     wt_json_close(json, ']');
+}
+
+static void put_change(struct wt_json *json, const struct wt_kernel_change *change) {
+    wt_json_open(json, NULL, '{');
+    wt_json_text(json, "name", wt_changed_kernel(change)->name);
+    wt_json_text(json, "symbol", wt_changed_kernel(change)->symbol);
+    wt_put_change(json, change);
     wt_json_close(json, '}');
 }
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "render/profile_differences.h"
 #include "render/report_json_parts.h"
 #include "render/sheet.h"
 #include "render/words.h"
@@ -155,7 +156,8 @@ static void show_changes(struct wt_sheet *sheet, const struct wt_shifts *changes
     wt_sheet_say_list(sheet, WT_DIM, NULL);
 }
 
-struct wt_error *wt_render_comparison(FILE *out, const struct wt_comparison *comparison, const char *const names[2],
+struct wt_error *wt_render_comparison(FILE *out, const struct wt_comparison *comparison,
+                                      const struct wt_profile_differences *profiles, const char *const names[2],
                                       const struct wt_page_options *options) {
     struct wt_sheet sheet = {
         .out = out, .width = wt_max(options->width, 40), .top = options->top, .color = options->color};
@@ -173,6 +175,7 @@ struct wt_error *wt_render_comparison(FILE *out, const struct wt_comparison *com
     show_totals(&sheet, comparison);
     show_changes(&sheet, &comparison->kernels, "Kernels", "kernel", WT_SYMBOLS);
     show_changes(&sheet, &comparison->scopes, "Scopes", "scope", WT_WORDS);
+    if (profiles) wt_section_profile_differences(&sheet, profiles);
     const bool failed = sheet.failed;
     wt_sheet_deinit(&sheet);
     return failed ? wt_error_no_memory() : NULL;
@@ -214,7 +217,8 @@ static void put_changes(struct wt_json *json, const char *key, const struct wt_s
     wt_json_close(json, ']');
 }
 
-void wt_render_comparison_json(FILE *out, const struct wt_comparison *comparison, const char *const names[2]) {
+void wt_render_comparison_json(FILE *out, const struct wt_comparison *comparison,
+                               const struct wt_profile_differences *profiles, const char *const names[2]) {
     struct wt_json json = {.out = out};
     const enum wt_step_basis basis = comparison->after->basis;
     wt_json_open(&json, NULL, '{');
@@ -233,5 +237,6 @@ void wt_render_comparison_json(FILE *out, const struct wt_comparison *comparison
     wt_json_close(&json, '}');
     put_changes(&json, "kernels", &comparison->kernels, true);
     put_changes(&json, "scopes", &comparison->scopes, false);
+    if (profiles) wt_put_profile_differences(&json, profiles);
     wt_json_close(&json, '}');
 }

@@ -6,10 +6,14 @@
 #include "render/page.h"
 #include "render/text.h"
 
-/* `names` are what the user called the two recordings. */
-struct wt_error *wt_render_comparison(FILE *out, const struct wt_comparison *comparison, const char *const names[2],
+struct wt_profile_differences;
+
+/* `names` are what the user called the two recordings. `profiles` may be NULL. */
+struct wt_error *wt_render_comparison(FILE *out, const struct wt_comparison *comparison,
+                                      const struct wt_profile_differences *profiles, const char *const names[2],
                                       const struct wt_page_options *options);
-void wt_render_comparison_json(FILE *out, const struct wt_comparison *comparison, const char *const names[2]);
+void wt_render_comparison_json(FILE *out, const struct wt_comparison *comparison,
+                               const struct wt_profile_differences *profiles, const char *const names[2]);
 
 /* A mean, so a count may have a fraction. */
 struct wt_figure wt_show_amount(double value, enum wt_unit unit);

@@ -118,8 +118,8 @@ static void put_build(struct wt_json *json, const struct wt_check *check) {
     if (*check->build.arch.text) wt_json_text(json, "arch", check->build.arch.text);
     wt_json_text(json, "measure", check->build.key);
     if (!check->measured) return;
-    wt_json_integer(json, "value", (uint64_t)check->value);
-    wt_json_integer(json, "reference", (uint64_t)check->reference);
+    wt_json_exact_real(json, "value", check->value);
+    wt_json_exact_real(json, "reference", check->reference);
 }
 
 static void put_object(void *json, const struct wt_check *check, const struct words *words) {

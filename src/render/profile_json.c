@@ -38,6 +38,13 @@ static void put_part(struct wt_json *json, const struct wt_profile_code *code, c
     put_counts(json, counts);
 }
 
+void wt_put_profiled_instruction(struct wt_json *json, const struct wt_profile_code *code,
+                                 const struct wt_profile_instruction *ran) {
+    struct wt_profile_instruction idle = {.counts = WT_NO_COUNTS};
+    if (code->counts.executions != WT_ABSENT) idle.counts.executions = 0;
+    put_part(json, code, &(ran ? ran : &idle)->stalls, &(ran ? ran : &idle)->counts);
+}
+
 static void put_place(struct wt_json *json, const struct wt_report_place *place) {
     wt_json_text(json, "file", place->file);
     wt_json_integer(json, "line", place->line);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "profile/listed.h"
+
 struct wt_register_list wt_format_registers(const struct wt_register_set *set) {
     struct wt_register_list list;
     char *end = list.text;
@@ -45,7 +47,8 @@ static struct wt_error *show(struct wt_sass_printer *printer, const struct wt_sa
 
 struct wt_error *wt_sass_print(void *context, struct wt_listing *listing) {
     struct wt_sass_printer *printer = context;
-    struct wt_sass_facts facts = {.listing = listing};
+    struct wt_sass_facts facts = {.listing = listing,
+                                  .profiled = wt_profile_find_listed(printer->options.profile, listing->kernel)};
     struct wt_error *error = wt_flow_init(&facts.flow, listing);
     if (!error) error = wt_liveness_init(&facts.liveness, &facts.flow);
     if (!error) error = wt_mix_init(&facts.mix, listing);

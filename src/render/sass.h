@@ -4,8 +4,10 @@
 
 #include "binary/liveness.h"
 #include "binary/sass_mix.h"
+#include "profile/profile.h"
 #include "render/json.h"
 #include "render/page.h"
+#include "render/sheet.h"
 
 enum wt_sass_format { WT_SASS_PAGE, WT_SASS_JSON, WT_SASS_DOT, WT_SASS_MERMAID };
 
@@ -14,6 +16,7 @@ struct wt_sass_options {
     bool code, mix;     /* the parts of the page. JSON always has the second. */
     bool control, live; /* columns of the page's code */
     struct wt_page_options page;
+    const struct wt_profile *profile; /* of the recording that the listings are from, or NULL */
 };
 
 /* Start from {.out = file, .options = options}. */
@@ -38,11 +41,20 @@ struct wt_sass_facts {
     struct wt_flow flow;
     struct wt_liveness liveness;
     struct wt_mix mix;
+    const struct wt_profile_kernel *profiled; /* may be NULL */
 };
 
 struct wt_error *wt_sass_page(const struct wt_sass_printer *printer, const struct wt_sass_facts *facts);
 void wt_sass_json(struct wt_sass_printer *printer, const struct wt_sass_facts *facts);
 struct wt_error *wt_sass_graph(const struct wt_sass_printer *printer, const struct wt_sass_facts *facts);
+
+/* sass_profile.c. `ran` is NULL for an instruction that was neither sampled nor counted. */
+void wt_sass_say_profile(struct wt_sheet *sheet, const struct wt_profile_kernel *kernel);
+/* Empty for NULL. */
+struct wt_phrase wt_sass_profile_titles(const struct wt_profile_kernel *kernel);
+struct wt_phrase wt_sass_profile_columns(const struct wt_profile_code *code, const struct wt_profile_instruction *ran);
+/* Each after a space. */
+struct wt_phrase wt_sass_profile_remarks(const struct wt_profile_code *code, const struct wt_profile_instruction *ran);
 
 /* "R0-R3 R8 P0 UR4-UR5" */
 struct wt_register_list {

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "binary/inventory.h"
+#include "profile/listed.h"
+#include "render/profile_json.h"
 #include "render/sass.h"
 
 enum { SCHEMA = 1 };
@@ -115,7 +117,7 @@ static void write_access(struct wt_json *json, const char *key, enum wt_access a
 }
 
 static void write_instruction(struct wt_json *json, const struct wt_instruction *instruction,
-                              const struct wt_register_set *live) {
+                              const struct wt_register_set *live, const struct wt_profile_kernel *profiled) {
     wt_json_open(json, NULL, '{');
     wt_json_integer(json, "offset", instruction->offset);
     wt_json_text(json, "text", wt_format_statement(instruction).text);
@@ -139,6 +141,8 @@ static void write_instruction(struct wt_json *json, const struct wt_instruction 
     wt_json_text(json, "reads", wt_format_registers(&read).text);
     wt_json_text(json, "writes", wt_format_registers(&written).text);
     wt_json_text(json, "live", wt_format_registers(live).text);
+    if (profiled)
+        wt_put_profiled_instruction(json, profiled->code, wt_code_instruction_at(profiled->code, instruction->offset));
     wt_json_close(json, '}');
 }
 
@@ -242,6 +246,7 @@ void wt_sass_json(struct wt_sass_printer *printer, const struct wt_sass_facts *f
         wt_json_integer(json, "stack_bytes", listing->kernel->resources.stack_bytes);
         wt_json_integer(json, "shared_bytes", listing->kernel->resources.shared_bytes);
     }
+    if (facts->profiled) wt_json_text(json, "bottleneck", facts->profiled->bottleneck.sentence);
     write_mix(json, &facts->mix);
     write_liveness(json, &facts->liveness);
     write_blocks(json, &facts->flow);
@@ -249,7 +254,7 @@ void wt_sass_json(struct wt_sass_printer *printer, const struct wt_sass_facts *f
     if (printer->options.code) {
         wt_json_open(json, "instructions", '[');
         for (size_t i = 0; i < facts->liveness.count; i++)
-            write_instruction(json, &listing->instructions.items[i], &facts->liveness.live[i]);
+            write_instruction(json, &listing->instructions.items[i], &facts->liveness.live[i], facts->profiled);
         wt_json_close(json, ']');
     }
     wt_json_close(json, '}');

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "binary/inventory.h"
+#include "profile/listed.h"
 #include "render/sass.h"
 #include "render/sheet.h"
 
@@ -122,10 +123,11 @@ static void put_control(struct wt_sheet *sheet, const struct wt_instruction *ins
     fputs("  ", sheet->out);
 }
 
-static void put_column_titles(struct wt_sheet *sheet, const struct wt_sass_options *options) {
-    if (!options->control && !options->live) return;
-    put(sheet, WT_DIM, "  %6s  %s%s", "offset", options->control ? "stall yield  0  1  2  3  4  5  " : "",
-        options->live ? "  R P UR UP" : "");
+static void put_column_titles(struct wt_sheet *sheet, const struct wt_sass_options *options,
+                              const struct wt_sass_facts *facts) {
+    if (!options->control && !options->live && !facts->profiled) return;
+    put(sheet, WT_DIM, "  %6s  %s%s%s", "offset", wt_sass_profile_titles(facts->profiled).text,
+        options->control ? "stall yield  0  1  2  3  4  5  " : "", options->live ? "  R P UR UP" : "");
     if (options->control) put(sheet, WT_DIM, "  (barriers: * awaited, W set until written, R until read)");
     fputc('\n', sheet->out);
 }
@@ -144,7 +146,11 @@ static void put_instruction(struct wt_sheet *sheet, const struct wt_sass_options
                             const struct wt_sass_facts *facts, size_t index, size_t depth) {
     const struct wt_instruction *instruction = &facts->listing->instructions.items[index];
     const struct wt_register_set *live = &facts->liveness.live[index];
+    const struct wt_profile_code *code = facts->profiled ? facts->profiled->code : NULL;
+    const struct wt_profile_instruction *ran = code ? wt_code_instruction_at(code, instruction->offset) : NULL;
+    const struct wt_phrase findings = wt_sass_profile_remarks(code, ran);
     put(sheet, WT_DIM, "  %6.4x  ", instruction->offset);
+    if (code) fputs(wt_sass_profile_columns(code, ran).text, sheet->out);
     if (options->control) put_control(sheet, instruction);
     if (options->live)
         fprintf(sheet->out, "%3u %u %2u %2u  ", wt_register_set_count(live, WT_OPERAND_REGISTER),
@@ -153,26 +159,43 @@ static void put_instruction(struct wt_sheet *sheet, const struct wt_sass_options
                 wt_register_set_count(live, WT_OPERAND_UNIFORM_PREDICATE));
     depth = wt_min(depth, MOST_BARS);
     for (size_t i = 0; i < depth; i++) put(sheet, WT_ACCENT, "| ");
-    const bool new_line =
-        instruction->source.file && (!index || !same_line(instruction->source, instruction[-1].source) ||
-                                     !same_line(instruction->outermost, instruction[-1].outermost));
+    const bool new_line = !(ran && ran->line && ran->line->text) && instruction->source.file &&
+                          (!index || !same_line(instruction->source, instruction[-1].source) ||
+                           !same_line(instruction->outermost, instruction[-1].outermost));
     const char *remark = !instruction->parsed ? " not understood" : instruction->spill ? " spill" : "";
     put(sheet, instruction->access ? WT_BOLD : WT_PLAIN, "%-*s",
-        new_line || *remark ? STATEMENT_WIDTH - 2 * (int)depth : 0, wt_format_statement(instruction).text);
-    if (*remark) put(sheet, WT_WARNING, "%s", remark);
+        new_line || *remark || *findings.text ? STATEMENT_WIDTH - 2 * (int)depth : 0,
+        wt_format_statement(instruction).text);
+    if (*remark || *findings.text) put(sheet, WT_WARNING, "%s%s", remark, findings.text);
     if (new_line) put_source(sheet, instruction);
+    fputc('\n', sheet->out);
+}
+
+/* The text of an instruction's source line, unless that is the one that was shown last. */
+static void put_line_text(struct wt_sheet *sheet, const struct wt_sass_facts *facts, size_t index,
+                          const struct wt_profile_line **shown) {
+    const uint32_t offset = facts->listing->instructions.items[index].offset;
+    const struct wt_profile_instruction *ran = wt_code_instruction_at(facts->profiled->code, offset);
+    if (!ran || !ran->line || !ran->line->text || ran->line == *shown) return;
+    *shown = ran->line;
+    put(sheet, WT_ACCENT, "  %s:%" PRIu64 "  %s", basename(ran->line->place.file), ran->line->place.line,
+        ran->line->text + strspn(ran->line->text, " \t"));
     fputc('\n', sheet->out);
 }
 
 static void put_code(struct wt_sheet *sheet, const struct wt_sass_options *options, const struct wt_sass_facts *facts) {
     const struct wt_flow *flow = &facts->flow;
+    const struct wt_profile_line *shown = NULL;
     for (size_t i = 0; i < flow->blocks.count; i++) {
         const struct wt_block *block = &flow->blocks.items[i];
         fputc('\n', sheet->out);
-        if (!i) put_column_titles(sheet, options);
+        if (!i) put_column_titles(sheet, options, facts);
         if (i && block->function == i) wt_sheet_say(sheet, WT_BOLD, NULL, "Called function");
         const size_t depth = block->loop == WT_NO_INDEX ? 0 : flow->loops.items[block->loop].depth;
-        for (size_t j = 0; j < block->count; j++) put_instruction(sheet, options, facts, block->first + j, depth);
+        for (size_t j = block->first; j < block->first + block->count; j++) {
+            if (facts->profiled) put_line_text(sheet, facts, j, &shown);
+            put_instruction(sheet, options, facts, j, depth);
+        }
     }
 }
 
@@ -185,6 +208,7 @@ struct wt_error *wt_sass_page(const struct wt_sass_printer *printer, const struc
                              .color = options->page.color};
     if (printer->printed) fputc('\n', sheet.out);
     say_heading(&sheet, facts);
+    if (facts->profiled) wt_sass_say_profile(&sheet, facts->profiled);
     if (options->mix) {
         say_tallies(&sheet, "Mix", &mix->categories, mix->categories.count);
         say_tallies(&sheet, "Opcodes", &mix->opcodes,

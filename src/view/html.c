@@ -85,6 +85,7 @@ static const struct embedded {
     {"state", wt_view_put_state},
     {"overview", wt_view_put_overview},
     {"flames", wt_view_put_flames},
+    {"kernels", wt_view_put_costliest_kernels},
 };
 
 /* JSON has "<" only inside strings, where it can be spelled so that no name ends the element. */

@@ -4,7 +4,7 @@
  *   names.c     what pieces are called       picture.c   the pieces of a period, from headers, digests or rows
  *   item.c      one row, and search          flame.c     GPU time as trees
  *   overview.c  the report, the post-mortem  html.c      all of it in one file
- *   tally.c     the work of a period, by name
+ *   tally.c     the work of a period, by name  profile.c   a profiled kernel's code
  *
  * Functions that take the view need its lock unless they say otherwise, and give false when out of memory.
  */
@@ -73,6 +73,7 @@ struct wt_view {
     uint64_t origin_ns, rows;
     int64_t from_ns, to_ns;
     uint8_t *depths; /* by scope */
+    bool profiled;
 
     _Atomic uint64_t pictured_ns; /* when a picture was last asked for, on the monotonic clock; it needs no lock */
 
@@ -94,7 +95,8 @@ struct wt_view {
     uint64_t indexed_rows;
     double reported_share;
     bool indexed;
-    char *overview; /* JSON, once the report is ready */
+    char *overview;           /* JSON, once the report is ready */
+    struct wt_report *report; /* from then on, if it has a profile */
     struct wt_error *failure;
 
     /* Working memory. */
@@ -193,6 +195,12 @@ struct wt_error *wt_view_put_tally(struct wt_view *view, const struct wt_questio
 
 bool wt_view_add_to_flames(struct wt_view *view, struct wt_batch batch);
 struct wt_error *wt_view_put_flames(struct wt_view *view, const struct wt_question *question, FILE *out);
+
+/* ---- profile.c ---- */
+
+/* Both run nvdisasm for a kernel that was not asked for before. */
+struct wt_error *wt_view_put_kernel(struct wt_view *view, const struct wt_question *question, FILE *out);
+struct wt_error *wt_view_put_costliest_kernels(struct wt_view *view, const struct wt_question *question, FILE *out);
 
 /* ---- overview.c ---- */
 

@@ -4,6 +4,7 @@
 
 #include "analysis/histogram.h"
 #include "base/clock.h"
+#include "profile/profile.h"
 #include "render/postmortem.h"
 #include "render/report_json.h"
 #include "render/short_name.h"
@@ -156,10 +157,25 @@ static bool put_kernel_extras(struct wt_json *json, const struct wt_report *cut)
     return put_briefs(json, "launched", names, cut->watch.launched.count);
 }
 
+/* Has `cut` point at `shorter`. */
+static bool shorten_profile(struct wt_json *json, struct wt_report *cut, struct wt_profile *shorter) {
+    if (!cut->profile) return true;
+    wt_json_integer(json, "profiled_kernels", cut->profile->kernels.count);
+    *shorter = *cut->profile;
+    cut->profile = shorter;
+    CUT(shorter->kernels, MAX_ROWS);
+    CUT(shorter->scopes, MAX_ROWS);
+    const char *names[MAX_ROWS];
+    for (size_t i = 0; i < shorter->kernels.count; i++) names[i] = shorter->kernels.items[i].name;
+    return put_briefs(json, "profiled", names, shorter->kernels.count);
+}
+
 static struct wt_error *put_report(const struct wt_view *view, struct wt_json *json, const struct wt_report *report) {
     struct wt_report cut;
+    struct wt_profile profile;
     struct draft draft;
-    const bool begun = shorten(report, &cut) && put_kernel_extras(json, &cut) && begin_draft(&draft);
+    const bool begun = shorten(report, &cut) && put_kernel_extras(json, &cut) &&
+                       shorten_profile(json, &cut, &profile) && begin_draft(&draft);
     if (begun) wt_render_json(draft.out, &cut);
     struct wt_error *error = begun ? put_draft(view, json, "report", true, &draft, NULL) : wt_error_no_memory();
     free(cut.kernels.items);
@@ -253,15 +269,17 @@ static struct wt_error *write_overview(const struct wt_view *view, const struct 
 struct wt_error *wt_view_build_report(struct wt_view *view) {
     struct wt_report *report = NULL;
     char *text = NULL;
-    struct wt_error *error =
-        wt_report_create(view->tape, &view->filter, &(struct wt_report_progress){note_progress, view}, &report);
+    struct wt_error *error = wt_profiled_report_create(view->tape, &view->filter,
+                                                       &(struct wt_report_progress){note_progress, view}, &report);
     if (!error) error = write_overview(view, report, &text);
     pthread_mutex_lock(&view->lock);
     if (!error) align_clocks(view, report);
     view->overview = text;
+    const bool kept = !error && report->profile;
+    if (kept) view->report = report;
     if (!view->failure) view->failure = wt_error_copy(error);
     pthread_mutex_unlock(&view->lock);
-    wt_report_destroy(report);
+    if (!kept) wt_report_destroy(report);
     return error;
 }
 

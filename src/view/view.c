@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "profile/profile.h"
 #include "view/internal.h"
 
 /* Deeper scopes share the last track. */
@@ -33,6 +34,7 @@ static bool survey(struct wt_view *view) {
         const uint64_t parent = wt_dictionary_scope(view->dictionary, id)->parent;
         if (parent && parent < id) view->depths[id] = (uint8_t)wt_min(view->depths[parent] + 1U, MAX_DEPTH);
     }
+    view->profiled = wt_tape_is_profiled(view->tape);
     survey_processes(view);
     return wt_view_list_chunks(view) && wt_view_find_sampled_gauges(view);
 }
@@ -77,6 +79,7 @@ void wt_view_close(struct wt_view *view) {
     wt_map_deinit(&view->sampled_levels);
     wt_chunk_loader_deinit(&view->loader);
     wt_reducer_deinit(&view->reducer);
+    wt_report_destroy(view->report);
     wt_error_free(view->failure);
     pthread_mutex_destroy(&view->lock);
     free(view);
@@ -100,6 +103,20 @@ struct wt_error *wt_question_period(const struct wt_question *question, int64_t 
     return error || *from_ns < *to_ns ? error : wt_error_new(WT_ERROR_USAGE, "`from` must come before `to`");
 }
 
+static void put_holds(const struct wt_view *view, struct wt_json *json, const struct wt_stream *stream) {
+    if (!stream->holds.count) return;
+    wt_json_open(json, "holds", '[');
+    for (size_t i = 0; i < stream->holds.count; i++) {
+        const struct wt_hold *hold = &stream->holds.items[i];
+        wt_json_open(json, NULL, '[');
+        wt_json_signed_integer(json, NULL, wt_view_offset(view, hold->start_ns));
+        wt_json_signed_integer(json, NULL, wt_view_offset(view, hold->start_ns + hold->duration_ns));
+        wt_json_boolean(json, NULL, hold->still);
+        wt_json_close(json, ']');
+    }
+    wt_json_close(json, ']');
+}
+
 static void put_processes(const struct wt_view *view, struct wt_json *json) {
     wt_json_open(json, "processes", '[');
     for (size_t i = 0; i < view->pass.source_count; i++) {
@@ -112,6 +129,13 @@ static void put_processes(const struct wt_view *view, struct wt_json *json) {
         wt_json_text(json, "host", source->process->host);
         wt_json_signed_integer(json, "end", process->end_ns + process->shift_ns);
         wt_json_signed_integer(json, "shift", process->shift_ns);
+        put_holds(view, json, source->stream);
+        if (source->stream->untimed) wt_json_boolean(json, "untimed", true);
+        const struct wt_tally *sampled = &source->stream->tallies[WT_KIND_PM_SAMPLE];
+        if (sampled->rows) {
+            wt_json_signed_integer(json, "sampled_from", wt_view_offset(view, sampled->first_ns) + process->shift_ns);
+            wt_json_integer(json, "sampled_for", sampled->last_ns - sampled->first_ns);
+        }
         wt_json_close(json, '}');
     }
     wt_json_close(json, ']');
@@ -136,6 +160,7 @@ struct wt_error *wt_view_put_state(struct wt_view *view, const struct wt_questio
     put_work_period(view, json);
     wt_json_integer(json, "rows", view->rows);
     wt_json_boolean(json, "watched", view->pass.report->watch.present);
+    wt_json_boolean(json, "profiled", view->profiled);
     wt_json_boolean(json, "indexed", view->indexed);
     wt_json_boolean(json, "reported", view->overview);
     wt_json_real(json, "indexed_share", view->rows ? (double)view->indexed_rows / (double)view->rows : 1);
@@ -160,7 +185,7 @@ static const struct answer {
 } answers[] = {
     {"state", wt_view_put_state},     {"overview", wt_view_put_overview}, {"flames", wt_view_put_flames},
     {"picture", wt_view_put_picture}, {"item", wt_view_put_item},         {"match", wt_view_put_match},
-    {"tally", wt_view_put_tally},
+    {"tally", wt_view_put_tally},     {"kernel", wt_view_put_kernel},
 };
 
 struct wt_error *wt_view_answer(struct wt_view *view, const struct wt_question *question, FILE *out) {
