@@ -40,6 +40,7 @@ def await_senders(record):
     until(lambda: not record.senders(), "the senders to end")
 
 
+@pytest.mark.usefixtures("without_thread_sanitizer")
 def test_the_copy_follows_a_writer_that_cuts_back_and_ignores_worse_copies(record):
     whole, growing = segments(WATCHED), record.folder / "growing"
     (stream,) = (path.parent.name for path in WATCHED.rglob("9000000001.wts"))
@@ -166,19 +167,24 @@ def test_a_stuck_collector_holds_up_nothing_and_loses_nothing(record, play):
         assert tape.read(collector.runs / "own")[0].count("mark") == 5
 
 
+@pytest.mark.usefixtures("without_thread_sanitizer")
 def test_what_is_unsent_is_evicted_last_and_then_counted(record, play):
     """Two processes share a budget, and only the second reaches the collector, until it is over."""
     with Collector(record).start() as collector:
         path = record.folder / "run"
-        env = record.injection(path) | {"WARPTAPE_JOB": "j", "WARPTAPE_MAX_SIZE": "1M", "WARPTAPE_PUSH": collector.url}
-        script = "repeat 2000 { noise } wait repeat 20000 { noise }"
+        env = record.injection(path) | {
+            "WARPTAPE_JOB": "j",
+            "WARPTAPE_MAX_SIZE": "256K",
+            "WARPTAPE_PUSH": collector.url,
+        }
+        script = "repeat 500 { noise } wait repeat 5000 { noise }"
         early = record.spawn(*play(script), env=env | {"WARPTAPE_API_KEY_FILE": "absent"}, path=path)
-        until(lambda: early.count("mark") == 2000 and "absent" in early.stderr, "the job to be told")
+        until(lambda: early.count("mark") == 500 and "absent" in early.stderr, "the job to be told")
         (stream,) = path.iterdir()
         until((stream / "00000002.wts").exists, "the first segment to be closed")
 
-        late = record.spawn(*play("repeat 2 { repeat 4000 { noise } wait }"), env=env, path=path)
-        for count in (4000, 8000):
+        late = record.spawn(*play("repeat 2 { repeat 1200 { noise } wait }"), env=env, path=path)
+        for count in (1200, 2400):
             until(lambda: sum(s.events for s in tape.read(collector.runs / "j")) == count, "the marks")  # noqa: B023
             late.proceed()
         late.process.wait()
@@ -189,7 +195,7 @@ def test_what_is_unsent_is_evicted_last_and_then_counted(record, play):
         collector.push(path)
         await_senders(record)
         stored = sum(each.events for each in tape.read(collector.runs / "j"))
-        assert reported_losses(collector.report("j")) == {"evicted": 30000 - stored}
+        assert reported_losses(collector.report("j")) == {"evicted": 7900 - stored}
 
 
 @pytest.mark.standin

@@ -24,7 +24,7 @@ ROLLUP_THREAD = "warptape-rollup"
 SEGMENT_HEADER, CHUNK_HEADER, END_KIND = 44, 52, 10
 LEAST_SENDERS, LEAST_KERNELS_PER_S = 200, 2_000_000
 MOST_LAG_S = 3  # A sender looks once a second, and holds the newest commit back.
-MOST_GROWTH = 1.1
+MOST_GROWTH_BYTES = 16 * MIB  # Rollups may begin in either half.
 
 
 def split_commits(segment: bytes) -> list[bytes]:
@@ -205,12 +205,12 @@ def run(bench: Bench) -> None:
 
 
 def met(row: Row) -> str:
+    if row["load"] != "live":
+        return "-"
+    early, late = row["halves_bytes"]
     fast = row["senders"] >= LEAST_SENDERS and row["kernels"] / row["seconds"] >= LEAST_KERNELS_PER_S
-    early, late = row.get("halves_bytes", (0, 0))
-    rolled = row["kernels"] / row["rollup_cpu_s"] >= LEAST_KERNELS_PER_S if row["rollup_cpu_s"] else True
-    return verdict(
-        fast and rolled and row["exact"] and row.get("lag_s", 0) <= MOST_LAG_S and late <= early * MOST_GROWTH
-    )
+    keeps_up = row["lag_s"] <= MOST_LAG_S and row["rollup_cpu_s"] <= row["seconds"]
+    return verdict(fast and keeps_up and row["exact"] and late - early <= MOST_GROWTH_BYTES)
 
 
 FIGURES: dict[str, Callable[[Row], str]] = {

@@ -14,6 +14,11 @@ enum { RANDOM_BYTES = 24 };
 
 static const char *const names[] = {[WT_ACCESS_READ] = "read", [WT_ACCESS_WRITE] = "write"};
 
+const char *wt_key_text(const char *text) {
+    if (strncmp(text, "\xef\xbb\xbf", 3) == 0) text += 3;
+    return text + strspn(text, " \t\r\n");
+}
+
 static bool parse_line(const char *line, struct wt_key *key) {
     char name[8];
     int end = 0;
@@ -31,8 +36,9 @@ static struct wt_error *read_lines(struct wt_keys *keys, FILE *file) {
     struct wt_error *error = NULL;
     for (size_t number = 1; getline(&line, &capacity, file) > 0; number++) {
         struct wt_key key;
-        if (strchr("#", line[strspn(line, " \t\r\n")])) continue;
-        if (parse_line(line, &key)) {
+        const char *text = wt_key_text(line);
+        if (!*text || *text == '#') continue;
+        if (parse_line(text, &key)) {
             if (!WT_PUSH(&keys->known, key) && !error) error = wt_error_no_memory();
         } else if (!error) {
             error = wt_error_new(WT_ERROR_FORMAT,

@@ -31,6 +31,9 @@ struct wt_error *wt_keys_refresh(struct wt_keys *keys);
 /* WT_ACCESS_READ, WT_ACCESS_WRITE, both bits if it is listed twice, or 0 for a request without a known key. */
 unsigned wt_keys_rights(const struct wt_keys *keys, const struct wt_request *request);
 
+/* Passes over a byte order mark and blanks. */
+const char *wt_key_text(const char *text);
+
 /* Makes a key, and adds its hash to the file. */
 struct wt_error *wt_keys_add(const char *path, enum wt_access access, char key[WT_KEY_BYTES]);
 

@@ -19,7 +19,7 @@ static struct wt_error *read_key(struct wt_remote *remote) {
     const char *given = *remote->key_file ? text : getenv("WARPTAPE_API_KEY");
     if (*remote->key_file && wt_read_file(remote->key_file, text, sizeof text) < 0)
         return wt_error_new(WT_ERROR_USAGE, "cannot read the API key's file %s: %m", remote->key_file);
-    given = given ? given + strspn(given, BLANKS) : "";
+    given = given ? wt_key_text(given) : "";
     const size_t length = strcspn(given, BLANKS);
     if (length >= sizeof remote->key - 1 || given[length + strspn(given + length, BLANKS)])
         return wt_error_new(WT_ERROR_USAGE, "%s must hold one API key, and nothing else",

@@ -152,7 +152,7 @@ static struct wt_error *get(void *context WT_UNUSED, const struct wt_request *re
     if (text && *file) return NULL;
     struct shown *shown = NULL;
     struct wt_error *error = show(request->site->data, name, !*file, &shown);
-    if (error) return error;
+    if (error || !shown) return error;
     if (*file) error = wt_view_answer(shown->view, &(struct wt_question){file, parameter, (void *)request}, reply->out);
     count_down(&shown->askers);
     return error;
