@@ -10,8 +10,8 @@
 #include "sources/amd/hip_runtime.h"
 #include "sources/amd/identity.h"
 
-/* So that those with a rule always find room. HIP 7.1 has about 260. */
-enum { MAX_WITHOUT_RULE = 320 };
+/* So that those with a rule always find room. HIP 7.1 has 212, and 170 with one. */
+enum { MAX_WITHOUT_RULE = 300 };
 
 /* Not all of HIP's functions return a hipError_t, so only families that do are wrapped for their failures. That leaves
  * out hipGetDevice and hipGetLastError, which frameworks call around each launch. */

@@ -64,26 +64,26 @@ struct wt_error *wt_smi_error(rsmi_status_t status) {
 }
 
 /* AMD's builds, Debian's and ROCm 7's each number the library in their own way, and ROCm is often not on the path. */
-static void *load(void) {
+static struct wt_error *load(void) {
     static const char *const endings[] = {"", ".1", ".7", ".6", ".5"};
     const char *rocm = getenv("ROCM_PATH");
-    for (int in_rocm = 0; in_rocm < 2; in_rocm++) {
-        for (size_t i = 0; i < WT_COUNT(endings); i++) {
-            char name[64], path[PATH_MAX];
-            snprintf(name, sizeof name, "librocm_smi64.so%s", endings[i]);
-            if (in_rocm && !wt_path(path, "%s/lib/%s", rocm && *rocm ? rocm : "/opt/rocm", name)) continue;
-            void *loaded = dlopen(in_rocm ? path : name, RTLD_NOW | RTLD_LOCAL);
-            if (loaded) return loaded;
-        }
+    char folder[PATH_MAX], path[PATH_MAX], cause[512] = "";
+    if (!wt_path(folder, "%s/lib/", rocm && *rocm ? rocm : "/opt/rocm")) *folder = '\0';
+    for (size_t i = 0; i < 2 * WT_COUNT(endings); i++) {
+        if (!wt_path(path, "%slibrocm_smi64.so%s", i < WT_COUNT(endings) ? "" : folder, endings[i % WT_COUNT(endings)]))
+            continue;
+        if ((library = dlopen(path, RTLD_NOW | RTLD_LOCAL))) return NULL;
+        const char *text = dlerror(); /* begins with the file that is at fault */
+        if (!*cause && strncmp(text, path, strlen(path)) != 0) snprintf(cause, sizeof cause, "%s", text);
     }
-    return NULL;
+    return *cause ? wt_error_new(WT_ERROR_SYSTEM, "ROCm SMI cannot be loaded: %s", cause)
+                  : wt_error_new(WT_ERROR_SYSTEM, "ROCm SMI (librocm_smi64.so) was not found; install rocm-smi-lib, or "
+                                                  "set ROCM_PATH to the ROCm that has it");
 }
 
 static struct wt_error *init(void) {
-    if (!library) library = load();
-    if (!library)
-        return wt_error_new(WT_ERROR_SYSTEM, "ROCm SMI (librocm_smi64.so) was not found; install rocm-smi-lib, or set "
-                                             "ROCM_PATH to the ROCm that has it");
+    struct wt_error *error = library ? NULL : load();
+    if (error) return error;
     const char *missing = wt_library_import(library, imports, WT_COUNT(imports), &wt_smi);
     return missing ? wt_error_new(WT_ERROR_VERSION, "this ROCm SMI lacks %s", missing) : wt_smi_error(wt_smi.init(0));
 }
