@@ -4,7 +4,11 @@ set(WARPTAPE_AMD AUTO CACHE STRING "Support for AMD GPUs: ON, OFF, or AUTO for w
 set(WARPTAPE_AMD_INCLUDE "" CACHE STRING "Directories that hold hip/ and rocm_smi/")
 set(amd_include ${WARPTAPE_AMD_INCLUDE})
 if(WARPTAPE_AMD AND NOT amd_include)
-  execute_process(COMMAND ${setup} amd-headers OUTPUT_VARIABLE amd_include OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(SKBUILD AND NOT WARPTAPE_FETCH)
+    set(offline offline)
+  endif()
+  execute_process(COMMAND ${setup} amd-headers ${offline} OUTPUT_VARIABLE amd_include
+                  OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 endif()
 
 set(WARPTAPE_HAS_AMD OFF)

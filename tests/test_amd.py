@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -13,6 +14,7 @@ pytestmark = pytest.mark.standin
 AMD = ("hip", "smi")
 NO_TIMING = "kernel timing is not available on AMD GPUs"
 SCALE = "_Z5scalePf"
+LOST = 2  # a `gpu_event`
 
 
 @pytest.fixture
@@ -160,7 +162,9 @@ def test_record_and_doctor_say_what_is_not_available(play_hip, record):
     assert f"sees 2 GPUs; {NO_TIMING}" in result["checks"]["amd"]["found"]
 
 
-@pytest.mark.parametrize(("scenes", "first", "other"), [("work cuda work", "HIP", "CUDA"), ("count cuda work", "CUDA", "HIP")])
+@pytest.mark.parametrize(
+    ("scenes", "first", "other"), [("work cuda work", "HIP", "CUDA"), ("count cuda work", "CUDA", "HIP")]
+)
 def test_one_runtime_is_watched(play_hip, scenes, first, other):
     run = play_hip(scenes, standins=(*AMD, "cuda", "nvml"), options=["--quiet"])
     message = only_note(run, "runtime")
@@ -194,3 +198,54 @@ def test_a_jobs_gpu_is_found_by_its_address_and_its_fault_is_told(start):
     }
     assert pick([job.last()["processes"][0]["gpu_event"]], "device", "event") == [(0, "fault")]
     assert "reported a memory fault" in text(job, "last")
+
+
+def metrics(page):
+    """Each GPU metric, by the number of the GPU followed by any pid or event."""
+    found = {}
+    for name, labels, value in re.findall(r"^warptape_gpu_(\w+)\{(.*)\} (\S+)$", page, re.MULTILINE):
+        labels = dict(re.findall(r'(\w+)="(.*?)"', labels))
+        found.setdefault(name, {})[labels["gpu"] + labels.get("pid", "") + labels.get("event", "")] = float(value)
+    return found
+
+
+@pytest.mark.usefixtures("start")
+@pytest.mark.parametrize("rocm", [5, 7])
+def test_the_monitor_has_each_figure_in_its_unit_or_not_at_all(record, rocm):
+    flags = ("--metrics", "--no-tape", "--listen", "off")
+    run = record.spawn(record.program, "monitor", *flags, standins=["smi"], env={"STANDIN_ROCM": rocm}).finish()
+    assert 'uuid="AMD-0001:c1:00.0",name="Stand-in AMD GPU 0",vendor="amd",driver="6.10.5"' in run.stdout
+    found, new = metrics(run.stdout), rocm > 5
+    expected = {
+        "utilization_ratio": {"0": 0.9, "1": 0.91},
+        "memory_utilization_ratio": {"0": 0.4},
+        "memory_total_bytes": {"0": 65 << 30, "1": 64 << 30},
+        "power_watts": {"0": 250, "1": 600} if new else {"0": 250},
+        "energy_joules_total": {"0": 61, "1": 61},
+        "temperature_celsius": {"0": 55, "1": 71},
+        "memory_temperature_celsius": {"0": 63, "1": 63},
+        "sm_clock_hertz": {"0": 1.7e9, "1": 1.7e9},
+        "memory_clock_hertz": {"0": 1.6e9},
+        "fan_ratio": {"0": 0.4},
+        "voltage_volts": {"0": 0.85},
+        "pcie_generation": {"0": 4, "1": 4},
+        "pcie_lanes": {"0": 16, "1": 16},
+        "pcie_replays_total": {"0": 6, "1": 6},
+        "ecc_corrected_errors_total": {"1": 8},
+        "ecc_uncorrected_errors_total": {"1": 1},
+        "remap_pending": {"1": 1},
+        "processes": {"0": 1, "1": 2},
+        "process_memory_bytes": {"0100": 1000, "1100": 1000, "1200": 1000} if new else {"1200": 1000},
+        "xids_total": None,
+        "throttled": None,
+    }
+    assert {name: found.get(name) for name in expected} == expected
+
+
+def test_a_gpu_that_disappears_is_an_event(start, tmp_path):
+    gone = tmp_path / "gone"
+    job = start("work wait", env={"STANDIN_SMI_GONE": gone}, options=["--telemetry", "50ms"])
+    until(lambda: job.rows("gpu_sample"), "telemetry")
+    gone.touch()
+    until(lambda: LOST in pick(job.rows("gpu_event"), "event"), "the loss")
+    job.finish()

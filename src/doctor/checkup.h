@@ -57,6 +57,7 @@ struct wt_checkup {
     uint64_t cupti_version, cupti_cuda; /* CUPTI's own number, and the CUDA release that it came with */
 
     bool supports_amd;
+    size_t amd_gpu_count;
 
     char ring_directory[PATH_MAX], library_path[PATH_MAX];
     char python_path[PATH_MAX], package_path[PATH_MAX];

@@ -136,7 +136,10 @@ static bool open_gpu(struct sampler *sampler) {
     gpus->state.items[probe->device].description = description;
     gpus->state.items[probe->device].heard = probe->gpu && source->listen && !deafness;
     if (probe->gpu) add_device(gpus, probe->device);
-    if (deafness) note(gpus, NO_EVENTS, "Xid errors are not being recorded", deafness->message);
+    if (deafness)
+        note(gpus, NO_EVENTS,
+             source->has_xids ? "Xid errors are not being recorded" : "GPU faults are not being recorded",
+             deafness->message);
     pthread_mutex_unlock(&gpus->lock);
     wt_error_free(deafness);
     return probe->gpu;

@@ -24,34 +24,43 @@ static struct pool {
 
 typedef int any_function(PARAMETERS);
 
-__attribute__((always_inline)) static inline int dispatch(PARAMETERS, struct wt_wrapper *wrapper, bool wide) {
-    const bool ruled = wrapper->rule && !atomic_load_explicit(&wrapper->passed_over, memory_order_relaxed);
-    bool *const nested = ruled ? &wt_self()->in_driver : NULL;
-    int result;
-    if (nested && !*nested) {
-        *nested = true;
-        result = wrapper->rule->handle(wrapper, wide ? (const uint64_t[]){a, b, c, d, e, f, g, h, i, j, k, l, m, n}
-                                                     : (const uint64_t[]){a, b, c, d, e, f, g, h, i, j, k, l});
-        *nested = false;
-        if (wrapper->rule->form) return result;
-    } else {
-        result = ((any_function *)atomic_load_explicit(&wrapper->real, memory_order_relaxed))(ARGUMENTS);
-        if (WT_RARELY(wrapper->rule && !ruled) && result == WT_RESULT_SUCCESS)
-            wt_watcher_note_passed_over(wrapper->vendor);
-    }
+static inline int pass_on(PARAMETERS, struct wt_wrapper *wrapper) {
+    return ((any_function *)atomic_load_explicit(&wrapper->real, memory_order_relaxed))(ARGUMENTS);
+}
+
+static inline int check(struct wt_wrapper *wrapper, int result) {
     if (result != WT_RESULT_SUCCESS && result != WT_RESULT_NOT_READY && !wt_self()->in_driver)
         wt_failure_log(wrapper->vendor, &wrapper->function, result);
     return result;
 }
 
-/* The index comes in a floating-point register, which leaves the other arguments where they are: a thunk is a jump. */
-__attribute__((noinline)) static int dispatch_cuda(PARAMETERS, double index) {
-    return dispatch(ARGUMENTS, &wrappers[(int)index], false);
+WT_COLD static int pass_over(PARAMETERS, double index) {
+    struct wt_wrapper *wrapper = &wrappers[(int)index];
+    const int result = pass_on(ARGUMENTS, wrapper);
+    if (result == WT_RESULT_SUCCESS) wt_watcher_note_passed_over(wrapper->vendor);
+    return check(wrapper, result);
 }
 
-__attribute__((noinline)) static int dispatch_hip(PARAMETERS, double index) {
-    return dispatch(ARGUMENTS, &wrappers[(int)index], true);
+__attribute__((always_inline)) static inline int dispatch(PARAMETERS, double index, bool wide) {
+    struct wt_wrapper *wrapper = &wrappers[(int)index];
+    if (wrapper->rule && atomic_load_explicit(&wrapper->passed_over, memory_order_relaxed))
+        return pass_over(ARGUMENTS, index);
+    bool *const nested = wrapper->rule ? &wt_self()->in_driver : NULL;
+    if (!nested || *nested) return check(wrapper, pass_on(ARGUMENTS, wrapper));
+    *nested = true;
+    const int result =
+        wrapper->rule->handle(wrapper, wide ? (const uint64_t[]){a, b, c, d, e, f, g, h, i, j, k, l, m, n}
+                                            : (const uint64_t[]){a, b, c, d, e, f, g, h, i, j, k, l});
+    *nested = false;
+    return wrapper->rule->form ? result : check(wrapper, result);
 }
+
+/* The index comes in a floating-point register, which leaves the other arguments where they are: a thunk is a jump. */
+__attribute__((noinline)) static int dispatch_cuda(PARAMETERS, double index) {
+    return dispatch(ARGUMENTS, index, false);
+}
+
+__attribute__((noinline)) static int dispatch_hip(PARAMETERS, double index) { return dispatch(ARGUMENTS, index, true); }
 
 /* Applies `X` to the numbers below MAX_WRAPPERS, in base four but for the first digit. */
 #define FOUR(X, n) X(n##0) X(n##1) X(n##2) X(n##3)

@@ -250,9 +250,10 @@ void wt_telemetry_collect(struct wt_telemetry *telemetry, struct wt_journal *jou
         wt_builder_add(&journal->builder, WT_KIND_HOST_SAMPLE, &telemetry->host_samples.items[i]);
     for (size_t i = 0; i < telemetry->events.count; i++) wt_telemetry_store_event(journal, &telemetry->events.items[i]);
     telemetry->gpu_samples.count = telemetry->host_samples.count = telemetry->events.count = 0;
-    note(journal, &telemetry->sampling, telemetry->period_ns ? "GPU telemetry is" : "Xid errors are");
+    const char *events = wt_gpu_source_of(telemetry->gpus[0].uuid)->has_xids ? "Xid errors are" : "GPU faults are";
+    note(journal, &telemetry->sampling, telemetry->period_ns ? "GPU telemetry is" : events);
     note(journal, &telemetry->measuring, "SM, tensor and DRAM activity is");
     /* Only a watched job's post-mortem would miss them. */
-    if (journal->store.destination.history_bytes) note(journal, &telemetry->listening, "Xid errors are");
+    if (journal->store.destination.history_bytes) note(journal, &telemetry->listening, events);
     pthread_mutex_unlock(&telemetry->lock);
 }

@@ -30,6 +30,7 @@ struct wt_gpu_partition {
 
 struct wt_gpu_source {
     const char *vendor; /* "nvidia" */
+    bool has_xids;      /* or else its events are faults and resets */
     /* Whether a device's UUID is of this vendor. Needs no `init`. NULL for the last source, which takes any. */
     bool (*owns)(const char *uuid);
 

@@ -241,6 +241,7 @@ static bool next_event(struct wt_gpu_event *event, unsigned timeout_ms) {
 
 const struct wt_gpu_source wt_nvml_source = {
     .vendor = "nvidia",
+    .has_xids = true,
     .init = init,
     .deinit = deinit,
     .library = get_library,

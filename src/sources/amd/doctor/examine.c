@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "sources/amd/identity.h"
 #include "sources/amd/smi.h"
 
@@ -15,18 +16,12 @@ static struct wt_error *count_gpus(size_t *count) {
     return error;
 }
 
-bool wt_amd_is_present(void) {
-    size_t count = 0;
-    if (has_driver()) return true;
-    wt_error_free(count_gpus(&count));
-    return count;
-}
-
 static void examine(struct wt_checkup *checkup, const void *context WT_UNUSED) {
     struct wt_check *check = &checkup->checks[WT_CHECK_AMD];
     size_t count = 0;
     wt_checkup_step(checkup, "rsmi_init");
     struct wt_error *error = count_gpus(&count);
+    checkup->amd_gpu_count = count;
     if (error && has_driver()) {
         wt_check_set_error(check, WT_CHECK_LIMITED, "for GPU telemetry, get rocm-smi to work", error);
         return;
@@ -46,3 +41,11 @@ static void examine(struct wt_checkup *checkup, const void *context WT_UNUSED) {
 
 const struct wt_examination wt_examine_amd = {examine, WT_CHECK_AMD, WT_CHECK_LIMITED,
                                               "see whether rocm-smi works; the GPU may need a reset"};
+
+/* In a child, since ROCm SMI can block, and ROCm 5's prints to stdout where there is no GPU. */
+bool wt_amd_is_present(void) {
+    static struct wt_checkup checkup;
+    if (has_driver()) return true;
+    wt_checkup_isolate(&checkup, &wt_examine_amd, NULL, 5 * WT_SECOND);
+    return checkup.amd_gpu_count;
+}
