@@ -4,11 +4,14 @@ set(WARPTAPE_AMD AUTO CACHE STRING "Support for AMD GPUs: ON, OFF, or AUTO for w
 set(WARPTAPE_AMD_INCLUDE "" CACHE STRING "Directories that hold hip/ and rocm_smi/")
 set(amd_include ${WARPTAPE_AMD_INCLUDE})
 if(WARPTAPE_AMD AND NOT amd_include)
-  if(SKBUILD AND NOT WARPTAPE_FETCH)
+  if((SKBUILD AND NOT WARPTAPE_FETCH) OR (WARPTAPE_AMD_UNREACHABLE AND WARPTAPE_AMD STREQUAL "AUTO"))
     set(offline offline)
   endif()
   execute_process(COMMAND ${setup} amd-headers ${offline} OUTPUT_VARIABLE amd_include
                   OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(NOT amd_include)
+    set(WARPTAPE_AMD_UNREACHABLE ON CACHE INTERNAL "A fetch without a network is slow to fail, so it is tried once")
+  endif()
 endif()
 
 set(WARPTAPE_HAS_AMD OFF)

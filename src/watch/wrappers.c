@@ -24,8 +24,8 @@ static struct pool {
 
 typedef int any_function(PARAMETERS);
 
-static inline int pass_on(PARAMETERS, struct wt_wrapper *wrapper) {
-    return ((any_function *)atomic_load_explicit(&wrapper->real, memory_order_relaxed))(ARGUMENTS);
+static inline bool is_passed_over(const struct wt_wrapper *wrapper) {
+    return WT_RARELY(atomic_load_explicit(&wrapper->passed_over, memory_order_relaxed));
 }
 
 static inline int check(struct wt_wrapper *wrapper, int result) {
@@ -34,33 +34,28 @@ static inline int check(struct wt_wrapper *wrapper, int result) {
     return result;
 }
 
-WT_COLD static int pass_over(PARAMETERS, double index) {
-    struct wt_wrapper *wrapper = &wrappers[(int)index];
-    const int result = pass_on(ARGUMENTS, wrapper);
-    if (result == WT_RESULT_SUCCESS) wt_watcher_note_passed_over(wrapper->vendor);
-    return check(wrapper, result);
-}
+/* The index comes in a floating-point register, which leaves the other arguments where they are: a thunk is a jump. The
+ * rest are the words that a handler gets. An inlined function would begin by copying all those that are on the stack.
+ */
+#define DISPATCH(name, ...)                                                                                            \
+    __attribute__((noinline)) static int name(PARAMETERS, double index) {                                              \
+        struct wt_wrapper *wrapper = &wrappers[(int)index];                                                            \
+        bool *const nested = wrapper->rule && !is_passed_over(wrapper) ? &wt_self()->in_driver : NULL;                 \
+        int result;                                                                                                    \
+        if (nested && !*nested) {                                                                                      \
+            *nested = true;                                                                                            \
+            result = wrapper->rule->handle(wrapper, (const uint64_t[]){__VA_ARGS__});                                  \
+            *nested = false;                                                                                           \
+            if (wrapper->rule->form) return result;                                                                    \
+        } else {                                                                                                       \
+            result = ((any_function *)atomic_load_explicit(&wrapper->real, memory_order_relaxed))(ARGUMENTS);          \
+            if (is_passed_over(wrapper) && result == WT_RESULT_SUCCESS) wt_watcher_note_passed_over(wrapper->vendor);  \
+        }                                                                                                              \
+        return check(wrapper, result);                                                                                 \
+    }
 
-__attribute__((always_inline)) static inline int dispatch(PARAMETERS, double index, bool wide) {
-    struct wt_wrapper *wrapper = &wrappers[(int)index];
-    if (wrapper->rule && atomic_load_explicit(&wrapper->passed_over, memory_order_relaxed))
-        return pass_over(ARGUMENTS, index);
-    bool *const nested = wrapper->rule ? &wt_self()->in_driver : NULL;
-    if (!nested || *nested) return check(wrapper, pass_on(ARGUMENTS, wrapper));
-    *nested = true;
-    const int result =
-        wrapper->rule->handle(wrapper, wide ? (const uint64_t[]){a, b, c, d, e, f, g, h, i, j, k, l, m, n}
-                                            : (const uint64_t[]){a, b, c, d, e, f, g, h, i, j, k, l});
-    *nested = false;
-    return wrapper->rule->form ? result : check(wrapper, result);
-}
-
-/* The index comes in a floating-point register, which leaves the other arguments where they are: a thunk is a jump. */
-__attribute__((noinline)) static int dispatch_cuda(PARAMETERS, double index) {
-    return dispatch(ARGUMENTS, index, false);
-}
-
-__attribute__((noinline)) static int dispatch_hip(PARAMETERS, double index) { return dispatch(ARGUMENTS, index, true); }
+DISPATCH(dispatch_cuda, a, b, c, d, e, f, g, h, i, j, k, l)
+DISPATCH(dispatch_hip, a, b, c, d, e, f, g, h, i, j, k, l, m, n)
 
 /* Applies `X` to the numbers below MAX_WRAPPERS, in base four but for the first digit. */
 #define FOUR(X, n) X(n##0) X(n##1) X(n##2) X(n##3)
@@ -118,7 +113,7 @@ struct wt_wrapper *wt_wrappers_add(const struct wt_vendor *vendor, const char *n
 }
 
 static void review(struct wt_wrapper *wrapper) {
-    if (wrapper->real && wt_watcher_passes_over(wrapper->vendor)) wrapper->passed_over = true;
+    if (wrapper->real && wrapper->rule && wt_watcher_passes_over(wrapper->vendor)) wrapper->passed_over = true;
 }
 
 void *wt_wrapper_publish(struct wt_wrapper *wrapper, void *real) {

@@ -26,7 +26,7 @@ struct wt_wrapper {
     void *front;          /* what the program calls instead */
     const struct wt_wrapper_rule *rule;
     bool per_thread;         /* its default stream is the thread's own */
-    atomic_bool passed_over; /* as wt_watcher_passes_over says */
+    atomic_bool passed_over; /* its rule is, as wt_watcher_passes_over says */
     struct wt_log_function function;
     const struct wt_vendor *vendor;
 };
