@@ -6,9 +6,10 @@ import re
 import signal
 
 import pytest
-import tape
 from checks import incidents, launches, only_note, operations, pick
 from harness import until
+
+import tape
 
 pytestmark = pytest.mark.standin
 AMD = ("hip", "smi")

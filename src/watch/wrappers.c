@@ -13,7 +13,7 @@ static struct wt_wrapper wrappers[MAX_WRAPPERS];
 static struct pool {
     const size_t first, limit;
     _Atomic size_t count;
-} pools[] = {[WT_API_CUDA] = {0, CUDA_WRAPPERS}, [WT_API_HIP] = {CUDA_WRAPPERS, MAX_WRAPPERS}};
+} pools[] = {[WT_API_CUDA] = {0, CUDA_WRAPPERS, 0}, [WT_API_HIP] = {CUDA_WRAPPERS, MAX_WRAPPERS, 0}};
 
 /* The widest function has 15 integer arguments, and none has more than two that are floating-point. */
 #define PARAMETERS                                                                                                     \

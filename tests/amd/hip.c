@@ -21,7 +21,10 @@ static atomic_bool faulted;
 static _Thread_local int current;
 static _Thread_local hipError_t last_error;
 
-int standin_rocm(void) { return getenv("STANDIN_ROCM") ? *getenv("STANDIN_ROCM") - '0' : 6; }
+int standin_rocm(void) {
+    const char *release = getenv("STANDIN_ROCM");
+    return release ? *release - '0' : 6;
+}
 
 void standin_require(bool condition, const char *what) {
     if (condition) return;
@@ -156,7 +159,7 @@ const char *hipKernelNameRefByPtr(const void *stub, hipStream_t stream) {
     return NULL;
 }
 
-const char *hipKernelNameRef(const hipFunction_t function) { return function->name; }
+const char *hipKernelNameRef(hipFunction_t function) { return function->name; }
 
 static hipError_t launch(const void *function, const char *name, unsigned threads, hipStream_t handle) {
     hipStream_t stream = standin_stream(handle);

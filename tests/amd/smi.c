@@ -12,7 +12,10 @@
 
 static atomic_bool fault_due;
 
-static bool is_old(void) { return getenv("STANDIN_ROCM") && *getenv("STANDIN_ROCM") == '5'; }
+static bool is_old(void) {
+    const char *release = getenv("STANDIN_ROCM");
+    return release && *release == '5';
+}
 
 static rsmi_status_t status_of(uint32_t gpu, bool supported) {
     const char *gone = getenv("STANDIN_SMI_GONE");

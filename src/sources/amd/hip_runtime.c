@@ -78,7 +78,7 @@ static _Thread_local struct { int before, now; } pushed;
 
 static int get_context(wt_handle *context) {
     int device;
-    const hipError_t result = WT_HIP(get_device, &device);
+    const int result = WT_HIP(get_device, &device);
     if (result == hipSuccess) *context = context_of(device);
     return result;
 }
@@ -95,13 +95,13 @@ static int get_context_id(wt_handle context, unsigned long long *id) {
 }
 
 static int push_context(wt_handle context) {
-    const hipError_t result = WT_HIP(get_device, &pushed.before);
+    const int result = WT_HIP(get_device, &pushed.before);
     pushed.now = device_of(context);
     return result != hipSuccess || pushed.now == pushed.before ? result : WT_HIP(set_device, pushed.now);
 }
 
 static int pop_context(wt_handle *context WT_UNUSED) {
-    return pushed.now == pushed.before ? hipSuccess : WT_HIP(set_device, pushed.before);
+    return pushed.now == pushed.before ? WT_RESULT_SUCCESS : WT_HIP(set_device, pushed.before);
 }
 
 static int get_context_device(int *device) {
@@ -147,7 +147,7 @@ static int register_host(void *memory, size_t bytes, unsigned flags) {
 
 static int get_device_pointer(uint64_t *address, void *memory, unsigned flags) {
     void *pointer = NULL;
-    const hipError_t result = WT_HIP(get_device_pointer, &pointer, memory, flags);
+    const int result = WT_HIP(get_device_pointer, &pointer, memory, flags);
     *address = (uintptr_t)pointer;
     return result;
 }

@@ -68,7 +68,7 @@ void wt_hip_send_facts(void);
     __extension__({                                                                                                    \
         const hipError_t pending = wt_hip.peek_error(), outcome = wt_hip.function(__VA_ARGS__);                        \
         if (outcome != hipSuccess && pending == hipSuccess) (void)wt_hip.take_error();                                 \
-        outcome;                                                                                                       \
+        (int)outcome;                                                                                                  \
     })
 
 #endif

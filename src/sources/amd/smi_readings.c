@@ -72,10 +72,11 @@ bool wt_smi_sample(struct wt_gpu *source_gpu, struct wt_gpu_sample *sample) {
     const rsmi_status_t has_memory = wt_smi.memory_used(gpu, RSMI_MEM_TYPE_VRAM, &value);
     if (has_memory == RSMI_STATUS_SUCCESS) sample->memory_used_bytes = value;
     opened->had_memory |= has_memory == RSMI_STATUS_SUCCESS;
-    if (WT_SMI(busy, gpu, &percent) && percent <= 100) sample->utilization_percent = percent;
-    /* No status means that a GPU is gone. Its files in /sys just stop being there. */
-    else if (opened->had_memory && has_memory != RSMI_STATUS_SUCCESS && has_memory != RSMI_STATUS_BUSY)
+    const bool has_use = WT_SMI(busy, gpu, &percent);
+    /* No status says that a GPU is gone: its files in /sys just stop being there. */
+    if (!has_use && opened->had_memory && has_memory != RSMI_STATUS_SUCCESS && has_memory != RSMI_STATUS_BUSY)
         return false;
+    if (has_use && percent <= 100) sample->utilization_percent = percent;
     if (WT_SMI(memory_busy, gpu, &percent) && percent <= 100) sample->memory_utilization_percent = percent;
     /* The MI300 has no average power, and no sensor at its edge. */
     if (WT_SMI(power, gpu, &value, &(uint32_t){0}) || WT_SMI(average_power, gpu, 0, &value))
