@@ -88,14 +88,13 @@ def test_what_a_gpu_lacks_is_absent(record):
     scenes = [{"STANDIN_NVML_UNSUPPORTED": 1}, {"STANDIN_MIG": 1, "STANDIN_NVML_PID": 1}, {"STANDIN_DEVICES": 0}]
     runs = [record.spawn(record.program, "monitor", "--metrics", env=env) for env in scenes]
     old = Monitor(record, "--no-tape", env={"STANDIN_NO_GPM": 1})
-    found = readings(old.when(lambda m: m.get("gpu_nvlink_receive_bytes_per_second"), "NVLink traffic"), 0)
+
+    def has_nvlink_rates(metrics):
+        rates = [metrics.get(f"gpu_nvlink_{way}_bytes_per_second") for way in ("transmit", "receive")]
+        return all(rates) and rates == pytest.approx([1024e6, 2048e6], rel=0.02)
+
+    found = readings(old.when(has_nvlink_rates, "a KiB each microsecond out, and two in"), 0)
     assert (found["pcie_transmit_bytes_per_second"], found["pcie_receive_bytes_per_second"]) == (100 << 10, 200 << 10)
-    assert (
-        0.5
-        < found["nvlink_transmit_bytes_per_second"] / 1024e6
-        < 1.9
-        < found["nvlink_receive_bytes_per_second"] / 512e6
-    )
     assert ("sm_activity_ratio" in found, old.scrape().get("monitor_tape_up")) == (False, None)
     assert not old.stop().path.exists()
 
@@ -162,7 +161,7 @@ def test_watched_jobs_have_rates_steps_stalls_and_top_kernels(record, play):
     )
     env = {"STANDIN_HANG": 1, "RANK": 3}
     job = record.start(*play(script), mode="watch", options=["--job", name, "--stall", "500ms"], env=env)
-    other = record.start(*play("launch empty wait"), mode="watch", options=["--job", f"other {label}"])
+    other = record.start(*play("meanwhile 20 { launch empty }"), mode="watch", options=["--job", f"other {label}"])
     metrics = monitor.when(lambda m: m.get("job_steps_total", job_id=label, step="step") == 9, "the steps")
     ours = {"job_id": label, "rank": 3, "pid": job.stream.labels["pid"], "tape": job.stream.path.name[-16:]}
     assert (metrics.get("job_launches_total", **ours), metrics.get("job_kernels_total", **ours)) == (30, 50)
@@ -173,12 +172,11 @@ def test_watched_jobs_have_rates_steps_stalls_and_top_kernels(record, play):
     stalls = metrics.get("job_stalls_total", **ours)
 
     job.proceed()
-    metrics = monitor.when(
-        lambda m: m.get("job_stalls_total", **ours) > stalls and m.get("job_launches_per_second", **ours), "the stall"
-    )
+    metrics = monitor.when(lambda m: m.get("job_stalls_total", **ours) > stalls, "the stall")
     assert metrics.get("job_stalled_seconds", **ours) >= 0.5
-    assert metrics.get("job_launches_per_second", **ours) < 31 / 0.5
-    monitor.when(lambda m: m.get("job_launches_total", job_id=f"other {label}"), "the other job")
+    monitor.when(
+        lambda m: 10 < (m.get("job_launches_per_second", job_id=f"other {label}") or 0) < 60, "the other's rate"
+    )
     page = record.warptape("monitor", "--once", "--ring-dir", record.rings, env={"COLUMNS": 200})
     few = Metrics(record.warptape("monitor", "--metrics", "--ring-dir", record.rings, "--max-jobs", 1).stdout)
     assert (len(few.by("job_launches_total", "tape")), few.get("jobs") - few.get("jobs_omitted")) == (1, 1)

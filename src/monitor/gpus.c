@@ -150,7 +150,7 @@ static void sample_once(struct sampler *sampler) {
     struct wt_probe *probe = &sampler->probe;
     struct wt_builder rows = {0};
     pthread_mutex_lock(&gpus->lock);
-    const size_t gpu_count = gpus->state.count;
+    const size_t gpu_count = gpus->options.brief ? 0 : gpus->state.count;
     gpus->asking_ns[probe->device] = wt_monotonic_ns();
     pthread_mutex_unlock(&gpus->lock);
 

@@ -11,6 +11,7 @@ struct wt_gpus;
 struct wt_gpus_options {
     uint64_t interval_ns, hang_ns;
     bool no_gpm;
+    bool brief; /* it ends after a few samples, so slow readings are not spaced out for their cost */
 };
 
 struct wt_error *wt_gpus_start(const struct wt_gpus_options *options, struct wt_gpus **started);

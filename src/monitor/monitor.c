@@ -277,6 +277,7 @@ struct wt_error *wt_monitor_once(const struct wt_monitor_options *options, size_
     static struct monitor monitor;
     struct wt_gpus_options gpus = options->gpus;
     gpus.interval_ns = ONCE_INTERVAL_NS;
+    gpus.brief = true;
     struct wt_error *error = begin(&monitor, options, &gpus);
     if (error) return error;
     /* The second sample may come at once after the first. */

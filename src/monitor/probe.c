@@ -105,7 +105,7 @@ static void read_users(struct wt_probe *probe, size_t gpu_count, uint64_t time_n
     read_processes(probe, time_ns, rows);
     read_partitions(probe, time_ns, rows);
     rest(probe, &probe->users, &users_budget, (cpu_ns() - start_ns) * gpu_count);
-    probe->users.next = wt_max(probe->users.next, probe->samples + ACTIVITY_NS / probe->interval_ns + 1);
+    probe->users_ns = wt_monotonic_ns();
 }
 
 /* Activity and traffic are not in every sample. Each is shown until its next reading is overdue. */
@@ -131,7 +131,8 @@ bool wt_probe_read(struct wt_probe *probe, size_t gpu_count, struct wt_builder *
     }
     if (!probe->samples++) wt_gpu_row_init(WT_KIND_GPU_HEALTH, &probe->readings.health, probe->device);
     if (probe->source->health && probe->samples >= probe->health.next) read_health(probe, gpu_count, &sample, rows);
-    if (probe->samples >= probe->users.next) read_users(probe, gpu_count, sample.time_ns, rows);
+    if (probe->samples >= probe->users.next && wt_monotonic_ns() >= probe->users_ns + ACTIVITY_NS)
+        read_users(probe, gpu_count, sample.time_ns, rows);
     wt_builder_add(rows, WT_KIND_GPU_SAMPLE, &sample);
     show_sample(probe, &sample);
     return true;

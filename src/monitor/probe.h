@@ -18,12 +18,13 @@ struct wt_probe {
     struct wt_gpu *gpu; /* NULL until it has been opened */
     uint64_t samples;
     struct wt_pace health, links, users;
+    uint64_t users_ns;              /* when processes and partitions were last read */
     uint64_t read_ns[WT_MAX_WIDTH]; /* when each column of the sample last had a value */
     struct wt_gpu_readings readings;
 };
 
-/* Updates `readings`, and adds the rows for the tape. The budget is shared among that many GPUs. False if the GPU is
- * gone. */
+/* Updates `readings`, and adds the rows for the tape. The budget is shared among that many GPUs; 0 lifts it. False if
+ * the GPU is gone. */
 bool wt_probe_read(struct wt_probe *probe, size_t gpu_count, struct wt_builder *rows);
 
 #endif
