@@ -4,7 +4,6 @@
 
 #include "analysis/match.h"
 #include "base/units.h"
-#include "binary/sass.h"
 #include "profile/study.h"
 
 enum { WARP_THREADS = 32, SECTOR_BYTES = 32, MIN_SAMPLES = 100 };
@@ -214,7 +213,6 @@ static bool is_specialized(const struct trial *trial) {
     return LOAD("tensor_active_percent") >= TENSOR_KERNEL_LOAD || STALLED("gmma") + STALLED("warpgroup_arrive") > 0;
 }
 
-/* A warp waits at the instruction that follows the barrier. */
 static void blame_barrier(const struct trial *trial, struct wt_fault *fault) {
     const struct wt_profile_code *code = trial->code;
     const struct wt_profile_instruction *worst = NULL;
@@ -226,8 +224,7 @@ static void blame_barrier(const struct trial *trial, struct wt_fault *fault) {
         most = samples;
         worst = instruction;
     }
-    if (worst)
-        fault->place = wt_place_at(trial->profile, trial->kernel, worst->callee, worst->offset - WT_INSTRUCTION_BYTES);
+    if (worst) wt_place_barrier(trial->profile, trial->kernel, worst, &fault->place);
 }
 
 static void try_barriers(const struct trial *trial, struct wt_fault *fault) {

@@ -47,15 +47,12 @@ static const struct wt_source_text *source_of(struct wt_profile *profile, const 
 
 /* Of the CUDA toolkit, however it was installed, of the C++ library, and of Triton's own. */
 static bool is_of_a_toolkit(const char *path) {
-    static const char *const folders[] = {"/cuda/include/", "-linux/include/", "/nvidia/",          "/include/crt/",
-                                          "/include/cccl/", "/include/c++/",   "/triton/language/", "/usr/include/"};
-    static const char *const headers[] = {"cuda_", "sm_", "device_", "cooperative_groups", "mma.h", "vector_functions"};
-    for (size_t i = 0; i < WT_COUNT(folders); i++)
-        if (strstr(path, folders[i]) && (strstr(path, "/include/") || strstr(path, "/triton/"))) return true;
-    for (size_t i = 0; i < WT_COUNT(headers); i++)
-        if (strncmp(basename(path), headers[i], strlen(headers[i])) == 0 && strstr(path, "/cuda") &&
-            strstr(path, "/include/"))
-            return true;
+    static const char *const marks[] = {
+        "/bin/../include/", "/bin/..//include/", "/cuda/include/", "-linux/include/", "/cuda_runtime/include/", "/include/cuda_fp", "/include/cuda_bf", "/include/sm_",
+        "/include/crt/", "/include/cccl/", "/include/cooperative_groups", "/include/c++/", "/usr/include/", "/triton/language/",
+    };
+    for (size_t i = 0; i < WT_COUNT(marks); i++)
+        if (strstr(path, marks[i])) return true;
     return false;
 }
 
@@ -65,13 +62,43 @@ static const struct wt_line *own_line(const struct wt_lines *lines, const struct
     return innermost;
 }
 
-struct wt_report_place wt_place_at(struct wt_profile *profile, const struct wt_profile_kernel *kernel,
-                                   const char *callee, uint64_t offset) {
+/* The function's section in a cubin, which `parsed` then holds. NULL if it has none, or the cubin cannot be read. */
+static const struct wt_cubin_kernel *section_of(struct wt_cubin *parsed, const struct wt_bytes *bytes, const char *symbol) {
+    *parsed = (struct wt_cubin){.with_callees = true};
+    struct wt_error *error = wt_cubin_parse(parsed, bytes->items, bytes->count);
+    const struct wt_cubin_kernel *found = NULL;
+    for (size_t i = 0; !error && i < parsed->kernels.count; i++)
+        if (strcmp(parsed->kernels.items[i].symbol, symbol) == 0) found = &parsed->kernels.items[i];
+    wt_error_free(error);
+    return found;
+}
+
+/* A warp goes on past a barrier for a few instructions before it waits. Findings must not depend on nvdisasm, so this
+ * knows one opcode: that of BAR, which is the same from sm_75 to sm_120. */
+static uint64_t barrier_before(const struct wt_cubin_kernel *section, uint64_t offset) {
+    enum { OPCODE_MASK = 0x1ff, BAR = 0x11d, MAX_DEFERRED = 64 };
+    const bool known = section && section->code && offset <= wt_or_zero(section->resources.code_bytes);
+    for (uint64_t back = 1; known && back <= wt_min(offset / WT_INSTRUCTION_BYTES, MAX_DEFERRED); back++) {
+        const uint8_t *bytes = section->code + offset - back * WT_INSTRUCTION_BYTES;
+        if (((bytes[0] | bytes[1] << 8) & OPCODE_MASK) == BAR) return offset - back * WT_INSTRUCTION_BYTES;
+    }
+    return offset - WT_INSTRUCTION_BYTES;
+}
+
+void wt_place_barrier(struct wt_profile *profile, const struct wt_profile_kernel *kernel,
+                      const struct wt_profile_instruction *waiting, struct wt_report_place *place) {
     const struct wt_profile_cubin *cubin = cubin_of(profile, kernel->file);
-    const struct wt_line *line =
-        cubin ? own_line(&cubin->lines, wt_lines_find(&cubin->lines, callee ? callee : kernel->symbol, offset)) : NULL;
-    return (struct wt_report_place){line ? wt_lines_path(&cubin->lines, line) : NULL, NULL,
-                                    line ? line->line : WT_ABSENT};
+    if (!cubin || !cubin->lines.spans.count) return;
+    const char *symbol = waiting->callee ? waiting->callee : kernel->symbol;
+    struct wt_bytes bytes = {0};
+    struct wt_cubin parsed = {0};
+    struct wt_error *error = wt_stored_load(&profile->store->stored, cubin->file, &bytes);
+    const uint64_t offset = barrier_before(error ? NULL : section_of(&parsed, &bytes, symbol), waiting->offset);
+    const struct wt_line *line = own_line(&cubin->lines, wt_lines_find(&cubin->lines, symbol, offset));
+    if (line) *place = (struct wt_report_place){.file = wt_lines_path(&cubin->lines, line), .line = line->line};
+    wt_error_free(error);
+    wt_cubin_deinit(&parsed);
+    free(bytes.items);
 }
 
 struct placing {
@@ -165,7 +192,9 @@ struct disassembly {
 static struct wt_error *take_listing(void *context, struct wt_listing *listing) {
     const struct disassembly *into = context;
     if (strcmp(listing->symbol, into->kernel->symbol) != 0) return NULL;
-    for (size_t i = 0, count = wt_listing_length(listing); i < count; i++) {
+    /* A warp that has exited is seen at the first instruction of the padding. */
+    const size_t count = wt_min(wt_listing_length(listing) + 1, listing->instructions.count);
+    for (size_t i = 0; i < count; i++) {
         const struct wt_instruction *listed = &listing->instructions.items[i];
         struct wt_profile_instruction *instruction = wt_code_append(into->kernel->code, NULL, listed->offset);
         if (!instruction) return wt_error_no_memory();
@@ -176,17 +205,14 @@ static struct wt_error *take_listing(void *context, struct wt_listing *listing) 
 
 static struct wt_error *list_kernel(struct disassembly *into, const struct wt_bytes *bytes) {
     struct wt_disassembler disassembler;
-    struct wt_cubin cubin = {.with_callees = true};
+    struct wt_cubin cubin = {0};
     struct wt_error *error = wt_disassembler_find(&disassembler, NULL);
-    if (!error) error = wt_cubin_parse(&cubin, bytes->items, bytes->count);
-    const struct wt_cubin_kernel *found = NULL;
-    for (size_t i = 0; !error && i < cubin.kernels.count; i++)
-        if (strcmp(cubin.kernels.items[i].symbol, into->kernel->symbol) == 0) found = &cubin.kernels.items[i];
+    const struct wt_cubin_kernel *found = error ? NULL : section_of(&cubin, bytes, into->kernel->symbol);
     if (found)
         error = wt_disassemble_cubin(&disassembler, "the stored cubin", bytes->items, bytes->count,
                                      &found->symbol_index, 1, (struct wt_listing_visitor){take_listing, into});
     else if (!error)
-        error = wt_error_new(WT_ERROR_UNAVAILABLE, "the stored cubin has no section for this function");
+        error = wt_error_new(WT_ERROR_UNAVAILABLE, "the stored cubin has no readable section for this function");
     wt_cubin_deinit(&cubin);
     return error;
 }

@@ -76,9 +76,9 @@ void wt_code_deinit(struct wt_profile_code *code);
 
 /* Gives the lines to all code of the kernel, or says why there are none. */
 void wt_kernel_place(struct wt_profile *profile, struct wt_profile_kernel *kernel);
-/* Of any instruction, sampled or not. */
-struct wt_report_place wt_place_at(struct wt_profile *profile, const struct wt_profile_kernel *kernel,
-                                   const char *callee, uint64_t offset);
+/* Sets the place of the barrier that an instruction waits for, if it is known. */
+void wt_place_barrier(struct wt_profile *profile, const struct wt_profile_kernel *kernel,
+                      const struct wt_profile_instruction *waiting, struct wt_report_place *place);
 void wt_places_deinit(struct wt_profile_store *store);
 
 /* ---- counters.c ---- */

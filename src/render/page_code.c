@@ -8,7 +8,7 @@
 #include "render/profile_page.h"
 
 /* Short of --all, longer code is cut down to what is hot, with its neighbours. */
-enum { SHORT_CODE = 48, NEIGHBOURS = 1, HOT_PER_MILLE = 10, SHADE_WIDTH = 4 };
+enum { SHORT_CODE = 48, NEIGHBOURS = 2, HOT_PER_MILLE = 10, SHADE_WIDTH = 4, WIDE_SHEET = 130 };
 
 /* ---- The launch and its counters ---- */
 
@@ -135,17 +135,16 @@ static void add_waste(struct wt_sheet *sheet, const struct wt_counts *counts) {
     }
 
 static void add_part(struct wt_sheet *sheet, const struct wt_profile_code *code, const struct wt_stalls *stalls,
-                     const struct wt_counts *counts) {
+                     const struct wt_counts *counts, bool terse) {
     add_shade(sheet, weight_of(code, stalls, counts), weight_of(code, &code->stalls, &code->counts));
     wt_sheet_cell(sheet, WT_DIM, "%s", stalls->samples ? stalls->reasons.items->reason : "-");
-    wt_sheet_figure(sheet, wt_show_count(counts->executions));
+    wt_sheet_figure(sheet, wt_show_count(terse ? WT_ABSENT : counts->executions));
     add_waste(sheet, counts);
 }
 
 /* A row that stands for what is left out. */
 static void add_gap(struct wt_sheet *sheet, size_t cells) {
-    for (size_t i = 0; i < cells; i++)
-        wt_sheet_cell(sheet, WT_DIM, "%s", i + 1 == cells ? WT_ELLIPSIS : i < 2 ? "" : "-");
+    for (size_t i = 0; i < cells; i++) wt_sheet_cell(sheet, WT_DIM, "%s", i == 0 ? WT_ELLIPSIS : i == 1 ? "" : "-");
 }
 
 /* Its indentation would take the room of its words. */
@@ -184,7 +183,7 @@ static void show_file(struct wt_sheet *sheet, const struct wt_profile_code *code
     const bool whole = sheet->top == SIZE_MAX || code->lines.count <= SHORT_CODE;
     for (const struct wt_profile_line *line = first; line < end; line++) {
         if (!whole && !is_hot(code, &line->stalls, &line->counts)) continue;
-        add_part(sheet, code, &line->stalls, &line->counts);
+        add_part(sheet, code, &line->stalls, &line->counts, line->text && sheet->width < WIDE_SHEET);
         wt_sheet_cell(sheet, WT_DIM, "%" PRIu64, line->place.line);
         wt_sheet_cell(sheet, WT_PLAIN, "%s", line->text ? words_of(line) : "-");
     }
@@ -215,12 +214,17 @@ static bool is_near_heat(const struct wt_profile_code *code, size_t index) {
 
 static void add_instruction(struct wt_sheet *sheet, const struct wt_profile_code *code,
                             const struct wt_profile_instruction *instruction, bool new_line) {
-    add_part(sheet, code, &instruction->stalls, &instruction->counts);
-    wt_sheet_cell(sheet, WT_DIM, "%04" PRIx64, instruction->offset);
+    const bool terse = code->instructions.items->text && code->lines.count && sheet->width < WIDE_SHEET;
+    add_part(sheet, code, &instruction->stalls, &instruction->counts, terse);
+    if (terse)
+        wt_sheet_cell(sheet, WT_DIM, "-");
+    else
+        wt_sheet_cell(sheet, WT_DIM, "%04" PRIx64, instruction->offset);
     wt_sheet_cell(sheet, WT_PLAIN, "%s",
                   instruction->text     ? instruction->text
                   : instruction->callee ? instruction->callee
                                         : "-");
+    if (!code->lines.count) return;
     if (instruction->line && new_line)
         wt_sheet_cell(sheet, WT_PLAIN, "%" PRIu64 "  %s", instruction->line->place.line, words_of(instruction->line));
     else
@@ -229,7 +233,8 @@ static void add_instruction(struct wt_sheet *sheet, const struct wt_profile_code
 
 static void show_instructions(struct wt_sheet *sheet, const struct wt_profile_code *code) {
     const struct wt_heading headings[] = {
-        PART_HEADINGS(code), {"at", WT_NUMBERS, 1}, {"SASS", WT_NAMES, 0}, {"source", WT_TEXTS, 0}};
+        PART_HEADINGS(code), {"at", WT_NUMBERS, 1}, {"SASS", WT_TEXTS, 0}, {"source", WT_TEXTS, 1}};
+    const size_t columns = WT_COUNT(headings) - !code->lines.count;
     size_t hot = 0;
     for (size_t i = 0; i < code->instructions.count; i++) hot += is_near_heat(code, i);
     const bool whole = sheet->top == SIZE_MAX || code->instructions.count <= SHORT_CODE;
@@ -238,7 +243,7 @@ static void show_instructions(struct wt_sheet *sheet, const struct wt_profile_co
         const struct wt_profile_instruction *instruction = &code->instructions.items[i];
         if (!whole && !is_near_heat(code, i)) continue;
         const bool follows = previous && previous + 1 == instruction;
-        if (previous && !follows) add_gap(sheet, WT_COUNT(headings));
+        if (previous && !follows) add_gap(sheet, columns);
         add_instruction(sheet, code, instruction, !follows || previous->line != instruction->line);
         previous = instruction;
     }
@@ -247,9 +252,8 @@ static void show_instructions(struct wt_sheet *sheet, const struct wt_profile_co
         wt_sheet_section(sheet, "Instructions", "%s", "a stall shows at the one that waits");
     else
         wt_sheet_section(sheet, "Instructions",
-                         "%zu of %zu, around those with 1%% or more (--all); a stall shows at the one that waits", hot,
-                         code->instructions.count);
-    wt_sheet_table(sheet, headings, WT_COUNT(headings));
+                         "%zu of %zu, around those with 1%% or more (--all); a stall shows at the one that waits", hot, code->instructions.count);
+    wt_sheet_table(sheet, headings, columns);
 }
 
 static void show_kernel(struct wt_sheet *sheet, const struct wt_profile_kernel *kernel, size_t number) {

@@ -20,7 +20,7 @@ enum wt_content {
     WT_NUMBERS, /* aligned right */
     WT_WORDS,   /* aligned left */
     WT_NAMES,   /* likewise, and a wide sheet gives them more room */
-    WT_TEXTS,   /* of the last column: lines of text, which lose their end if need be */
+    WT_TEXTS,   /* as names, but they lose their end and not their middle */
     WT_SYMBOLS, /* of the last column: C++ names, which are shortened as such */
 };
 

@@ -45,7 +45,8 @@ static void measure(const struct wt_sheet *sheet, struct table *table) {
             if (strcmp(text, "-") != 0) width = wt_max(width, wt_max(wt_text_width(text), 1));
         }
         if (width) width = wt_max(width, wt_text_width(table->headings[column].title));
-        const size_t most = table->headings[column].content == WT_NAMES ? sheet->width / 3 : MAX_CELL_WIDTH;
+        const enum wt_content content = table->headings[column].content;
+        const size_t most = content == WT_NAMES || content == WT_TEXTS ? sheet->width / 3 : MAX_CELL_WIDTH;
         table->widths[column] = column + 1 < table->count ? wt_min(width, most) : width;
     }
 }
