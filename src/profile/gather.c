@@ -152,13 +152,10 @@ static bool take_counts(struct gathering *all, size_t stream, const struct wt_in
     struct wt_profile_instruction *instruction =
         measured_instruction(all, draft, row->file, row->function, row->offset);
     if (!instruction) return false;
-    struct wt_counts counts = {
+    const struct wt_counts counts = {
         row->executions,           row->active_threads,    row->predicated_threads,      row->global_sectors,
         row->ideal_global_sectors, row->shared_wavefronts, row->ideal_shared_wavefronts, row->local_sectors,
         row->divergent_branches};
-    /* No warp runs without threads, so such zeros were not measured. */
-    if (row->executions && !row->active_threads) counts = WT_NO_COUNTS;
-    counts.executions = row->executions;
     wt_counts_add(&instruction->counts, &counts);
     return true;
 }

@@ -48,8 +48,20 @@ static const struct wt_source_text *source_of(struct wt_profile *profile, const 
 /* Of the CUDA toolkit, however it was installed, of the C++ library, and of Triton's own. */
 static bool is_of_a_toolkit(const char *path) {
     static const char *const marks[] = {
-        "/bin/../include/", "/bin/..//include/", "/cuda/include/", "-linux/include/", "/cuda_runtime/include/", "/include/cuda_fp", "/include/cuda_bf", "/include/sm_",
-        "/include/crt/", "/include/cccl/", "/include/cooperative_groups", "/include/c++/", "/usr/include/", "/triton/language/",
+        "/bin/../include/",
+        "/bin/..//include/",
+        "/cuda/include/",
+        "-linux/include/",
+        "/cuda_runtime/include/",
+        "/include/cuda_fp",
+        "/include/cuda_bf",
+        "/include/sm_",
+        "/include/crt/",
+        "/include/cccl/",
+        "/include/cooperative_groups",
+        "/include/c++/",
+        "/usr/include/",
+        "/triton/language/",
     };
     for (size_t i = 0; i < WT_COUNT(marks); i++)
         if (strstr(path, marks[i])) return true;
@@ -63,7 +75,8 @@ static const struct wt_line *own_line(const struct wt_lines *lines, const struct
 }
 
 /* The function's section in a cubin, which `parsed` then holds. NULL if it has none, or the cubin cannot be read. */
-static const struct wt_cubin_kernel *section_of(struct wt_cubin *parsed, const struct wt_bytes *bytes, const char *symbol) {
+static const struct wt_cubin_kernel *section_of(struct wt_cubin *parsed, const struct wt_bytes *bytes,
+                                                const char *symbol) {
     *parsed = (struct wt_cubin){.with_callees = true};
     struct wt_error *error = wt_cubin_parse(parsed, bytes->items, bytes->count);
     const struct wt_cubin_kernel *found = NULL;

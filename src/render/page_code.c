@@ -252,7 +252,8 @@ static void show_instructions(struct wt_sheet *sheet, const struct wt_profile_co
         wt_sheet_section(sheet, "Instructions", "%s", "a stall shows at the one that waits");
     else
         wt_sheet_section(sheet, "Instructions",
-                         "%zu of %zu, around those with 1%% or more (--all); a stall shows at the one that waits", hot, code->instructions.count);
+                         "%zu of %zu, around those with 1%% or more (--all); a stall shows at the one that waits", hot,
+                         code->instructions.count);
     wt_sheet_table(sheet, headings, columns);
 }
 
