@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from profiled import find_nvdisasm
 
 FOLDER = Path(__file__).parent / "sass"
 SAVED, SAVED_PLAIN = FOLDER / "nvdisasm.txt", FOLDER / "cuobjdump.txt"
@@ -26,8 +27,7 @@ def inspect(record):
 
 @pytest.fixture(scope="module")
 def nvdisasm():
-    wheel = [str(path) for folder in sys.path for path in Path(folder).glob("nvidia/*/bin/nvdisasm")]
-    return shutil.which("nvdisasm") or next(iter(wheel), None) or pytest.skip("needs nvdisasm")
+    return find_nvdisasm()
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from browser import Browser, Viewer
+from profiled import find_nvdisasm, write_profiles
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples/pipeline-tape"
 MARKUP = "</script><img src=x onerror=alert(1)><b>\"'&amp;"
@@ -228,7 +229,39 @@ def find_the_starved_gpu(browser, program, trace):
 
 
 @pytest.mark.standin
-def test_the_page(build, tmp_path, without_sanitizers):
+def read_a_profile(browser, address, report):
+    kernel = report["profile"]["kernels"][0]
+
+    def rows(selector, part="[...row.children].map((cell) => cell.textContent)"):
+        return browser.value(f"[...document.querySelectorAll('{selector}')].map((row) => {part})")
+
+    browser.open(address)
+    shows(browser, "main", kernel["bottleneck"])
+    browser.go(8)
+    assert column(browser, 1) == ["1", "2", "3", "4", "5"]
+    assert rows(".point", "row.ariaLabel") == ["first: 1 TOP/s of fp32, 25.0% of its roof"]
+    browser.value("document.querySelector('tbody a').click()")
+    shows(browser, ".sass", "offsets only" if address.startswith("file:") else "LDG.E")
+    assert all(text in browser.text() for text in (kernel["bottleneck"], "long scoreboard 90.0%", "12.5%"))
+
+    browser.value("document.querySelector('.finding button').click()")
+    assert link(browser, "link.has('line')")["line"] == "/tmp/lines/lines.h:2"
+    assert rows(".source .chosen") == [["90.0%", "", "2", "    </script><img>\x1b[2J;", "8\u00d7 sectors"]]
+    assert [row[2] for row in rows(".sass .chosen")] == ["0020", "0030", "0040", "0050", "0060", "0070"]
+    shades = rows(".sass .row", "parseFloat(row.style.getPropertyValue('--heat')) || 0")
+    assert 0 == shades[0] < shades[1] < shades[7]
+    assert browser.value("document.querySelectorAll('img, main script').length") == 0
+    assert not any(word in browser.text() for word in ("undefined", "NaN", "[object"))
+
+    browser.press("ArrowRight")
+    shows(browser, ".warning", "-lineinfo")
+    browser.press("Escape")
+    shows(browser, "h1", "Profile")
+    browser.go(2)
+    assert browser.drawn() == "sharp" and browser.complaints == []
+
+
+def test_the_page(build, tmp_path, monkeypatch, without_sanitizers):
     if not (chromium := shutil.which("chromium")):
         assert not Path("/etc/debian_version").exists() or "ubuntu" in Path("/etc/os-release").read_text(), (
             "run `make test`"
@@ -236,10 +269,12 @@ def test_the_page(build, tmp_path, without_sanitizers):
         pytest.skip("Chromium is not installed")
     program, file = build / "warptape", tmp_path / "report.html"
     scenes = {EXAMPLE: use_everything, write_ranks(tmp_path / "ranks"): see_markup_as_text_and_ranks_aligned}
+    scenes[write_profiles(build, tmp_path)[0]] = read_a_profile
+    monkeypatch.setenv("NVDISASM", "/nowhere/nvdisasm")  # so the file is made as on a machine that lacks it
     with Browser(chromium, tmp_path / "profile") as browser:
         for recording, scene in scenes.items():
             report = json.loads(subprocess.check_output([program, "report", recording, "--json"]))
-            with Viewer(program, recording) as viewer:
+            with Viewer(program, recording, env={"NVDISASM": find_nvdisasm()}) as viewer:
                 scene(browser, viewer.link, report)
                 browser.visit("about:blank")
             subprocess.run([program, "report", recording, "--html", "-o", file], check=True)

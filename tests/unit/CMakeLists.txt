@@ -44,3 +44,8 @@ foreach(source ${sources})
 endforeach()
 target_sources(test_sass PRIVATE ../fuzz/fuzz_sass.c)
 target_sources(test_lines PRIVATE ../fuzz/fuzz_lines.c ${PROJECT_SOURCE_DIR}/src/cli/sources.c)
+
+add_executable(profiled_scenes profiled_scenes.c)
+target_link_libraries(profiled_scenes PRIVATE unit_fixture)
+target_compile_definitions(profiled_scenes PRIVATE TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
+set_target_properties(profiled_scenes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
