@@ -114,9 +114,11 @@ def test_uploads_of_both_kinds_are_stored_once_and_outlive_the_collector(collect
     assert stream.labels["host"] == "node1" and not stream.rows("note")
 
     collector.kill()
+    spool.with_name("imported").unlink(missing_ok=True)  # so that an import meets the expiry
     os.utime(spool.with_name("index"), (0, 0))
     collector.start()
     until(lambda: not spool.parent.exists(), "--max-age to delete what was received")
+    assert "no new tape" not in collector.run.stderr
 
 
 def test_the_collector_refuses_what_is_wrong_and_says_why(collector):

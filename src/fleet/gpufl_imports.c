@@ -61,8 +61,7 @@ static void import(struct wt_gpufl_imports *imports, size_t place) {
     imports->sessions.items[place].due_ns = WT_ABSENT;
     pthread_mutex_unlock(&imports->lock);
     const uint64_t start_ns = wt_monotonic_ns();
-    struct wt_error *error =
-        wt_gpufl_spool_is_ahead(imports->data, before.id) ? wt_gpufl_spool_import(imports->data, before.id) : NULL;
+    struct wt_error *error = wt_gpufl_spool_import(imports->data, before.id);
     if (error) fprintf(stderr, "warptape: gpufl's session %s has no new tape: %s\n", before.id, error->message);
     const uint64_t end_ns = wt_monotonic_ns();
     pthread_mutex_lock(&imports->lock);

@@ -114,17 +114,30 @@ bool wt_gpufl_spool_is_ahead(const char *data, const char *id) {
            (uint64_t)index.st_size / sizeof(struct entry) * sizeof(struct entry) > imported;
 }
 
+/* Keeps an import and the expiry apart, and comes before the index's lock. -1 if the session is gone. */
+static int lock_folder(const char *data, const char *id) {
+    char path[PATH_MAX];
+    const int fd = name_file(path, data, id, ".") ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (fd >= 0) flock(fd, LOCK_EX);
+    return fd;
+}
+
+static bool is_older(const char *path, uint64_t oldest_ns) {
+    struct stat status;
+    return stat(path, &status) == 0 && wt_timespec_ns(status.st_mtim) < oldest_ns;
+}
+
 void wt_gpufl_spool_expire(const char *data, uint64_t oldest_ns) {
     char path[PATH_MAX];
     DIR *directory = wt_path(path, "%s/" WT_GPUFL_SPOOL, data) ? opendir(path) : NULL;
     for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-        const bool named = wt_gpufl_is_session_id(entry->d_name) && name_file(path, data, entry->d_name, INDEX);
-        const int index = named ? open(path, O_RDWR | O_CLOEXEC) : -1;
-        struct stat status;
-        if (index < 0) continue;
-        if (flock(index, LOCK_EX) == 0 && fstat(index, &status) == 0 && wt_timespec_ns(status.st_mtim) < oldest_ns)
-            wt_remove_folder(dirfd(directory), entry->d_name);
-        close(index);
+        const char *id = entry->d_name;
+        if (!wt_gpufl_is_session_id(id) || !name_file(path, data, id, INDEX) || !is_older(path, oldest_ns)) continue;
+        const int folder = lock_folder(data, id), index = open(path, O_RDWR | O_CLOEXEC);
+        if (index >= 0 && flock(index, LOCK_EX) == 0 && is_older(path, oldest_ns))
+            wt_remove_folder(dirfd(directory), id);
+        if (index >= 0) close(index);
+        if (folder >= 0) close(folder);
     }
     if (directory) closedir(directory);
 }
@@ -169,7 +182,7 @@ static struct wt_error *make_tape(const char *data, const char *id, const char *
 }
 
 /* Senders go on meanwhile. If it meets half a member, the rest of that calls for another import. */
-struct wt_error *wt_gpufl_spool_import(const char *data, const char *id) {
+static struct wt_error *import(const char *data, const char *id) {
     struct spool spool;
     struct wt_error *error =
         open_spool(&spool, data, id) ? NULL : wt_error_system("cannot read gpufl's session %s", id);
@@ -180,4 +193,11 @@ struct wt_error *wt_gpufl_spool_import(const char *data, const char *id) {
     return name_file(path, data, id, IMPORTED) && wt_replace_file(path, text, (size_t)length)
                ? NULL
                : wt_error_system("cannot write to %s", spool.folder);
+}
+
+struct wt_error *wt_gpufl_spool_import(const char *data, const char *id) {
+    const int folder = lock_folder(data, id);
+    struct wt_error *error = wt_gpufl_spool_is_ahead(data, id) ? import(data, id) : NULL;
+    if (folder >= 0) close(folder);
+    return error;
 }

@@ -21,7 +21,7 @@ bool wt_gpufl_is_session_id(const char *id);
 struct wt_error *wt_gpufl_spool_add(const char *data, const char *id, const void *member, size_t size, uint64_t hash);
 /* Whether it has more than its tape. */
 bool wt_gpufl_spool_is_ahead(const char *data, const char *id);
-/* Makes the run gpufl-SESSION, or makes it anew. For one thread at a time. */
+/* Makes the run gpufl-SESSION, or makes it anew if the spool is ahead. For one thread at a time. */
 struct wt_error *wt_gpufl_spool_import(const char *data, const char *id);
 /* Deletes the sessions to which nothing has come since then. */
 void wt_gpufl_spool_expire(const char *data, uint64_t oldest_ns);
