@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from fleet_tapes import DAY, ODD_NAME, ROLLUPS, SECOND, T0, US, Stream, ask, fleet, seconds, write_scene
 from harness import until
+from monitors import Monitor
 from warehouses import CREDENTIALS, PASSWORD, Keeper, Mock
 
 TESTS = Path(__file__).resolve().parent
@@ -113,6 +114,20 @@ class TestQuestions:
         )
         counted = pick(report.get("watch", report)["kernels"], "calls")
         assert pick(answer["kernels"], "runs") == counted != []
+
+    @pytest.mark.standin
+    def test_a_monitors_own_tape_names_who_holds_a_gpu(self, record):
+        monitor = Monitor(record, "--max-size", "64KiB", env={"STANDIN_NVML_PID": os.getpid()})
+        monitor.when(lambda metrics: metrics.get("gpu_processes", gpu=0), "the processes")
+
+        def holders():
+            answer = ask(record, "idle", monitor.run.path, until=T0 + 3 * DAY)
+            return answer["processes"] and answer
+
+        answer = until(holders, "two listings on the tape")
+        monitor.stop()
+        assert (os.getpid(), 0.3) in pick(answer["processes"], "pid", "idle_share")
+        assert (answer["jobs"], answer["covers"]["monitor"]["hosts"]) == ([], 1)
 
     def test_mistakes_are_named_and_never_quote_a_password(self, record, tmp_path, mock):
         url = f"http://{CREDENTIALS}@{mock.host}"

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -75,7 +76,8 @@ def check_engine(record, folder, url, query):
     assert query("SELECT sum(count) FROM same.steps WHERE job = 'train'") == "592"
     assert query("SELECT sum(samples) FROM same.telemetry WHERE mode = 'monitor'") == "412"
     assert query("SELECT uniqExact(pid) FROM same.processes") == "1"
-    assert query("SELECT count() FROM same.findings WHERE rule = 'launch_bound' AND at_stake_ns > 0") == "1"
+    documented = re.search(r"```sql\n(.*)\n", (TESTS.parent / "docs/fleet.md").read_text())[1]
+    assert "\tlaunch_bound\t" in query(documented.replace("warptape.", "same."))
 
     with Keeper(record, name) as collector:
         collector.serve("--clickhouse", url, "--retention", "5d")
@@ -89,6 +91,8 @@ def test_two_shards_answer_as_the_directory_does(record, tmp_path, shards):
     check_engine(record, tmp_path, address(shards, "same"), shards[1].query)
     first, second = (set(shard.query("SELECT stream FROM same.rollups_local").split()) for shard in shards)
     assert first and second and not first & second
+    reader = address(shards[1:], "same").replace(CREDENTIALS, "reader")
+    assert ask(record, "hosts", "--clickhouse", reader)["hosts"][0]["host"] == "h2"
 
     with Keeper(record, "mistaken") as collector:
         collector.serve("--clickhouse", address(shards[:1], "same"))

@@ -137,9 +137,12 @@ class Shard(contextlib.AbstractContextManager):
             <listen_host>127.0.0.1</listen_host><http_port>{self.http}</http_port><tcp_port>{self.tcp}</tcp_port>
             <path>{self.folder}/</path><mark_cache_size>10000000</mark_cache_size><timezone>Asia/Tokyo</timezone>
             <remote_servers><pair>{cluster}</pair></remote_servers>
-            <users_config>config.xml</users_config><profiles><default/></profiles><quotas><default/></quotas>
+            <users_config>config.xml</users_config><quotas><default/></quotas>
+            <profiles><default/><reading><readonly>2</readonly></reading></profiles>
             <users><fleet><password>{PASSWORD}</password><networks><ip>127.0.0.1</ip></networks>
-                <profile>default</profile><quota>default</quota></fleet></users>
+                <profile>default</profile><quota>default</quota></fleet>
+                <reader><password/><networks><ip>127.0.0.1</ip></networks>
+                <profile>reading</profile><quota>default</quota></reader></users>
         </yandex>""")
 
     def start(self):

@@ -86,12 +86,10 @@ static struct wt_error *make_query(const struct options *options, bool looks_bac
     return NULL;
 }
 
-static struct wt_error *find_question(const char *name, const struct wt_question **question) {
-    for (size_t i = 0; name && i < WT_QUESTIONS; i++) {
-        *question = &wt_questions[i];
-        if (strcmp(name, wt_questions[i].name) == 0) return NULL;
-    }
-    return wt_error_new(WT_ERROR_USAGE, "fleet needs a question first: kernels, idle, hosts or slower");
+static const struct wt_question *find_question(const char *name) {
+    for (size_t i = 0; name && i < WT_QUESTIONS; i++)
+        if (strcmp(name, wt_questions[i].name) == 0) return &wt_questions[i];
+    return NULL;
 }
 
 static struct wt_error *open_warehouse(const struct options *options, const char *directory,
@@ -109,10 +107,11 @@ static struct wt_error *open_warehouse(const struct options *options, const char
 
 static struct wt_error *ask(const struct options *options, const char *question, const char *directory) {
     struct wt_warehouse warehouse = {0};
-    struct wt_answer answer = {.warehouse = &warehouse};
+    struct wt_answer answer = {.question = find_question(question), .warehouse = &warehouse};
+    if (!answer.question)
+        return wt_error_new(WT_ERROR_USAGE, "fleet needs a question first: kernels, idle, hosts or slower");
     const struct wt_page_options page = {wt_terminal_width(), options->top, wt_terminal_color(options->color)};
-    struct wt_error *error = find_question(question, &answer.question);
-    if (!error) error = make_query(options, answer.question->looks_back, &answer.query);
+    struct wt_error *error = make_query(options, answer.question->looks_back, &answer.query);
     if (!error) error = open_warehouse(options, directory, &answer.query, &warehouse);
     if (!error) error = wt_answer_find(&answer);
     if (!error && options->json) wt_render_answer_json(stdout, &answer);

@@ -31,7 +31,7 @@ static void add_entry(struct wt_draft *draft, const struct entry *entry) {
         snprintf(shape, sizeof shape, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 " x %" PRIu64 ",%" PRIu64 ",%" PRIu64,
                  launch->grid_x, launch->grid_y, launch->grid_z, launch->block_x, launch->block_y, launch->block_z);
     /* A collective's time is mostly a wait for others, so that it is shortest on the slowest host. */
-    if (*shape && draft->gpu && entry->timed && !wt_kernel_communicates(entry->name))
+    if (*shape && draft->gpu && entry->name && entry->timed && !wt_kernel_communicates(entry->name))
         snprintf(id, sizeof id, "%016" PRIx64, identity((const char *[]){entry->name, shape, draft->gpu}, 3));
     wt_draft_text(draft, WT_KERNELS_NAME, entry->name);
     wt_draft_text(draft, WT_KERNELS_SHAPE, shape);

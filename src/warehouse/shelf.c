@@ -106,7 +106,8 @@ bool wt_shelf_wants(const char *data, const struct wt_shelved *which, const stru
     struct wt_bytes line = {0};
     struct wt_json_tree tree = {0};
     struct wt_error *error = wt_shelf_read(data, which, &line);
-    const struct wt_node *old = error ? NULL : wt_json_tree_parse_line(&tree, (const char *)line.items, line.count);
+    const struct wt_node *old =
+        error || !line.items ? NULL : wt_json_tree_parse_line(&tree, (const char *)line.items, line.count);
     bool wanted = !rollup->empty;
     if (old)
         wanted = rollup->version >= wt_node_number(old, wt_fields[WT_ROLLUP_VERSION].key) &&
