@@ -72,10 +72,11 @@ def check_fixed(report):
     assert (kernels["strided"]["faults"], kernels["columns"]["faults"]) == ([], [])
 
 
-def check_product(report):
+def check_torch(report):
     """The kernel with the most tensor work is cuBLAS's."""
     kernels = [kernel for kernel in report["profile"]["kernels"] if "roofline" in kernel]
     product = max(kernels, key=lambda kernel: kernel["counters"].get("tensor_bf16_operations", 0))
     assert (product["bound"], product["faults"], product["roofline"]["type"]) == ("tensor", [], "tensor_bf16")
-    assert bare(product["name"]) not in accusations(report)
+    rule, source = "uncoalesced_access", PROGRAMS / "with_torch_slow.py"
+    assert accusations(report) == {"gather_columns": [(rule, source.name, marked_line(source, rule))]}
     assert 0.5 < product["roofline"]["operations_per_s"] / product["roofline"]["roof_operations_per_s"] <= 1

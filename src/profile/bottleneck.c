@@ -7,6 +7,8 @@
 /* From here on, a unit sets the pace. */
 #define BUSY_LOAD 0.6
 
+enum { MIN_SAMPLES = 20 };
+
 const char *const wt_bound_keys[WT_BOUND_COUNT] = {
     NULL, "dram", "cache", "shared_memory", "tensor", "compute", "parallelism", "latency", "short",
 };
@@ -21,7 +23,7 @@ static const char *at(struct wt_profile *profile, const struct wt_report_place *
 /* "62% of samples wait for a load at a.cu:12", or NULL. */
 static const char *say_waits(struct wt_profile *profile, const struct wt_profile_code *code, bool with_line) {
     const struct wt_stall *worst = wt_stalls_worst(&code->stalls);
-    if (!worst) return NULL;
+    if (!worst || code->stalls.samples < MIN_SAMPLES) return NULL;
     const struct wt_profile_line *line = with_line ? wt_hottest_line(code, worst->reason) : NULL;
     const char *meaning = wt_stall_meaning(worst->reason);
     return SAY("%.0f%% of samples wait for %s%s%s", 100 * wt_stalls_share(&code->stalls, worst->reason),

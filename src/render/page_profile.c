@@ -128,7 +128,7 @@ void wt_section_bottlenecks(struct wt_sheet *sheet, const struct wt_report *repo
         wt_say_kernel_name(sheet, number, kernel->name, time);
         wt_sheet_say_under(sheet, strlen(number),
                            kernel->bottleneck.sentence ? kernel->bottleneck.sentence
-                                                       : "Nothing was measured that could tell.");
+                                                       : "Too little was measured to tell.");
     }
     wt_sheet_more(sheet, profile->kernels.count - rows, "kernel");
 }

@@ -2,7 +2,7 @@
 
 import pytest
 from gpu_checks import TIMEOUT_S, Expectations, built, script
-from profile_checks import FAULTS, SLOW_KERNELS, accusations, check_fixed, check_planted, check_product, marked_line
+from profile_checks import FAULTS, SLOW_KERNELS, check_fixed, check_planted, check_torch, marked_line
 
 pytestmark = pytest.mark.alone
 
@@ -40,7 +40,4 @@ def test_cublas_is_left_alone_and_triton_is_blamed_in_python(record):
     command = script("torch_slow", needs="triton")
     run, expectations = profile(record, *command, env={"TRITON_CACHE_DIR": record.folder / "triton"})
     with expectations:
-        report = run.report()
-        check_product(report)
-        rule = "uncoalesced_access"
-        assert accusations(report)["gather_columns"] == [(rule, command[1].name, marked_line(command[1], rule))]
+        check_torch(run.report())

@@ -1,10 +1,13 @@
 /* Profiles of rows that are built here. test_profile_findings.py reads those of a real GPU. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "binary/source_text.h"
 #include "config/metrics.h"
 #include "findings_scenes.h"
 #include "profile/profile.h"
+#include "tape/files.h"
 
 enum { CUBIN = 7 };
 
@@ -255,6 +258,87 @@ static void a_roofline_needs_equal_passes_and_has_the_dense_peak(void **state) {
     assert_lacks(page(state), "259%");
 }
 
+/* Copies the cubin of slow_kernels.cu from its stored profile, and gives its id. */
+static uint64_t add_planted_cubin(struct scene *s, struct wt_lines *lines) {
+    struct wt_tape *tape;
+    struct wt_stored stored;
+    struct wt_bytes cubin = {0}, text = {0};
+    assert_null(wt_tape_open(TESTS_FOLDER "/recorded/profile-planted", &tape));
+    assert_null(wt_stored_init(&stored, tape));
+    assert_null(wt_stored_load(&stored, stored.files.items, &cubin));
+    assert_null(wt_lines_parse(lines, cubin.items, cubin.count));
+    const uint64_t id = wt_file_id(cubin.items, cubin.count);
+    for (size_t offset = 0; offset < cubin.count; offset += WT_FILE_PART_BYTES) {
+        assert_true(wt_file_part_encode(cubin.items, cubin.count, offset, &text));
+        ADD(s->f, FILE_PART, wt_file_part, s->host_ns, id, WT_FILE_CUBIN, 0, cubin.count, offset,
+            string(s->f, (char *)text.items));
+    }
+    free(cubin.items);
+    free(text.items);
+    wt_stored_deinit(&stored);
+    wt_tape_close(tape);
+    return id;
+}
+
+static uint64_t marked_line(const char *rule) {
+    struct wt_source_text source = {0};
+    assert_null(wt_source_text_load(&source, NULL,
+                                    &(struct wt_line_file){.path = TESTS_FOLDER "/gpu/programs/slow_kernels.cu"}));
+    uint64_t line = 1;
+    while (!strstr(wt_source_text_line(&source, line), rule)) line++;
+    wt_source_text_deinit(&source);
+    return line;
+}
+
+#define M UINT64_C(1000000)
+
+/* The other lines run more often, and waste a little too. */
+static void counts_blame_the_line_that_wastes_most(void **state) {
+    static const struct {
+        const char *symbol, *rule;
+        struct wt_counts guilty, others;
+    } cases[] = {
+        {"_Z7stridedILb0EEvPKjPj",
+         "uncoalesced_access",
+         {M, 32 * M, 0, 32 * M, 4 * M, 0, 0, 0, 0},
+         {2 * M, 64 * M, 0, M, M - 1, 0, 0, 0, 0}},
+        {"_Z7columnsILb0EEvPKjPjj",
+         "bank_conflicts",
+         {M, 32 * M, 0, 0, 0, 9 * M, M, 0, 0},
+         {2 * M, 64 * M, 0, 0, 0, 9, 8, 0, 0}},
+        {"_Z7crowdedPKjPjj",
+         "register_spills",
+         {M, 32 * M, 0, 0, 0, 0, 0, 4 * M, 0},
+         {9 * M, 288 * M, 0, 0, 0, 0, 0, 9, 0}},
+        {"_Z6forkedPKjPjj", "divergence", {M, 32 * M, 0, 0, 0, 0, 0, 0, M}, {9 * M, 72 * M, 0, 0, 0, 0, 0, 0, 9}},
+    };
+    struct scene s = begin_profile(*state, 10, "counters,sass");
+    struct wt_lines lines = {0};
+    const uint64_t cubin = add_planted_cubin(&s, &lines);
+    for (size_t i = 0; i < WT_COUNT(cases); i++) {
+        const uint64_t number = measure(&s, cases[i].symbol, VALUES(GPU, LOADS(80, 80, 10, 0))),
+                       guilty = marked_line(cases[i].rule);
+        const struct wt_line *line;
+        for (uint64_t offset = 0; (line = wt_lines_find(&lines, cases[i].symbol, offset)); offset += 16) {
+            struct wt_instruction_counts row = {s.host_ns, number, cubin, string(s.f, cases[i].symbol),
+                                                .offset = offset};
+            memcpy((uint64_t *)&row + 5, line->line == guilty ? &cases[i].guilty : &cases[i].others,
+                   sizeof cases[i].guilty);
+            wt_builder_add(&s.f->builder, WT_KIND_INSTRUCTION, &row);
+        }
+    }
+    wt_lines_deinit(&lines);
+    end_scene(&s);
+    profile_of(s.f, NULL);
+    const struct wt_report_findings *findings = &s.f->report->findings;
+    assert_int_equal(findings->list.count, WT_COUNT(cases));
+    for (size_t i = 0; i < findings->list.count; i++)
+        assert_int_equal(findings->list.items[i].place.line, marked_line(findings->list.items[i].rule));
+    assert_null(wt_profile_detail(s.f->report->profile, 0));
+    static const char *const wastes[] = {"8x sectors", "9-way banks", "  local  ", "8/32 threads"};
+    for (size_t i = 0; i < WT_COUNT(wastes); i++) assert_contains(page(state), wastes[i]);
+}
+
 static void absurd_rows_make_a_page_that_fits(void **state) {
     static const double reals[] = {0, -1, 1, 50, 1e-300, 1e300, NAN, INFINITY};
     static const uint64_t counts[] = {0, 1, 1000, INT64_MAX, WT_ABSENT - 1, WT_ABSENT};
@@ -294,6 +378,7 @@ int main(void) {
         TAPE_TEST(counters_alone_find_faults_that_matter_and_can_be_mended),
         TAPE_TEST(scopes_have_counters_of_their_own_and_of_their_launches),
         TAPE_TEST(a_roofline_needs_equal_passes_and_has_the_dense_peak),
+        TAPE_TEST(counts_blame_the_line_that_wastes_most),
         TAPE_TEST(absurd_rows_make_a_page_that_fits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
