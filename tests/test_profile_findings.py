@@ -17,6 +17,7 @@ from profile_checks import (
     kernels_of,
     marked_line,
 )
+from profiled import find_nvdisasm
 
 RECORDED = Path(__file__).parent / "recorded"
 PLANTED = RECORDED / "profile-planted"
@@ -76,8 +77,8 @@ def test_one_kernel_is_shown_by_instruction(report):
     assert "not both" in report(PLANTED, "--kernel", "a", "--name", "b", status=2)
 
 
-def test_sass_is_beside_its_line(report, nvdisasm):
-    kernel = kernels_of(report(PLANTED, "--kernel", "lopsided", "--json", NVDISASM=nvdisasm))["lopsided"]
+def test_sass_is_beside_its_line(report):
+    kernel = kernels_of(report(PLANTED, "--kernel", "lopsided", "--json", NVDISASM=find_nvdisasm()))["lopsided"]
     (barrier,) = (row for row in kernel["instructions"] if row["sass"].startswith("BAR"))
     assert barrier["line"] == marked_line(SLOW_KERNELS, "barrier_waits")
     assert sum(row["samples"] for row in kernel["instructions"]) == sum(kernel["stalls"].values())
