@@ -32,7 +32,7 @@ def test_a_replay_leaves_no_trace(profile, style):
     ]
     assert [(row["metrics"][INSTRUCTIONS], row["cold"]) for row in rows] == [(5, style == "ex")] * 2
     (counts,) = rows[0]["counts"]
-    assert (counts["executions"], counts["global_sectors"]) == (5, None)
+    assert (counts["executions"], counts["active_threads"], counts["global_sectors"]) == (5, 160, None)
     assert (samples(run, "add"), samples(run, "add", dense=True), samples(run, "other")) == (20, 10, 1500)
     assert {(row["reason"], row["not_issued"]) for row in run.rows("pc_sample")} == {("wait", 1)}
     assert [row["file"] for row in run.rows("file_part")] == [counts["file"]]

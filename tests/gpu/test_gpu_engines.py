@@ -38,6 +38,9 @@ def test_a_replay_leaves_no_trace(profile):
     assert {first["correlation"], second["correlation"]} < launches
     for each in (first, second):
         assert each["metrics"][INSTRUCTIONS] == sum(row["executions"] for row in each["counts"])
+        sectors = sum(each["metrics"][f"l1tex__t_sectors_pipe_lsu_mem_global_op_{op}.sum"] for op in ("ld", "st"))
+        assert sum(row["global_sectors"] for row in each["counts"]) == pytest.approx(sectors, rel=0.01)
+        assert max(row["active_threads"] for row in each["counts"]) == COUNT
     assert samples(run, "accumulate", dense=True) > 1000
     assert {row["file"] for row in first["counts"]} <= {row["file"] for row in run.rows("file_part")}
 
@@ -150,11 +153,13 @@ RATES = (
 
 
 def test_counters_equal_nsight_computes(record):
+    """With L2 emptied: otherwise ncu's first pass, which has the time, follows its saving of memory and ours does not."""
     if not shutil.which("ncu"):
         pytest.skip("ncu is not installed")
     program, metrics = built(record.build, "tests/gpu/slow_kernels"), ",".join(EXACT + RATES)
-    run = record(program, mode="profile", options=("--engines", "counters", "--metrics", metrics), timeout=TIMEOUT_S)
-    policy = ("--clock-control", "none", "--cache-control", "none")
+    options = ("--engines", "counters", "--metrics", metrics, "--cache", "cold")
+    run = record(program, mode="profile", options=options, timeout=TIMEOUT_S)
+    policy = ("--clock-control", "none", "--cache-control", "all")
     command = ("ncu", *policy, "--metrics", metrics, "--csv", "--print-units", "base", "--print-kernel-base", "mangled")
     printed = subprocess.run([*command, program], capture_output=True, text=True, timeout=TIMEOUT_S, check=True).stdout
     differences, compared = [], Counter()

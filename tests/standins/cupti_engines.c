@@ -175,10 +175,11 @@ CUptiResult cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params *
     return CUPTI_SUCCESS;
 }
 
+/* It has two, and gives a record for each. */
 CUptiResult cuptiSassMetricsGetProperties(CUpti_SassMetrics_GetProperties_Params *pParams) {
-    pParams->metric.metricId = 7;
-    return strcmp(pParams->pMetricName, "smsp__sass_inst_executed") == 0 ? CUPTI_SUCCESS
-                                                                         : CUPTI_ERROR_INVALID_METRIC_NAME;
+    const bool threads = strcmp(pParams->pMetricName, "smsp__sass_thread_inst_executed") == 0;
+    pParams->metric.metricId = 7 + threads;
+    return threads || strcmp(pParams->pMetricName, "smsp__sass_inst_executed") == 0 ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_METRIC_NAME;
 }
 
 CUptiResult cuptiSassMetricsSetConfig(CUpti_SassMetricsSetConfig_Params *pParams) {
@@ -196,17 +197,20 @@ CUptiResult cuptiSassMetricsEnable(CUpti_SassMetricsEnable_Params *pParams) {
 }
 
 CUptiResult cuptiSassMetricsGetDataProperties(CUpti_SassMetricsGetDataProperties_Params *pParams) {
-    pParams->numOfPatchedInstructionRecords = pParams->numOfInstances = 1;
+    pParams->numOfPatchedInstructionRecords = sass_metrics;
+    pParams->numOfInstances = 1;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiSassMetricsFlushData(CUpti_SassMetricsFlushData_Params *pParams) {
     const struct seen taken = take_seen();
-    CUpti_SassMetrics_Data *data = pParams->pMetricsData;
-    data->cubinCrc = (uint32_t)first_cubin;
-    data->functionName = taken.names[0].name;
-    data->pcOffset = OFFSET;
-    *data->pInstanceValues = (CUpti_SassMetrics_InstanceValue){7, taken.all.blocks};
+    for (size_t i = 0; i < sass_metrics; i++) {
+        CUpti_SassMetrics_Data *data = &pParams->pMetricsData[i];
+        data->cubinCrc = (uint32_t)first_cubin;
+        data->functionName = taken.names[0].name;
+        data->pcOffset = OFFSET;
+        *data->pInstanceValues = (CUpti_SassMetrics_InstanceValue){7 + i, taken.all.blocks * (i ? 32 : 1)};
+    }
     return CUPTI_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sources/nvidia/cupti_kinds.h"
+#include "sources/nvidia/engines/traced_times.h"
 #include "sources/nvidia/functions.h"
 
 typedef CUpti_ActivityKernel9 Kernel;
@@ -259,6 +260,8 @@ void wt_record_pack(const CUpti_Activity *record, struct wt_parcel *parcel) {
     struct wt_decoded decoded;
     const enum wt_kind kind = wt_record_is_recorded(record) ? wt_record_decode(record, &decoded) : WT_KIND_NONE;
     if (kind == WT_KIND_KERNEL) {
+        if (decoded.row.kernel.work.start_ns)
+            wt_traced_times_note(decoded.name, &decoded.shape, decoded.row.kernel.work.duration_ns);
         decoded.shape.name = decoded.name ? wt_parcel_string(parcel, decoded.name) : 0;
         decoded.row.kernel.shape = wt_parcel_shape(parcel, &decoded.shape);
     }

@@ -9,6 +9,7 @@
 #include "recorder/session.h"
 #include "sources/nvidia/engines/ledger.h"
 #include "sources/nvidia/engines/results.h"
+#include "sources/nvidia/engines/traced_times.h"
 
 enum { MAX_CANDIDATES = 2048 };
 /* A small program has all its kernels measured. After these, only those that count. */
@@ -20,10 +21,11 @@ enum { FIRST_CHOSEN = 10 };
 #define WORTH_COVERING 0.005
 #define LARGE 0.03
 #define UNCOVERED 0.06
+#define REVISION_PERIOD_NS (10 * WT_MS)
 
 static struct {
     struct wt_map candidates; /* key -> address */
-    uint64_t chosen;
+    uint64_t chosen, revised_ns;
     double total_ns, covered_ns;
 } choice;
 
@@ -91,6 +93,7 @@ struct wt_candidate *wt_choice_see_launch(const struct wt_launch *launch, uint32
     candidate->shape.block_y = config->blockDimY;
     candidate->shape.block_z = config->blockDimZ;
     candidate->shape.dynamic_shared_bytes = config->sharedMemBytes;
+    candidate->traced_key = wt_traced_times_key(launch->name, &candidate->shape);
     if (communicates(launch->name)) wt_choice_close(candidate, "it communicates");
     return count(candidate);
 }
@@ -121,7 +124,24 @@ void wt_choice_set_duration(struct wt_candidate *candidate, uint64_t duration_ns
     choice.total_ns += (double)candidate->launches * (double)candidate->duration_ns;
 }
 
+/* A first launch can be untypical, and timing it from the host is rough. */
+static void revise(void) {
+    if (wt_monotonic_ns() - choice.revised_ns < REVISION_PERIOD_NS) return;
+    choice.revised_ns = wt_monotonic_ns();
+    choice.total_ns = choice.covered_ns = 0;
+    uint64_t key, address;
+    for (size_t at = 0; wt_map_next(&choice.candidates, &at, &key, &address);) {
+        struct wt_candidate *candidate = (struct wt_candidate *)address;
+        const uint64_t traced_ns = candidate->duration_ns ? wt_traced_times_mean(candidate->traced_key) : 0;
+        if (traced_ns) candidate->duration_ns = traced_ns;
+        const double own_ns = (double)candidate->launches * (double)candidate->duration_ns;
+        choice.total_ns += own_ns;
+        if (candidate->chosen) choice.covered_ns += own_ns;
+    }
+}
+
 bool wt_choice_matters(struct wt_candidate *candidate) {
+    revise();
     const double own_ns = (double)candidate->launches * (double)candidate->duration_ns;
     const double enough = choice.chosen < FIRST_CHOSEN                            ? NOTICEABLE
                           : choice.covered_ns < (1 - UNCOVERED) * choice.total_ns ? WORTH_COVERING

@@ -1,7 +1,7 @@
 /* Which kernels and scopes are worth measuring. Under the engines' lock.
  *
  * The program runs once, so this cannot look ahead. Each kernel is timed at its first launch, and its share of the
- * GPU's time so far is estimated from that and its launches.
+ * GPU's time so far is estimated from that and its launches. The trace's own times replace that as they come.
  */
 #ifndef WT_SOURCES_NVIDIA_ENGINES_CHOICE_H
 #define WT_SOURCES_NVIDIA_ENGINES_CHOICE_H
@@ -20,6 +20,7 @@ struct wt_candidate {
     unsigned setbacks;
     uint64_t launches, measured;
     uint64_t duration_ns; /* 0 until it is timed */
+    uint64_t traced_key;
     char name[];
 };
 

@@ -8,6 +8,7 @@
 #include "sources/nvidia/engines/ledger.h"
 #include "sources/nvidia/engines/samplers.h"
 #include "sources/nvidia/engines/study.h"
+#include "sources/nvidia/engines/traced_times.h"
 
 enum { MAX_CONTEXTS = 32, BY_KERNEL = WT_ENGINE_COUNTERS | WT_ENGINE_SASS };
 #define TICK_NS (100 * WT_MS)
@@ -251,6 +252,10 @@ static unsigned usable(unsigned wanted) {
     return first & engines.available;
 }
 
+void wt_engines_before_attaching(void) {
+    if (wt_session_ring() && *wt_session_options()->engines && wt_perf_bind(wt_cupti.library)) wt_cubins_listen();
+}
+
 bool wt_engines_prepare(const struct wt_options *options, bool inside_cuinit) {
     unsigned wanted;
     wt_error_free(wt_engines_parse(options->engines, &wanted));
@@ -264,6 +269,7 @@ bool wt_engines_prepare(const struct wt_options *options, bool inside_cuinit) {
     wt_results_begin(wanted = usable(wanted));
     if (wanted && !engines.pid) wt_cubins_listen();
     if (wanted && inside_cuinit) wt_ledger_begin();
+    if (wanted & BY_KERNEL) wt_traced_times_begin();
     wt_cubins_forget_stored();
     engines.active = wanted;
     if (wanted) engines.pid = getpid();

@@ -68,23 +68,44 @@ bool wt_sass_counts_begin(const struct wt_engine_gpu *gpu) {
     return wt_results_check(WT_ENGINE_SASS, gpu->device, result);
 }
 
-static bool store_one(const struct setup *setup, const CUpti_SassMetrics_Data *data, size_t values,
+static int by_place(const void *left, const void *right) {
+    const CUpti_SassMetrics_Data *a = left, *b = right;
+    if (a->cubinCrc != b->cubinCrc) return a->cubinCrc < b->cubinCrc ? -1 : 1;
+    if (a->functionIndex != b->functionIndex) return a->functionIndex < b->functionIndex ? -1 : 1;
+    return (a->pcOffset > b->pcOffset) - (a->pcOffset < b->pcOffset);
+}
+
+/* CUPTI gives a record for each metric of each instruction. These are one instruction's. */
+static bool store_one(const struct setup *setup, const CUpti_SassMetrics_Data *records, size_t count, size_t values,
                       struct wt_instruction_counts row) {
     uint64_t *cells = (uint64_t *)&row;
     for (size_t i = 0; i < COLUMNS; i++) cells[columns[i].place] = WT_ABSENT;
     for (size_t i = 0; i < setup->count; i++) {
         cells[setup->places[i]] = 0;
-        for (size_t k = 0; k < values; k++)
-            if (data->pInstanceValues[k].metricId == setup->metrics[i].metricId)
-                cells[setup->places[i]] += data->pInstanceValues[k].value;
+        for (const CUpti_SassMetrics_Data *record = records; record < records + count; record++)
+            for (size_t k = 0; k < values; k++)
+                if (record->pInstanceValues[k].metricId == setup->metrics[i].metricId)
+                    cells[setup->places[i]] += record->pInstanceValues[k].value;
     }
     if (!row.executions) return false;
-    row.file = data->cubinCrc;
-    row.function = wt_results_string(data->functionName);
-    row.offset = data->pcOffset;
+    row.file = records->cubinCrc;
+    row.function = wt_results_string(records->functionName);
+    row.offset = records->pcOffset;
     wt_results_add(WT_KIND_INSTRUCTION, &row);
     wt_cubins_want(row.file);
     return true;
+}
+
+static bool store_all(const struct setup *setup, CUpti_SassMetrics_Data *records, size_t count, size_t values,
+                      uint64_t measurement) {
+    const struct wt_instruction_counts row = {.time_ns = wt_wall_ns(), .measurement = measurement};
+    bool stored = false;
+    qsort(records, count, sizeof *records, by_place);
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && by_place(&records[first], &records[end]) == 0) end++;
+        stored |= store_one(setup, &records[first], end - first, values, row);
+    }
+    return stored;
 }
 
 static CUptiResult store(const struct wt_engine_gpu *gpu, uint64_t measurement, bool *stored) {
@@ -101,9 +122,7 @@ static CUptiResult store(const struct wt_engine_gpu *gpu, uint64_t measurement, 
                                   SassMetricsFlushData, .ctx = gpu->context, .numOfPatchedInstructionRecords = count,
                                   .numOfInstances = sizes.numOfInstances, .pMetricsData = data))
                             : CUPTI_ERROR_OUT_OF_MEMORY;
-    const struct wt_instruction_counts row = {.time_ns = wt_wall_ns(), .measurement = measurement};
-    for (size_t i = 0; result == CUPTI_SUCCESS && measurement && i < count; i++)
-        *stored |= store_one(setup, &data[i], each, row);
+    if (result == CUPTI_SUCCESS && measurement) *stored = store_all(setup, data, count, each, measurement);
     free(data);
     free(values);
     return result;
