@@ -1,6 +1,8 @@
 """The profiling engines on the stand-ins, whose chip has three counters of one pass each, and whose kernels execute one
 instruction and give one PC sample for each block. tests/gpu/test_gpu_engines.py has what only hardware shows."""
 
+import shlex
+
 import pytest
 from profiles import INSTRUCTIONS, LAUNCHES, NONE, REPLAY, SCOPE, measured, messages, samples
 
@@ -114,7 +116,18 @@ def test_a_pass_that_fails_is_the_last(profile):
 def test_without_counters_the_job_is_still_traced(profile, error, remedy):
     run = profile("alloc device 8 add add value", STANDIN_COUNTERS_ERROR=error)
     assert (run.printed("value"), run.count("kernel"), run.losses) == (["2"], 2, {})
-    assert [remedy in message for message in messages(run)] == [True] * 3
+    (message,) = messages(run)
+    assert remedy in message
+
+
+def test_one_process_of_a_job_has_a_gpus_counters(record, play):
+    first, second = (shlex.join(play(script)) for script in ("launch empty print ready wait", "launch other sync"))
+    run = record.start(
+        "sh", "-c", f"{first} | (read ready; {second}; echo done)", mode="profile", options=("--engines", "pc")
+    )
+    run.expect("done")
+    assert (samples(run.finish(), "empty"), samples(run, "other"), run.count("kernel")) == (1, 0, 2)
+    assert ["in use" in message for message in messages(run)] == [True]
 
 
 def test_an_engine_that_yields_nothing_says_so(profile):

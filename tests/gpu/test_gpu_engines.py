@@ -7,7 +7,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from gpu_checks import TIMEOUT_S, built, kernel_names
+from gpu_checks import TIMEOUT_S, built, calls, kernel_names
 from harness import until
 from profiles import INSTRUCTIONS, LAUNCHES, NONE, REPLAY, SCOPE, measured, messages, real, samples
 
@@ -86,6 +86,11 @@ def test_a_new_context_is_profiled_too(profile):
     assert "the sass engine serves only the first context" in message
 
 
+def test_graphs_are_traced_after_a_kernel_that_was_only_timed(profile):
+    run = profile("late_graph", "--max-kernels", "1", "--metrics", "duration_ns")
+    assert (run.count("kernel"), run.count("measurement")) == (49, 1)
+
+
 def test_every_engine_in_passes(profile):
     run = profile("steps", "--engines", "all", "--rerun", "--pm-period", "100us")
     passes = {stream.labels["pass"]: stream for stream in run.streams}
@@ -113,15 +118,18 @@ def test_every_engine_in_passes(profile):
 def test_engines_start_late_in_a_window(profile, engines):
     options = ("--engines", engines, "--delay", "600ms", "--duration", "1500ms")
     run = profile("long", *options, mode="watch")
-    assert messages(run) == []
     if engines == "pm":
-        assert run.count("pm_sample") > 1000
+        assert (messages(run), run.count("pm_sample") > 1000) == ([], True)
         return
+    (message,) = messages(run)
+    assert "they were loaded before profiling began" in message
+    assert run.count("kernel") + run.losses["measured"] == pytest.approx(
+        len(calls(run, "launch", "graph_launch")), abs=2
+    )
     assert samples(run, "churn")
     (row,) = measured(run, "sum_all")
     assert (row["method"], row["reason"]) == (LAUNCHES, "profiling began after CUDA had started")
     assert row["metrics"][INSTRUCTIONS] == sum(count["executions"] for count in row["counts"])
-    assert run.count("file_part")
 
 
 def test_counters_in_use_are_reported(record, profile):
@@ -153,7 +161,7 @@ RATES = (
 
 
 def test_counters_equal_nsight_computes(record):
-    """With L2 emptied: otherwise ncu's first pass, which has the time, follows its saving of memory and ours does not."""
+    """With L2 emptied, as the two leave it in different states otherwise."""
     if not shutil.which("ncu"):
         pytest.skip("ncu is not installed")
     program, metrics = built(record.build, "tests/gpu/slow_kernels"), ",".join(EXACT + RATES)

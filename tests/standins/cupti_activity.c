@@ -61,6 +61,8 @@ static bool due(uint64_t number, uint64_t every) { return every && number % ever
 void activity_report(const standin_record *record, uint64_t ready_ns) {
     if (record->any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) engines_note_kernel(&record->kernel);
     if (!wanted(record)) return;
+    if (record->any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && record->kernel.graphId && engines_hide_graphs())
+        return;
     standin_record made = *record;
     CUpti_TimestampCallbackFunc clock = client_clock;
     if (clock) convert_times(&made, clock);
@@ -74,6 +76,7 @@ void activity_report(const standin_record *record, uint64_t ready_ns) {
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+    if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) engines_note_tracing();
     CUptiResult refusal = (CUptiResult)standin_setting("STANDIN_ENABLE_ERROR", CUPTI_SUCCESS);
     if (refusal) return refusal;
     if (kind == CUPTI_ACTIVITY_KIND_KERNEL) standin_fatal("KERNEL records serialize the GPU");

@@ -13,7 +13,7 @@ enum { MAX_NAMES = 16, STALL = 4, NOT_ISSUED = 5, OFFSET = 0x10 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `seen` */
 static _Atomic enum owner owner;
-static _Atomic bool running;
+static _Atomic bool running, hides_graphs;
 static _Atomic(CUpti_ComputeCrcCallbackFunc) name_cubin;
 static _Atomic uint64_t first_cubin;
 static struct seen {
@@ -60,6 +60,9 @@ static struct seen take_seen(void) {
     return taken;
 }
 
+void engines_note_tracing(void) { hides_graphs = owner == PC; }
+bool engines_hide_graphs(void) { return hides_graphs; }
+
 void engines_note_cubin(const void *image, size_t size) {
     uint64_t id = 0;
     if (name_cubin) name_cubin(image, size, &id);
@@ -92,7 +95,6 @@ static CUptiResult release(enum owner engine) {
     CUptiResult cupti##function(CUpti_##type *pParams) { return pParams ? (result) : CUPTI_ERROR_INVALID_PARAMETER; }
 
 DOES(ProfilerInitialize, Profiler_Initialize_Params, CUPTI_SUCCESS)
-DOES(PCSamplingEnable, PCSamplingEnableParams, claim(PC))
 DOES(PCSamplingSetConfigurationAttribute, PCSamplingConfigurationInfoParams, run(PC, false))
 DOES(PCSamplingStart, PCSamplingStartParams, run(PC, true))
 DOES(PCSamplingStop, PCSamplingStopParams, run(PC, false))
@@ -107,6 +109,17 @@ DOES(PmSamplingCounterDataImageInitialize, PmSampling_CounterDataImage_Initializ
 DOES(PmSamplingStart, PmSampling_Start_Params, run(PM, true))
 DOES(PmSamplingStop, PmSampling_Stop_Params, run(PM, false))
 DOES(PmSamplingDisable, PmSampling_Disable_Params, release(PM))
+
+CUptiResult cuptiProfilerGetCounterAvailability(CUpti_Profiler_GetCounterAvailability_Params *pParams) {
+    pParams->counterAvailabilityImageSize = 1;
+    return pParams->pCounterAvailabilityImage ? (CUptiResult)standin_setting("STANDIN_COUNTERS_ERROR", 0)
+                                              : CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams *pParams) {
+    if (!pParams || claim(PC)) standin_fatal("PC sampling was refused, and CUPTI shut itself down");
+    return CUPTI_SUCCESS;
+}
 
 CUptiResult cuptiRegisterComputeCrcCallback(CUpti_ComputeCrcCallbackFunc funcComputeCubinCrc) {
     name_cubin = funcComputeCubinCrc;
@@ -179,7 +192,8 @@ CUptiResult cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params *
 CUptiResult cuptiSassMetricsGetProperties(CUpti_SassMetrics_GetProperties_Params *pParams) {
     const bool threads = strcmp(pParams->pMetricName, "smsp__sass_thread_inst_executed") == 0;
     pParams->metric.metricId = 7 + threads;
-    return threads || strcmp(pParams->pMetricName, "smsp__sass_inst_executed") == 0 ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_METRIC_NAME;
+    return threads || strcmp(pParams->pMetricName, "smsp__sass_inst_executed") == 0 ? CUPTI_SUCCESS
+                                                                                    : CUPTI_ERROR_INVALID_METRIC_NAME;
 }
 
 CUptiResult cuptiSassMetricsSetConfig(CUpti_SassMetricsSetConfig_Params *pParams) {

@@ -24,6 +24,9 @@ struct counted {
 };
 
 void engines_note_kernel(const CUpti_ActivityKernel10 *kernel);
+/* If kernel records are switched on during PC sampling, graphs have none. */
+void engines_note_tracing(void);
+bool engines_hide_graphs(void);
 void engines_note_cubin(const void *image, size_t size);
 
 void buffers_promise_zeroed(bool zeroed);

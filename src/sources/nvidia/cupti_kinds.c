@@ -26,7 +26,7 @@ struct interest {
  * needs it to deliver a buffer. Changing an interest takes both. */
 static pthread_mutex_t switch_lock = PTHREAD_MUTEX_INITIALIZER, interest_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct interest *interests[WT_CLIENT_COUNT][WT_ACTIVITY_KINDS];
-static _Atomic uint64_t latest_correlation;
+static _Atomic uint64_t latest_correlation, kernel_switches;
 static bool suspended; /* under switch_lock */
 static const CUpti_ActivityKind suspendable[] = {
     CUPTI_ACTIVITY_KIND_MEMCPY,  CUPTI_ACTIVITY_KIND_MEMCPY2,         CUPTI_ACTIVITY_KIND_MEMSET,
@@ -70,6 +70,13 @@ static bool set_interest(enum wt_client client, CUpti_ActivityKind kind, bool on
     return interest;
 }
 
+static CUptiResult enable(CUpti_ActivityKind kind) {
+    kernel_switches += kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    return wt_cupti.enable(kind);
+}
+
+uint64_t wt_kinds_kernel_switches(void) { return kernel_switches; }
+
 static CUptiResult switch_locked(enum wt_client client, CUpti_ActivityKind kind, bool on) {
     bool shared = false;
     for (size_t i = 0; i < WT_COUNT(suspendable); i++) shared |= suspended && suspendable[i] == kind;
@@ -81,7 +88,7 @@ static CUptiResult switch_locked(enum wt_client client, CUpti_ActivityKind kind,
     /* The window opens first: enabling can produce records at once. */
     const bool was_on = is_on(client, kind);
     if (!was_on && !set_interest(client, kind, true)) return CUPTI_ERROR_OUT_OF_MEMORY;
-    const CUptiResult result = shared ? CUPTI_SUCCESS : wt_cupti.enable(kind);
+    const CUptiResult result = shared ? CUPTI_SUCCESS : enable(kind);
     if (result != CUPTI_SUCCESS && !was_on) set_interest(client, kind, false);
     return result;
 }
@@ -105,7 +112,7 @@ void wt_kinds_suspend(bool suspend) {
     for (size_t i = 0; suspend != suspended && i < WT_COUNT(suspendable); i++) {
         bool on = false;
         for (enum wt_client client = 0; client < WT_CLIENT_COUNT; client++) on |= is_on(client, suspendable[i]);
-        if (on) (suspend ? wt_cupti.disable : wt_cupti.enable)(suspendable[i]);
+        if (on) (suspend ? wt_cupti.disable : enable)(suspendable[i]);
     }
     suspended = suspend;
     pthread_mutex_unlock(&switch_lock);

@@ -29,6 +29,8 @@ CUptiResult wt_kinds_switch(enum wt_client client, CUpti_ActivityKind kind, bool
 void wt_kinds_listen(CUpti_ActivityKind kind, bool on);
 /* While the engines do work of their own, CUPTI makes no records of work or memory, whoever wants them. */
 void wt_kinds_suspend(bool suspend);
+/* How often kernel records were switched on in CUPTI. */
+uint64_t wt_kinds_kernel_switches(void);
 void wt_kinds_switch_all_off(enum wt_client client);
 /* Once all are off: records that are still to come are no longer the client's. */
 void wt_kinds_forget(enum wt_client client);

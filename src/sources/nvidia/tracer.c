@@ -97,7 +97,6 @@ static bool keeps_wall_time(void) {
 static struct wt_error *attach(const char *cupti) {
     struct wt_error *error = wt_cupti_load(cupti, wt_driver.version / 1000);
     if (error) return error;
-    wt_engines_before_attaching();
     /* The subscription comes first: it is the one call that fails, and changes nothing, when CUPTI is in use. */
     CUpti_SubscriberHandle subscriber;
     const CUptiResult result = wt_calls_subscribe(&subscriber);

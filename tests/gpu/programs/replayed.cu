@@ -161,6 +161,7 @@ static const struct {
     {"cached", cached},
     {"reset", reset},
     {"steps", [] { return steps({}); }},
+    {"late_graph", [] { return cached() + steps({}); }},
     {"long", [] { return steps(std::chrono::seconds(3)); }},
 };
 

@@ -3,9 +3,13 @@
 #include <stdlib.h>
 
 #include "base/thread.h"
+#include "recorder/session.h"
+#include "sources/nvidia/cupti_kinds.h"
+#include "sources/nvidia/engines/claim.h"
 #include "sources/nvidia/engines/cubins.h"
 #include "sources/nvidia/engines/hold.h"
 #include "sources/nvidia/engines/ledger.h"
+#include "sources/nvidia/engines/results.h"
 #include "sources/nvidia/engines/samplers.h"
 #include "sources/nvidia/engines/study.h"
 #include "sources/nvidia/engines/traced_times.h"
@@ -64,10 +68,12 @@ static struct wt_engine_gpu *find(CUcontext context) {
 /* Stopping may wait for the GPU, and must not if that hangs. Then the samplers' thread tries again. */
 static void stop(struct wt_engine_gpu *gpu, uint64_t patience_ns) {
     CUcontext unused;
+    if (!gpu->sampling) wt_claim_release(gpu);
     if (!gpu->context || !gpu->sampling || wt_driver.push_context(gpu->context) != CUDA_SUCCESS) return;
     if (wt_study_quiet(gpu, patience_ns)) {
         wt_study_abandon(gpu);
         wt_samplers_stop(gpu);
+        wt_claim_release(gpu);
         wt_hold_open();
     } else {
         wt_pc_sampler_read(&gpu->pc);
@@ -167,15 +173,26 @@ static void start_sampling(struct wt_engine_gpu *gpu) {
     wt_bell_ring(&engines.bell);
 }
 
+static void show_graphs(struct wt_engine_gpu *gpu) {
+    if (wt_study_quiet(gpu, LAST_WORK_NS)) {
+        wt_samplers_stop(gpu);
+        wt_hold_open();
+        return;
+    }
+    gpu->kernel_switches = wt_kinds_kernel_switches();
+    wt_results_note("the kernels of graphs may be missing from the trace, as the GPU was never idle; use --rerun");
+}
+
 void wt_engines_before_work(CUcontext context, const struct wt_launch *launch) {
     if (!atomic_load_explicit(&engines.on, memory_order_relaxed) || !context || !wt_results_engines() ||
         thread.studying)
         return;
     struct wt_engine_gpu *gpu = find(context);
     const bool measures = launch && (wt_results_engines() & BY_KERNEL);
-    if (gpu && gpu->sampling && !measures) return;
+    if (gpu && gpu->sampling && !measures && (launch || !wt_samplers_hide_graphs(gpu))) return;
     lock();
     if (engines.on && !is_capturing(launch) && (gpu = find_or_add(context))) {
+        if (!launch && wt_samplers_hide_graphs(gpu)) show_graphs(gpu);
         start_sampling(gpu);
         thread.studying = measures && wt_study_begin_launch(gpu, launch);
         if (!thread.studying) start_sampling(gpu);
@@ -217,6 +234,7 @@ void wt_engines_context_ends(CUcontext context) {
         wt_samplers_stop(gpu);
         deliver();
     }
+    wt_claim_release(gpu);
     gpu->event = NULL;
     gpu->compare = NULL;
     gpu->context = NULL;
@@ -250,10 +268,6 @@ static unsigned usable(unsigned wanted) {
         wt_session_note(WT_PROFILE_TOPIC, "profiling with %s needs the driver and the CUPTI of CUDA 12.6 or later",
                         names);
     return first & engines.available;
-}
-
-void wt_engines_before_attaching(void) {
-    if (wt_session_ring() && *wt_session_options()->engines && wt_perf_bind(wt_cupti.library)) wt_cubins_listen();
 }
 
 bool wt_engines_prepare(const struct wt_options *options, bool inside_cuinit) {

@@ -10,8 +10,6 @@
 #include "config/options.h"
 #include "sources/nvidia/engines/launch.h"
 
-/* CUPTI names the cubins that are loaded already as it attaches. */
-void wt_engines_before_attaching(void);
 /* Once in each recording, when CUPTI is attached. False if it has no engines. */
 bool wt_engines_prepare(const struct wt_options *options, bool inside_cuinit);
 /* After tracing was switched. */

@@ -40,8 +40,14 @@ extern struct wt_cuda { WT_GPU_FUNCTIONS(WT_GPU_FIELD) } wt_cuda;
 bool wt_cuda_functions_bind(void);
 
 struct wt_engine_gpu {
-    _Atomic(CUcontext) context; /* NULL for a free place */
-    atomic_bool sampling;       /* or failed to, and is not asked again */
+    _Atomic(CUcontext) context;       /* NULL for a free place */
+    atomic_bool sampling;             /* or failed to, and is not asked again */
+    _Atomic uint64_t kernel_switches; /* as PC sampling started, or 0 */
+    struct {
+        bool held;
+        int fd;
+        uint64_t inode;
+    } claim;
     uint32_t device;
     const char *chip;
     CUevent event;

@@ -107,7 +107,8 @@ bool wt_pc_sampler_start(struct wt_pc_sampler *sampler, CUcontext context, uint3
     if (!wt_results_check(WT_ENGINE_PC, device, wt_perf.PCSamplingEnable(&PC_PARAMS(Enable, .ctx = context))))
         return false;
     CUptiResult result = configure(sampler->buffers, context, period_log, measurement);
-    if (result == CUPTI_SUCCESS) result = wt_perf.PCSamplingStart(&PC_PARAMS(Start, .ctx = context));
+    if (result == CUPTI_SUCCESS && (result = wt_perf.PCSamplingStart(&PC_PARAMS(Start, .ctx = context))))
+        wt_results_note("GPU work may be missing from here on: CUPTI shuts itself down when PC sampling cannot start");
     if (!wt_results_check(WT_ENGINE_PC, device, result)) {
         wt_perf.PCSamplingDisable(&PC_PARAMS(Disable, .ctx = context));
         return false;

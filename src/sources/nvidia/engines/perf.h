@@ -16,6 +16,7 @@
     F(ProfilerInitialize, ANY)                                                                                         \
     F(DeviceGetChipName, ANY)                                                                                          \
     F(RegisterComputeCrcCallback, ANY)                                                                                 \
+    F(ProfilerGetCounterAvailability, PC)                                                                              \
     F(PCSamplingEnable, PC)                                                                                            \
     F(PCSamplingDisable, PC)                                                                                           \
     F(PCSamplingStart, PC)                                                                                             \

@@ -1,8 +1,10 @@
 #include "sources/nvidia/engines/replay.h"
 
+#include "recorder/session.h"
 #include "sources/nvidia/cupti_kinds.h"
 #include "sources/nvidia/engines/counters.h"
 #include "sources/nvidia/engines/reach.h"
+#include "sources/nvidia/engines/results.h"
 #include "sources/nvidia/engines/samplers.h"
 #include "sources/nvidia/engines/sass_counts.h"
 
@@ -85,7 +87,6 @@ static void measure(struct wt_snapshot *snapshot, struct wt_candidate *candidate
     }
     if (!measured) measurement.method = WT_METHOD_NONE;
     candidate->obstacle = measured ? NULL : "the profiler failed";
-    wt_samplers_start(snapshot->gpu);
     wt_choice_conclude(candidate, &measurement);
 }
 

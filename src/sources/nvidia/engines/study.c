@@ -3,10 +3,12 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "recorder/session.h"
 #include "sources/nvidia/engines/counters.h"
 #include "sources/nvidia/engines/hold.h"
 #include "sources/nvidia/engines/ledger.h"
 #include "sources/nvidia/engines/replay.h"
+#include "sources/nvidia/engines/results.h"
 #include "sources/nvidia/engines/samplers.h"
 #include "sources/nvidia/engines/turns.h"
 

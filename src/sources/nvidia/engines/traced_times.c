@@ -16,8 +16,13 @@ static struct slot {
 void wt_traced_times_begin(void) { begun = true; }
 
 uint64_t wt_traced_times_key(const char *name, const struct wt_shape *shape) {
-    const uint64_t parts[] = {wt_hash_bytes(name, strlen(name)), shape->grid_x, shape->grid_y, shape->grid_z,
-                              shape->block_x, shape->block_y, shape->block_z};
+    const uint64_t parts[] = {wt_hash_bytes(name, strlen(name)),
+                              shape->grid_x,
+                              shape->grid_y,
+                              shape->grid_z,
+                              shape->block_x,
+                              shape->block_y,
+                              shape->block_z};
     return wt_hash_bytes(parts, sizeof parts) | UINT64_C(1) << 63;
 }
 

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "recorder/session.h"
 #include "sources/nvidia/cupti_kinds.h"
 #include "sources/nvidia/engines/counters.h"
+#include "sources/nvidia/engines/results.h"
 #include "sources/nvidia/engines/samplers.h"
 #include "sources/nvidia/engines/sass_counts.h"
 
