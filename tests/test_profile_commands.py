@@ -95,7 +95,7 @@ def test_diff_compares_instructions(run, tapes, without_sanitizers):
 def test_check_holds_counters_to_budgets(run, tapes, tmp_path):
     file = tmp_path / "budgets.conf"
     sectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"
-    file.write_text(f"[kernel first]\ncounter load_efficiency_percent >= 90  # or so\nCounter\t{sectors}<=4e3\n")
+    file.write_text(f"[kernel first]\ncounter load_efficiency_percent >= 90%  # or so\nCounter\t{sectors}<=4e3\n")
     run("check", tapes[1], "--budgets", file)
     failed = run("check", tapes[0], "--budgets", file, "--json", status=1)["checks"][:2]
     assert pick(failed, "passed", "value", "reference") == [(False, 12.5, 90), (False, 32000, 4000)]

@@ -36,7 +36,7 @@ export function periodsOf(state, report) {
   });
   state.processes.forEach(({holds = [], shift}, process) => {
     for (const [start, end, still] of holds) {
-      const label = still ? 'Held for a measurement' : 'Slowed by a measurement';
+      const label = still ? 'Held to measure' : 'Slowed to measure';
       periods.push({process, start: start + shift, end: end + shift, label, color: 'warn', covers: (row) => row.track});
     }
   });

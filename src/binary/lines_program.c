@@ -128,8 +128,7 @@ static struct wt_error *read_header(struct reader *reader, struct wt_cursor *uni
         struct wt_error *error = add_file(reader, name, &header);
         if (error) return error;
     }
-    if (header.failed) return cut_short();
-    return reader->line_range ? NULL : wt_cubin_damaged("its line table has a header that makes no sense");
+    return header.failed ? cut_short() : NULL;
 }
 
 static void begin_sequence(struct reader *reader) {
@@ -222,6 +221,7 @@ static struct wt_error *read_unit(struct reader *reader, struct wt_cursor *table
     if (!length && !unit.failed) return NULL; /* padding */
     struct wt_error *error = read_header(reader, &unit, wide ? 8 : 4);
     if (error) return error;
+    if (!reader->line_range) return wt_cubin_damaged("its line table has a header that makes no sense");
     begin_sequence(reader);
     while (unit.left && !unit.failed)
         if (!run_next(reader, &unit)) return wt_error_no_memory();

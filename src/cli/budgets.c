@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -82,13 +83,14 @@ static struct wt_error *read_counter(struct wt_budgets *budgets, char *text, con
     if (value && *value) budget.limit = strtod(value, &end);
     *sign = '\0';
     const char *name = wt_lines_trim(text);
-    if (!isfinite(budget.limit) || *end || !*name || name[strcspn(name, " \t")] ||
-        strlen(name) >= sizeof budget.counter)
+    if (end && *end == '%') end++;
+    if (!end || end == value || *value == '%' || *end || !isfinite(budget.limit) || !*name ||
+        name[strcspn(name, " \t")] || strlen(name) >= sizeof budget.counter)
         return wt_error_new(WT_ERROR_USAGE, "%s: expected `counter NAME <= NUMBER` or `counter NAME >= NUMBER`", place);
     if (budgets->subject != WT_OF_KERNEL)
         return wt_error_new(WT_ERROR_USAGE, "%s: a counter's budget belongs under [kernel NAME]", place);
     budget.pattern = budgets->patterns.items[budgets->patterns.count - 1];
-    strcpy(budget.counter, name);
+    snprintf(budget.counter, sizeof budget.counter, "%s", name);
     return WT_PUSH(&budgets->counters, budget) ? NULL : wt_error_no_memory();
 }
 

@@ -49,7 +49,7 @@ void wt_sass_json(struct wt_sass_printer *printer, const struct wt_sass_facts *f
 struct wt_error *wt_sass_graph(const struct wt_sass_printer *printer, const struct wt_sass_facts *facts);
 
 /* sass_profile.c. `ran` is NULL for an instruction that was neither sampled nor counted. */
-void wt_sass_say_profile(struct wt_sheet *sheet, const struct wt_profile_kernel *kernel);
+void wt_sass_say_profile(struct wt_sheet *sheet, const struct wt_sass_facts *facts);
 /* Empty for NULL. */
 struct wt_phrase wt_sass_profile_titles(const struct wt_profile_kernel *kernel);
 struct wt_phrase wt_sass_profile_columns(const struct wt_profile_code *code, const struct wt_profile_instruction *ran);

@@ -208,7 +208,7 @@ struct wt_error *wt_sass_page(const struct wt_sass_printer *printer, const struc
                              .color = options->page.color};
     if (printer->printed) fputc('\n', sheet.out);
     say_heading(&sheet, facts);
-    if (facts->profiled) wt_sass_say_profile(&sheet, facts->profiled);
+    if (facts->profiled) wt_sass_say_profile(&sheet, facts);
     if (options->mix) {
         say_tallies(&sheet, "Mix", &mix->categories, mix->categories.count);
         say_tallies(&sheet, "Opcodes", &mix->opcodes,

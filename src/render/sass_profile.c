@@ -20,17 +20,32 @@ static void say_sources(struct wt_sheet *sheet, const struct wt_profile_code *co
     }
 }
 
-void wt_sass_say_profile(struct wt_sheet *sheet, const struct wt_profile_kernel *kernel) {
+/* A warp that waits for its stores at exit is seen in the padding, which the listing leaves out. */
+static void say_samples(struct wt_sheet *sheet, const struct wt_profile_code *code, const struct wt_listing *listing) {
+    if (!code->stalls.samples) return;
+    const size_t length = wt_listing_length(listing);
+    uint64_t in_callees = 0, at_exit = 0;
+    for (size_t i = 0; i < code->instructions.count; i++) {
+        const struct wt_profile_instruction *instruction = &code->instructions.items[i];
+        if (instruction->callee)
+            in_callees += instruction->stalls.samples;
+        else if (wt_listing_find(listing, (int64_t)instruction->offset) >= length)
+            at_exit += instruction->stalls.samples;
+    }
+    wt_sheet_item(sheet, "%s in %s", wt_format_count(code->stalls.samples).text,
+                  code->dense ? "a replay" : "the job's own launches");
+    if (in_callees)
+        wt_sheet_item(sheet, "%s in functions that it calls", wt_format_share(in_callees, code->stalls.samples).text);
+    if (at_exit)
+        wt_sheet_item(sheet, "%s after its last instruction", wt_format_share(at_exit, code->stalls.samples).text);
+    wt_sheet_say_list(sheet, WT_PLAIN, "Samples");
+}
+
+void wt_sass_say_profile(struct wt_sheet *sheet, const struct wt_sass_facts *facts) {
+    const struct wt_profile_kernel *kernel = facts->profiled;
     const struct wt_profile_code *code = kernel->code;
     if (kernel->bottleneck.sentence) wt_sheet_say(sheet, WT_PLAIN, "Bottleneck", "%s", kernel->bottleneck.sentence);
-    uint64_t in_callees = 0;
-    for (size_t i = 0; i < code->instructions.count; i++)
-        if (code->instructions.items[i].callee) in_callees += code->instructions.items[i].stalls.samples;
-    if (code->stalls.samples)
-        wt_sheet_item(sheet, "%s in %s", wt_format_count(code->stalls.samples).text,
-                      code->dense ? "a replay" : "the job's own launches");
-    if (in_callees) wt_sheet_item(sheet, "%s of them in functions that it calls", wt_format_count(in_callees).text);
-    wt_sheet_say_list(sheet, WT_PLAIN, "Samples");
+    say_samples(sheet, code, facts->listing);
     if (is_counted(code))
         wt_sheet_say(sheet, WT_PLAIN, "Executed", "%s by warps, in one launch",
                      wt_format_counted(code->counts.executions, "instruction").text);

@@ -5,7 +5,7 @@
 #include "render/profile_json.h"
 #include "view/internal.h"
 
-enum { CONTEXT_LINES = 4, EMBEDDED_KERNELS = 20 };
+enum { CONTEXT_LINES = 4, EMBEDDED_KERNELS = 10 };
 
 /* The lines from `first` on that are in its file. Returns the one after them. */
 static size_t put_file(struct wt_json *json, const struct wt_profile_code *code, size_t first) {

@@ -174,7 +174,7 @@ static const char *store_sources(struct fixture *f, uint32_t run, const char *fu
         1);
     flush(f);
     struct wt_destination destination = {.run = run, .stream = 7, .max_bytes = WT_GIB};
-    strcpy(destination.output, f->directory);
+    memcpy(destination.output, f->directory, sizeof destination.output);
     struct wt_journal journal;
     wt_journal_init(&journal, &destination, &(struct wt_stream_progress){0});
     journal.tell_user = remember;
@@ -186,8 +186,9 @@ static const char *store_sources(struct fixture *f, uint32_t run, const char *fu
     struct wt_stored stored;
     assert_null(wt_tape_open_run(f->directory, run, &tape));
     assert_null(wt_stored_init(&stored, tape));
-    if (wt_stored_source(&stored, "source_dir/lines.cu", 0)) strcat(told, "[cu]");
-    if (wt_stored_source(&stored, "source_dir/lines.h", 0)) strcat(told, "[h]");
+    snprintf(told + strlen(told), WT_MESSAGE_BYTES, "%s%s",
+             wt_stored_source(&stored, "source_dir/lines.cu", 0) ? "[cu]" : "",
+             wt_stored_source(&stored, "source_dir/lines.h", 0) ? "[h]" : "");
     wt_stored_deinit(&stored);
     wt_tape_close(tape);
     return told;
