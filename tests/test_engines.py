@@ -62,6 +62,13 @@ def test_what_cannot_be_replayed_supplies_its_own_passes(profile, memory, option
     assert (run.printed("value"), run.losses, run.count("kernel")) == (["7"], {"measured": 4}, 10)
 
 
+def test_only_like_launches_supply_passes(profile):
+    run = profile("spin 3 repeat 3 { spin 1 spin 2 }", "--replay", "off", "--engines", "counters")
+    (row,) = measured(run, "spin")
+    assert (row["passes"], row["metrics"]["gpu__time_duration.sum"]) == (3, 1e6)
+    assert [kernel["duration_ns"] for kernel in run.rows("kernel")] == [3e6, 2e6, 2e6, 2e6]
+
+
 def test_too_few_launches_are_reported(profile):
     run = profile("alloc pinned 8 add add add value", "--engines", "counters")
     assert ([row["method"] for row in measured(run, "add")], run.count("metric")) == ([NONE], 0)

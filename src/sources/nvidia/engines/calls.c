@@ -75,14 +75,25 @@ uint8_t wt_engine_calls_concern(const char *function) {
     return 0;
 }
 
+static void enter_with_work(const struct rule *rule, bool per_thread, const CUpti_CallbackData *call) {
+    struct wt_launch launch;
+    const bool is_kernel = rule->action == LAUNCHES && wt_launch_read(call, rule->form, per_thread, &launch);
+    wt_engines_before_work(call->context, is_kernel ? &launch : NULL);
+    wt_hold_enter();
+    for (int tries = 0; tries < 3 && !wt_hold_is_capturing() && !wt_engines_are_ready(call->context, !is_kernel);
+         tries++) {
+        wt_hold_leave();
+        wt_engines_before_work(call->context, NULL);
+        wt_hold_enter();
+    }
+}
+
 static void before(const struct rule *rule, bool per_thread, const CUpti_CallbackData *call) {
     const uint64_t *arguments = call->functionParams;
-    struct wt_launch launch;
     if (rule->action == LAUNCHES || rule->action == WORKS)
-        wt_engines_before_work(
-            call->context,
-            rule->action == LAUNCHES && wt_launch_read(call, rule->form, per_thread, &launch) ? &launch : NULL);
-    wt_hold_enter();
+        enter_with_work(rule, per_thread, call);
+    else
+        wt_hold_enter();
     if (rule->action == CAPTURES) wt_hold_count_capture(true);
     if (rule->action == FORBIDS) wt_ledger_forbid_replay(rule->reason);
     /* Before the driver can give the address to another thread. */

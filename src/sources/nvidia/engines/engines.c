@@ -183,13 +183,21 @@ static void show_graphs(struct wt_engine_gpu *gpu) {
     wt_results_note("the kernels of graphs may be missing from the trace, as the GPU was never idle; use --rerun");
 }
 
+static bool takes_work(CUcontext context) {
+    return atomic_load_explicit(&engines.on, memory_order_relaxed) && context && wt_results_engines() &&
+           !thread.studying;
+}
+
+bool wt_engines_are_ready(CUcontext context, bool for_graph) {
+    if (!takes_work(context)) return true;
+    const struct wt_engine_gpu *gpu = find(context);
+    return gpu && gpu->sampling && !(for_graph && wt_samplers_hide_graphs(gpu));
+}
+
 void wt_engines_before_work(CUcontext context, const struct wt_launch *launch) {
-    if (!atomic_load_explicit(&engines.on, memory_order_relaxed) || !context || !wt_results_engines() ||
-        thread.studying)
-        return;
-    struct wt_engine_gpu *gpu = find(context);
     const bool measures = launch && (wt_results_engines() & BY_KERNEL);
-    if (gpu && gpu->sampling && !measures && (launch || !wt_samplers_hide_graphs(gpu))) return;
+    if (!takes_work(context) || (!measures && wt_engines_are_ready(context, !launch))) return;
+    struct wt_engine_gpu *gpu;
     lock();
     if (engines.on && !is_capturing(launch) && (gpu = find_or_add(context))) {
         if (!launch && wt_samplers_hide_graphs(gpu)) show_graphs(gpu);

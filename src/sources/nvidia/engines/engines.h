@@ -19,6 +19,8 @@ void wt_engines_end(bool exiting);
 
 /* From CUPTI's callbacks. `launch` is NULL for work that is not one kernel. */
 void wt_engines_before_work(CUcontext context, const struct wt_launch *launch);
+/* False if a measurement on another thread has since undone what that did. */
+bool wt_engines_are_ready(CUcontext context, bool for_graph);
 void wt_engines_after_work(bool launched);
 void wt_engines_context_ends(CUcontext context);
 /* The calls that such a thread makes are the engines' own. */

@@ -20,6 +20,11 @@ bool wt_launch_read(const CUpti_CallbackData *call, enum wt_launch_form form, bo
                     struct wt_launch *launch);
 /* Loads its code, which would otherwise count towards its time. NULL if that fails. */
 CUfunction wt_launch_load(const struct wt_launch *launch);
+/* False past the last. `value` is NULL if the launch lacks it. `function` is the loaded one. */
+bool wt_launch_argument(const struct wt_launch *launch, CUfunction function, size_t index, const uint8_t **value,
+                        size_t *bytes);
+/* A hash of its arguments without those words that could be addresses: equal for launches that do like work. */
+uint64_t wt_launch_likeness(const struct wt_launch *launch, CUfunction function);
 /* Launches it again, and waits for it. */
 bool wt_launch_repeat(const struct wt_launch *launch);
 

@@ -149,20 +149,12 @@ static const char *check_argument(const struct wt_snapshot *snapshot, const uint
     return NULL;
 }
 
-static const uint8_t *packed_arguments(void **extra) {
-    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2)
-        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) return extra[1];
-    return NULL;
-}
-
 const char *wt_reach_check(struct wt_snapshot *snapshot, const struct wt_launch *launch, CUfunction function) {
     const char *obstacle = check_code(snapshot, launch->name, function);
     const bool pageable = wt_engine_gpu_attribute(snapshot->gpu, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
-    const uint8_t *packed = packed_arguments(launch->extra);
-    size_t offset, bytes;
-    for (size_t i = 0; !obstacle && wt_cuda.FuncGetParamInfo(function, i, &offset, &bytes) == CUDA_SUCCESS; i++) {
-        const uint8_t *value = launch->parameters ? launch->parameters[i] : packed ? packed + offset : NULL;
+    const uint8_t *value;
+    size_t bytes;
+    for (size_t i = 0; !obstacle && wt_launch_argument(launch, function, i, &value, &bytes); i++)
         obstacle = value ? check_argument(snapshot, value, bytes, pageable) : "its arguments are not known";
-    }
     return obstacle;
 }

@@ -73,6 +73,10 @@ bool wt_study_begin_launch(struct wt_engine_gpu *gpu, const struct wt_launch *la
     if (timed && !wt_choice_matters(candidate)) return false;
     study.start_ns = wt_wall_ns();
     CUfunction function = wt_launch_load(launch);
+    if (function && !wt_turn_accepts(wt_launch_likeness(launch, function))) {
+        abandon_if_overdue(gpu);
+        return false;
+    }
     if (!function || !quiet_to_measure(gpu)) return false;
     study.gpu = gpu;
     study.candidate = candidate;

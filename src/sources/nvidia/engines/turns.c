@@ -12,6 +12,8 @@
 
 #define PATIENCE_NS (5 * WT_SECOND)
 
+enum { MOST_UNLIKE_IN_A_ROW = 64 };
+
 enum pass { NO_PASS, COUNTER_PASS, SASS_PASS };
 
 static struct {
@@ -21,6 +23,7 @@ static struct {
     enum pass running;
     bool sass_due, stored;
     uint64_t due_ns; /* monotonic */
+    uint64_t likeness, unlike;
 } turn;
 
 struct wt_candidate *wt_turn_holder(void) {
@@ -29,7 +32,16 @@ struct wt_candidate *wt_turn_holder(void) {
 struct wt_engine_gpu *wt_turn_gpu(void) {
     return turn.holder ? turn.gpu : NULL;
 }
-bool wt_turn_is_overdue(void) { return turn.holder && !turn.running && wt_monotonic_ns() > turn.due_ns; }
+
+bool wt_turn_is_overdue(void) {
+    return turn.holder && !turn.running && (wt_monotonic_ns() > turn.due_ns || turn.unlike >= MOST_UNLIKE_IN_A_ROW);
+}
+
+bool wt_turn_accepts(uint64_t likeness) {
+    if (!turn.holder) turn.likeness = likeness;
+    turn.unlike = likeness == turn.likeness ? 0 : turn.unlike + 1;
+    return !turn.unlike;
+}
 
 static void finish(void) {
     wt_counters_close(0);
@@ -93,9 +105,9 @@ void wt_turn_abandon(void) {
     if (turn.holder && turn.running) wt_turn_end_pass(false, WT_ABSENT);
     if (!turn.holder) return;
     if (!turn.stored)
-        wt_results_note("%.200s came only %" PRIu64 " times of the %" PRIu64 " that its metrics need without replay; "
+        wt_results_note("%.200s came only %" PRIu64 " times%s of the %" PRIu64 " that its metrics need without replay; "
                         "run it more often, or name fewer in --metrics",
-                        turn.holder->name, turn.measurement.passes,
+                        turn.holder->name, turn.measurement.passes, turn.unlike ? " with like arguments," : "",
                         turn.measurement.passes + wt_counters_passes_left());
     /* The program may be anywhere by now. */
     turn.measurement.thread = WT_ABSENT;

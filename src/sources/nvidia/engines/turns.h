@@ -14,6 +14,9 @@ struct wt_candidate *wt_turn_holder(void);
 struct wt_engine_gpu *wt_turn_gpu(void);
 bool wt_turn_is_overdue(void);
 
+/* Whether a launch may supply a pass: ratios of counters mean nothing unless all passes did like work. */
+bool wt_turn_accepts(uint64_t likeness);
+
 /* Begins its turn if it is nobody's. False if no pass began. A kernel's pass is not traced. */
 bool wt_turn_begin_pass(struct wt_engine_gpu *gpu, struct wt_candidate *candidate);
 /* `correlation` is that of the launch. If that did not run, the turn ends with nothing. */
