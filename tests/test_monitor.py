@@ -115,6 +115,16 @@ def test_what_a_gpu_lacks_is_absent(record):
     assert (none.get("gpus"), none.having(gpu=0), "Driver Not Loaded" in runs[2].stderr) == (0, [], True)
 
 
+def test_gpm_that_is_promised_and_not_given(record, play):
+    monitor = Monitor(record, "--no-tape", env={"STANDIN_GPM_EMPTY": 1})
+    job = record.start(*play("launch empty sync wait"), options=["--gpm"], env={"STANDIN_GPM_REFUSED": 1})
+    metrics = monitor.when(lambda m: m.get("gpu_pcie_transmit_bytes_per_second"), "traffic by the slow calls")
+    assert (metrics.get("gpu_pcie_transmit_bytes_per_second"), metrics.get("gpu_sm_activity_ratio")) == (102400, None)
+    until(lambda: "the driver refuses this GPU's GPM" in str(job.notes), "the note")
+    assert {row["sm_activity_percent"] for row in job.finish().rows("gpu_sample")} == {None}
+    monitor.stop()
+
+
 def test_gpus_that_appear_vanish_and_hang_are_events(record, tmp_path):
     for name in "unloaded-0", "lost-2":
         (tmp_path / name).touch()

@@ -52,6 +52,16 @@ class Load:
         time.sleep(2)
 
 
+def side_by_side(scrapes, uuid):
+    """A line for each of the GPU's series, with its value under each load."""
+    lines = {}
+    for kind, metrics in scrapes.items():
+        for name, labels, value in metrics.having(uuid=uuid):
+            own = [text for key, text in labels.items() if key not in ("gpu", "uuid")]
+            lines.setdefault(" ".join([name, *own]), []).append(f"{kind} {value:g}")
+    return "\n".join(f"{series}: {', '.join(values)}" for series, values in lines.items())
+
+
 def compare_with_smi(expect, metrics, uuid, theirs):
     for name, field, factor, slack in FIELDS:
         ours = metrics.get(f"gpu_{name}", uuid=uuid)
@@ -64,7 +74,7 @@ def compare_with_smi(expect, metrics, uuid, theirs):
     identity = {"name": theirs["name"], "driver": theirs["driver_version"], "bus": theirs["pci.bus_id"]}
     expect.equal(f"info with {identity}", metrics.get("gpu_info", uuid=uuid, gpu=theirs["index"], **identity), 1)
     expect.equal("MIG", metrics.get("gpu_mig_enabled", uuid=uuid) == 1, theirs["mig.mode.current"] == "Enabled")
-    links = smi("nvlink", "--status", f"--id={uuid}").count("GB/s")
+    links = smi("nvlink", "-s", "-i", uuid).count("GB/s")
     expect.equal("NVLinks", metrics.get("gpu_nvlinks_up", uuid=uuid) or 0, links)
     listed = smi(f"--id={uuid}", "--query-compute-apps=pid", "--format=csv,noheader")
     pids = {line for line in listed.splitlines() if line.isdigit()}
@@ -93,7 +103,9 @@ def test_readings_agree_with_nvidia_smi_and_follow_the_load(record):
     def value(kind, name):
         return seen[kind].get(f"gpu_{name}", uuid=uuid)
 
-    with Expectations(run, evidence=seen["tensor"].text) as expect:
+    evidence = f"nvidia-smi: {theirs}\n{side_by_side(seen, uuid)}"
+    print(evidence)
+    with Expectations(run, evidence=evidence) as expect:
         compare_with_smi(expect, seen["idle"], uuid, theirs)
         expect.equal("Xids, notes and events", (run.rows("xid"), run.notes, run.rows("gpu_event")), ([], [], []))
         expect.within("utilization under load", value("tensor", "utilization_ratio"), 0.8, 1)

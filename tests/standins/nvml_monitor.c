@@ -158,6 +158,7 @@ nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t gpmSample) {
 }
 
 nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned int gpuInstanceId, nvmlGpmSample_t gpmSample) {
+    if (standin_setting("STANDIN_GPM_REFUSED", 0)) return NVML_ERROR_NO_PERMISSION;
     if (!gpuInstanceId != !standin_setting("STANDIN_MIG", 0)) return NVML_ERROR_NOT_SUPPORTED;
     *gpmSample = (struct nvmlGpmSample_st){standin_now_ns(), gpuInstanceId};
     return standin_check(device);
@@ -178,6 +179,7 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *metricsGet) {
         [NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC] = 1024,
     };
     if (metricsGet->version != NVML_GPM_METRICS_GET_VERSION) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    if (standin_setting("STANDIN_GPM_EMPTY", 0)) return NVML_ERROR_UNKNOWN;
     if (metricsGet->sample2->time_ns <= metricsGet->sample1->time_ns + 100000000)
         standin_fatal("GPM's samples are out of order, or within 100 ms");
     for (nvmlGpmMetric_t *metric = metricsGet->metrics; metric < metricsGet->metrics + metricsGet->numMetrics;

@@ -24,10 +24,13 @@ static const struct {
     METRIC(NVLINK_TOTAL_RX_PER_SEC, nvlink_rx_bytes_per_s, WT_MIB),
 };
 
-static bool take_snapshot(struct wt_gpm *gpm, nvmlDevice_t whole, uint64_t instance) {
-    if (!gpm->later && !WT_NVML(gpm_allocate, &gpm->later)) return false;
-    return instance == WT_ABSENT ? WT_NVML(gpm_sample, whole, gpm->later)
-                                 : WT_NVML(gpm_instance_sample, whole, (unsigned)instance, gpm->later);
+static nvmlReturn_t take_snapshot(struct wt_gpm *gpm, nvmlDevice_t whole, uint64_t instance) {
+    if (!wt_nvml.gpm_allocate || !wt_nvml.gpm_sample || !wt_nvml.gpm_instance_sample)
+        return NVML_ERROR_FUNCTION_NOT_FOUND;
+    const nvmlReturn_t result = gpm->later ? NVML_SUCCESS : wt_nvml.gpm_allocate(&gpm->later);
+    if (result != NVML_SUCCESS) return result;
+    return instance == WT_ABSENT ? wt_nvml.gpm_sample(whole, gpm->later)
+                                 : wt_nvml.gpm_instance_sample(whole, (unsigned)instance, gpm->later);
 }
 
 static void compare_snapshots(const struct wt_gpm *gpm, unsigned count, struct wt_gpu_sample *sample) {
@@ -45,12 +48,15 @@ static void compare_snapshots(const struct wt_gpm *gpm, unsigned count, struct w
 
 void wt_gpm_read(struct wt_gpm *gpm, nvmlDevice_t whole, uint64_t instance, struct wt_gpu_sample *sample) {
     if (gpm->earlier_ns && wt_monotonic_ns() - gpm->earlier_ns <= REFRESH_NS) return;
-    if (!take_snapshot(gpm, whole, instance)) {
-        gpm->earlier_ns = 0;
+    if (take_snapshot(gpm, whole, instance) != NVML_SUCCESS) {
+        *gpm = (struct wt_gpm){.earlier = gpm->earlier, .later = gpm->later};
         return;
     }
     if (gpm->earlier_ns) compare_snapshots(gpm, instance == WT_ABSENT ? WT_COUNT(metrics) : INSTANCE_METRICS, sample);
-    *gpm = (struct wt_gpm){.earlier = gpm->later, .later = gpm->earlier, .earlier_ns = wt_monotonic_ns()};
+    *gpm = (struct wt_gpm){.earlier = gpm->later,
+                           .later = gpm->earlier,
+                           .earlier_ns = wt_monotonic_ns(),
+                           .has_traffic = !gpm->earlier_ns || sample->pcie_tx_bytes_per_s != WT_ABSENT};
 }
 
 void wt_gpm_deinit(struct wt_gpm *gpm) {
@@ -69,6 +75,10 @@ struct wt_error *wt_nvml_measure_activity(struct wt_gpu *source_gpu) {
         gpu->instance = instance;
     }
     gpu->measures_activity = WT_NVML(gpm_support, gpu->whole, &support) && support.isSupportedDevice;
-    if (gpu->measures_activity) return NULL;
-    return wt_error_new(WT_ERROR_VERSION, "this GPU has no GPM, which needs a data-centre GPU from Hopper on");
+    if (!gpu->measures_activity)
+        return wt_error_new(WT_ERROR_VERSION, "this GPU has no GPM, which needs a data-centre GPU from Hopper on");
+    /* A guest or a container may be told of GPM and then be refused it. Samples go on trying. */
+    const nvmlReturn_t result = take_snapshot(&gpu->gpm, gpu->whole, gpu->instance);
+    if (result == NVML_SUCCESS) return NULL;
+    return wt_error_new(WT_ERROR_SYSTEM, "the driver refuses this GPU's GPM: %s", wt_nvml.describe(result));
 }

@@ -94,7 +94,7 @@ void wt_nvml_health(struct wt_gpu *source_gpu, struct wt_gpu_health *health, str
     if (WT_NVML(pcie_width, gpu->handle, &value)) health->pcie_width = value;
     if (WT_NVML(mig_mode, gpu->handle, &value, &pending)) health->mig_enabled = value == NVML_DEVICE_MIG_ENABLE;
     read_fields(gpu->handle, health);
-    if (!gpu->measures_activity || !gpu->gpm.earlier_ns) read_traffic(gpu, sample);
+    if (!gpu->gpm.has_traffic) read_traffic(gpu, sample);
 }
 
 /* A process that both computes and draws is in both lists. */

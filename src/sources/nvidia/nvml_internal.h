@@ -62,6 +62,7 @@ extern struct wt_nvml_calls wt_nvml;
 struct wt_gpm {
     nvmlGpmSample_t earlier, later;
     uint64_t earlier_ns; /* monotonic; 0 if there is no snapshot */
+    bool has_traffic;    /* or may yet turn out to */
 };
 
 enum { WT_NVML_MAX_INSTANCES = 32 };
