@@ -29,6 +29,19 @@ def run(record):
     return run
 
 
+@pytest.mark.standin
+def test_sources_are_sought_once_with_or_without_a_launcher(record, play, tmp_path):
+    """unit/test_lines.c has what is stored. Here the file is gone, which leaves a note."""
+    cubin, output = tmp_path / "moved.cubin", tmp_path / "alone"
+    original = (TESTS / "binaries/lines.cubin").read_bytes()
+    cubin.write_bytes(original.replace(b"/tmp/lines", b"/dev/null/").replace(b"first", b"other"))
+    job, env = play("launch other sync"), {"STANDIN_CUBIN": cubin, "WARPTAPE_ENGINES": "pc"}
+    alone = record.spawn(*job, env=env | record.injection(output) | {"WARPTAPE_SOURCE": 1}, path=output).finish()
+    for done, count in [(alone, 1), (record(*job, options=["--source"], env=env), 1), (record(*job, env=env), 0)]:
+        notes = json.loads(record.warptape("report", done.path, "--json").stdout)["notes"]
+        assert sum("/dev/null/lines.cu is no text file" in note["message"] for note in notes) == count
+
+
 def test_inspect_lists_and_extracts_the_stored_cubins(run, tapes, tmp_path):
     listed = run("inspect", tapes[0], "--json")
     assert listed["kind"] == "recording" and {"first", "second", "squeezed(float*)"} < set(

@@ -144,7 +144,7 @@ static int record(const struct wt_options *options, const struct wt_remote_outco
         wt_journal_note(&journal, "nothing_attached", "%s", error->message);
     else if (injected)
         wt_injection_verify(&journal, options->watching);
-    if (options->source && !error) wt_sources_store(&journal, options->output);
+    if (options->source && !error) wt_sources_store_for_run(&journal);
     close_journal(&journal, status);
     if (!error && !options->quiet) {
         const char *path = shortened(options->output);

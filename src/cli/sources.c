@@ -1,13 +1,16 @@
 #include "cli/sources.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/map.h"
 #include "binary/source_text.h"
 #include "tape/files.h"
+#include "tape/layout.h"
 
 #define MOST_BYTES (64 * WT_MIB)
 
@@ -101,9 +104,17 @@ static struct wt_error *keep_all(struct keeper *keeper) {
     return error;
 }
 
-void wt_sources_store(struct wt_journal *journal, const char *path) {
+static struct wt_error *open_tape(const struct wt_destination *to, bool whole_run, struct wt_tape **tape) {
+    if (whole_run) return wt_tape_open_run(to->output, to->run, tape);
+    char path[PATH_MAX];
+    return wt_path(path, "%s/" WT_STREAM_FORMAT, to->output, to->run, to->stream)
+               ? wt_tape_open(path, tape)
+               : wt_error_system("cannot read %s", to->output);
+}
+
+static void store(struct wt_journal *journal, bool whole_run) {
     struct keeper keeper = {.journal = journal};
-    struct wt_error *error = wt_tape_open_run(path, journal->store.destination.run, &keeper.tape);
+    struct wt_error *error = open_tape(&journal->store.destination, whole_run, &keeper.tape);
     if (!error) error = keep_all(&keeper);
     if (error) wt_journal_note(journal, WT_PROFILE_TOPIC, "source files were not stored: %s", error->message);
     if (keeper.left_out == 1)
@@ -120,3 +131,6 @@ void wt_sources_store(struct wt_journal *journal, const char *path) {
     free(keeper.text.items);
     free(keeper.part.items);
 }
+
+void wt_sources_store_for_run(struct wt_journal *journal) { store(journal, true); }
+void wt_sources_store_for_stream(struct wt_journal *journal) { store(journal, false); }

@@ -4,8 +4,9 @@
 
 #include "writer/journal.h"
 
-/* Adds to the journal the files that have code in a function which the tape at `path` sampled or counted, in the
- * journal's own run. What cannot be stored becomes a note. */
-void wt_sources_store(struct wt_journal *journal, const char *path);
+/* Each adds to the journal the files that have code in a function which was sampled or counted: in its whole run, or in
+ * its own stream. What cannot be stored becomes a note. */
+void wt_sources_store_for_run(struct wt_journal *journal);
+void wt_sources_store_for_stream(struct wt_journal *journal);
 
 #endif

@@ -1,15 +1,11 @@
 /* `warptape writer RING`, which each recorded process starts for itself. */
 #include "writer/writer.h"
-
-#include <inttypes.h>
-
 #include "base/files.h"
 #include "cli/commands.h"
 #include "cli/detach.h"
 #include "cli/sources.h"
 #include "fleet/pusher.h"
 #include "formats/gpufl_mirror.h"
-#include "tape/layout.h"
 
 /* What goes along with each commit: gpufl's logs, and a look at the sender. */
 struct companions {
@@ -28,13 +24,6 @@ static const char *take_commit(void *context, const struct wt_builder *rows, boo
     return note;
 }
 
-static void store_own_sources(struct wt_journal *journal) {
-    const struct wt_destination *destination = &journal->store.destination;
-    char path[PATH_MAX];
-    if (wt_path(path, "%s/" WT_STREAM_FORMAT, destination->output, destination->run, destination->stream))
-        wt_sources_store(journal, path);
-}
-
 /* Any job may start a gpufl session, at any time. */
 static struct wt_error *run_with_companions(const struct wt_ring *ring) {
     struct wt_ring_header *header = ring->header;
@@ -42,8 +31,7 @@ static struct wt_error *run_with_companions(const struct wt_ring *ring) {
                                     wt_gpufl_mirror_create(atomic_load(&header->writers)),
                                     wt_pusher_start(&header->destination, header->push, header->api_key_file),
                                     header};
-    /* A launcher stores them once for all of its processes. */
-    if (header->source && !header->destination.run) companions.mirror.append = store_own_sources;
+    if (header->source) companions.mirror.append = wt_sources_store_for_stream;
     wt_detach_directory();
     struct wt_error *error = wt_writer_run(ring, WT_SECOND, companions.gpufl ? &companions.mirror : NULL);
     wt_pusher_stop(companions.pusher);

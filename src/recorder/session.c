@@ -122,7 +122,8 @@ static uint32_t run_id(void) {
 static void instruct_writer(struct wt_ring_header *header, const struct wt_options *options) {
     header->telemetry_ns = options->telemetry_ns;
     header->gpm = options->gpm;
-    header->source = options->source;
+    /* A launcher stores them once for all of its processes. */
+    header->source = options->source && !getenv(WT_RUN_VARIABLE);
     header->stall_ns = options->stall_ns;
     snprintf(header->push, sizeof header->push, "%s", options->push);
     memcpy(header->api_key_file, options->api_key_file, sizeof header->api_key_file);

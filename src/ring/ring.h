@@ -88,7 +88,7 @@ struct wt_ring_header {
     atomic_bool tape_done;         /* everything is stored */
     atomic_bool job_waits;         /* for that, having begun the recording itself */
     bool gpm;                      /* samples are to have the activity of the GPU's units */
-    bool source;                   /* the kernels' source files are to be stored */
+    bool source;                   /* the writer is to store the kernels' source files */
     _Atomic uint64_t commits_wanted, commits_done;
     _Atomic uint64_t used_devices; /* a bit for each */
     struct wt_bell wake_writer, wake_job, wake_keeper;

@@ -2,6 +2,7 @@
 #include "driver.h"
 
 #include <elf.h>
+#include <stdio.h>
 
 enum { MAX_KERNELS = 16, FIRST_INFO = 3 };
 
@@ -39,8 +40,18 @@ void kernel_act(const char *name, unsigned blocks, void **arguments) {
         differs[i] = memcmp((void *)table[i][0], (void *)table[i][1], table[i][2]) != 0;
 }
 
+static bool report_real_cubin(void) {
+    static char bytes[1 << 16];
+    FILE *file = getenv("STANDIN_CUBIN") ? fopen(getenv("STANDIN_CUBIN"), "re") : NULL;
+    if (!file) return false;
+    tool_cubin(bytes, fread(bytes, 1, sizeof bytes, file));
+    fclose(file);
+    return true;
+}
+
 /* Only the attribute sections of its kernels, and one undefined symbol, which STANDIN_PRINTING_KERNEL calls. */
 void module_announce(const char *ptx) {
+    if (report_real_cubin()) return;
     static const char entry[] = ".entry ";
     struct image {
         Elf64_Ehdr header;

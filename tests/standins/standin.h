@@ -25,6 +25,7 @@
  *   STANDIN_REVERSE_TIME_EVERY=N   every Nth ends before it starts
  *   STANDIN_REAL_MEMORY=1          device memory holds bytes, which copies move and the kernel `add` changes
  *   STANDIN_FREE_BYTES=N           what cuMemGetInfo says is free
+ *   STANDIN_CUBIN=PATH             every module is said to have this cubin
  *   STANDIN_PRINTING_KERNEL=NAME   that kernel's cubin says that it calls printf
  *   STANDIN_COUNTERS_ERROR=N       enabling a profiling engine returns this
  *   STANDIN_NO_PM_SAMPLES=1        PM sampling succeeds and yields nothing

@@ -179,7 +179,7 @@ static const char *store_sources(struct fixture *f, uint32_t run, const char *fu
     wt_journal_init(&journal, &destination, &(struct wt_stream_progress){0});
     journal.tell_user = remember;
     journal.context = strcpy(told, "");
-    wt_sources_store(&journal, f->directory);
+    wt_sources_store_for_run(&journal);
     wt_journal_deinit(&journal);
 
     struct wt_tape *tape;
