@@ -62,7 +62,8 @@ static struct wt_error *parse(int argc, char **argv, struct options *options) {
     struct wt_error *error =
         wt_arguments_parse_several(argc, argv, flags, WT_COUNT(flags), options, operands, (size_t)argc);
     for (const char **rest = operands; !error && *rest; rest++)
-        for (char *state, *word = strtok_r((char *)*rest, ", ", &state); word && !error; word = strtok_r(NULL, ", ", &state))
+        for (char *state, *word = strtok_r((char *)*rest, ", ", &state); word && !error;
+             word = strtok_r(NULL, ", ", &state))
             if (!WT_PUSH(&options->words, word)) error = wt_error_no_memory();
     free(operands);
     if (!error && options->chip && options->device != WT_ABSENT)
@@ -135,11 +136,13 @@ static struct wt_error *list_named(struct wt_metric_listing *listing, const stru
     struct wt_error *error = NULL;
     char unused[WT_GLOSSARY_NAME_BYTES];
     listing->kind = WT_LISTED_BY_NAME;
-    for (size_t i = 0; !error && i < options->words.count; i++) error = add_named(listing, options->words.items[i], &list);
+    for (size_t i = 0; !error && i < options->words.count; i++)
+        error = add_named(listing, options->words.items[i], &list);
     if (!error && list.count) {
         list.items[list.count - 1] = '\0';
-        listing->passes = listing->metrics.count == 1 ? listing->metrics.items->passes
-                                                      : wt_glossary_passes(&listing->glossary, (char *)list.items, unused);
+        listing->passes = listing->metrics.count == 1
+                              ? listing->metrics.items->passes
+                              : wt_glossary_passes(&listing->glossary, (char *)list.items, unused);
     }
     free(list.items);
     return error;
@@ -170,7 +173,8 @@ static struct wt_error *list_matches(struct wt_metric_listing *listing, const st
     for (enum match wanted = IN_NAMES; wanted < NOWHERE; wanted++) {
         for (const struct wt_known_metric *known = wt_known_metrics; known->key; known++)
             whole &= !wt_glossary_set(glossary) || add_if(listing, look_up(glossary, known->key), options, wanted);
-        for (const struct wt_base_metric *base = glossary->metrics.items; base < glossary->metrics.items + glossary->metrics.count; base++)
+        for (const struct wt_base_metric *base = glossary->metrics.items;
+             base < glossary->metrics.items + glossary->metrics.count; base++)
             whole &= add_if(listing, (struct wt_listed_metric){base->name, NULL, base, WT_ABSENT}, options, wanted);
     }
     if (!whole) return wt_error_no_memory();
@@ -178,7 +182,6 @@ static struct wt_error *list_matches(struct wt_metric_listing *listing, const st
     if (options->words.count == 1) return refuse(glossary, options->words.items[0], "with");
     return wt_error_new(WT_ERROR_UNAVAILABLE, "no metric of %s has all of these words; leave one out", glossary->chip);
 }
-
 
 static bool is_name(const struct wt_glossary *glossary, const char *word) {
     return strcmp(word, "default") == 0 ? wt_glossary_set(glossary) != 0 : look_up(glossary, word).base != NULL;
@@ -204,7 +207,7 @@ static struct wt_error *run(const struct options *options) {
     struct wt_metric_listing listing = {.passes = WT_ABSENT};
     const char *cupti = options->cupti ? options->cupti : getenv("WARPTAPE_CUPTI");
     struct wt_error *error = wt_glossary_init(&listing.glossary, cupti ? cupti : "", options->chip,
-                                             options->device == WT_ABSENT ? 0 : options->device, options->engine);
+                                              options->device == WT_ABSENT ? 0 : options->device, options->engine);
     if (!error) error = list(&listing, options);
     signal(SIGPIPE, SIG_IGN);
     const struct wt_page_options page = {wt_terminal_width(), options->all ? SIZE_MAX : options->top,

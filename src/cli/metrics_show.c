@@ -37,7 +37,8 @@ static void show_fully(struct wt_sheet *sheet, const struct wt_metric_listing *l
     const struct wt_base_metric *base = metric->base;
     const struct {
         const char *label, *text;
-    } facts[] = {{"description", base->description}, {"type", base->type}, {"unit", base->unit}, {"part", base->hardware}};
+    } facts[] = {
+        {"description", base->description}, {"type", base->type}, {"unit", base->unit}, {"part", base->hardware}};
     show_name(sheet, metric);
     for (size_t i = 0; i < WT_COUNT(facts); i++)
         if (facts[i].text) wt_sheet_say(sheet, WT_PLAIN, facts[i].label, "%s", facts[i].text);
@@ -78,7 +79,8 @@ struct wt_error *wt_metric_listing_show(FILE *out, const struct wt_metric_listin
     const size_t count = listing->metrics.count;
     const size_t shown = listing->kind == WT_LISTED_MATCHES ? wt_min(count, options->top) : count;
     bool spaced = false;
-    for (const struct wt_listed_metric *metric = listing->metrics.items; metric < listing->metrics.items + shown; metric++) {
+    for (const struct wt_listed_metric *metric = listing->metrics.items; metric < listing->metrics.items + shown;
+         metric++) {
         if ((spaced = metric->passes != WT_ABSENT))
             show_fully(&sheet, listing, metric);
         else

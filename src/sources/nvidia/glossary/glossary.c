@@ -55,8 +55,8 @@ static struct wt_error *ask_for_chip(enum wt_error_code code, const char *cause)
     if (lists.chips(&known) != CUPTI_SUCCESS) known.numChips = 0;
     for (size_t i = 0; i < known.numChips; i++)
         snprintf(names + strlen(names), sizeof names - strlen(names), " %s", known.ppChipNames[i]);
-    return wt_error_new(code, "%s; name one with --chip, as GA100 for an A100 or GH100 for an H100. CUPTI knows%s", cause,
-                        *names ? names : " none");
+    return wt_error_new(code, "%s; name one with --chip, as GA100 for an A100 or GH100 for an H100. CUPTI knows%s",
+                        cause, *names ? names : " none");
 }
 
 static struct wt_error *take_named_chip(struct wt_glossary *glossary, const char *chip) {
@@ -107,7 +107,8 @@ static CUptiResult add(struct wt_glossary *glossary, const char *name, const cha
 }
 
 static CUptiResult list_sass(struct wt_glossary *glossary) {
-    CUpti_SassMetrics_GetNumOfMetrics_Params counting = WT_PARAMS(SassMetrics_GetNumOfMetrics, .pChipName = glossary->chip);
+    CUpti_SassMetrics_GetNumOfMetrics_Params counting =
+        WT_PARAMS(SassMetrics_GetNumOfMetrics, .pChipName = glossary->chip);
     CUptiResult result = lists.count_sass(&counting);
     if (result != CUPTI_SUCCESS || !counting.numOfMetrics) return result;
     CUpti_SassMetrics_MetricDetails *all = calloc(counting.numOfMetrics, sizeof *all);
@@ -124,7 +125,7 @@ static CUptiResult list_counters(struct wt_glossary *glossary) {
     CUpti_Profiler_Host_Initialize_Params opening =
         WT_PARAMS(Profiler_Host_Initialize, .pChipName = glossary->chip,
                   .profilerType = glossary->engine == WT_ENGINE_PM ? CUPTI_PROFILER_TYPE_PM_SAMPLING
-                                                                  : CUPTI_PROFILER_TYPE_RANGE_PROFILER);
+                                                                   : CUPTI_PROFILER_TYPE_RANGE_PROFILER);
     CUptiResult result = wt_perf.ProfilerHostInitialize(&opening);
     if (result == CUPTI_SUCCESS) glossary->host = opening.pHostObject;
     for (CUpti_MetricType type = 0; result == CUPTI_SUCCESS && type < CUPTI_METRIC_TYPE__COUNT; type++) {
@@ -146,7 +147,7 @@ static int by_name(const void *a, const void *b) {
 }
 
 struct wt_error *wt_glossary_init(struct wt_glossary *glossary, const char *cupti, const char *chip, uint64_t device,
-                                 enum wt_engine engine) {
+                                  enum wt_engine engine) {
     *glossary = (struct wt_glossary){.engine = engine};
     int version = CUDA_VERSION;
     const int gpus = chip ? 0 : start_driver(&version);
@@ -159,8 +160,9 @@ struct wt_error *wt_glossary_init(struct wt_glossary *glossary, const char *cupt
     if ((error = chip ? take_named_chip(glossary, chip) : take_chip_of_gpu(glossary, device, gpus))) return error;
     const CUptiResult result = engine == WT_ENGINE_SASS ? list_sass(glossary) : list_counters(glossary);
     if (result != CUPTI_SUCCESS || !glossary->metrics.count)
-        return wt_error_new(WT_ERROR_UNAVAILABLE, "CUPTI lists no metrics of this engine for %s (%s); try another engine",
-                            glossary->chip, wt_cupti_describe(result));
+        return wt_error_new(WT_ERROR_UNAVAILABLE,
+                            "CUPTI lists no metrics of this engine for %s (%s); try another engine", glossary->chip,
+                            wt_cupti_describe(result));
     qsort(glossary->metrics.items, glossary->metrics.count, sizeof *glossary->metrics.items, by_name);
     return NULL;
 }
@@ -202,10 +204,11 @@ const struct wt_base_metric *wt_glossary_find(const struct wt_glossary *glossary
 }
 
 size_t wt_glossary_submetrics(const struct wt_glossary *glossary, const struct wt_base_metric *metric,
-                             const char *const **submetrics) {
+                              const char *const **submetrics) {
     for (CUpti_MetricType type = 0; type < CUPTI_METRIC_TYPE__COUNT; type++) {
-        CUpti_Profiler_Host_GetSubMetrics_Params all = WT_PARAMS(Profiler_Host_GetSubMetrics, .pHostObject = glossary->host,
-                                                                 .metricType = type, .pMetricName = metric->name);
+        CUpti_Profiler_Host_GetSubMetrics_Params all =
+            WT_PARAMS(Profiler_Host_GetSubMetrics, .pHostObject = glossary->host, .metricType = type,
+                      .pMetricName = metric->name);
         if (metric->type != types[type] || wt_perf.ProfilerHostGetSubMetrics(&all) != CUPTI_SUCCESS) continue;
         *submetrics = all.ppSubMetrics;
         return all.numOfSubmetrics;
@@ -224,10 +227,12 @@ static void note_unknown(const char *name WT_UNUSED, const char *nearest) {
     unknown.met = true;
 }
 
-uint64_t wt_glossary_passes(const struct wt_glossary *glossary, const char *list, char nearest[WT_GLOSSARY_NAME_BYTES]) {
+uint64_t wt_glossary_passes(const struct wt_glossary *glossary, const char *list,
+                            char nearest[WT_GLOSSARY_NAME_BYTES]) {
     if (glossary->engine == WT_ENGINE_SASS) {
         struct wt_spelling spelling = {.wanted = list};
-        for (size_t i = 0; i < glossary->metrics.count; i++) wt_spelling_offer(&spelling, glossary->metrics.items[i].name);
+        for (size_t i = 0; i < glossary->metrics.count; i++)
+            wt_spelling_offer(&spelling, glossary->metrics.items[i].name);
         snprintf(nearest, WT_GLOSSARY_NAME_BYTES, "%s", spelling.nearest ? spelling.nearest : "");
         return WT_ABSENT;
     }

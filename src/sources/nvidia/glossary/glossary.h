@@ -25,7 +25,7 @@ struct wt_glossary {
 /* `cupti` is the user's choice, or "". With no `chip`, it is that of `device`. `engine` is not pc. Call
  * wt_glossary_deinit even if it fails. */
 struct wt_error *wt_glossary_init(struct wt_glossary *glossary, const char *cupti, const char *chip, uint64_t device,
-                                 enum wt_engine engine);
+                                  enum wt_engine engine);
 void wt_glossary_deinit(struct wt_glossary *glossary);
 
 /* The defaults of its engine; none for sass. */
@@ -34,7 +34,7 @@ enum wt_metric_set wt_glossary_set(const struct wt_glossary *glossary);
 const struct wt_base_metric *wt_glossary_find(const struct wt_glossary *glossary, const char *name);
 /* What may follow its name, each with its dot. They last until the next call. Returns how many there are. */
 size_t wt_glossary_submetrics(const struct wt_glossary *glossary, const struct wt_base_metric *metric,
-                             const char *const **submetrics);
+                              const char *const **submetrics);
 /* The passes that a list as of --metrics needs. Absent if one of them is unknown, and then `nearest` has the name that
  * may have been meant, or "". */
 uint64_t wt_glossary_passes(const struct wt_glossary *glossary, const char *list, char nearest[WT_GLOSSARY_NAME_BYTES]);
