@@ -160,6 +160,13 @@ const struct wt_part wt_part_scopes = {
     deinit,
 };
 
+struct wt_report_scope wt_report_scope_of(const struct wt_report *report, uint64_t id) {
+    struct wt_report_scope scope = {.id = (uint32_t)id};
+    const struct wt_scope *node = wt_dictionary_scope(report->dictionary, id);
+    while (node && (node = wt_dictionary_scope(report->dictionary, node->parent))) scope.depth++;
+    return scope;
+}
+
 size_t wt_report_scope_path(const struct wt_report *report, const struct wt_report_scope *scope,
                             const char *names[WT_MAX_SCOPE_PATH]) {
     const size_t count = wt_min((uint64_t)scope->depth + 1, WT_MAX_SCOPE_PATH);

@@ -48,7 +48,7 @@ static bool is_in_view(struct gathering *all, size_t stream, uint64_t time_ns, u
 
 static const char *path_of(struct gathering *all, uint64_t scope) {
     const char *names[WT_MAX_SCOPE_PATH], *path = NULL;
-    const struct wt_report_scope node = {.id = (uint32_t)scope};
+    const struct wt_report_scope node = wt_report_scope_of(all->report, scope);
     for (size_t i = 0, count = scope ? wt_report_scope_path(all->report, &node, names) : 0; i < count; i++)
         path = i ? wt_profile_format(all->profile, "%s/%s", path, names[i]) : names[i];
     return path;

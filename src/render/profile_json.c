@@ -142,7 +142,7 @@ static void put_measurement(struct wt_json *json, const struct wt_report *report
     wt_json_text(json, "reason", measurement->reason);
     wt_json_text(json, "scope", measurement->path);
     const char *names[WT_MAX_SCOPE_PATH] = {measurement->path};
-    const struct wt_report_scope scope = {.id = (uint32_t)measurement->scope};
+    const struct wt_report_scope scope = wt_report_scope_of(report, measurement->scope);
     wt_put_texts(json, "path", names,
                  scope.id ? wt_report_scope_path(report, &scope, names) : measurement->path != NULL);
     if (launch) {
