@@ -14,11 +14,16 @@ COLUMNS = {
     "memory_alloc_event_batch": "dt_ns duration_ns memory_op memory_kind address bytes device_id stream_id corr_id",
     "device_metric_batch": "dt_ns device_id gpu_util mem_util temp_c power_mw used_mib total_mib clock_sm",
     "host_metric_batch": "dt_ns cpu_pct_x100 ram_used_mib ram_total_mib",
+    "profile_sample_batch": "dt_ns corr_id device_id function_id pc_offset metric_id metric_value stall_reason "
+    "sample_kind scope_name_id source_file_id source_line",
+    "pm_sample_batch": "sample_index dt_ns device_id metric_id value scope_name_id",
 }
 _NAMES = {
     "kernel_id": ("kernel_dict", "name"),
     "name_id": ("scope_name_dict", "name"),
     "tag_id": ("scope_name_dict", "tag"),
+    "metric_id": ("metric_dict", "metric"),
+    "function_id": ("function_dict", "function"),
 }
 
 
@@ -31,6 +36,8 @@ def player(record, build):
     """A function that plays a script in the test's folder. The run's recording is the tape beside the logs `x`."""
 
     def run(script, wait=True, **how):
+        # Tests share the GPU, and its counters serve one process.
+        how["env"] = {"WARPTAPE_ENGINES": "none"} | how.get("env", {})
         started = record.spawn(*command(build, script), path=record.folder / "x.tape", **how)
         assert not wait or started.finish().returncode == 0, started.stderr
         return started
@@ -56,7 +63,7 @@ class Log:
     def _take(self, record, names):
         self.records.append(record)
         if record["type"] == "job_start":
-            names.setdefault(record["session_id"], {"kernel_dict": {}, "scope_name_dict": {}})
+            names.setdefault(record["session_id"], {dictionary: {} for dictionary, _ in _NAMES.values()})
         known = names[record["session_id"]]
         if record["type"] == "dictionary_update":
             for key, entries in known.items():
@@ -66,7 +73,7 @@ class Log:
             return
         expected = COLUMNS[record["type"]].split()
         assert record["columns"][: len(expected)] == expected
-        assert record["rows"][0][0] == 0
+        assert record["rows"][0][expected.index("dt_ns")] == 0
         for cells in record["rows"]:
             row = dict(zip(record["columns"], cells, strict=True))
             row |= {"time_ns": record["base_time_ns"] + row["dt_ns"], "session_id": record["session_id"]}

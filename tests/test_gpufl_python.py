@@ -16,7 +16,11 @@ def script(python):
 
     def run(source, env=None, **how):
         body = "if True:\n" + source if source.startswith("\n") else source
-        return python(IMPORTS + body, env={"WARPTAPE_OUTPUT": None, "MPLBACKEND": "agg"} | (env or {}), **how)
+        return python(
+            IMPORTS + body,
+            env={"WARPTAPE_OUTPUT": None, "WARPTAPE_ENGINES": "none", "MPLBACKEND": "agg"} | (env or {}),
+            **how,
+        )
 
     return run
 
@@ -165,7 +169,7 @@ def test_only_given_arguments_override_variables_and_sessions_stay_apart(script,
             driver.sync()
             session = gpufl.analyzer.GpuFlightSession("logs", log_prefix="shared")
             print("id", session.session_id)
-            session.inspect_stalls()
+            session.inspect_pm_sampling()
 
         run(1, "a", "logs/shared", config_file="config.json")
         os.environ["GPUFL_PROFILING_ENGINE"] = "RangeProfiler"
@@ -175,7 +179,7 @@ def test_only_given_arguments_override_variables_and_sessions_stay_apart(script,
         options.app_name, options.log_path = "d", "logs/shared"
         run(4, options)
     """)
-    asked = re.findall(r"No stall samples: .* asked for (\w+)\.", run.stdout)
+    asked = re.findall(r"No PM samples: .* asked for (\w+)\.", run.stdout)
     assert asked == ["SassMetrics", "RangeProfiler", "PcSampling", "RangeProfiler"]
     opened = [gpufl.analyzer.GpuFlightSession(tmp_path / "logs", id, "shared") for id in [*run.printed("id"), None]]
     assert [(each.app_name, len(each.kernels)) for each in opened] == [*zip("abcdd", (1, 2, 3, 4, 4), strict=True)]

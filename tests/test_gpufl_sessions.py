@@ -203,9 +203,7 @@ def test_without_a_gpu_scopes_are_logged_and_no_engine_is_claimed(gpufl, log):
 @pytest.mark.parametrize(
     ("arguments", "missing"),
     [
-        ("profiling_engine=PcSampling", "PcSampling"),
-        ("enable_perf_scope=true", "RangeProfiler"),
-        ("enable_profiling=false,profiling_engine=Deep", "Deep"),
+        ("config_file=absent.json", "cannot read the configuration file"),
         ("remote_upload=true,api_key=secret", "no default server"),
     ],
 )

@@ -11,7 +11,9 @@ enum { PORTION_ROWS = 16384 };
 
 #define KINDS                                                                                                          \
     (WT_WORK_KINDS | WT_KIND_BIT(WT_KIND_CALL) | WT_KIND_BIT(WT_KIND_MEMORY) | WT_KIND_BIT(WT_KIND_RANGE) |            \
-     WT_KIND_BIT(WT_KIND_MARK) | WT_KIND_BIT(WT_KIND_GPU_SAMPLE) | WT_KIND_BIT(WT_KIND_HOST_SAMPLE))
+     WT_KIND_BIT(WT_KIND_MARK) | WT_KIND_BIT(WT_KIND_GPU_SAMPLE) | WT_KIND_BIT(WT_KIND_HOST_SAMPLE) |                  \
+     WT_KIND_BIT(WT_KIND_MEASUREMENT) | WT_KIND_BIT(WT_KIND_METRIC) | WT_KIND_BIT(WT_KIND_PC_SAMPLE) |                 \
+     WT_KIND_BIT(WT_KIND_INSTRUCTION) | WT_KIND_BIT(WT_KIND_PM_SAMPLE))
 
 struct session {
     struct wt_export_job *job;
@@ -22,6 +24,7 @@ struct session {
     struct wt_gpufl_identity identity;
     struct wt_gpufl_portion portion; /* its dictionary is the tape's */
     size_t rows;
+    uint64_t measured_until_ns; /* a measurement and its metrics go into one portion */
 };
 
 static void put(void *context, enum wt_gpufl_channel channel, const struct wt_bytes *lines) {
@@ -78,7 +81,10 @@ static void take(void *context, enum wt_kind kind, const void *row) {
     struct session *session = context;
     add_rows(session, kind, row, 1);
     session->portion.until_ns = *(const uint64_t *)row;
-    if (++session->rows == PORTION_ROWS) encode(session);
+    const struct wt_measurement *measurement = kind == WT_KIND_MEASUREMENT ? row : NULL;
+    if (measurement)
+        wt_keep_max(&session->measured_until_ns, measurement->start_ns + wt_or_zero(measurement->duration_ns));
+    if (++session->rows >= PORTION_ROWS && session->portion.until_ns > session->measured_until_ns) encode(session);
 }
 
 static void identify(struct session *session, const struct wt_source *source) {
@@ -112,6 +118,7 @@ static void learn_facts(struct session *session, const struct wt_stream *stream)
     struct wt_gpufl_portion *portion = &session->portion;
     portion->facts = (struct wt_gpufl_facts){.pid = WT_ABSENT};
     portion->last = false;
+    session->measured_until_ns = 0;
     portion->until_ns = session->identity.settings.start_ns;
     add_rows(session, WT_KIND_LABEL, stream->labels.items, stream->labels.count);
     add_rows(session, WT_KIND_TRACING, stream->tracing.items, stream->tracing.count);

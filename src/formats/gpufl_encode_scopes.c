@@ -126,7 +126,7 @@ static void close_window(struct wt_gpufl_encoder *encoder, uint64_t end_ns, cons
     wt_gpufl_begin_record(encoder, out, "deep_window_event", WT_GPUFL_OF_PROCESS);
     wt_line_text(out, "name", "deep_window");
     wt_line_text(out, "close_reason", reason);
-    wt_line_open(out, "engines", "[]");
+    wt_gpufl_write_engines(&encoder->portion->facts, out);
     wt_line_number(out, "start_ns", encoder->window.start_ns);
     wt_line_number(out, "end_ns", end_ns);
     wt_line_number(out, "duration_ns", end_ns - encoder->window.start_ns);

@@ -137,7 +137,7 @@ static void state_job(struct wt_gpufl_encoder *encoder) {
     write_static_gpus(facts, out, "cuda_static_devices");
     wt_line_open(out, "rocm_static_devices", "[]");
     wt_line_text(out, "session_kind", identity->settings.monitor ? "monitor" : "trace");
-    if (!identity->settings.monitor && facts->traced) wt_line_text(out, "profiling_engine", "nvidia.trace");
+    if (!identity->settings.monitor && facts->traced) wt_line_text(out, "profiling_engine", wt_gpufl_engine_of(facts));
     if (*identity->analysis) {
         wt_line_text(out, "analysis_id", identity->analysis);
         wt_line_number(out, "pass_index", identity->settings.pass_index);

@@ -5,7 +5,8 @@
 
 #include "formats/gpufl_encoding.h"
 
-enum { MAX_BATCH_ROWS = 2048, BYTES_PER_ROW = 2048 /* with its detail, generously */, MAX_COLUMNS = 12 };
+enum { MAX_BATCH_ROWS = 2048, BYTES_PER_ROW = 2048 /* with its detail, generously */, MAX_COLUMNS = 13 };
+enum { PM_VALUE_COLUMN = 4 };
 
 #define IDS_PER_GENERATION UINT64_C(100000000)
 #define MIN_NAME_BYTES (256 * WT_KIB)
@@ -54,6 +55,16 @@ static const struct format {
                                1,
                                {"dt_ns", "cpu_pct_x100", "ram_used_mib", "ram_total_mib"},
                                NULL},
+    [WT_GPUFL_PROFILE_SAMPLES] = {"profile_sample_batch",
+                                  1,
+                                  {"dt_ns", "corr_id", "device_id", "function_id", "pc_offset", "metric_id",
+                                   "metric_value", "stall_reason", "sample_kind", "scope_name_id", "source_file_id",
+                                   "source_line"},
+                                  NULL},
+    [WT_GPUFL_PM_SAMPLES] = {"pm_sample_batch",
+                             1,
+                             {"sample_index", "dt_ns", "device_id", "metric_id", "value", "scope_name_id"},
+                             NULL},
 };
 
 struct wt_gpufl_encoder *wt_gpufl_encoder_create(const struct wt_gpufl_identity *identity, uint64_t generation,
@@ -75,6 +86,7 @@ void wt_gpufl_encoder_destroy(struct wt_gpufl_encoder *encoder) {
     for (size_t i = 0; i < WT_COUNT(encoder->causes); i++) wt_gpufl_causes_deinit(&encoder->causes[i]);
     wt_map_deinit(&encoder->memo);
     wt_map_deinit(&encoder->repeats);
+    wt_map_deinit(&encoder->counters);
     wt_intern_deinit(&encoder->memo_texts);
     free(encoder->job_start.items);
     free(encoder->cells.items);
@@ -111,7 +123,8 @@ uint64_t wt_gpufl_name_id(struct wt_gpufl_encoder *encoder, enum wt_gpufl_names 
 
 /* Either the names that have been stated, or those that have not. */
 static void write_names(const struct wt_gpufl_encoder *encoder, struct wt_bytes *out, bool stated) {
-    static const char *const keys[WT_GPUFL_NAME_KINDS] = {"kernel_dict", "scope_name_dict"};
+    static const char *const keys[WT_GPUFL_NAME_KINDS] = {"kernel_dict", "scope_name_dict", "function_dict",
+                                                          "metric_dict"};
     bool begun = false;
     for (int kind = 0; kind < WT_GPUFL_NAME_KINDS; kind++) {
         const struct wt_intern *table = &encoder->names[kind].table;
@@ -190,7 +203,9 @@ static void write_batch(struct wt_gpufl_encoder *encoder) {
         wt_line_text(out, "ip_addr", encoder->identity.address);
     }
     wt_line_number(out, "batch_id", ++encoder->batch_ids[encoder->batch]);
-    wt_line_number(out, "base_time_ns", cells[0]);
+    const bool is_pm = encoder->batch == WT_GPUFL_PM_SAMPLES;
+    const size_t time = is_pm, fraction = is_pm ? PM_VALUE_COLUMN : SIZE_MAX;
+    wt_line_number(out, "base_time_ns", cells[time]);
     wt_line_open(out, "columns", "[");
     for (size_t i = 0; i < encoder->width; i++)
         wt_line_text(out, NULL, format->columns[i] ? format->columns[i] : format->extension);
@@ -198,8 +213,14 @@ static void write_batch(struct wt_gpufl_encoder *encoder) {
     wt_line_open(out, "rows", "[");
     for (const uint64_t *row = cells; row < cells + encoder->cells.count; row += encoder->width) {
         wt_line_open(out, NULL, "[");
-        wt_line_difference(out, NULL, row[0], cells[0]);
-        for (size_t i = 1; i < encoder->width; i++) wt_line_number(out, NULL, row[i]);
+        for (size_t i = 0; i < encoder->width; i++) {
+            if (i == time)
+                wt_line_difference(out, NULL, row[i], cells[time]);
+            else if (i == fraction)
+                wt_line_fixed(out, NULL, row[i], WT_GPUFL_DECIMALS);
+            else
+                wt_line_number(out, NULL, row[i]);
+        }
         wt_line_raw(out, "]");
     }
     wt_line_raw(out, "]");
@@ -239,6 +260,7 @@ bool wt_gpufl_encode(struct wt_gpufl_encoder *encoder, const struct wt_gpufl_por
     wt_gpufl_encode_scopes(encoder);
     wt_gpufl_causes_take(encoder);
     wt_gpufl_encode_work(encoder);
+    wt_gpufl_encode_profile(encoder);
     /* Readers take this record to mean that the run was complete, which that of a killed job is not. */
     if (portion->last && portion->orderly) {
         wt_gpufl_begin_record(encoder, &encoder->lines, "shutdown", WT_GPUFL_OF_PROCESS);

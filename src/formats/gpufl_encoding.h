@@ -6,7 +6,13 @@
 #include "formats/gpufl_encoder.h"
 #include "formats/json_line.h"
 
-enum wt_gpufl_names { WT_GPUFL_KERNEL_NAMES, WT_GPUFL_SCOPE_NAMES, WT_GPUFL_NAME_KINDS };
+enum wt_gpufl_names {
+    WT_GPUFL_KERNEL_NAMES,
+    WT_GPUFL_SCOPE_NAMES,
+    WT_GPUFL_FUNCTION_NAMES,
+    WT_GPUFL_METRIC_NAMES,
+    WT_GPUFL_NAME_KINDS
+};
 
 enum wt_gpufl_batch {
     WT_GPUFL_KERNELS,
@@ -17,8 +23,13 @@ enum wt_gpufl_batch {
     WT_GPUFL_SCOPES_3,
     WT_GPUFL_GPU_SAMPLES,
     WT_GPUFL_HOST_SAMPLES,
+    WT_GPUFL_PROFILE_SAMPLES,
+    WT_GPUFL_PM_SAMPLES,
     WT_GPUFL_BATCH_KINDS,
 };
+
+/* Of a counter that may have a fraction. */
+enum { WT_GPUFL_DECIMALS = 4 };
 
 /* The keys that a record begins with, beyond `type` and `session_id`. */
 enum wt_gpufl_header { WT_GPUFL_VERSIONED = 1, WT_GPUFL_OF_PROCESS = 2 };
@@ -84,6 +95,10 @@ struct wt_gpufl_encoder {
     WT_ARRAY(struct wt_gpufl_host) hosts; /* the last of the portion before, and then this one's */
     struct wt_host_sample cpu_base;
     uint64_t samplers, in_scopes, next_sample_ns[WT_GPUFL_MAX_GPUS + 1];
+
+    struct wt_map counters; /* the bits of their values, by measurement and place in wt_gpufl_counters */
+    uint64_t measured_launches, pm_index, pm_start_ns;
+    unsigned yielded; /* bits of enum wt_engine */
 };
 
 static inline bool wt_gpufl_is_within(const struct wt_gpufl_encoder *encoder, uint64_t time_ns) {
@@ -98,7 +113,8 @@ uint64_t wt_gpufl_name_id(struct wt_gpufl_encoder *encoder, enum wt_gpufl_names 
 /* `header` is bits of enum wt_gpufl_header. */
 void wt_gpufl_begin_record(const struct wt_gpufl_encoder *encoder, struct wt_bytes *out, const char *type,
                            unsigned header);
-/* The first cell is the row's time. `extended` adds the one column that gpufl lacks, and holds for the whole batch. */
+/* The cell of dt_ns is the row's time. `extended` adds the one column that gpufl lacks, and holds for the whole batch.
+ */
 void wt_gpufl_add_row(struct wt_gpufl_encoder *encoder, enum wt_gpufl_batch batch, bool extended,
                       const uint64_t *cells);
 /* Call after each row or record, and flush before turning to another kind. */
@@ -131,6 +147,10 @@ void wt_gpufl_causes_deinit(struct wt_gpufl_causes *causes);
 
 void wt_gpufl_encode_work(struct wt_gpufl_encoder *encoder);
 void wt_gpufl_encode_scopes(struct wt_gpufl_encoder *encoder);
+void wt_gpufl_encode_profile(struct wt_gpufl_encoder *encoder);
+/* gpufl's name for the engines that are on, and the member that lists them. */
+const char *wt_gpufl_engine_of(const struct wt_gpufl_facts *facts);
+void wt_gpufl_write_engines(const struct wt_gpufl_facts *facts, struct wt_bytes *out);
 /* Comes first in each portion, and begins the log. */
 void wt_gpufl_encode_system(struct wt_gpufl_encoder *encoder);
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/engines.h"
+
 void wt_gpufl_read_numbers(const char *text, uint64_t *numbers, size_t count) {
     for (char *end; count--; text = end) {
         const uint64_t number = strtoull(text, &end, 10);
@@ -39,6 +41,7 @@ void wt_gpufl_facts_take(struct wt_gpufl_facts *facts, const struct wt_builder *
         const char *key = wt_dictionary_string(dictionary, labels[i].key);
         const char *value = wt_dictionary_string(dictionary, labels[i].value);
         if (strcmp(key, "pid") == 0) wt_gpufl_read_numbers(value, &facts->pid, 1);
+        if (strcmp(key, "engines") == 0) wt_error_free(wt_engines_parse(value, &facts->engines));
         if (strcmp(key, "host") == 0) snprintf(facts->host, sizeof facts->host, "%s", value);
     }
     const struct wt_tracing *changes;

@@ -24,6 +24,7 @@ struct wt_gpufl_facts {
     uint64_t pid;
     char host[256];
     bool traced;
+    unsigned engines;             /* bits of enum wt_engine */
     struct wt_host_sample sample; /* likewise */
     size_t gpu_count;
     struct wt_gpufl_gpu gpus[WT_GPUFL_MAX_GPUS];

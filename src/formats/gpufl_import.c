@@ -7,11 +7,6 @@
 #include "base/units.h"
 #include "formats/gpufl_importing.h"
 
-static bool count_engine_record(struct wt_gpufl_run *run, const struct wt_node *record WT_UNUSED) {
-    run->engine_records++;
-    return true;
-}
-
 /* Other types say nothing that a tape holds. */
 static const struct type {
     const char *name;
@@ -26,10 +21,13 @@ static const struct type {
     {"dictionary_update", wt_gpufl_read_names, NULL, {0}},
     {"job_start", wt_gpufl_read_job, NULL, {0}},
     {"shutdown", wt_gpufl_read_shutdown, NULL, {0}},
-    {"profile_sample_batch", count_engine_record, NULL, {0}},
-    {"pm_sample_batch", count_engine_record, NULL, {0}},
-    {"perf_metric_event", count_engine_record, NULL, {0}},
-    {"kernel_perf_metric_event", count_engine_record, NULL, {0}},
+    {"profile_sample_batch",
+     NULL,
+     wt_gpufl_read_profile_sample,
+     {"dt_ns", "device_id", "function_id", "pc_offset", "metric_id", "metric_value", "sample_kind"}},
+    {"pm_sample_batch", NULL, wt_gpufl_read_pm_sample, {"dt_ns", "device_id", "metric_id", "value"}},
+    {"perf_metric_event", wt_gpufl_read_range_counters, NULL, {0}},
+    {"kernel_perf_metric_event", wt_gpufl_read_kernel_counters, NULL, {0}},
     {"kernel_event_batch",
      NULL,
      wt_gpufl_read_kernel,
@@ -123,10 +121,11 @@ static bool read_batch(struct wt_gpufl_run *run, const struct type *type, const 
     const struct wt_node *names = wt_node_find(record, "columns"), *rows = wt_node_find(record, "rows");
     const uint64_t base_ns = wt_node_number(record, "base_time_ns");
     if (!names || !rows || base_ns > INT64_MAX) return false;
-    size_t places[MAX_WIDTH], width = 0;
+    size_t places[MAX_WIDTH], width = 0, real = SIZE_MAX;
     for (const struct wt_node *name = NULL; width < MAX_WIDTH && (name = wt_node_next(names, name));) {
         size_t place = 0;
         while (type->columns[place] && strcmp(type->columns[place], name->text) != 0) place++;
+        if (type->columns[place] && strcmp(name->text, "value") == 0) real = place;
         places[width++] = place;
     }
     if (type->read_row == wt_gpufl_read_kernel) wt_gpufl_settle_launches(run);
@@ -136,7 +135,9 @@ static bool read_batch(struct wt_gpufl_run *run, const struct type *type, const 
         memset(cells, 0xff, sizeof cells);
         size_t i = 0;
         for (const struct wt_node *cell = NULL; i < width && (cell = wt_node_next(row, cell)); i++)
-            cells[places[i]] = places[i] ? wt_node_integer(cell) : time_of(cell, base_ns);
+            cells[places[i]] = !places[i]          ? time_of(cell, base_ns)
+                               : places[i] == real ? wt_gpufl_real_of(cell)
+                                                   : wt_node_integer(cell);
         whole &= fills(row, names) && cells[0] && cells[0] <= INT64_MAX && type->read_row(run, cells);
     }
     return whole;
@@ -258,8 +259,9 @@ static void state_notes(const struct importer *importer, struct wt_gpufl_run *ru
                  importer->first_bad);
         wt_import_warn(&run->stream, run->start_ns, message);
     }
-    if (run->engine_records)
-        wt_import_note(&run->stream, run->start_ns, "the log's samples and counters from inside kernels were not read");
+    if (run->unknown_samples)
+        wt_import_note(&run->stream, run->start_ns,
+                       "some of the log's counters from inside kernels have no place on a tape, and were not read");
 }
 
 static struct wt_error *finish_run(const struct importer *importer, struct wt_gpufl_run *run) {
@@ -277,6 +279,8 @@ static void destroy_run(struct wt_gpufl_run *run) {
     wt_builder_deinit(&run->stream.builder);
     wt_map_deinit(&run->kernel_names);
     wt_map_deinit(&run->scope_names);
+    wt_map_deinit(&run->function_names);
+    wt_map_deinit(&run->metric_names);
     wt_map_deinit(&run->is_scope_name);
     wt_map_deinit(&run->scope_places);
     wt_sort_deinit(&run->scopes);

@@ -12,7 +12,9 @@ enum { MAX_DEPTH = 256 };
 
 static void read_dictionary(struct wt_gpufl_run *run, const struct wt_node *entries, struct wt_map *names) {
     for (const struct wt_node *entry = NULL; (entry = wt_node_next(entries, entry));) {
-        const uint64_t string = wt_import_string(&run->stream, entry->text);
+        /* A function is followed by its source file. */
+        const size_t length = names == &run->function_names ? strcspn(entry->text, "@") : strlen(entry->text);
+        const uint64_t string = wt_dictionary_add_text(&run->stream.builder.dictionary, entry->text, length);
         run->failed |= !wt_map_put(names, wt_node_integer(&(struct wt_node){.text = entry->key}), string);
         if (names == &run->scope_names) run->failed |= !wt_map_put(&run->is_scope_name, string, true);
     }
@@ -21,6 +23,8 @@ static void read_dictionary(struct wt_gpufl_run *run, const struct wt_node *entr
 bool wt_gpufl_read_names(struct wt_gpufl_run *run, const struct wt_node *record) {
     read_dictionary(run, wt_node_find(record, "kernel_dict"), &run->kernel_names);
     read_dictionary(run, wt_node_find(record, "scope_name_dict"), &run->scope_names);
+    read_dictionary(run, wt_node_find(record, "function_dict"), &run->function_names);
+    read_dictionary(run, wt_node_find(record, "metric_dict"), &run->metric_names);
     return true;
 }
 

@@ -32,11 +32,11 @@ struct wt_gpufl_run {
     size_t gpu_count;
     uint64_t start_ns, end_ns; /* 0 unless the log says */
     uint64_t kinds;            /* WT_KIND_BIT of those that it has */
-    uint64_t engine_records;
+    uint64_t measurements, unknown_samples;
     uint64_t first_kernels; /* a hash of their line, or 0 */
 
-    struct wt_map kernel_names, scope_names; /* from gpufl's ids to strings */
-    struct wt_map is_scope_name;             /* by string */
+    struct wt_map kernel_names, scope_names, function_names, metric_names; /* from gpufl's ids to strings */
+    struct wt_map is_scope_name;                                           /* by string */
     WT_ARRAY(struct wt_gpufl_launch) launches;
     size_t next_launch;
     WT_ARRAY(struct wt_gpufl_scope) open_scopes;
@@ -65,6 +65,12 @@ uint64_t wt_gpufl_name_of(struct wt_gpufl_run *run, const struct wt_map *names, 
 /* The node of a path with bars between its parts. */
 uint64_t wt_gpufl_node_of(struct wt_gpufl_run *run, const char *path, size_t length);
 struct wt_error *wt_gpufl_settle_scopes(struct wt_gpufl_run *run);
+
+/* gpufl_import_profile.c */
+wt_gpufl_record_reader wt_gpufl_read_range_counters, wt_gpufl_read_kernel_counters;
+wt_gpufl_row_reader wt_gpufl_read_profile_sample, wt_gpufl_read_pm_sample;
+/* The bits of a double. Absent for what is no number, and for the -1 that stands for none. */
+uint64_t wt_gpufl_real_of(const struct wt_node *node);
 
 /* gpufl_import_system.c */
 wt_gpufl_record_reader wt_gpufl_read_job, wt_gpufl_read_shutdown;

@@ -161,9 +161,10 @@ static bool copy_rows(struct wt_gpufl_mirror *mirror, const struct wt_builder *r
 }
 
 static bool gather(struct wt_gpufl_mirror *mirror, const struct wt_builder *rows, uint64_t until_ns) {
-    static const enum wt_kind kinds[] = {WT_KIND_KERNEL,     WT_KIND_COPY,       WT_KIND_MEMSET, WT_KIND_GRAPH,
-                                         WT_KIND_CALL,       WT_KIND_MEMORY,     WT_KIND_RANGE,  WT_KIND_MARK,
-                                         WT_KIND_GPU_SAMPLE, WT_KIND_HOST_SAMPLE};
+    static const enum wt_kind kinds[] = {WT_KIND_KERNEL,     WT_KIND_COPY,        WT_KIND_MEMSET,      WT_KIND_GRAPH,
+                                         WT_KIND_CALL,       WT_KIND_MEMORY,      WT_KIND_RANGE,       WT_KIND_MARK,
+                                         WT_KIND_GPU_SAMPLE, WT_KIND_HOST_SAMPLE, WT_KIND_MEASUREMENT, WT_KIND_METRIC,
+                                         WT_KIND_PC_SAMPLE,  WT_KIND_INSTRUCTION, WT_KIND_PM_SAMPLE};
     const bool fresh = !mirror->gathering;
     if (fresh && !(mirror->gathering = calloc(1, sizeof *mirror->gathering))) {
         report(mirror, &mirror->session, wt_error_no_memory());

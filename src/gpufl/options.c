@@ -85,11 +85,14 @@ static const struct option {
     {"api_key", "GPUFL_API_KEY", TEXT, FIELD(api_key), NULL},
     {"api_path", "GPUFL_API_PATH", TEXT, FIELD(api_path), NULL},
     /* For the engines. */
-    {"enable_source_collection", NULL, SWITCH, NO_FIELD, NULL},
-    {"pm_sampling_interval_us", NULL, NUMBER, NO_FIELD, NULL},
+    {"enable_source_collection", NULL, SWITCH, FIELD(source), NULL},
+    {NULL, "GPUFL_PC_SAMPLING_PERIOD", NUMBER, FIELD(pc_period_log2), NULL},
+    {NULL, "GPUFL_DEEP_PC_ONLY", SWITCH, FIELD(pc_only), NULL},
+    {NULL, "GPUFL_SASS_METRICS_ONLY", SWITCH, FIELD(sass_only), NULL},
+    {"pm_sampling_interval_us", NULL, NUMBER, FIELD(pm_interval_us), NULL},
     {"pm_sampling_max_samples", NULL, NUMBER, NO_FIELD, NULL},
     {"pm_sampling_preset", NULL, GIVEN, NO_FIELD, NULL},
-    {"pm_sampling_metrics", NULL, GIVEN, NO_FIELD, NULL},
+    {"pm_sampling_metrics", NULL, TEXT, FIELD(pm_metrics), NULL},
     {"pm_sampling_scope_only", NULL, SWITCH, NO_FIELD, NULL},
 };
 
@@ -197,6 +200,16 @@ void wt_gpufl_options_complain(struct wt_gpufl_options *options, struct wt_error
         wt_error_free(error);
 }
 
+static struct wt_error *set_list(struct wt_gpufl_options *options, const struct option *option,
+                                 const struct wt_node *list, const char *origin) {
+    char text[WT_GPUFL_LIST_BYTES + 1] = "";
+    for (const struct wt_node *item = NULL; (item = wt_node_next(list, item));) {
+        if (item->type != WT_NODE_TEXT) return wt_error_new(WT_ERROR_USAGE, "%s: it takes a list of names", origin);
+        snprintf(text + strlen(text), sizeof text - strlen(text), "%s%s", *text ? "," : "", item->text);
+    }
+    return set(options, option, text, origin);
+}
+
 static void take_members(struct wt_gpufl_options *options, const struct wt_node *root, const char *path, bool remote) {
     for (const struct wt_node *member = NULL; (member = wt_node_next(root, member));) {
         const struct option *option = find_option(member->key, strlen(member->key));
@@ -206,6 +219,8 @@ static void take_members(struct wt_gpufl_options *options, const struct wt_node 
             wt_gpufl_options_complain(options, wt_error_new(WT_ERROR_USAGE, "%s: gpufl has no such option", origin));
         else if (remote && find_choice(remote_names, option->name, strlen(option->name)) == WT_ABSENT)
             wt_gpufl_options_complain(options, wt_error_new(WT_ERROR_USAGE, "%s: a server may not set it", origin));
+        else if (member->type == WT_NODE_ARRAY && option->offset == offsetof(struct wt_gpufl_options, pm_metrics))
+            wt_gpufl_options_complain(options, set_list(options, option, member, origin));
         else if (member->type >= WT_NODE_ARRAY && option->type != GIVEN)
             wt_gpufl_options_complain(
                 options, wt_error_new(WT_ERROR_USAGE, "%s: it takes one value, not a list or an object", origin));

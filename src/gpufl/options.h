@@ -24,7 +24,12 @@ enum wt_gpufl_backend { WT_GPUFL_AUTO, WT_GPUFL_NVIDIA, WT_GPUFL_AMD, WT_GPUFL_N
 
 extern const char *const wt_gpufl_engine_names[];
 
-enum { WT_GPUFL_MAX_COMPLAINTS = 8, WT_GPUFL_NAME_BYTES = 256, WT_GPUFL_SECRET_BYTES = 4096 };
+enum {
+    WT_GPUFL_MAX_COMPLAINTS = 8,
+    WT_GPUFL_NAME_BYTES = 256,
+    WT_GPUFL_LIST_BYTES = 2048,
+    WT_GPUFL_SECRET_BYTES = 4096
+};
 
 /* A switch is 0 or 1. Where the default depends on other options, it is WT_ABSENT. */
 struct wt_gpufl_options {
@@ -37,6 +42,8 @@ struct wt_gpufl_options {
     uint64_t details, stacks, external, synchronization, memory, graphs;
     uint64_t sample_ms, sample_always, sample_in_scopes;
     uint64_t window_only, window_after_ms, window_ms, window_launches, window_cooldown_ms;
+    uint64_t source, pc_only, sass_only, pc_period_log2, pm_interval_us; /* 0 unless they were chosen */
+    char pm_metrics[WT_GPUFL_LIST_BYTES];
     uint64_t pass_index, pass_count;
     uint64_t layout, rotate_bytes, rotate_ms, max_bytes, min_free_bytes;
     uint64_t remote_upload, has_window_rule;

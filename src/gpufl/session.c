@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/sized.h"
 #include "gpufl/announce.h"
+#include "gpufl/engines.h"
 #include "gpufl/remote.h"
 #include "gpufl/state.h"
 
@@ -43,13 +44,11 @@ static WT_PRINTF(1, 2) void note(const char *format, ...) {
     wt_note_add("gpufl", message);
 }
 
-static void say_what_is_missing(const struct wt_gpufl_options *options) {
+static void say_what_is_missing(const struct wt_gpufl_options *options, const struct wt_gpufl_engines *engines) {
     for (size_t i = 0; i < options->complaint_count; i++) note("%s; it is ignored", options->complaints[i]->message);
-    char engines[256];
-    wt_gpufl_list_engines(engines, sizeof engines, options->engines >> WT_GPUFL_PC_SAMPLING << WT_GPUFL_PC_SAMPLING);
-    if (*engines)
-        note("this release has no %s engine: kernels are traced, but no samples or counters are collected inside them",
-             engines);
+    if (*engines->left_out)
+        note("%s cannot share a session with the other engines that were asked for, and is left out",
+             engines->left_out);
     if (options->backend == WT_GPUFL_AMD)
         note("this release has no Amd backend: scopes and the host are recorded, but nothing of an AMD GPU");
     if (options->has_window_rule)
@@ -77,7 +76,7 @@ static bool expects_gpu(const struct wt_gpufl_options *options) {
 
 struct settings {
     char texts[MAX_SETTINGS][48];
-    const char *list[MAX_SETTINGS + 1];
+    const char *list[MAX_SETTINGS + WT_GPUFL_ENGINE_SETTINGS + 1];
     size_t count;
 };
 
@@ -87,7 +86,8 @@ static void add_setting(struct settings *settings, const char *name, uint64_t va
     settings->list[settings->count++] = text;
 }
 
-static struct wt_error *start_recording(const struct wt_gpufl_options *options, const char *base) {
+static struct wt_error *start_recording(const struct wt_gpufl_options *options, const struct wt_gpufl_engines *engines,
+                                        const char *base) {
     const bool scheduled =
         !traces_always(options) && wt_gpufl_uses_nvidia(options) && options->window_after_ms != WT_ABSENT;
     struct settings settings = {0};
@@ -97,6 +97,7 @@ static struct wt_error *start_recording(const struct wt_gpufl_options *options, 
     if (scheduled) add_setting(&settings, "delay", options->window_after_ms, "ms");
     if (scheduled && options->window_ms) add_setting(&settings, "duration", options->window_ms, "ms");
     if (scheduled && options->window_launches) add_setting(&settings, "launches", options->window_launches, "");
+    for (size_t i = 0; i < engines->count; i++) settings.list[settings.count++] = engines->texts[i];
     char tape[PATH_MAX];
     wt_path(tape, "%s" WT_GPUFL_TAPE_SUFFIX, base);
     const char *elsewhere = getenv("WARPTAPE_OUTPUT");
@@ -126,7 +127,9 @@ static bool start_upload(const struct wt_gpufl_options *options) {
 static struct wt_error *start(const struct wt_gpufl_options *options, const char *base) {
     const bool newer = options->layout == WT_GPUFL_BY_SESSION;
     struct wt_gpufl_settings settings = wt_gpufl_settings_of(options, ++sessions);
-    struct wt_error *error = start_recording(options, base);
+    static struct wt_gpufl_engines engines; /* under the lock, and too large for a small stack */
+    wt_gpufl_engines_init(&engines, options);
+    struct wt_error *error = start_recording(options, &engines, base);
     if (error) return error;
     struct wt_recording recording = {.size = sizeof recording};
     wt_is_recording(&recording);
@@ -136,7 +139,7 @@ static struct wt_error *start(const struct wt_gpufl_options *options, const char
     settings.expects_gpu = expects_gpu(options);
     settings.upload = session.uploads = options->remote_upload && start_upload(options);
     wt_gpufl_announce(options, &settings, &session, set_label, NULL);
-    say_what_is_missing(options);
+    say_what_is_missing(options, &engines);
     /* Only the job's own writer makes logs. Until that has the ring, whoever clears up after dead jobs could finish a
      * short session in its place. If it is stuck, shutdown says so. */
     wt_error_free(wt_flush());
@@ -197,6 +200,7 @@ struct wt_error *wt_gpufl_init(const char *const *arguments) {
     if (!error) {
         pthread_mutex_lock(&lock);
         struct wt_error *earlier = stop();
+        wt_gpufl_default_engine(&options, wt_is_recording(NULL));
         if (options.enabled) error = blame_log_path(start(&options, base), base, has_log_path);
         if (earlier && wt_gpufl_state.serial) note("the session before this one ended badly: %s", earlier->message);
         wt_error_free(earlier);

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._tables import need
-from . import _rows
+from . import _rows, _samples
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -20,6 +20,9 @@ _OTHERS = {
     "scope_events": (_rows.scope_events, _rows.SCOPE_EVENTS),
     "device_metrics": (_rows.device_metrics, _rows.DEVICE_METRICS),
     "host_metrics": (_rows.host_metrics, _rows.HOST_METRICS),
+    "scopes": (_samples.profile_samples, _samples.PROFILE_SAMPLES),
+    "perf": (_samples.counters, _samples.COUNTERS),
+    "pm_samples": (_samples.pm_samples, _samples.PM_SAMPLES),
 }
 
 
@@ -67,14 +70,14 @@ def _work_frame(work: Iterable[_rows.Work], columns: Sequence[str]) -> "DataFram
 
 
 def table(tape: "Tape", name: str) -> "DataFrame":
-    """One of the analyzer's, sorted by its first column, the time."""
+    """One of the analyzer's, sorted by time."""
     if name in _WORK:
         work, columns = _WORK[name]
         found = _work_frame(work(tape), columns)
     else:
         rows, others = _OTHERS[name]
         found = frame(list(rows(tape)), others)
-    return found.sort_values(found.columns[0], kind="stable", ignore_index=True)
+    return found.sort_values("ts_ns" if "ts_ns" in found else "start_ns", kind="stable", ignore_index=True)
 
 
 def together(tables: Sequence["DataFrame"]) -> "DataFrame":

@@ -1,6 +1,7 @@
 """What the analyzer prints, as lines. Totals are the report's own."""
 
 import dataclasses
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -131,6 +132,14 @@ def scopes(tape: "Tape") -> list[str]:
     return ["Scopes, each with those inside it", *table(headings, rows)]
 
 
-def no_samples(what: str, engine: str, requested: str | None) -> list[str]:
+def part_of_report(text: str, section: str, beginning: str) -> list[str]:
+    """The blocks of a section whose titles begin so."""
+    body = re.split("^=+\n", text.partition(f"=\n  {section}\n")[2], flags=re.MULTILINE)[1]
+    blocks = re.split(r"^(?=  [A-Z][A-Za-z ]+:$)", body, flags=re.MULTILINE)[1:]
+    return "\n".join(block for block in blocks if block.startswith(f"  {beginning}")).rstrip().splitlines()
+
+
+def no_samples(tape: "Tape", what: str, engine: str) -> list[str]:
+    requested = _rows.labels(tape).get("gpufl.engine")
     asked = f" This session asked for {clean(requested)}." if requested else ""
-    return [f"No {what}: they come from gpufl's engine {engine}, which warptape neither runs nor reads yet.{asked}"]
+    return [f"No {what}: they come from the engine {engine}.{asked}", *_missing(tape)]

@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _arguments, _console, _frames, _rows, _sessions, _views
+from . import _arguments, _console, _frames, _native, _rows, _sessions, _views
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -12,16 +12,6 @@ if TYPE_CHECKING:
     from ..tape import Tape
 
 __all__ = ["GpuFlightSession"]
-
-_SAMPLES = (
-    *("type", "ts_ns", "corr_id", "device_id", "function_name", "pc_offset", "metric_name", "metric_value"),
-    *("stall_reason", "sample_kind", "scope_name", "reason_name", "sample_count"),
-)
-_COUNTERS = (
-    *("name", "start_ns", "end_ns", "device_id", "sm_throughput_pct", "l1_hit_rate_pct", "l2_hit_rate_pct"),
-    *("dram_read_bytes", "dram_write_bytes", "tensor_active_pct", "user_scope"),
-)
-_PM_SAMPLES = ("type", "ts_ns", "device_id", "metric_id", "metric_name", "value", "scope_name")
 
 
 class GpuFlightSession:
@@ -104,25 +94,30 @@ class GpuFlightSession:
 
     @cached_property
     def scopes(self) -> "DataFrame":
-        """Despite its name, gpufl's table of profile samples. It is empty: see `inspect_profile_samples`."""
-        return _frames.frame((), ("session_id", *_SAMPLES))
+        """Despite its name, gpufl's table of profile samples."""
+        return self._table("scopes")
 
     @cached_property
     def perf(self) -> "DataFrame":
-        """Empty: see `inspect_perf_metrics`."""
-        return _frames.frame((), ("session_id", *_COUNTERS))
+        """The hardware counters of each scope or launch that was measured."""
+        return self._table("perf")
 
     @cached_property
     def pm_samples(self) -> "DataFrame":
-        """Empty: see `inspect_pm_sampling`."""
-        return _frames.frame((), ("session_id", *_PM_SAMPLES))
+        return self._table("pm_samples")
 
     def _print(self, lines: list[str]) -> None:
         self.console.print("\n".join(lines) + "\n", markup=False, emoji=False, highlight=False, soft_wrap=True)
 
-    def _print_no_samples(self, top_n: int, what: str, engine: str) -> None:
-        _arguments.count("top_n", top_n, least=1)
-        self._print(_views.no_samples(what, engine, _rows.labels(self.tape).get("gpufl.engine")))
+    def _report(self, top_n: int) -> str:
+        arguments = _native.encode(self._found.logs), _native.encode(self._found.id)
+        return _native.call_for_bytes("report", *arguments, _arguments.count("top_n", top_n, least=1)).decode(
+            errors="replace"
+        )
+
+    def _print_part(self, top_n: int, section: str, blocks: str, what: str, engine: str) -> None:
+        lines = _views.part_of_report(self._report(top_n), section, blocks)
+        self._print(lines or _views.no_samples(self.tape, what, engine))
 
     def print_summary(self) -> None:
         """Prints duration, kernels, scopes, each GPU's samples, and what is missing."""
@@ -140,17 +135,17 @@ class GpuFlightSession:
         self._print(_views.scopes(self.tape))
 
     def inspect_stalls(self, top_n: int = 10) -> None:
-        """Prints that there are no stall samples, and why."""
-        self._print_no_samples(top_n, "stall samples", "PcSampling")
+        """Prints the PC samples by reason, and by kernel with each one's main reasons."""
+        self._print_part(top_n, "Profile / SASS Analysis", "Stalls", "stall samples", "PcSampling")
 
     def inspect_profile_samples(self, top_n: int = 10) -> None:
-        """Prints that there are no profile samples, and why."""
-        self._print_no_samples(top_n, "profile samples", "PcSampling or SassMetrics")
+        """Prints those, each function's SASS metrics, and what to change."""
+        self._print_part(top_n, "Profile / SASS Analysis", "", "profile samples", "PcSampling or SassMetrics")
 
     def inspect_perf_metrics(self, top_n: int = 10) -> None:
-        """Prints that there are no hardware counters, and why."""
-        self._print_no_samples(top_n, "counter samples", "RangeProfiler")
+        """Prints the means of the hardware counters, by scope and by kernel."""
+        self._print_part(top_n, "Range Profiler Counters", "", "counter samples", "RangeProfiler")
 
     def inspect_pm_sampling(self, top_n: int = 10) -> None:
-        """Prints that there are no PM samples, and why."""
-        self._print_no_samples(top_n, "PM samples", "PmSampling")
+        """Prints each sampled metric's mean and peak."""
+        self._print_part(top_n, "PM Sampling Summary", "", "PM samples", "PmSampling")

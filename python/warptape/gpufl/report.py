@@ -3,7 +3,7 @@
 import pathlib
 from typing import TextIO
 
-from . import _arguments, _native, _sessions
+from . import _arguments, _sessions
 from .analyzer import GpuFlightSession
 
 __all__ = ["TextReport", "generate_report"]
@@ -19,10 +19,7 @@ class TextReport:
 
     def generate(self) -> str:
         """The text."""
-        found = self.session._found
-        top_n = _arguments.count("top_n", self.top_n, least=1)
-        text = _native.call_for_bytes("report", _native.encode(found.logs), _native.encode(found.id), top_n)
-        return text.decode(errors="replace")
+        return self.session._report(self.top_n)
 
     def save(self, path: _arguments.Path) -> None:
         """Writes the text to a file."""

@@ -6,6 +6,7 @@
 #include "base/sums.h"
 #include "gpufl/reading/report_figures.h"
 #include "gpufl/reading/report_page.h"
+#include "profile/profile.h"
 #include "render/short_name.h"
 #include "render/words.h"
 
@@ -62,7 +63,13 @@ static void capabilities(struct wt_sheet *sheet, const struct session *session) 
     };
     const struct wt_report *report = session->report;
     wt_gpufl_page_field(sheet, "Requested Engine:", label_of(session, "gpufl.engine"));
-    wt_gpufl_page_field(sheet, "Engine Shown:", session->figures.rows[WT_KIND_KERNEL] ? "Trace" : "Monitor");
+    const uint64_t *rows = session->figures.rows;
+    const bool profiled =
+        rows[WT_KIND_PC_SAMPLE] || rows[WT_KIND_INSTRUCTION] || rows[WT_KIND_METRIC] || rows[WT_KIND_PM_SAMPLE];
+    wt_gpufl_page_field(sheet, "Engine Shown:",
+                        profiled               ? label_of(session, "gpufl.engine")
+                        : rows[WT_KIND_KERNEL] ? "Trace"
+                                               : "Monitor");
     for (size_t i = 0; i < WT_COUNT(features); i++) {
         const char *lack = wt_report_captured(report, features[i].capture) ? "enabled_no_data" : "skipped";
         wt_gpufl_page_field(sheet, features[i].name, session->figures.rows[features[i].kind] ? "collected" : lack);
@@ -254,11 +261,6 @@ static void system_metrics(struct wt_sheet *sheet, const struct session *session
     wt_gpufl_page_field(sheet, "  RAM Total:", wt_gpufl_show_scaled(figures->ram_total_bytes, WT_MIB, 0, " MiB").text);
 }
 
-/* Says how many rows a list leaves out. */
-static void own_up(struct wt_sheet *sheet, size_t count) {
-    if (count > sheet->top) wt_sheet_say(sheet, WT_PLAIN, NULL, "and %zu more", count - sheet->top);
-}
-
 static void outermost_scopes(struct wt_sheet *sheet, const struct wt_report *report) {
     static const struct wt_heading headings[] = {
         {.title = "Kernels"}, {.title = "GPU Time"}, {.title = "Scope", .content = WT_WORDS}};
@@ -278,7 +280,7 @@ static void outermost_scopes(struct wt_sheet *sheet, const struct wt_report *rep
     }
     fputs("\n  GPU Time by Outermost Scope:\n", sheet->out);
     wt_gpufl_page_table(sheet, headings, WT_COUNT(headings));
-    own_up(sheet, count);
+    wt_gpufl_page_own_up(sheet, count);
 }
 
 static void scopes(struct wt_sheet *sheet, const struct session *session) {
@@ -298,15 +300,26 @@ static void scopes(struct wt_sheet *sheet, const struct session *session) {
         wt_sheet_cell(sheet, WT_PLAIN, "%s", times->name);
     }
     wt_gpufl_page_table(sheet, headings, WT_COUNT(headings));
-    own_up(sheet, figures->scopes.count);
+    wt_gpufl_page_own_up(sheet, figures->scopes.count);
     outermost_scopes(sheet, session->report);
+}
+
+static void counters(struct wt_sheet *sheet, const struct session *session) {
+    wt_gpufl_show_counters(sheet, &session->figures.tallies);
+}
+
+static void pm_samples(struct wt_sheet *sheet, const struct session *session) {
+    wt_gpufl_show_pm_samples(sheet, &session->figures.tallies);
+}
+
+static void samples(struct wt_sheet *sheet, const struct session *session) {
+    wt_gpufl_show_samples(sheet, &session->figures.tallies, session->report);
 }
 
 static const struct section {
     const char *title;
     const char *after_top; /* if the title goes on with the number of rows: what follows that */
     void (*write)(struct wt_sheet *sheet, const struct session *session);
-    const char *none; /* in place of `write` */
 } sections[] = {
     {.title = "GPU Flight Session Report", .write = heading},
     {.title = "Session Summary", .write = summary},
@@ -317,9 +330,9 @@ static const struct section {
     {.title = "Memory Transfer Summary", .write = transfers},
     {.title = "System Metrics", .write = system_metrics},
     {.title = "Scope Summary", .write = scopes},
-    {.title = "Range Profiler Counters", .none = "No counters: warptape does not collect or read them yet"},
-    {.title = "PM Sampling Summary", .none = "No PM samples: warptape does not collect or read them yet"},
-    {.title = "Profile / SASS Analysis", .none = "No profile samples: warptape does not collect or read them yet"},
+    {.title = "Range Profiler Counters", .write = counters},
+    {.title = "PM Sampling Summary", .write = pm_samples},
+    {.title = "Profile / SASS Analysis", .write = samples},
 };
 
 static struct wt_error *write_sections(const struct session *session, size_t top_n, FILE *out) {
@@ -331,10 +344,7 @@ static struct wt_error *write_sections(const struct session *session, size_t top
             wt_gpufl_page_title(&sheet, "%s%zu%s", section->title, top_n, section->after_top);
         else
             wt_gpufl_page_title(&sheet, "%s", section->title);
-        if (section->write)
-            section->write(&sheet, session);
-        else
-            wt_gpufl_page_none(&sheet, section->none);
+        section->write(&sheet, session);
     }
     wt_sheet_deinit(&sheet);
     return sheet.failed ? wt_error_no_memory() : wt_output_finish(out);
@@ -342,7 +352,7 @@ static struct wt_error *write_sections(const struct session *session, size_t top
 
 struct wt_error *wt_gpufl_report_write(struct wt_tape *tape, const struct wt_filter *filter, size_t top_n, FILE *out) {
     struct wt_report *report;
-    struct wt_error *error = wt_report_create(tape, filter, NULL, &report);
+    struct wt_error *error = wt_profiled_report_create(tape, filter, NULL, &report);
     if (error) return error;
     struct session session = {.tape = tape, .report = report};
     error = wt_gpufl_figures_init(tape, report, &session.figures);

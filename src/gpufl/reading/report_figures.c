@@ -126,6 +126,7 @@ struct wt_error *wt_gpufl_figures_init(struct wt_tape *tape, const struct wt_rep
                                  .visit = visit,
                                  .context = &all};
     struct wt_error *error = wt_tape_scan(tape, &scan);
+    if (!error) error = wt_gpufl_tallies_gather(&figures->tallies, tape, report, chosen);
     sum_host(&all);
     sum_energy(&all);
     WT_SORT(&figures->scopes, compare_scopes);
@@ -138,5 +139,6 @@ struct wt_error *wt_gpufl_figures_init(struct wt_tape *tape, const struct wt_rep
 
 void wt_gpufl_figures_deinit(struct wt_gpufl_figures *figures) {
     wt_histogram_deinit(&figures->kernel_durations);
+    wt_gpufl_tallies_deinit(&figures->tallies);
     free(figures->scopes.items);
 }

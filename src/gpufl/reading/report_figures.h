@@ -4,6 +4,7 @@
 
 #include "analysis/histogram.h"
 #include "analysis/report.h"
+#include "gpufl/reading/report_engines.h"
 
 /* The closed ranges of one name, wherever they lie in the tree. */
 struct wt_gpufl_scope_times {
@@ -22,6 +23,7 @@ struct wt_gpufl_figures {
     WT_ARRAY(struct wt_gpufl_scope_times) scopes; /* by total time */
     struct wt_gpufl_gauge cpu_permille, ram_used_bytes;
     uint64_t ram_total_bytes;
+    struct wt_gpufl_tallies tallies;
     uint64_t energy_mj; /* of all GPUs, from their samples of power */
 };
 

@@ -39,6 +39,10 @@ void wt_gpufl_page_table(struct wt_sheet *sheet, const struct wt_heading *headin
     sheet->width = WT_GPUFL_RULE_WIDTH;
 }
 
+void wt_gpufl_page_own_up(struct wt_sheet *sheet, size_t count) {
+    if (count > sheet->top) wt_sheet_say(sheet, WT_PLAIN, NULL, "and %zu more", count - sheet->top);
+}
+
 void wt_gpufl_page_none(struct wt_sheet *sheet, const char *text) { wt_sheet_say(sheet, WT_PLAIN, NULL, "(%s)", text); }
 
 struct wt_figure wt_gpufl_show_scaled(uint64_t value, double divisor, int decimals, const char *unit) {

@@ -11,6 +11,8 @@ void wt_gpufl_page_title(struct wt_sheet *sheet, const char *format, ...) WT_PRI
 /* Prints nothing for a value of NULL, "" or "-". */
 void wt_gpufl_page_field(struct wt_sheet *sheet, const char *label, const char *value);
 void wt_gpufl_page_table(struct wt_sheet *sheet, const struct wt_heading *headings, size_t count);
+/* Says how many rows a list of so many leaves out. */
+void wt_gpufl_page_own_up(struct wt_sheet *sheet, size_t count);
 /* Stands for what a section lacks. */
 void wt_gpufl_page_none(struct wt_sheet *sheet, const char *text);
 
