@@ -6,7 +6,9 @@ set(CMAKE_BUILD_TYPE Release CACHE STRING "")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 project(warptape_testing_examples LANGUAGES CUDA)
 
-add_executable(diamond diamond.cu)
-target_link_libraries(diamond PRIVATE ${CMAKE_DL_LIBS})
+foreach(program coalescing diamond)
+  add_executable(${program} ${program}.cu)
+  target_link_libraries(${program} PRIVATE ${CMAKE_DL_LIBS})
+endforeach()
 
 add_library(kernels OBJECT kernels.cu)

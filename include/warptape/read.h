@@ -63,6 +63,9 @@ struct wt_text_options {
 #define WT_TEXT_JSON UINT64_C(1) /* in place of the page */
 #define WT_TEXT_ALL UINT64_C(2)  /* as --all */
 #define WT_TEXT_COLOR UINT64_C(4)
+/* As --kernel, for the profiled kernels that the filter `name` leaves: each instruction, with its SASS if nvdisasm is
+ * at hand. It does nothing to a recording without a profile. */
+#define WT_TEXT_INSTRUCTIONS UINT64_C(8)
 
 /* What `warptape report` prints, in UTF-8, for the caller to free(). `options` may be NULL. */
 WT_API struct wt_error *wt_reader_report(struct wt_reader *reader, const struct wt_text_options *options, char **text);

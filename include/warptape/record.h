@@ -22,7 +22,7 @@ struct wt_start_options {
     size_t size;
     const char *output; /* the recording's directory */
     /* Options of `warptape record` without their dashes, ended by NULL: {"max-size=500M", "stacks", NULL}. Like
-     * `output`, they override the WARPTAPE_* variables. */
+     * `output`, they override the WARPTAPE_* variables. "engines=pc,counters,sass" makes it a profile. */
     const char *const *settings;
     uint64_t flags;
 };

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from . import _dynamo, _imports, _library, errors
 from ._control import Availability, Window, available, flush, trace
-from ._record import Recording, record
+from ._record import Recording, profile, record
 from ._recording import Scope, counter, is_recording, mark, scope, step
 from .errors import Error
 
@@ -27,6 +27,7 @@ __all__ = [
     "flush",
     "is_recording",
     "mark",
+    "profile",
     "record",
     "scope",
     "step",

@@ -88,7 +88,10 @@ def _missing(report: Report) -> Iterator[str]:
             gaps[gap["reason"]] += gap["duration_ns"]
     reasons = {"api": "outside the program's trace windows"}
     yield from _few([f"Not traced for {duration(ns)}: {reasons.get(reason, reason)}" for reason, ns in gaps.items()])
-    yield from _few([note["message"] for note in report["notes"]])
+    profile = report.get("profile", {})
+    yield from _few([*dict.fromkeys([*(note["message"] for note in report["notes"]), *profile.get("missing", ())])])
+    if held_ns := profile.get("held_ns"):
+        yield f"Measuring held the program up for {duration(held_ns)}: only the kernels' own times are undisturbed"
     incidents = [
         incident for incident in report.get("watch", {}).get("incidents", []) if incident["cause"] != "snapshot"
     ]
@@ -166,6 +169,23 @@ def _kernels(report: Report, short_names: Mapping[str, str]) -> Iterator[str]:
     yield _section("Launched in the whole job", ["share", "calls", "kernel:"], rows, len(launched))
 
 
+def _bottlenecks(report: Report, short_names: Mapping[str, str], top: int) -> Iterator[str]:
+    profile, whole_ns = report.get("profile", {}), report["totals"].get("kernel_time_ns")
+    kernels = profile.get("kernels", [])
+    rows = [
+        [
+            _share(kernel.get("total_ns"), whole_ns),
+            _text(short_names.get(kernel["symbol"], kernel["name"]), kernel["name"]),
+            _text(kernel.get("bottleneck", "-")),
+        ]
+        for kernel in kernels[:top]
+    ]
+    yield _section("Bottlenecks", ["share", "kernel:", "bottleneck:"], rows, len(kernels))
+    scopes = profile.get("scopes", [])
+    rows = [[_text(scope.get("scope", "?")), _text(scope.get("bottleneck", "-"))] for scope in scopes[:top]]
+    yield _section("Measured scopes", ["scope:", "bottleneck:"], rows, len(scopes))
+
+
 def _load(report: Report, load: Load | Scope) -> list[str]:
     """As on the page, none is a dash: the work may have run while nothing was traced."""
     gpu_ns = load.get("gpu_ns") or None
@@ -219,6 +239,7 @@ def report_page(title: str, report: Report, short_names: Mapping[str, str]) -> s
         missing and f'<div class="wt-missing"><b>What is missing, or went wrong</b>{missing}</div>',
         figures and f'<div class="wt-figures">{figures}</div>',
         _findings(report, short_names),
+        *_bottlenecks(report, short_names, _TOP),
         *_kernels(report, short_names),
         _scopes(report),
         *_origins(report),

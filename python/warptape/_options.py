@@ -3,13 +3,15 @@
 import datetime
 import operator
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from ._library import recorder
 from .errors import UsageError
 
-_KINDS = recorder.option_kinds()
+_KINDS = recorder.option_kinds() | dict.fromkeys(("engines", "kernel", "metrics", "pm-metrics"), "list")
+_KINDS["replay"] = "on_off"
 # record() has arguments of its own for these.
 _NAMED = ("output", "torch", "python")
 _OPTIONS = {flag.replace("-", "_"): kind for flag, kind in _KINDS.items() if flag not in _NAMED} | {"config": "path"}
@@ -43,9 +45,24 @@ def _path(argument: str, value: Any) -> str | None:
     return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else None
 
 
+def _on_off(argument: str, value: Any) -> str | None:
+    return ("on" if value else "off") if is_flag(value) else None
+
+
+def _list(argument: str, value: Any) -> str | None:
+    if not isinstance(value, list | tuple | set | frozenset) or not all(isinstance(item, str) for item in value):
+        return None
+    if wrong := [item for item in value if not item or "," in item]:
+        raise UsageError(f"{argument}: {wrong[0]!r} is not one name; give each as an item of its own")
+    items = sorted(value) if isinstance(value, set | frozenset) else value
+    return ",".join(items) or ("none" if argument == "engines" else "")
+
+
 # For each kind: what it takes besides the flag's own text, and how that is called.
 _CONVERSIONS: dict[str, tuple[Callable[[str, Any], str | None], str]] = {
     "switch": (_switch, "bool"),
+    "on_off": (_on_off, "bool"),
+    "list": (_list, "str or a list of str"),
     "text": (lambda argument, value: None, "str"),
     "size": (_integer, 'int or a str such as "500M"'),
     "count": (_integer, "int"),
@@ -96,7 +113,8 @@ def settings_of(options: Mapping[str, object]) -> tuple[bytes, ...]:
 
 
 def reword(message: str) -> str:
-    """Calls each flag in a message of the library by its Python name."""
+    """Calls each flag in a message of the library by its Python name, unless it is part of a command."""
+    parts = re.split("(`warptape [^`]*`)", message)
     for argument in sorted(_OPTIONS, key=len, reverse=True):
-        message = message.replace(f"--{argument.replace('_', '-')}", argument)
-    return message
+        parts[::2] = [part.replace(f"--{argument.replace('_', '-')}", argument) for part in parts[::2]]
+    return "".join(parts)

@@ -12,7 +12,17 @@ def open(path: bytes, start_ns: int, end_ns: int, skip_bad_lines: bool, filters:
 
 # The fields of _status.Status.
 def status(reader: Reader, /) -> tuple[int, int, int, int, int, list[str], bool]: ...
-def text(reader: Reader, postmortem: bool, json: bool, all: bool, color: bool, width: int, top: int, /) -> str: ...
+def text(
+    reader: Reader,
+    postmortem: bool,
+    json: bool,
+    all: bool,
+    color: bool,
+    width: int,
+    top: int,
+    instructions: bool = False,
+    /,
+) -> str: ...
 
 # The warnings, a line for each.
 def export(reader: Reader, output: bytes, format: str | None, table: str | None, replace: bool, /) -> str: ...

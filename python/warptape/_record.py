@@ -14,11 +14,17 @@ from .errors import Error, StateError, UsageError
 
 if TYPE_CHECKING:
     import datetime
+    from collections.abc import Collection
+    from typing import Literal
 
     from ._recording import _Facts
     from .tape import Tape
 
     AnyPath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+    Names = str | Collection[str]
+    Option = bool | int | AnyPath | datetime.timedelta | Names | None
+
+DEFAULT_ENGINES = ("pc", "counters", "sass")
 
 
 class Recording:
@@ -132,11 +138,13 @@ class Recording:
     def missing(self) -> list[str]:
         """What the tape lacks and why, a sentence for each thing: its notes, and the records that were lost."""
         report = self.tape.report
-        return [
+        sentences = [
             *(note["message"] for note in report["notes"]),
+            *report.get("profile", {}).get("missing", ()),
             *(f"{loss['count']:,} records were lost: {loss['reason']}" for loss in report["losses"]),
             *filter(None, [self._failure]),
         ]
+        return list(dict.fromkeys(sentences))
 
     def __repr__(self) -> str:
         state = "stopped" if self._stopping else "running"
@@ -152,13 +160,14 @@ def record(
     torch: bool = False,
     python: bool = False,
     trace: bool = True,
-    **options: bool | int | AnyPath | datetime.timedelta | None,
+    **options: Option,
 ) -> Recording:
     """A recording of this process, to use in a `with` statement or with start() and stop().
 
     `path` is its directory: by default WARPTAPE_OUTPUT, or warptape-out. `torch` attributes kernels to operators,
     modules and lines, and `python` to lines alone. With `trace=False` the GPU is traced only inside warptape.trace().
     `options` are the flags of `warptape record`, such as max_size="500M", telemetry="10ms" or stacks=True.
+    With `engines` it is a profile: see profile().
     """
     for argument, value in (("torch", torch), ("python", python), ("trace", trace)):
         if not _options.is_flag(value):
@@ -167,3 +176,36 @@ def record(
     if output:
         recorder.parse_option("output", output, "path")
     return Recording(output, _options.settings_of(options), torch=bool(torch), python=bool(python), trace=bool(trace))
+
+
+def profile(
+    path: AnyPath | None = None,
+    *,
+    engines: Names = DEFAULT_ENGINES,
+    kernel: Names | None = None,
+    metrics: Names | None = None,
+    skip: int | None = None,
+    count: int | None = None,
+    cache: Literal["warm", "cold"] | None = None,
+    replay: bool | None = None,
+    counter_scope: str | None = None,
+    source: bool | None = None,
+    torch: bool = False,
+    python: bool = False,
+    trace: bool = True,
+    **options: Option,
+) -> Recording:
+    """A recording that also measures inside kernels, as `warptape profile` does. The results are its `tape.profile`.
+
+    `engines` are any of "pc", "counters" and "sass", or else "pm" or "scopes" alone. `kernel` holds parts of mangled
+    names, or globs; without it, those that matter are chosen. `metrics` are as `warptape metrics` lists them. `count`
+    launches of each kernel are measured, after `skip`. The rest is as for record().
+
+    Start it before CUDA, so that a kernel can be replayed. Later, each pass takes one of the program's own launches.
+    """
+    options |= {"engines": engines, "kernel": kernel, "metrics": metrics, "skip": skip, "count": count, "cache": cache}
+    options |= {"replay": replay, "counter_scope": counter_scope, "source": source}
+    try:
+        return record(path, torch=torch, python=python, trace=trace, **options)
+    except TypeError as error:
+        raise TypeError(str(error).replace("record()", "profile()")) from None

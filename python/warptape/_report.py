@@ -2,6 +2,8 @@
 
 from typing import TypedDict
 
+from ._report_profile import Profiled
+
 _Class = TypedDict("_Class", {"class": str}, total=False)
 
 
@@ -514,6 +516,7 @@ class _Sometimes(TypedDict, total=False):
     end_ns: int
     unattributed: dict[str, Load]
     watch: Watch
+    profile: Profiled
     monitor: Monitor
 
 

@@ -8,22 +8,24 @@ import math
 import numbers
 import os
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _html, _reading
 from ._export import write_parquet
 from ._options import is_flag
+from ._profile import Kernel, Measurement, Profile
 from ._record import Recording
 from ._report import Report
 from ._status import Status, counted, duration, printable
 from ._tables import Losses, LossWarning, Table, encoded, need, rows_of
-from .errors import NoSuchFileError, StateError, SystemCallError, UsageError
+from .errors import NoSuchFileError, NotFoundError, StateError, SystemCallError, UsageError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["LossWarning", "Report", "Table", "Tape"]
+__all__ = ["Kernel", "LossWarning", "Measurement", "Profile", "Report", "Table", "Tape"]
 
 _Time: TypeAlias = str | float | datetime.timedelta
 _Format: TypeAlias = Literal["perfetto", "chrome", "csv", "sqlite", "folded", "gpufl", "parquet"]
@@ -160,6 +162,21 @@ class Tape:
         rows = 0 if top is None else _number("top", top, 1)
         return _reading.text(self._reader, False, False, top is None, color, _number("width", width, 1), rows)
 
+    @cached_property
+    def profile(self) -> Profile:
+        """What the profiling engines measured. Without any, it raises a NotFoundError."""
+        if "profile" not in self.report:
+            notes = "".join(f"; {note['message']}" for note in self.report["notes"])
+            raise NotFoundError(
+                f"{self._path} has times alone; profile with warptape.profile() or `warptape profile`{notes}"
+            )
+        return Profile(self)
+
+    def _instructions(self, symbol: str, as_json: bool, width: int = 100, color: bool = False) -> str:
+        """As `warptape report --kernel`."""
+        with Tape(self._path, self._filters | {"name": symbol}) as narrowed:
+            return _reading.text(narrowed._reader, False, as_json, True, color, _number("width", width, 1), 0, True)
+
     @property
     def postmortem(self) -> dict[str, Any]:
         """What `warptape last --json` prints, but a live job is not asked for a snapshot."""
@@ -259,5 +276,10 @@ class Tape:
     def _repr_html_(self) -> str | None:
         if self._open is None:
             return None
+        return _html.report_page(self._title, self.report, self._short_names)
+
+    @cached_property
+    def _short_names(self) -> dict[str, str]:
+        """By symbol."""
         shapes = rows_of(self._reader, "shape", ["symbol", "short_name"]) if "shape" in self.tables else []
-        return _html.report_page(self._title, self.report, {row["symbol"]: row["short_name"] for row in shapes})
+        return {row["symbol"]: row["short_name"] for row in shapes}

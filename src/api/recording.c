@@ -7,6 +7,7 @@
 #include "base/caller.h"
 #include "base/files.h"
 #include "base/sized.h"
+#include "config/engines.h"
 #include "config/tools.h"
 #include "recorder/session.h"
 #include "recorder/stamp.h"
@@ -82,10 +83,14 @@ static struct wt_error *read_options(struct wt_options *options, const struct wt
         if (strncmp(*setting, "config=", 7) == 0) file = *setting + 7;
     }
     error = wt_options_load(options, WT_MODE_RECORD, file);
+    options->rerun = false; /* a launcher's variable, or its file */
     for (const char *const *setting = given.settings; !error && setting && *setting; setting++)
         if (strncmp(*setting, "config=", 7) != 0) error = wt_options_apply(options, *setting);
     if (!error && given.output)
         error = wt_option_set(options, wt_option_find(options, "output", 6), given.output, "output");
+    if (!error && options->rerun)
+        error = wt_error_new(WT_ERROR_USAGE, "rerun: a program cannot run itself again; make one recording for each "
+                                             "group of engines, or use `warptape profile --rerun`");
     options->untraced = given.flags & WT_START_UNTRACED;
     return error ? error : wt_options_check(options);
 }
@@ -119,6 +124,18 @@ static struct wt_error *open_own(const struct wt_options *options) {
     return NULL;
 }
 
+static void note_unmet_engines(const struct wt_options *options) {
+    unsigned wanted = 0, running = 0;
+    wt_error_free(wt_engines_parse(options->engines, &wanted));
+    wt_error_free(wt_engines_parse(wt_session_options()->engines, &running));
+    char names[WT_ENGINES_TEXT_BYTES];
+    wt_engines_format(wanted & ~running, names);
+    if (wanted & ~running)
+        wt_session_note(WT_PROFILE_TOPIC,
+                        "the program asked for profiling with %s, but its launcher's options hold; give that --engines",
+                        names);
+}
+
 static struct wt_error *start(struct wt_options *options, const struct wt_start_options *given) {
     struct wt_error *error = read_options(options, given);
     if (error) return error;
@@ -131,6 +148,7 @@ static struct wt_error *start(struct wt_options *options, const struct wt_start_
     if (!joined && wt_watcher_is_on())
         return wt_error_new(WT_ERROR_STATE, "this process was to be watched, and that has failed: see its stderr");
     const uint64_t start_ns = wt_wall_ns();
+    if (joined) note_unmet_engines(options);
     if (joined)
         wt_window_hold(!options->untraced);
     else if ((error = open_own(options)))

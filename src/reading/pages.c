@@ -9,23 +9,25 @@
 
 enum { DEFAULT_WIDTH = 100, DEFAULT_TOP = 10, LAUNCHES = 8, DETAILED_PROCESSES = 16 };
 
-typedef struct wt_error *printer(FILE *out, struct wt_reader *reader, const struct wt_page_options *page, bool json);
+typedef struct wt_error *printer(FILE *out, struct wt_reader *reader, const struct wt_page_options *page,
+                                 uint64_t flags);
 
 static struct wt_error *print_report(FILE *out, struct wt_reader *reader, const struct wt_page_options *page,
-                                     bool json) {
+                                     uint64_t flags) {
     struct wt_report *report = NULL;
     struct wt_error *error = wt_profiled_report_create(reader->tape, &reader->filter, NULL, &report);
     if (error) return error;
-    if (json)
+    if (flags & WT_TEXT_INSTRUCTIONS && report->profile) error = wt_profile_detail(report->profile, page->top);
+    if (!error && flags & WT_TEXT_JSON)
         wt_render_json(out, report);
-    else
+    else if (!error)
         error = wt_render_page(out, report, page);
     wt_report_destroy(report);
     return error;
 }
 
 static struct wt_error *print_postmortem(FILE *out, struct wt_reader *reader, const struct wt_page_options *page,
-                                         bool json) {
+                                         uint64_t flags) {
     const struct wt_filter *filter = &reader->filter;
     const char *refused = wt_filter_other_than(filter, "run process rank");
     if (refused)
@@ -44,7 +46,9 @@ static struct wt_error *print_postmortem(FILE *out, struct wt_reader *reader, co
     };
     struct wt_postmortem *postmortem = NULL;
     struct wt_error *error = wt_postmortem_create(reader->tape, &query, &postmortem);
-    if (!error) error = json ? wt_render_postmortem_json(out, postmortem) : wt_render_postmortem(out, postmortem, page);
+    if (!error)
+        error = flags & WT_TEXT_JSON ? wt_render_postmortem_json(out, postmortem)
+                                     : wt_render_postmortem(out, postmortem, page);
     wt_postmortem_destroy(postmortem);
     return error;
 }
@@ -55,7 +59,9 @@ static struct wt_error *make_text(struct wt_reader *reader, const struct wt_text
     if (!reader || !result) return wt_error_new(WT_ERROR_USAGE, "`%s` is NULL", reader ? "text" : "reader");
     struct wt_text_options options;
     struct wt_error *error = wt_sized_read(&options, sizeof options, given, "wt_text_options");
-    if (!error) error = wt_check_flags(options.flags, WT_TEXT_JSON | WT_TEXT_ALL | WT_TEXT_COLOR, "wt_text_options");
+    if (!error)
+        error = wt_check_flags(options.flags, WT_TEXT_JSON | WT_TEXT_ALL | WT_TEXT_COLOR | WT_TEXT_INSTRUCTIONS,
+                               "wt_text_options");
     if (error) return error;
     const struct wt_page_options page = {
         .width = options.width ? options.width : DEFAULT_WIDTH,
@@ -69,7 +75,7 @@ static struct wt_error *make_text(struct wt_reader *reader, const struct wt_text
     FILE *out = open_memstream(&text, &size);
     if (!out) return wt_error_no_memory();
     pthread_mutex_lock(&reader->lock);
-    error = print(out, reader, &page, options.flags & WT_TEXT_JSON);
+    error = print(out, reader, &page, options.flags);
     pthread_mutex_unlock(&reader->lock);
     const bool failed = ferror(out);
     if ((fclose(out) != 0 || failed || !text) && !error) error = wt_error_no_memory();

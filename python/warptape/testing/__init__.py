@@ -6,6 +6,7 @@ from ._events import Event, Events
 from ._fingerprint import fingerprint
 from ._graphs import Graph
 from ._machine import Gpu, Machine, machine
+from ._measurements import Measurements
 from ._patterns import Pattern, like
 from ._runs import Run, run
 from ._scopes import Scope
@@ -20,6 +21,7 @@ __all__ = [
     "Gpu",
     "Graph",
     "Machine",
+    "Measurements",
     "Pattern",
     "Run",
     "Scope",

@@ -14,11 +14,12 @@ import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from time import sleep as _pause
 from typing import Any
 
 from .. import _options, _places, tape
 from .._status import Status
-from ..errors import UsageError
+from ..errors import Error, UsageError
 from ._cache import Cache, CacheEntry
 from ._fingerprint import fingerprint, reads_other_files
 from ._scopes import Scope
@@ -28,7 +29,10 @@ __tracebackhide__ = True
 
 _Path = str | os.PathLike[str]
 # Notes on these topics mean that rows are missing, though none was counted as lost.
-_GAPS = ("cupti", "other_profiler", "no_gpu", "graph")
+_GAPS = ("cupti", "other_profiler", "no_gpu", "graph", "profile")
+# A test must not depend on which kernels seem to matter.
+_EVERY_LAUNCH = {"kernel": "*", "count": 2**62, "max_kernels": 2**62}
+_BUSY, _FIRST_PAUSE_S = "counters are in use", 1
 _SECRET = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)(API)?KEY($|_)|(^|_)AUTH$", re.IGNORECASE)
 _SHORTEST_SECRET = 6
 _LINES_SHOWN = 30
@@ -36,7 +40,8 @@ _LINES_SHOWN = 30
 
 def _flaws(timeline: Timeline) -> list[str]:
     """Why an assertion that something did not happen could pass wrongly."""
-    flaws = Status.of(timeline.tape._reader).flaws
+    status = Status.of(timeline.tape._reader)
+    flaws = status._replace(lost=status.lost - timeline.untraced_launches).flaws
     notes = timeline.rows("note")
     flaws += [note["message"] for note in notes if note["topic"] in _GAPS]
     traced = any(row["on"] for row in timeline.tracing) or any(e.kind == "kernel" for e in timeline.events)
@@ -85,13 +90,25 @@ class _Job:
     folder: Path
     check: bool
     partial: bool
+    retries: int
     returncode: int = 0
 
     def record(self) -> Run:
         self._execute()
+        for attempt in range(self.retries):
+            if not self._found_counters_busy():
+                break
+            _pause(_FIRST_PAUSE_S * 2**attempt)
+            shutil.rmtree(self.folder / "tape")
+            self._execute()
         if self.returncode and self.check:
             raise self.failure(f"ended with status {self.returncode}")
         return self.open()
+
+    def _found_counters_busy(self) -> bool:
+        with contextlib.suppress(Error), tape.open(self.folder / "tape") as opened:
+            return any(_BUSY in note["message"] for note in opened["note"])
+        return False
 
     def open(self) -> Run:
         result = Run(self.folder / "tape", partial=self.partial)
@@ -138,8 +155,13 @@ class _Job:
 
 def _flags(options: dict[str, Any]) -> list[str]:
     flags = [f"--{name}" for name in ("torch", "python") if options.pop(name, False)]
+    given = {name: value for name, value in options.items() if value is not None}
+    if "metrics" in given:
+        given.setdefault("engines", "counters")
     try:
-        settings = _options.settings_of({"all_calls": True} | options)
+        settings = _options.settings_of(
+            {"all_calls": True} | (_EVERY_LAUNCH if "engines" in given else {}) | options | given
+        )
     except TypeError as error:
         raise TypeError(str(error).replace("record()", "run()")) from None
     parts = (os.fsdecode(setting).partition("=") for setting in settings)
@@ -161,6 +183,7 @@ def run(
     inputs: Iterable[_Path] | None = None,
     ignore_env: Iterable[str] = (),
     directory: _Path | None = None,
+    retries: int = 0,
     **options: Any,
 ) -> Run:
     """Records a command, with all its calls. `options` are those of `warptape record`, as in `graphs="launches"`.
@@ -168,6 +191,9 @@ def run(
     `env` changes this process's variables; None removes one. With `check`, it asserts that the command succeeds.
     `inputs` are the files and folders that the program reads, for the cache, which keeps no script without them.
     The recording goes into a new folder in `directory`, or into one that lasts as long as the result.
+
+    With `metrics` or `engines`, every launch is measured, unless `kernel`, `skip` or `count` say otherwise. While
+    another process has the counters, the command is run again up to `retries` times, after pauses that double.
     """
     if len(command) == 1 and isinstance(command[0], list | tuple):
         command = tuple(command[0])
@@ -177,6 +203,8 @@ def run(
     changed = {**os.environ, **(env or {})}
     environment = {name: str(value) for name, value in changed.items() if value is not None}
     flags, cwd = _flags(options), Path(cwd).absolute()
+    if isinstance(retries, bool) or not isinstance(retries, int) or retries < 0:
+        raise UsageError(f"retries must be a whole number from 0, not {retries!r}")
     if not cwd.is_dir():
         raise UsageError(f"cwd: {cwd} is not a directory")
     if reads_other_files(words, cwd, environment) and inputs is None:
@@ -186,7 +214,7 @@ def run(
     if directory is not None:
         os.makedirs(directory, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="warptape-", dir=directory)).absolute()
-    job = _Job(words, flags, cwd, environment, timeout, folder, check, partial)
+    job = _Job(words, flags, cwd, environment, timeout, folder, check, partial, retries)
     result = job.record() if cache is None else _fetch(job, cache, keyed, declared=inputs is not None)
     if directory is None:
         weakref.finalize(result._timeline, shutil.rmtree, folder, ignore_errors=True)

@@ -8,9 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn, TypeVar
 
+from .._profile import Measurement
 from .._status import counted, printable
 from ._events import Event, Events
 from ._graphs import Graph
+from ._measurements import Measurements
 from ._orders import cuda_graphs, stream_order
 from ._timeline import CAUSED, WORK, Timeline, issued
 
@@ -116,6 +118,8 @@ class Scope:
     def _work(self, noun: str, kind: str) -> Events:
         if any(event.kind == "graph" for event in self._events):
             self._timeline.admit(f"a graph ran {self._title}, and --graphs=launches leaves out its {noun}")
+        if kind == "kernel" and self._timeline.untraced_launches:
+            self._timeline.admit("some launches were measured without replay, and so were not traced")
         return self._of(noun, kind)
 
     @property
@@ -176,6 +180,38 @@ class Scope:
     def dependencies(self) -> Graph:
         """Its work, with the fewest edges that say how its streams, events and synchronizations order it."""
         return stream_order(self._timeline, self._events, self._title)
+
+    @property
+    def measurements(self) -> Measurements:
+        """Of the launches that were made here, in their order."""
+        placed = self._timeline.measurements
+        if self._range and any(each.rerun for each in placed):
+            self._fail(
+                "counters from another run of the program cannot be placed in this one's ranges; leave out rerun"
+            )
+        own = {(event.process_index, event.correlation) for event in self._events if event.kind != "mark"}
+        here = [
+            each
+            for each in placed
+            if each.measurement.kernel and (not self._range or (each.process, each.correlation) in own)
+        ]
+        return Measurements(here, self._events, self._title)
+
+    def measurement(self, kernel: str | None = None) -> Measurement:
+        """The only one, or the only one of the kernel with this name, or with this in its name."""
+        return (self.measurements if kernel is None else self.measurements.where(kernel)).one()
+
+    @property
+    def counters(self) -> Measurement:
+        """Of this range as a whole, from the scopes engine."""
+        row = self._range
+        for each in self._timeline.measurements:
+            is_own = not each.measurement.kernel and each.measurement.scope == self.path
+            if row and is_own and each.overlaps(row["process_index"], row["start_ns"], _end_ns(row)):
+                return each.measurement
+        self._fail(
+            f'no counters were taken over all that is {self._title}; see engines="scopes", counter_scope and count'
+        )
 
     def __repr__(self) -> str:
         return repr(self._of("events", "call", "mark", *CAUSED))

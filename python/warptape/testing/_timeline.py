@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .. import _reading
 from .._tables import rows_of
 from ._events import Event, Events
+from ._measurements import Placed, placed_measurements
 
 if TYPE_CHECKING:
     from ..tape import Tape
@@ -80,11 +82,17 @@ class Timeline:
         self._join(calls, caused)
         marks = [event_of("mark", row) for row in self.rows("mark")]
         self.events = sorted([*calls, *caused, *marks], key=_program_order)
+        # Launches that gave the counters their passes have no kernel rows.
+        self.untraced_launches = sum(row["count"] for row in self.rows("loss") if row["reason"] == "measured")
         self.ranges = sorted(self.rows("range"), key=lambda row: row["start_ns"])
 
     def rows(self, table: str) -> list[dict[str, Any]]:
         """With no warning of losses: `Run` says what is missing."""
         return list(rows_of(self.tape._reader, table))
+
+    @cached_property
+    def measurements(self) -> list[Placed]:
+        return placed_measurements(self.tape)
 
     def admit(self, gap: str) -> None:
         """Fails, unless the test said that it accepts gaps."""

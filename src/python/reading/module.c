@@ -78,11 +78,13 @@ static PyObject *status(PyObject *Py_UNUSED(module), PyObject *capsule) {
 
 static PyObject *text(PyObject *Py_UNUSED(module), PyObject *arguments) {
     struct wt_reader *reader;
-    int postmortem, json, all, color;
+    int postmortem, json, all, color, instructions = 0;
     unsigned long long width, top;
-    if (!PyArg_ParseTuple(arguments, "O&ppppKK", wt_py_reader, &reader, &postmortem, &json, &all, &color, &width, &top))
+    if (!PyArg_ParseTuple(arguments, "O&ppppKK|p", wt_py_reader, &reader, &postmortem, &json, &all, &color, &width,
+                          &top, &instructions))
         return NULL;
-    const uint64_t flags = (json ? WT_TEXT_JSON : 0) | (all ? WT_TEXT_ALL : 0) | (color ? WT_TEXT_COLOR : 0);
+    const uint64_t flags = (json ? WT_TEXT_JSON : 0) | (all ? WT_TEXT_ALL : 0) | (color ? WT_TEXT_COLOR : 0) |
+                           (instructions ? WT_TEXT_INSTRUCTIONS : 0);
     const struct wt_text_options options = {sizeof options, flags, width, top};
     char *made;
     PyThreadState *thread = PyEval_SaveThread();
