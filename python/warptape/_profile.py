@@ -205,7 +205,8 @@ class Profile:
         return found[0]
 
     def __repr__(self) -> str:
-        head = f"<Profile with {', '.join(self.json['engines'])}: {counted(len(self), 'kernel')}"
+        engines = ", ".join(self.json["engines"])
+        head = f"<Profile{' with ' * bool(engines)}{engines}: {counted(len(self), 'kernel')}"
         lines = [*map(repr, (self.kernels + self.scopes)[:_LISTED]), *self.missing]
         return "\n  ".join([head + f", {counted(len(self.scopes), 'scope')}" * bool(self.scopes), *lines]) + ">"
 

@@ -130,9 +130,11 @@ static void finish(struct wt_sheet *sheet, const char *title, const struct wt_he
     wt_gpufl_page_own_up(sheet, count);
 }
 
-#define EACH(tally, kind)                                                                                              \
-    for (const struct wt_gpufl_tally *tally = all->lists[kind].items;                                                  \
-         tally && tally < all->lists[kind].items + wt_sheet_rows(sheet, all->lists[kind].count); tally++)
+/* NULL past the last that is shown. */
+static const struct wt_gpufl_tally *shown_row(const struct wt_sheet *sheet, const struct wt_gpufl_tallies *all,
+                                              enum wt_gpufl_tally_kind kind, size_t row) {
+    return row < wt_sheet_rows(sheet, all->lists[kind].count) ? &all->lists[kind].items[row] : NULL;
+}
 
 static void show_means(struct wt_sheet *sheet, const struct wt_gpufl_tallies *all, enum wt_gpufl_tally_kind kind) {
     const bool kernels = kind == WT_GPUFL_BY_MEASURED_KERNEL;
@@ -141,7 +143,8 @@ static void show_means(struct wt_sheet *sheet, const struct wt_gpufl_tallies *al
         headings[i] = (struct wt_heading){.title = wt_gpufl_counters[i].heading};
     headings[WT_GPUFL_TALLY_COLUMNS] =
         (struct wt_heading){.title = kernels ? "Kernel" : "Scope", .content = kernels ? WT_SYMBOLS : WT_WORDS};
-    EACH(tally, kind) {
+    const struct wt_gpufl_tally *tally;
+    for (size_t row = 0; (tally = shown_row(sheet, all, kind, row)); row++) {
         for (size_t i = 0; i < WT_GPUFL_TALLY_COLUMNS; i++)
             wt_sheet_figure(sheet, wt_gpufl_counters[i].percent ? share(mean_of(tally, i), 100)
                                                                 : wt_gpufl_show_bytes(whole(mean_of(tally, i))));
@@ -165,7 +168,8 @@ void wt_gpufl_show_pm_samples(struct wt_sheet *sheet, const struct wt_gpufl_tall
         {.title = "Samples"}, {.title = "Mean"}, {.title = "Peak"}, {.title = "Metric", .content = WT_WORDS}};
     const size_t count = all->lists[WT_GPUFL_BY_PM_METRIC].count;
     if (!count) wt_gpufl_page_none(sheet, "No PM samples");
-    EACH(tally, WT_GPUFL_BY_PM_METRIC) {
+    const struct wt_gpufl_tally *tally;
+    for (size_t row = 0; (tally = shown_row(sheet, all, WT_GPUFL_BY_PM_METRIC, row)); row++) {
         wt_sheet_figure(sheet, wt_show_id(tally->columns->count));
         wt_sheet_figure(sheet, wt_gpufl_show_scaled(whole(100 * mean_of(tally, 0)), 100, 2, ""));
         wt_sheet_figure(sheet, wt_gpufl_show_scaled(
@@ -199,13 +203,14 @@ static void show_stalls(struct wt_sheet *sheet, const struct wt_gpufl_tallies *a
     double total = 0;
     for (size_t i = 0; i < all->lists[WT_GPUFL_BY_REASON].count; i++)
         total += all->lists[WT_GPUFL_BY_REASON].items[i].columns->sum;
-    EACH(tally, WT_GPUFL_BY_REASON) {
+    const struct wt_gpufl_tally *tally;
+    for (size_t row = 0; (tally = shown_row(sheet, all, WT_GPUFL_BY_REASON, row)); row++) {
         wt_sheet_figure(sheet, wt_show_id(whole(tally->columns->sum)));
         wt_sheet_figure(sheet, share(tally->columns->sum, total));
         wt_sheet_cell(sheet, WT_PLAIN, "%s", wt_name_text(all->dictionary, tally->name));
     }
     finish(sheet, "Stalls by Reason", by_reason, WT_COUNT(by_reason), all->lists[WT_GPUFL_BY_REASON].count);
-    EACH(tally, WT_GPUFL_BY_SAMPLED_KERNEL) {
+    for (size_t row = 0; (tally = shown_row(sheet, all, WT_GPUFL_BY_SAMPLED_KERNEL, row)); row++) {
         wt_sheet_figure(sheet, wt_show_id(whole(tally->columns->sum)));
         wt_sheet_figure(sheet, share(tally->columns->sum, total));
         reason_cells(sheet, all, tally);
@@ -222,7 +227,8 @@ static void show_counts(struct wt_sheet *sheet, const struct wt_gpufl_tallies *a
                                                  {.title = "Warp Eff."},
                                                  {.title = "Memory Eff."},
                                                  {.title = "Function", .content = WT_SYMBOLS}};
-    EACH(tally, WT_GPUFL_BY_COUNTED_KERNEL) {
+    const struct wt_gpufl_tally *tally;
+    for (size_t row = 0; (tally = shown_row(sheet, all, WT_GPUFL_BY_COUNTED_KERNEL, row)); row++) {
         for (size_t i = 0; i < WT_COUNT(wt_gpufl_sass_metrics); i++)
             wt_sheet_figure(sheet, wt_show_id(whole(sum_of(tally, i))));
         wt_sheet_figure(sheet, share(sum_of(tally, WT_GPUFL_THREADS), 32 * sum_of(tally, WT_GPUFL_EXECUTIONS)));

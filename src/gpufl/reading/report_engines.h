@@ -40,9 +40,8 @@ struct wt_error *wt_gpufl_tallies_gather(struct wt_gpufl_tallies *tallies, struc
                                          const struct wt_report *report, const bool *streams);
 void wt_gpufl_tallies_deinit(struct wt_gpufl_tallies *tallies);
 
-void wt_gpufl_show_counters(struct wt_sheet *sheet, const struct wt_gpufl_tallies *tallies);
-void wt_gpufl_show_pm_samples(struct wt_sheet *sheet, const struct wt_gpufl_tallies *tallies);
-void wt_gpufl_show_samples(struct wt_sheet *sheet, const struct wt_gpufl_tallies *tallies,
-                           const struct wt_report *report);
+void wt_gpufl_show_counters(struct wt_sheet *sheet, const struct wt_gpufl_tallies *all);
+void wt_gpufl_show_pm_samples(struct wt_sheet *sheet, const struct wt_gpufl_tallies *all);
+void wt_gpufl_show_samples(struct wt_sheet *sheet, const struct wt_gpufl_tallies *all, const struct wt_report *report);
 
 #endif
