@@ -5,6 +5,7 @@ import os
 import re
 import signal
 
+import gpufl_logs
 import pytest
 from checks import incidents, launches, only_note, operations, pick
 from harness import until
@@ -182,6 +183,25 @@ def test_hip_comes_in_behind_a_python_library(python, build):
     assert launches(python(script, mode="watch", standins=AMD)) == [(SCALE, ())] * 100
 
 
+def test_a_lookup_does_not_wait_for_a_thread_that_lists_libraries(python):
+    script = """
+        import ctypes, threading
+        libc, inside, done = ctypes.CDLL("libc.so.6"), threading.Event(), threading.Event()
+
+        @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+        def visit(*_):
+            inside.set()
+            return done.wait()
+
+        threading.Thread(target=libc.dl_iterate_phdr, args=(visit, None)).start()
+        inside.wait()
+        found = hasattr(libc, "getppid"), hasattr(libc, "absent")
+        done.set()
+        print("found", *found)
+    """
+    assert python(script, mode="watch", standins=()).printed("found") == ["True False"]
+
+
 GAUGES = ("utilization_percent", "memory_utilization_percent", "memory_used_bytes", "power_mw", "power_limit_mw")
 GAUGES += ("temperature_c", "sm_clock_mhz", "memory_clock_mhz", "throttle")
 
@@ -250,3 +270,17 @@ def test_a_gpu_that_disappears_is_an_event(start, tmp_path):
     gone.touch()
     until(lambda: LOST in pick(job.rows("gpu_event"), "event"), "the loss")
     job.finish()
+
+
+@pytest.mark.usefixtures("start")
+def test_gpufls_backend_samples_every_gpu(record, build, tmp_path):
+    script = "init log_path=x,backend=Amd,sampling_auto_start=true,system_sample_rate_ms=20 wait shutdown"
+    run = gpufl_logs.player(record, build)(script, wait=False, standins=["smi"])
+    until(lambda: len(gpufl_logs.flat(tmp_path / "x", "system", True).rows("device_metric")) > 2, "samples")
+    assert run.finish().returncode == 0
+    log = gpufl_logs.flat(tmp_path / "x", "system")
+    assert set(pick(log.rows("device_metric"), "device_id", "gpu_util")) == {(0, 90), (1, 91)}
+    job = log.of("job_start")[-1]
+    assert (job["cuda_static_devices"], pick(job["rocm_static_devices"], "vendor")) == ([], ["AMD"] * 2)
+    assert pick(run.rows("device"), "uuid") == ["AMD-0000:03:00.0", "AMD-0001:c1:00.0"]
+    assert NO_TIMING in str(run.notes)

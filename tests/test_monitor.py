@@ -161,6 +161,20 @@ def test_gpus_that_appear_vanish_and_hang_are_events(record, tmp_path):
     assert max(row["time_ns"] for row in run.rows("gpu_sample") if row["device"] == 1) < lost_ns
 
 
+def test_a_gpu_is_found_again_after_its_reset(record, tmp_path):
+    env = {"STANDIN_NVML_TROUBLE": tmp_path, "STANDIN_XID_FILE": tmp_path / "xids"}
+    monitor = Monitor(record, interval="10ms", env=env)
+    (uuid,) = monitor.scrape().by("gpu_up", "uuid")
+    (tmp_path / "reset-0").touch()
+    monitor.when(lambda m: m.get("gpu_up", uuid=uuid) == 0, "the loss")
+    (tmp_path / "reset-0").unlink()
+    monitor.when(lambda m: m.get("gpu_sm_activity_ratio", uuid=uuid), "its readings")
+    (tmp_path / "xids").write_text("0 13\n")
+    monitor.when(lambda m: m.get("gpu_last_xid", uuid=uuid) == 13, "an Xid")
+    run = monitor.stop()
+    assert (pick(run.report()["monitor"]["events"], "event"), run.notes) == (["lost", "back"], [])
+
+
 def test_watched_jobs_have_rates_steps_stalls_and_top_kernels(record, play):
     monitor = Monitor(record, "--no-tape", "--top", 1, "--max-jobs", 1000, interval="1s")
     name = f'"{record.folder.name}" \\ \n{os.getpid()}'
@@ -220,6 +234,10 @@ def test_the_tape_is_bounded_across_restarts(record):
     assert len(report["processes"]) == 1
     assert report["monitor"]["start_ns"] > report["start_ns"]
     assert pick(report["devices"], "name") == ["NVIDIA H200"] * 8
+
+    named = Monitor(record, "--host", "node-7").stop()
+    assert len({stream.name.partition("-")[0] for stream in named.path.iterdir()}) == 2
+    assert sorted(stream.labels["host"] == "node-7" for stream in named.streams) == [False, True]
 
     full = Monitor(record, "--min-free", "1000000GiB", path="full")
     assert (full.scrape().get("monitor_tape_up"), full.scrape().get("gpu_up")) == (0, 1)

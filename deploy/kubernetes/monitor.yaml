@@ -30,7 +30,8 @@ spec:
       containers:
         - name: monitor
           image: registry.example/warptape:0.1.0
-          args: [monitor, --output, /var/lib/warptape-monitor, --listen, "0.0.0.0:9847", --job, $(NODE)]
+          # Each pod has a host name of its own, and would leave its predecessors' tapes to grow in number.
+          args: [monitor, --output, /var/lib/warptape-monitor, --listen, "0.0.0.0:9847", --host, $(NODE)]
           env:
             - name: NODE
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}

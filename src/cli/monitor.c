@@ -47,6 +47,7 @@ static const struct wt_argument flags[] = {
     {"--max-jobs", "N", &wt_value_number, FIELD(monitor.jobs.most), "watched processes to show (64)"},
     {"--top", "N", &wt_value_number, FIELD(monitor.jobs.top), "kernels to show for each (5)"},
     {"--job", "NAME", &wt_value_text, FIELD(monitor.tape.job), "a label for the tape"},
+    {"--host", "NAME", &wt_value_text, FIELD(monitor.tape.host), "the host's name on the tape, if not this one's"},
     {"--push", "URL", &wt_value_text, FIELD(monitor.tape.push), "also send the tape to `warptape serve`"},
     {"--api-key-file", "FILE", &wt_value_text, FIELD(monitor.tape.api_key_file),
      "holds its write key; else WARPTAPE_API_KEY does"},

@@ -4,6 +4,7 @@
 
 #include "base/sums.h"
 #include "formats/gpufl_encoding.h"
+#include "sources/amd/identity.h"
 
 static uint64_t mib(uint64_t bytes) { return bytes == WT_ABSENT ? WT_ABSENT : bytes / WT_MIB; }
 
@@ -54,12 +55,14 @@ static void write_host(const struct wt_gpufl_encoder *encoder, struct wt_bytes *
     wt_line_raw(out, "}");
 }
 
+static const char *vendor_of(const struct wt_gpufl_gpu *gpu) { return wt_amd_owns(gpu->uuid) ? "AMD" : "NVIDIA"; }
+
 static void begin_gpu(struct wt_bytes *out, const struct wt_gpufl_gpu *gpu) {
     wt_line_open(out, NULL, "{");
     wt_line_number(out, "id", gpu->row.device);
     wt_line_text(out, "name", gpu->name);
     wt_line_text(out, "uuid", gpu->uuid);
-    wt_line_text(out, "vendor", "NVIDIA");
+    wt_line_text(out, "vendor", vendor_of(gpu));
 }
 
 static void write_gpu(const struct wt_gpufl_encoder *encoder, struct wt_bytes *out, const struct wt_gpufl_gpu *gpu,
@@ -97,9 +100,11 @@ static void write_snapshot(const struct wt_gpufl_encoder *encoder, struct wt_byt
     wt_line_raw(out, "]");
 }
 
-static void write_static_gpus(const struct wt_gpufl_facts *facts, struct wt_bytes *out, const char *key) {
+/* Of one vendor, or with NULL of all. */
+static void write_static_gpus(const struct wt_gpufl_facts *facts, struct wt_bytes *out, const char *key, const char *vendor) {
     wt_line_open(out, key, "[");
     for (size_t i = 0; i < facts->gpu_count; i++) {
+        if (vendor && strcmp(vendor, vendor_of(&facts->gpus[i])) != 0) continue;
         const struct wt_device *row = &facts->gpus[i].row;
         char architecture[48] = "";
         if (row->compute_major != WT_ABSENT && row->compute_minor != WT_ABSENT)
@@ -133,9 +138,9 @@ static void state_job(struct wt_gpufl_encoder *encoder) {
     wt_line_text(out, "hostname", facts->host);
     wt_line_text(out, "ip_addr", identity->address);
     write_snapshot(encoder, out, identity->settings.start_ns);
-    write_static_gpus(facts, out, "gpu_static_devices");
-    write_static_gpus(facts, out, "cuda_static_devices");
-    wt_line_open(out, "rocm_static_devices", "[]");
+    write_static_gpus(facts, out, "gpu_static_devices", NULL);
+    write_static_gpus(facts, out, "cuda_static_devices", "NVIDIA");
+    write_static_gpus(facts, out, "rocm_static_devices", "AMD");
     wt_line_text(out, "session_kind", identity->settings.monitor ? "monitor" : "trace");
     if (!identity->settings.monitor && facts->traced) wt_line_text(out, "profiling_engine", wt_gpufl_engine_of(facts));
     if (*identity->analysis) {

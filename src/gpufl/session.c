@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/sized.h"
@@ -11,6 +12,7 @@
 #include "gpufl/engines.h"
 #include "gpufl/remote.h"
 #include "gpufl/state.h"
+#include "sources/amd/identity.h"
 
 enum { MAX_SETTINGS = 8 };
 
@@ -50,7 +52,7 @@ static void say_what_is_missing(const struct wt_gpufl_options *options, const st
         note("%s cannot share a session with the other engines that were asked for, and is left out",
              engines->left_out);
     if (options->backend == WT_GPUFL_AMD)
-        note("this release has no Amd backend: scopes and the host are recorded, but nothing of an AMD GPU");
+        note(WT_AMD_NO_TIMING ": scopes and samples are recorded, but no kernels or copies");
     if (options->has_window_rule)
         note("GPUFL_DEEP_WHEN opens no window; `warptape watch --rule` does, and so does a call of deep_window");
 }
@@ -72,6 +74,14 @@ static bool expects_gpu(const struct wt_gpufl_options *options) {
     struct wt_error *obstacle = wt_gpu_check();
     wt_error_free(obstacle);
     return !obstacle && traces_always(options);
+}
+
+/* The writer does that by itself, so HIP is not started. */
+static bool ask_for_amd_samples(const struct wt_gpufl_options *options) {
+    const bool wanted = options->backend == WT_GPUFL_AMD ||
+                        (options->backend == WT_GPUFL_AUTO && access(WT_AMD_DEVICE_NODE, F_OK) == 0);
+    if (wanted && options->sample_ms) wt_label_set(WT_AMD_SAMPLING_LABEL, "on");
+    return wanted && options->sample_ms;
 }
 
 struct settings {
@@ -136,7 +146,7 @@ static struct wt_error *start(const struct wt_gpufl_options *options, const char
     wt_gpufl_make_uuid(session.id);
     wt_path(session.base, "%s", base);
     wt_path(session.tape, "%s", recording.path);
-    settings.expects_gpu = expects_gpu(options);
+    settings.expects_gpu = expects_gpu(options) || ask_for_amd_samples(options);
     settings.upload = session.uploads = options->remote_upload && start_upload(options);
     wt_gpufl_announce(options, &settings, &session, set_label, NULL);
     say_what_is_missing(options, &engines);

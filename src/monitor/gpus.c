@@ -13,7 +13,7 @@
 #define STOP_PATIENCE_NS (2 * WT_SECOND)
 /* Samples stop gathering if the disk holds the monitor up for this many. */
 #define MAX_WAITING_BYTES (4 * WT_MIB)
-enum { MAX_SOURCES = 4, MAX_EVENTS_AT_ONCE = 256, ROUNDS_PER_SEARCH = 30 };
+enum { MAX_SOURCES = 4, MAX_EVENTS_AT_ONCE = 256, ROUNDS_PER_SEARCH = 30, ROUNDS_TO_LET_GO = 10 };
 
 enum problem { NO_GPU, NO_ANSWER, NO_EVENTS, NO_ROOM };
 
@@ -21,6 +21,7 @@ struct sampler {
     struct wt_gpus *gpus;
     size_t index; /* among its source's */
     struct wt_probe probe;
+    bool parked; /* its source has been let go of; guarded by the lock */
 };
 
 struct wt_gpus {
@@ -33,8 +34,9 @@ struct wt_gpus {
     struct {
         bool loaded;
         size_t known;
+        uint64_t lost_rounds; /* for which all of its GPUs have been lost */
     } sources[MAX_SOURCES];
-    struct sampler samplers[WT_MONITOR_GPUS]; /* each is its thread's while that runs */
+    struct sampler samplers[WT_MONITOR_GPUS]; /* each is its thread's while that runs, unless it is parked */
 
     pthread_mutex_t lock; /* guards the rest, and is never held across a call to a source */
     struct wt_gpus_state state;
@@ -92,21 +94,11 @@ static void notice_hangs(struct wt_gpus *gpus) {
 }
 
 static void add_device(struct wt_gpus *gpus, uint64_t device) {
-    const struct wt_gpu_description *description = &gpus->state.items[device].description;
-    struct wt_device row;
-    memset(&row, 0xff, sizeof row);
-    row.device = device;
-    row.name = wt_dictionary_add_string(&gpus->rows.dictionary, description->name);
-    row.uuid = wt_dictionary_add_string(&gpus->rows.dictionary, description->uuid);
-    row.compute_major = description->compute_major;
-    row.compute_minor = description->compute_minor;
-    row.memory_bytes = description->memory_bytes;
+    const struct wt_device row = wt_gpu_device_row(&gpus->state.items[device].description, device, &gpus->rows.dictionary);
     wt_builder_add(&gpus->rows, WT_KIND_DEVICE, &row);
 }
 
 /* ---- Each GPU's thread ---- */
-
-static const struct wt_gpu_description unknown = {.memory_bytes = WT_ABSENT, WT_ABSENT, WT_ABSENT};
 
 static void mark_time(struct wt_gpus *gpus, uint64_t *place, uint64_t time_ns) {
     pthread_mutex_lock(&gpus->lock);
@@ -120,29 +112,31 @@ static bool rest(struct wt_gpus *gpus, uint64_t period_ns) {
     return !wt_bell_await(&gpus->bell, &gpus->stopping, period_ns - now_ns % period_ns);
 }
 
+/* One that has been open before is found by its UUID, since a driver that was loaded again may count differently. */
 static bool open_gpu(struct sampler *sampler) {
     struct wt_gpus *gpus = sampler->gpus;
     struct wt_probe *probe = &sampler->probe;
     const struct wt_gpu_source *source = probe->source;
-    struct wt_gpu_description description = unknown;
-    struct wt_error *deafness = NULL;
-    wt_error_free(source->open(sampler->index, &probe->gpu));
-    if (probe->gpu) {
-        source->describe(probe->gpu, &description);
-        if (source->measure_activity && !gpus->options.no_gpm) wt_error_free(source->measure_activity(probe->gpu));
-        if (source->listen) deafness = source->listen(probe->gpu, probe->device);
-    }
+    struct wt_gpu_state *state = &gpus->state.items[probe->device];
+    struct wt_gpu_description description = wt_gpu_unknown;
+    const char *uuid = state->description.uuid; /* which only this thread changes */
+    wt_error_free(*uuid ? source->find(uuid, &probe->gpu) : source->open(sampler->index, &probe->gpu));
+    if (!probe->gpu) return false;
+    source->describe(probe->gpu, &description);
+    if (source->measure_activity && !gpus->options.no_gpm) wt_error_free(source->measure_activity(probe->gpu));
+    struct wt_error *deafness = source->listen ? source->listen(probe->gpu, probe->device) : NULL;
     pthread_mutex_lock(&gpus->lock);
-    gpus->state.items[probe->device].description = description;
-    gpus->state.items[probe->device].heard = probe->gpu && source->listen && !deafness;
-    if (probe->gpu) add_device(gpus, probe->device);
-    if (deafness)
+    const bool is_new = !*uuid;
+    if (is_new || *description.uuid) state->description = description;
+    if (is_new) add_device(gpus, probe->device);
+    state->heard |= source->listen && !deafness;
+    if (deafness && !state->heard)
         note(gpus, NO_EVENTS,
              source->has_xids ? "Xid errors are not being recorded" : "GPU faults are not being recorded",
              deafness->message);
     pthread_mutex_unlock(&gpus->lock);
     wt_error_free(deafness);
-    return probe->gpu;
+    return true;
 }
 
 static void sample_once(struct sampler *sampler) {
@@ -151,8 +145,10 @@ static void sample_once(struct sampler *sampler) {
     struct wt_builder rows = {0};
     pthread_mutex_lock(&gpus->lock);
     const size_t gpu_count = gpus->options.brief ? 0 : gpus->state.count;
-    gpus->asking_ns[probe->device] = wt_monotonic_ns();
+    const bool parked = sampler->parked;
+    if (!parked) gpus->asking_ns[probe->device] = wt_monotonic_ns();
     pthread_mutex_unlock(&gpus->lock);
+    if (parked) return;
 
     const bool there = (probe->gpu || open_gpu(sampler)) && wt_probe_read(probe, gpu_count, &rows);
 
@@ -172,7 +168,6 @@ static void *sample(void *argument) {
     struct wt_gpus *gpus = sampler->gpus;
     do sample_once(sampler);
     while (rest(gpus, gpus->options.interval_ns));
-    if (sampler->probe.gpu) sampler->probe.source->close(sampler->probe.gpu);
     gpus->samplers_ended++;
     return NULL;
 }
@@ -184,8 +179,8 @@ static bool add_gpu(struct wt_gpus *gpus, const struct wt_gpu_source *source, si
     const size_t device = gpus->state.count;
     bool added = device < WT_MONITOR_GPUS;
     if (added) {
-        gpus->samplers[device] = (struct sampler){gpus, index, {.source = source, device, gpus->options.interval_ns}};
-        gpus->state.items[device] = (struct wt_gpu_state){source->vendor, unknown, .last_xid = WT_ABSENT};
+        gpus->samplers[device] = (struct sampler){gpus, index, .probe = {.source = source, device, gpus->options.interval_ns}};
+        gpus->state.items[device] = (struct wt_gpu_state){source->vendor, wt_gpu_unknown, .last_xid = WT_ABSENT};
         added = wt_thread_start("gpu", sample, &gpus->samplers[device]);
     }
     gpus->state.count += added;
@@ -199,6 +194,53 @@ static size_t count_sources(void) {
     size_t count = 0;
     while (count < MAX_SOURCES && wt_gpu_sources[count]) count++;
     return count;
+}
+
+/* True if none of the source's samplers is in a call. */
+static bool park(struct wt_gpus *gpus, const struct wt_gpu_source *source, bool parked) {
+    bool idle = true;
+    pthread_mutex_lock(&gpus->lock);
+    for (size_t i = 0; i < gpus->state.count; i++) {
+        if (gpus->samplers[i].probe.source != source) continue;
+        gpus->samplers[i].parked = parked;
+        idle &= !gpus->asking_ns[i];
+    }
+    pthread_mutex_unlock(&gpus->lock);
+    return idle;
+}
+
+static bool are_all_lost(struct wt_gpus *gpus, const struct wt_gpu_source *source) {
+    bool lost = true;
+    pthread_mutex_lock(&gpus->lock);
+    for (size_t i = 0; i < gpus->state.count; i++)
+        lost &= gpus->samplers[i].probe.source != source || gpus->state.items[i].trouble == WT_GPU_EVENT_LOST;
+    pthread_mutex_unlock(&gpus->lock);
+    return lost;
+}
+
+/* Its samplers are parked, or have ended. */
+static void let_go(struct wt_gpus *gpus, size_t place) {
+    const struct wt_gpu_source *source = wt_gpu_sources[place];
+    for (struct sampler *sampler = gpus->samplers; sampler < gpus->samplers + gpus->state.count; sampler++) {
+        if (sampler->probe.source != source || !sampler->probe.gpu) continue;
+        source->close(sampler->probe.gpu);
+        sampler->probe.gpu = NULL;
+    }
+    source->deinit();
+    gpus->sources[place].loaded = false;
+    gpus->sources[place].lost_rounds = 0;
+}
+
+/* After a reset a GPU may answer only to a library that is started again, which the next search does. Not while another
+ * works: starting can fail or hang on the lost one, and would take all with it. */
+static void let_go_of_the_lost(struct wt_gpus *gpus) {
+    for (size_t i = 0; i < count_sources(); i++) {
+        if (!gpus->sources[i].loaded || !gpus->sources[i].known) continue;
+        uint64_t *rounds = &gpus->sources[i].lost_rounds;
+        *rounds = are_all_lost(gpus, wt_gpu_sources[i]) ? *rounds + 1 : 0;
+        const bool due = *rounds >= ROUNDS_TO_LET_GO;
+        if (park(gpus, wt_gpu_sources[i], due) && due) let_go(gpus, i);
+    }
 }
 
 /* From the last source, NVIDIA's, so that its GPUs have nvidia-smi's numbers also beside another vendor's. */
@@ -225,7 +267,7 @@ static void search(struct wt_gpus *gpus) {
 static void hear_events(struct wt_gpus *gpus) {
     for (size_t i = 0; i < count_sources(); i++) {
         struct wt_gpu_event event;
-        if (!gpus->sources[i].known || !wt_gpu_sources[i]->next_event) continue;
+        if (!gpus->sources[i].loaded || !gpus->sources[i].known || !wt_gpu_sources[i]->next_event) continue;
         for (int taken = 0; taken < MAX_EVENTS_AT_ONCE && wt_gpu_sources[i]->next_event(&event, 1); taken++) {
             pthread_mutex_lock(&gpus->lock);
             add_event(gpus, event);
@@ -241,12 +283,13 @@ static void *run(void *argument) {
         mark_time(gpus, &gpus->searching_ns, wt_monotonic_ns());
         if (round++ % ROUNDS_PER_SEARCH == 0) search(gpus);
         hear_events(gpus);
+        let_go_of_the_lost(gpus);
         mark_time(gpus, &gpus->searching_ns, 0);
     } while (rest(gpus, wt_min(gpus->options.interval_ns, WT_SECOND)));
     hear_events(gpus);
     while (gpus->samplers_ended < gpus->state.count) wt_sleep_ns(WT_MS);
     for (size_t i = 0; i < count_sources(); i++)
-        if (gpus->sources[i].loaded) wt_gpu_sources[i]->deinit();
+        if (gpus->sources[i].loaded) let_go(gpus, i);
     gpus->stopped = true;
     return NULL;
 }

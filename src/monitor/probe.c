@@ -125,7 +125,10 @@ static void show_sample(struct wt_probe *probe, const struct wt_gpu_sample *samp
 bool wt_probe_read(struct wt_probe *probe, size_t gpu_count, struct wt_builder *rows) {
     struct wt_gpu_sample sample;
     wt_gpu_row_init(WT_KIND_GPU_SAMPLE, &sample, probe->device);
-    if (!probe->source->sample(probe->gpu, &sample)) {
+    /* A handle that was opened after the loss may not know that it should have had readings. */
+    probe->lost = !probe->source->sample(probe->gpu, &sample) ||
+                  (probe->lost && sample.memory_used_bytes == WT_ABSENT && sample.utilization_percent == WT_ABSENT);
+    if (probe->lost) {
         probe->health.next = probe->links.next = probe->users.next = 0;
         return false;
     }

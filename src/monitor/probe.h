@@ -17,6 +17,7 @@ struct wt_probe {
 
     struct wt_gpu *gpu; /* NULL until it has been opened */
     uint64_t samples;
+    bool lost;
     struct wt_pace health, links, users;
     uint64_t users_ns;              /* when processes and partitions were last read */
     uint64_t read_ns[WT_MAX_WIDTH]; /* when each column of the sample last had a value */

@@ -19,18 +19,17 @@ struct wt_monitor_tape {
     uint64_t next_commit_ns;
 };
 
-static void add_label(void *journal, const char *key, const char *value) { wt_journal_label(journal, key, value); }
-
-static uint32_t run_of_this_host(void) {
-    char name[HOST_NAME_MAX + 1] = "";
-    gethostname(name, sizeof name - 1);
-    return wt_checksum(name, strlen(name)) | 1;
+static void add_label_but_host(void *journal, const char *key, const char *value) {
+    if (strcmp(key, "host") != 0) wt_journal_label(journal, key, value);
 }
 
 struct wt_error *wt_monitor_tape_open(const struct wt_monitor_tape_options *options,
                                       void (*tell)(void *context, const char *message), void *context,
                                       struct wt_monitor_tape **opened) {
-    struct wt_destination destination = {.run = run_of_this_host(),
+    char own[HOST_NAME_MAX + 1] = "";
+    gethostname(own, sizeof own - 1);
+    const char *host = options->host && *options->host ? options->host : own;
+    struct wt_destination destination = {.run = wt_checksum(host, strlen(host)) | 1,
                                          .stream = wt_random_id(),
                                          .max_bytes = options->max_bytes,
                                          .max_age_ns = options->max_age_ns,
@@ -48,7 +47,8 @@ struct wt_error *wt_monitor_tape_open(const struct wt_monitor_tape_options *opti
     journal->retention.drops_streams = true;
     journal->tell_user = tell;
     journal->context = context;
-    wt_identity_labels(options->job ? options->job : "", NULL, add_label, journal);
+    wt_identity_labels(options->job ? options->job : "", NULL, add_label_but_host, journal);
+    wt_journal_label(journal, "host", host);
     wt_journal_label(journal, "mode", "monitor");
     if (options->push) {
         wt_journal_label(journal, "push", "on");

@@ -9,7 +9,7 @@ struct wt_monitor_tape;
 
 struct wt_monitor_tape_options {
     const char *output, *job;
-    const char *push, *api_key_file; /* either may be NULL */
+    const char *host, *push, *api_key_file; /* any may be NULL */
     uint64_t max_bytes, max_age_ns, min_free_bytes;
     struct wt_monitor_logs *logs; /* may be NULL */
 };

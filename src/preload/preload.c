@@ -109,8 +109,16 @@ __attribute__((noinline)) static void look_for_hip(const char *name, const void 
     hip.found = true;
 }
 
-static inline void notice_lookup(const void *handle, const char *name, const void *caller) {
-    if (hip.process && !hip.found && ((handle != RTLD_DEFAULT && handle != RTLD_NEXT) || is_in_family(name, "hip", 3)))
+/* Listing the libraries takes a lock that dlsym does not, and its holder may be waiting for our caller: threadpoolctl
+ * lists them with a callback that needs Python's lock. So a process without HIP makes only more lookups. The caller's
+ * own comes after these, and replaces their error. */
+__attribute__((noinline)) static bool reaches_hip(void *handle) {
+    return next_lookup()(handle, "hipLaunchKernel") || next_lookup()(RTLD_DEFAULT, "hipLaunchKernel");
+}
+
+static inline void notice_lookup(void *handle, const char *name, const void *caller) {
+    if (!hip.process || hip.found) return;
+    if (is_in_family(name, "hip", 3) || (handle != RTLD_DEFAULT && handle != RTLD_NEXT && reaches_hip(handle)))
         look_for_hip(name, caller);
 }
 
@@ -119,8 +127,7 @@ __attribute__((constructor)) static void find_linked_hip(void) {
     look_for_hip("hipInit", NULL);
 }
 #else
-static inline void notice_lookup(const void *handle WT_UNUSED, const char *name WT_UNUSED,
-                                 const void *caller WT_UNUSED) {}
+static inline void notice_lookup(void *handle WT_UNUSED, const char *name WT_UNUSED, const void *caller WT_UNUSED) {}
 #endif
 
 /* This must end in a jump, not a call: RTLD_NEXT and RTLD_DEFAULT go by the return address. The build sees to that. */

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/thread.h"
-#include "sources/gpu/source.h"
 #include "sources/host/usage.h"
 #include "writer/zero_pages.h"
 
@@ -19,7 +18,7 @@ enum { MAX_GPUS = 64, MAX_WAITING_SAMPLES = 1 << 14, MAX_XIDS_AT_ONCE = 256, MAX
 
 struct gpu {
     uint64_t device;
-    char uuid[64];
+    char uuid[WT_GPU_TEXT_BYTES];
     struct wt_gpu *handle; /* NULL if it cannot be opened */
     bool lost;
 };
@@ -36,9 +35,12 @@ struct wt_telemetry {
     atomic_bool fault, finishing, finished, stopping, stopped;
     struct gpu gpus[MAX_GPUS];
     _Atomic size_t gpu_count;
+    _Atomic(const struct wt_gpu_source *) all_of; /* if set, it is the thread that fills `gpus` */
+    atomic_bool displaced;
 
     /* The thread's own. */
     size_t opened;
+    bool loaded;
     const struct wt_gpu_source *source; /* that of the first GPU, if it works */
     bool hears_xids;
     struct wt_census before_source;
@@ -49,6 +51,7 @@ struct wt_telemetry {
     WT_ARRAY(struct wt_gpu_sample) gpu_samples;
     WT_ARRAY(struct wt_host_sample) host_samples;
     WT_ARRAY(struct wt_gpu_event) events;
+    struct wt_builder devices;
     struct problem sampling, listening, measuring;
 };
 
@@ -62,6 +65,13 @@ static bool succeeded(struct wt_telemetry *telemetry, struct problem *problem, s
     return !error;
 }
 
+static void add_gpu(struct wt_telemetry *telemetry, uint64_t device, const char *uuid) {
+    struct gpu *gpu = &telemetry->gpus[telemetry->gpu_count];
+    gpu->device = device;
+    snprintf(gpu->uuid, sizeof gpu->uuid, "%s", uuid);
+    telemetry->gpu_count++;
+}
+
 static void open_gpu(struct wt_telemetry *telemetry, struct gpu *gpu) {
     const struct wt_gpu_source *source = telemetry->source;
     if (!succeeded(telemetry, &telemetry->sampling, source->find(gpu->uuid, &gpu->handle))) return;
@@ -73,13 +83,34 @@ static void open_gpu(struct wt_telemetry *telemetry, struct gpu *gpu) {
                                            : wt_error_new(WT_ERROR_VERSION, "only NVIDIA's GPUs have GPM"));
 }
 
+static void load(struct wt_telemetry *telemetry, const struct wt_gpu_source *source) {
+    telemetry->loaded = true;
+    telemetry->before_source = wt_census_take();
+    if (succeeded(telemetry, &telemetry->sampling, source->init())) telemetry->source = source;
+}
+
+static void find_all(struct wt_telemetry *telemetry) {
+    load(telemetry, telemetry->all_of);
+    const struct wt_gpu_source *source = telemetry->source;
+    size_t count = 0;
+    if (source) succeeded(telemetry, &telemetry->sampling, source->count(&count));
+    for (size_t i = 0; i < wt_min(count, MAX_GPUS); i++) {
+        struct wt_gpu *handle;
+        struct wt_gpu_description description = wt_gpu_unknown;
+        if (!succeeded(telemetry, &telemetry->sampling, source->open(i, &handle))) return;
+        source->describe(handle, &description);
+        source->close(handle);
+        pthread_mutex_lock(&telemetry->lock);
+        const struct wt_device row = wt_gpu_device_row(&description, i, &telemetry->devices.dictionary);
+        wt_builder_add(&telemetry->devices, WT_KIND_DEVICE, &row);
+        add_gpu(telemetry, i, description.uuid);
+        pthread_mutex_unlock(&telemetry->lock);
+    }
+}
+
 static void open_gpus(struct wt_telemetry *telemetry) {
     if (telemetry->opened == telemetry->gpu_count) return;
-    if (!telemetry->opened) {
-        const struct wt_gpu_source *source = wt_gpu_source_of(telemetry->gpus[0].uuid);
-        telemetry->before_source = wt_census_take();
-        if (succeeded(telemetry, &telemetry->sampling, source->init())) telemetry->source = source;
-    }
+    if (!telemetry->loaded) load(telemetry, wt_gpu_source_of(telemetry->gpus[0].uuid));
     for (; telemetry->opened < telemetry->gpu_count; telemetry->opened++)
         if (telemetry->source) open_gpu(telemetry, &telemetry->gpus[telemetry->opened]);
     telemetry->release_tries = telemetry->source ? MAX_RELEASE_TRIES : 0;
@@ -120,7 +151,7 @@ static void sample(struct wt_telemetry *telemetry) {
     const struct wt_host_sample host = wt_host_usage(telemetry->pid);
     struct wt_gpu_sample gpus[MAX_GPUS];
     size_t count = 0;
-    for (size_t i = 0; i < telemetry->opened; i++)
+    for (size_t i = 0; i < telemetry->opened && !telemetry->displaced; i++)
         if (telemetry->gpus[i].handle) count += sample_gpu(telemetry, &telemetry->gpus[i], &gpus[count]);
     pthread_mutex_lock(&telemetry->lock);
     bool room = telemetry->host_samples.count < MAX_WAITING_SAMPLES && WT_PUSH(&telemetry->host_samples, host);
@@ -143,6 +174,7 @@ static void follow(struct wt_telemetry *telemetry) {
     for (uint64_t sample_ns = 0, listen_ns = 0;;) {
         const uint32_t seen = wt_bell_read(&telemetry->bell);
         if (telemetry->stopping || telemetry->finishing) return;
+        if (telemetry->all_of && !telemetry->loaded) find_all(telemetry);
         if (telemetry->opened < telemetry->gpu_count) sample_ns = 0;
         open_gpus(telemetry);
         release_pages(telemetry);
@@ -212,6 +244,7 @@ void wt_telemetry_stop(struct wt_telemetry *telemetry) {
     free(telemetry->gpu_samples.items);
     free(telemetry->host_samples.items);
     free(telemetry->events.items);
+    wt_builder_deinit(&telemetry->devices);
     wt_error_free(telemetry->sampling.error);
     wt_error_free(telemetry->listening.error);
     wt_error_free(telemetry->measuring.error);
@@ -219,13 +252,21 @@ void wt_telemetry_stop(struct wt_telemetry *telemetry) {
 }
 
 void wt_telemetry_watch(struct wt_telemetry *telemetry, uint64_t device, const char *uuid) {
+    if (telemetry->all_of) {
+        telemetry->displaced = true;
+        return;
+    }
     const size_t count = telemetry->gpu_count;
     for (size_t i = 0; i < count; i++)
         if (telemetry->gpus[i].device == device) return;
     if (count == MAX_GPUS) return;
-    telemetry->gpus[count].device = device;
-    snprintf(telemetry->gpus[count].uuid, sizeof telemetry->gpus[count].uuid, "%s", uuid);
-    telemetry->gpu_count = count + 1;
+    add_gpu(telemetry, device, uuid);
+    wt_bell_ring(&telemetry->bell);
+}
+
+void wt_telemetry_watch_all(struct wt_telemetry *telemetry, const struct wt_gpu_source *source) {
+    if (telemetry->all_of || telemetry->gpu_count) return;
+    telemetry->all_of = source;
     wt_bell_ring(&telemetry->bell);
 }
 
@@ -244,6 +285,10 @@ void wt_telemetry_store_event(struct wt_journal *journal, const struct wt_gpu_ev
 
 void wt_telemetry_collect(struct wt_telemetry *telemetry, struct wt_journal *journal) {
     pthread_mutex_lock(&telemetry->lock);
+    const struct wt_device *devices;
+    for (size_t i = 0, count = WT_ROWS(&telemetry->devices, WT_KIND_DEVICE, &devices); i < count; i++)
+        wt_journal_add_fact(journal, WT_KIND_DEVICE, &devices[i], &telemetry->devices.dictionary);
+    telemetry->devices.rows[WT_KIND_DEVICE].count = 0;
     for (size_t i = 0; i < telemetry->gpu_samples.count; i++)
         wt_builder_add(&journal->builder, WT_KIND_GPU_SAMPLE, &telemetry->gpu_samples.items[i]);
     for (size_t i = 0; i < telemetry->host_samples.count; i++)

@@ -3,6 +3,7 @@
 #ifndef WT_WRITER_TELEMETRY_H
 #define WT_WRITER_TELEMETRY_H
 
+#include "sources/gpu/source.h"
 #include "writer/journal.h"
 
 struct wt_telemetry;
@@ -17,6 +18,9 @@ void wt_telemetry_stop(struct wt_telemetry *telemetry);
 
 /* Naming a device again changes nothing. */
 void wt_telemetry_watch(struct wt_telemetry *telemetry, uint64_t device, const char *uuid);
+/* For a job that has named no device: all of the source's, which are then described too. If it does name one later,
+ * their numbers are taken, and the GPUs' samples end. */
+void wt_telemetry_watch_all(struct wt_telemetry *telemetry, const struct wt_gpu_source *source);
 /* Moves the samples and Xids so far into the journal, and a note if some cannot be had. */
 void wt_telemetry_collect(struct wt_telemetry *telemetry, struct wt_journal *journal);
 /* As a row of the kind that it belongs in. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "sources/amd/identity.h"
 #include "writer/aging.h"
 #include "writer/handover.h"
 #include "writer/steering.h"
@@ -134,6 +135,9 @@ static void watch_devices(struct writer *writer) {
         if (used >> device & 1 && ingest->device_uuids[device])
             wt_telemetry_watch(writer->telemetry, device,
                                wt_dictionary_string(&writer->journal.fact_dictionary, ingest->device_uuids[device]));
+    /* HIP names its devices only under `watch`. */
+    if (writer->telemetry && used == UINT64_MAX && !writer->watched && *wt_journal_find_label(&writer->journal, WT_AMD_SAMPLING_LABEL))
+        wt_telemetry_watch_all(writer->telemetry, wt_gpu_source_of(WT_AMD_UUID_PREFIX));
 }
 
 static void answer_requests(struct writer *writer, bool look) {

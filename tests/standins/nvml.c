@@ -21,6 +21,8 @@ static const size_t used_bytes[] = {0, (1 << 20) - 1, 1 << 20, (7 << 20) + 4095,
 
 static struct nvmlDevice_st devices[STANDIN_MAX_DEVICES];
 static int users;
+/* Once the file reset-N has been seen, that GPU is lost until the library is started again without it. */
+static _Atomic bool stale[STANDIN_MAX_DEVICES];
 
 static bool has_trouble(const char *trouble, unsigned ordinal) {
     const char *folder = getenv("STANDIN_NVML_TROUBLE");
@@ -37,7 +39,8 @@ nvmlReturn_t standin_check(nvmlDevice_t device) {
         if (!state[used_bytes[i]]) standin_fatal("NVML's data was wiped");
     if (!device) return NVML_ERROR_INVALID_ARGUMENT;
     while (has_trouble("hung", device->ordinal)) usleep(10000);
-    return has_trouble("lost", device->ordinal) ? NVML_ERROR_GPU_IS_LOST : NVML_SUCCESS;
+    if (has_trouble("reset", device->ordinal)) stale[device->ordinal] = true;
+    return has_trouble("lost", device->ordinal) || stale[device->ordinal] ? NVML_ERROR_GPU_IS_LOST : NVML_SUCCESS;
 }
 
 nvmlReturn_t standin_sensor(nvmlDevice_t device, unsigned reading, unsigned *value) {
@@ -64,6 +67,7 @@ nvmlReturn_t nvmlInit_v2(void) {
         pthread_detach(thread);
     }
     for (unsigned i = 0; i < STANDIN_MAX_DEVICES; i++) devices[i].ordinal = i;
+    for (unsigned i = 0; !users && i < STANDIN_MAX_DEVICES; i++) stale[i] = false;
     users++;
     return NVML_SUCCESS;
 }

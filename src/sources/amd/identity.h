@@ -9,6 +9,8 @@
  * every GPU; many have no unique id. */
 #define WT_AMD_UUID_PREFIX "AMD-"
 #define WT_AMD_DEVICE_NODE "/dev/kfd"
+/* With this label, a gpufl session's samples are of all of AMD's GPUs. */
+#define WT_AMD_SAMPLING_LABEL "gpufl.amd"
 
 #define WT_AMD_NO_TIMING "kernel timing is not available on AMD GPUs"
 #define WT_AMD_NOT_BUILT "this warptape was built without AMD support"

@@ -8,6 +8,7 @@
 #define WT_SOURCES_GPU_SOURCE_H
 
 #include "base/error.h"
+#include "tape/dictionary.h"
 #include "tape/records.h"
 
 /* Each source converts its own type to and from this. */
@@ -21,6 +22,8 @@ struct wt_gpu_description {
     char bus[WT_GPU_TEXT_BYTES]; /* its PCI address */
     uint64_t memory_bytes, compute_major, compute_minor;
 };
+
+extern const struct wt_gpu_description wt_gpu_unknown;
 
 /* A row, and the texts that it has no numbers for yet. */
 struct wt_gpu_partition {
@@ -74,5 +77,8 @@ const struct wt_gpu_source *wt_gpu_source_of(const char *uuid);
 
 /* A row of one of the kinds above, as a source expects it: of now, and with nothing measured. */
 void wt_gpu_row_init(enum wt_kind kind, void *row, uint64_t device);
+/* For a GPU that no runtime describes. */
+struct wt_device wt_gpu_device_row(const struct wt_gpu_description *description, uint64_t device,
+                                   struct wt_dictionary *dictionary);
 
 #endif

@@ -118,7 +118,12 @@ inline BackendProbeResult probeNvml() {
     return BackendProbeResult{!obstacle, obstacle ? obstacle->message : ""};
 }
 
-inline BackendProbeResult probeRocm() { return BackendProbeResult{false, "this release has no Amd backend"}; }
+inline BackendProbeResult probeRocm() {
+    std::FILE *const driver = std::fopen("/sys/class/kfd/kfd/dev", "r");
+    if (!driver) return BackendProbeResult{false, "AMD's driver is not loaded"};
+    std::fclose(driver);
+    return BackendProbeResult{true, ""};
+}
 
 // ---- Scopes ----
 
