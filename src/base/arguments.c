@@ -32,6 +32,15 @@ void wt_arguments_help(FILE *out, const struct wt_argument *flags, size_t count)
                 flags[i].help);
 }
 
+struct wt_argument_echo wt_argument_echo(const char *argument) {
+    struct wt_argument_echo echo;
+    const char *address = strstr(argument, "://");
+    const bool secret = address && strpbrk(address, "@?");
+    const size_t length = secret ? (size_t)(address - argument) : strlen(argument);
+    snprintf(echo.text, sizeof echo.text, "%.*s%s", (int)length, argument, secret ? "://..." : "");
+    return echo;
+}
+
 static const struct wt_argument *find_flag(const char *argument, const struct wt_argument *flags, size_t count) {
     const size_t length = strcspn(argument, "=");
     for (size_t i = 0; i < count; i++)
@@ -47,7 +56,8 @@ struct wt_error *wt_argument_set(const struct wt_argument *flag, const char *nam
     }
     if (!text) return wt_error_new(WT_ERROR_USAGE, "%s needs %s", name, flag->value->expected);
     if (flag->value->parse(text, field)) return NULL;
-    return wt_error_new(WT_ERROR_USAGE, "%s needs %s, not '%s'", name, flag->value->expected, text);
+    return wt_error_new(WT_ERROR_USAGE, "%s needs %s, not '%s'", name, flag->value->expected,
+                        wt_argument_echo(text).text);
 }
 
 struct wt_error *wt_arguments_parse_several(int argc, char **argv, const struct wt_argument *flags, size_t count,
@@ -63,13 +73,14 @@ struct wt_error *wt_arguments_parse_several(int argc, char **argv, const struct 
                 return wt_error_new(WT_ERROR_USAGE, "%s reads %s '%s' and '%s'", argv[0],
                                     most == 1 ? "one recording, but was given"
                                               : "two recordings, but was given a first,",
-                                    recordings[most - 1], argv[i]);
+                                    wt_argument_echo(recordings[most - 1]).text, wt_argument_echo(argv[i]).text);
             recordings[given++] = argv[i];
         } else {
             const char *argument = strcmp(argv[i], "-h") == 0 ? "--help" : argv[i], *equals = strchr(argument, '=');
             const struct wt_argument *flag = find_flag(argument, flags, count);
             if (!flag)
-                return wt_error_new(WT_ERROR_USAGE, "unknown option '%s'; see `warptape %s --help`", argument, argv[0]);
+                return wt_error_new(WT_ERROR_USAGE, "unknown option '%.*s'; see `warptape %s --help`",
+                                    (int)strcspn(argument, "="), wt_argument_echo(argument).text, argv[0]);
             const char *text = equals ? equals + 1 : flag->value && i + 1 < argc ? argv[++i] : NULL;
             struct wt_error *error = wt_argument_set(flag, flag->name, text, options);
             if (error || strcmp(flag->name, "--help") == 0) return error;

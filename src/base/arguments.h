@@ -22,6 +22,12 @@ struct wt_argument {
     const char *help;
 };
 
+/* An argument as a message may repeat it: without the rest of an address that could hold a password. */
+struct wt_argument_echo {
+    char text[1024];
+};
+struct wt_argument_echo wt_argument_echo(const char *argument);
+
 /* `text` is NULL if none was given. An error calls the flag `name`. */
 struct wt_error *wt_argument_set(const struct wt_argument *flag, const char *name, const char *text, void *options);
 /* Fills the fields of `options` that the flags name, and stops after --help, which the table must have. Texts point

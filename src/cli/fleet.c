@@ -94,9 +94,8 @@ static const struct wt_question *find_question(const char *name) {
 
 static struct wt_error *open_warehouse(const struct options *options, const char *directory,
                                        const struct wt_query *query, struct wt_warehouse *warehouse) {
-    if (directory && strstr(directory, "://"))
-        return wt_error_new(WT_ERROR_USAGE,
-                            "that is an address and no directory; ClickHouse's goes after --clickhouse");
+    struct wt_error *error = wt_clickhouse_check_not_meant(directory);
+    if (error) return error;
     if (directory && options->clickhouse)
         return wt_error_new(WT_ERROR_USAGE, "fleet asks either a directory or --clickhouse, but was given both");
     const char *address = options->clickhouse || directory ? options->clickhouse : wt_clickhouse_of_environment();

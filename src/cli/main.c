@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "cli/commands.h"
 
 static const struct command {
@@ -51,7 +52,8 @@ static void print_help(FILE *out) {
 static int run(int argc, char **argv) {
     for (size_t i = 0; i < WT_COUNT(commands); i++)
         if (strcmp(argv[0], commands[i].name) == 0) return commands[i].run(argc, argv);
-    return wt_command_fail(wt_error_new(WT_ERROR_USAGE, "unknown command '%s'; see `warptape --help`", argv[0]));
+    return wt_command_fail(
+        wt_error_new(WT_ERROR_USAGE, "unknown command '%s'; see `warptape --help`", wt_argument_echo(argv[0]).text));
 }
 
 int main(int argc, char **argv) {

@@ -131,14 +131,15 @@ int wt_command_serve(int argc, char **argv) {
     struct wt_collector_options *collector = &options.collector;
     struct wt_error *error =
         wt_arguments_parse_several(argc, argv, flags, WT_COUNT(flags), &options, &collector->site.data, 1);
+    if (!error) error = wt_clickhouse_check_not_meant(collector->site.data);
     if (error) return wt_command_fail(error);
     if (options.help) {
         print_help();
         return 0;
     }
-    if (!wt_address_split(collector->address, host, &collector->port))
+    if (strstr(collector->address, "://") || !wt_address_split(collector->address, host, &collector->port))
         return wt_command_fail(wt_error_new(WT_ERROR_USAGE, "--listen needs HOST, HOST:PORT or [IPv6]:PORT, not '%s'",
-                                            collector->address));
+                                            wt_argument_echo(collector->address).text));
     collector->address = host;
     if (!collector->site.clickhouse) collector->site.clickhouse = wt_clickhouse_of_environment();
     if (!collector->site.data) collector->site.data = "warptape-data";

@@ -33,6 +33,8 @@ struct wt_error *wt_clickhouse_parse(const char *address, struct wt_clickhouse *
 /* Fills a const char * with a copy of an address, and overwrites the credentials in the argument itself, so that `ps`
  * no longer shows them. There is one such copy in a process. */
 extern const struct wt_value wt_value_clickhouse;
+/* An error if `directory`, which may be NULL, is an address that lacks its flag. */
+struct wt_error *wt_clickhouse_check_not_meant(const char *directory);
 /* NULL if WT_CLICKHOUSE_VARIABLE is unset or empty. */
 const char *wt_clickhouse_of_environment(void);
 

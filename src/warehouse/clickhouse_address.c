@@ -127,6 +127,11 @@ static bool take_argument(const char *text, void *field) {
 
 const struct wt_value wt_value_clickhouse = {take_argument, "an address such as http://localhost:8123"};
 
+struct wt_error *wt_clickhouse_check_not_meant(const char *directory) {
+    if (!directory || !strstr(directory, "://")) return NULL;
+    return wt_error_new(WT_ERROR_USAGE, "that is an address and no directory; ClickHouse's goes after --clickhouse");
+}
+
 const char *wt_clickhouse_of_environment(void) {
     const char *address = getenv(WT_CLICKHOUSE_VARIABLE);
     return address && *address ? address : NULL;
