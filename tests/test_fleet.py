@@ -129,6 +129,16 @@ class TestQuestions:
         assert (os.getpid(), 0.3) in pick(answer["processes"], "pid", "idle_share")
         assert (answer["jobs"], answer["covers"]["monitor"]["hosts"]) == ([], 1)
 
+    def test_a_profile_counts_only_where_the_job_ran_at_its_own_pace(self, record, tmp_path):
+        first, rerun = Stream(tmp_path, 1, job="job"), Stream(tmp_path, 2, job="job", timing="no", uuid="GPU-other")
+        for stream in (first, rerun):
+            stream.kernels("k", seconds(0, 10), US)
+            stream.samples(seconds(0, 1001), 50)
+        first.next_segment()
+        first.add("measurement", [{"start_ns": T0 + 100 * SECOND + US, "duration_ns": 850 * SECOND, "method": 1}])
+        assert pick(ask(record, "idle", tmp_path)["jobs"], "gpus", "held_ns") == [(1, (1000 - 851) * SECOND)]
+        assert pick(ask(record, "kernels", tmp_path)["kernels"], "runs", "timed") == [(10, 10)]
+
     def test_mistakes_are_named_and_never_quote_a_password(self, record, tmp_path, mock):
         url = f"http://{CREDENTIALS}@{mock.host}"
         for arguments, status, message in (
@@ -142,10 +152,21 @@ class TestQuestions:
             (["idle", "--clickhouse", f"{url}/?database=a;b"], 2, "letters, digits"),
             (["idle", "--clickhouse", f"{url}/?pasword=s3cret"], 2, "a parameter other than"),
             (["idle", "--clickhouse", url], 1, "is not ClickHouse's result"),
+            (["idle", f"--clikhouse={CREDENTIALS}@{mock.host}"], 2, "unknown option '--clikhouse';"),
+            (["idle", f"--clickhouse:{url}"], 2, "unknown option '--clickhouse:http://...'"),
+            (["idle", "--since", f"--clickhouse={url}"], 2, "not '--clickhouse=http://...'"),
         ):
             done = fleet(record, *arguments)
             assert (done.returncode, done.stdout) == (status, "") and message in done.stderr, arguments
             assert "s3cret" not in done.stderr
+        for arguments in (
+            ["serve", url],
+            ["serve", tmp_path, url],
+            ["serve", "--listen", url],
+            [f"--clickhouse={url}"],
+        ):
+            done = record.warptape(*arguments, "--port", 0)
+            assert done.returncode == 2 and "s3cret" not in done.stderr, arguments
 
 
 def test_retries_and_crashes_store_each_rollup_once(record, scene, collector, mock):
@@ -196,6 +217,19 @@ def test_a_growing_stream_is_rolled_up_again_only_where_it_changed(record, colle
     (stream.path / "cuts").write_bytes(b"..")
     sent(300, 300, 100)
     collector.stop()
+
+
+def test_a_measurement_that_comes_late_takes_back_idle_time(collector, mock):
+    stream = Stream(collector.data / "runs/job", 1, job="job")
+    stream.samples(seconds(0, 400), 0)
+    collector.serve("--clickhouse", f"http://{mock.host}")
+    first = until(lambda: mock.rows and mock.rows[0], "the first period")
+    stream.add("measurement", [{"start_ns": T0 + 100 * SECOND, "duration_ns": 90 * SECOND, "method": 1}])
+    os.utime(stream.path.parent)
+    second = until(lambda: next((row for row in mock.rows[1:] if row["time"] == first["time"]), None), "it again")
+    collector.stop()
+    assert pick([first, second], "telemetry.idle_ns") == [([299 * SECOND],), ([209 * SECOND],)]
+    assert second["version"] > first["version"]
 
 
 def test_old_days_go_and_a_new_server_gets_the_rest(record, scene, collector, mock):

@@ -13,6 +13,7 @@ struct wt_draft {
     uint64_t period_ns;
     const char *gpu; /* the model, if all that did the work are of one */
     uint64_t runs, timed, kernel_ns, graph_ns, sampled_ns, samples;
+    uint64_t holds, held_ns;           /* profiling's, and the sampled time that they spoilt */
     struct wt_bytes values[WT_FIELDS]; /* as JSON, with commas between them */
 };
 

@@ -112,9 +112,10 @@ static struct wt_error *fill(struct wt_draft *draft, const char *run) {
 }
 
 static void add_totals(struct wt_draft *draft, const struct wt_survey *survey, struct wt_rollup *rollup) {
-    /* Seconds, and not samples: a watched stream's summaries keep only one sample a second. */
-    const uint64_t records = draft->runs + draft->timed + wt_or_zero(draft->sampled_ns) / WT_SECOND;
-    rollup->version = survey->cuts << RECORD_BITS | wt_min(records, (UINT64_C(1) << RECORD_BITS) - 1);
+    /* Seconds, and not samples: a watched stream's summaries keep only one sample a second. A hold comes after the
+     * samples that it spoils, and must not lower the version. */
+    const uint64_t records = draft->runs + draft->timed + (wt_or_zero(draft->sampled_ns) + draft->held_ns) / WT_SECOND;
+    rollup->version = survey->cuts << RECORD_BITS | wt_min(records + draft->holds, (UINT64_C(1) << RECORD_BITS) - 1);
     rollup->empty = !records && !draft->samples && !draft->values[WT_STEPS_NAME].count &&
                     !draft->values[WT_FINDINGS_RULE].count && draft->graph_ns == WT_ABSENT;
     wt_draft_number(draft, WT_ROLLUP_TIME, draft->period_ns / WT_SECOND);

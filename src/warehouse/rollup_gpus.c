@@ -1,7 +1,7 @@
 /* A rollup's telemetry, and the processes that a monitor saw on each GPU.
  *
  * A sample stands for the time since the one before. Utilization is the share of that in which any kernel ran, so the
- * rest is idle.
+ * rest is idle. Where profiling held the job up in that time, it says nothing about the job.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -47,6 +47,8 @@ struct process {
 
 struct tally {
     uint64_t from_ns, to_ns;
+    struct wt_periods holds;
+    uint64_t held_ns;
     WT_ARRAY(struct gpu) gpus; /* by ordinal */
     WT_ARRAY(struct process) processes;
     struct wt_map places; /* of processes */
@@ -74,6 +76,10 @@ static void use(struct usage *usage, uint64_t from_ns, uint64_t to_ns, uint64_t 
 }
 
 static void add_interval(struct tally *tally, struct gpu *gpu, const struct wt_gpu_sample *row) {
+    if (wt_periods_within(&tally->holds, gpu->latest_ns, row->time_ns)) {
+        tally->held_ns += row->time_ns - gpu->latest_ns;
+        return;
+    }
     use(&gpu->usage, gpu->latest_ns, row->time_ns, row->utilization_percent);
     if (row->throttle != WT_ABSENT) wt_sum(&gpu->throttled_ns, row->throttle ? row->time_ns - gpu->latest_ns : 0);
     for (size_t i = 0; i < tally->processes.count; i++) {
@@ -146,6 +152,18 @@ static void add_process(struct wt_draft *draft, const struct process *process) {
     wt_draft_number(draft, WT_PROCESSES_IDLE_NS, process->usage.idle_ns);
 }
 
+static bool list_holds(struct wt_draft *draft, struct tally *tally, uint64_t from_ns) {
+    for (size_t i = 0; i < draft->stream->holds.count; i++) {
+        const struct wt_hold *hold = &draft->stream->holds.items[i];
+        const uint64_t end_ns = hold->start_ns + hold->duration_ns;
+        if (hold->start_ns >= tally->to_ns || end_ns <= from_ns) continue;
+        if (!wt_periods_add(&tally->holds, hold->start_ns, end_ns)) return false;
+        draft->holds++;
+    }
+    wt_periods_merge(&tally->holds);
+    return true;
+}
+
 struct wt_error *wt_draft_gpus(struct wt_draft *draft) {
     struct tally tally = {.from_ns = draft->period_ns, .to_ns = draft->period_ns + WT_PERIOD_NS};
     struct wt_scan scan = {.kinds = WT_KIND_BIT(WT_KIND_GPU_PROCESS),
@@ -153,7 +171,8 @@ struct wt_error *wt_draft_gpus(struct wt_draft *draft) {
                            .to_ns = tally.to_ns,
                            .visit = take_processes,
                            .context = &tally};
-    struct wt_error *error = wt_tape_scan(draft->tape, &scan);
+    struct wt_error *error =
+        list_holds(draft, &tally, scan.from_ns) ? wt_tape_scan(draft->tape, &scan) : wt_error_no_memory();
     scan.kinds = WT_KIND_BIT(WT_KIND_GPU_SAMPLE);
     scan.visit = take_samples;
     if (!error) error = wt_tape_scan(draft->tape, &scan);
@@ -161,6 +180,8 @@ struct wt_error *wt_draft_gpus(struct wt_draft *draft) {
         if (tally.gpus.items[i].samples) add_gpu(draft, &tally.gpus.items[i], i);
     for (size_t i = 0; i < tally.processes.count; i++)
         if (tally.processes.items[i].usage.sampled_ns) add_process(draft, &tally.processes.items[i]);
+    draft->held_ns = tally.held_ns;
+    free(tally.holds.items);
     free(tally.gpus.items);
     free(tally.processes.items);
     wt_map_deinit(&tally.places);

@@ -19,7 +19,8 @@
 /* Raise it when rollups change, so that they are made again. */
 enum { EDITION = 1 };
 
-#define SAMPLED_KINDS (WT_KIND_BIT(WT_KIND_GPU_SAMPLE) | WT_KIND_BIT(WT_KIND_GPU_PROCESS))
+#define SAMPLED_KINDS                                                                                                  \
+    (WT_KIND_BIT(WT_KIND_GPU_SAMPLE) | WT_KIND_BIT(WT_KIND_GPU_PROCESS) | WT_KIND_BIT(WT_KIND_MEASUREMENT))
 #define ROLLED_KINDS                                                                                                   \
     (WT_WORK_KINDS | WT_KIND_BIT(WT_KIND_OPERATION) | WT_KIND_BIT(WT_KIND_MARK) | WT_KIND_BIT(WT_KIND_RANGE) |         \
      WT_KIND_BIT(WT_KIND_SUMMARY) | SAMPLED_KINDS)
@@ -102,6 +103,14 @@ static void note_row(struct walk *walk, enum wt_kind kind, uint64_t time_ns) {
     walk->survey->latest_ns = wt_max(walk->survey->latest_ns, time_ns);
 }
 
+/* A measurement holds the job up in every period that it lasts into. */
+static void note_hold(struct walk *walk, uint64_t start_ns, uint64_t duration_ns) {
+    if (start_ns >= WT_LAST_PERIOD_NS || duration_ns > INT64_MAX) return;
+    const uint64_t end_ns = start_ns + wt_min(duration_ns, WT_DAY_NS);
+    for (uint64_t time_ns = start_ns; time_ns < end_ns; time_ns += WT_PERIOD_NS) note_time(walk, time_ns);
+    note_row(walk, WT_KIND_MEASUREMENT, end_ns);
+}
+
 /* One long range makes a chunk span hours, of which nearly all are unchanged. A rollup will count any damage. */
 static void note_rows(struct walk *walk, const struct wt_chunk_header *header, uint64_t offset) {
     struct wt_chunk chunk = {0};
@@ -113,6 +122,7 @@ static void note_rows(struct walk *walk, const struct wt_chunk_header *header, u
     const size_t width = wt_schema_of(header->kind)->width;
     for (size_t i = 0; !error && i < chunk.count; i++) {
         const uint64_t *row = (const uint64_t *)chunk.rows + i * width;
+        if (header->kind == WT_KIND_MEASUREMENT) note_hold(walk, row[0], row[1]);
         /* The end of an epoch is not worth rolling up its first period again. */
         if (header->kind != WT_KIND_RANGE || row[1] <= WT_PERIOD_NS) note_row(walk, header->kind, row[0]);
     }
