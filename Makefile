@@ -82,9 +82,9 @@ test-servers:
 	@scripts/setup test
 	$(call compile,$(BUILD),$(TEST_FLAGS))
 	WARPTAPE_TEST_CLICKHOUSE=$$(scripts/setup clickhouse) && WARPTAPE_TEST_CHDB=$$(scripts/setup chdb) && \
-		WARPTAPE_TEST_PROMETHEUS=$$(scripts/setup unpack prometheus) && \
+		WARPTAPE_TEST_PROMETHEUS=$$(scripts/setup prometheus) && \
 		export WARPTAPE_TEST_CLICKHOUSE WARPTAPE_TEST_CHDB WARPTAPE_TEST_PROMETHEUS && \
-		.deps/venv/bin/python -m pytest tests -m servers -q --build=$(BUILD) $(PYTEST_FLAGS)
+		.deps/venv/bin/python -m pytest tests/test_*_servers.py -q -n 4 --build=$(BUILD) $(PYTEST_FLAGS)
 
 # Checks the files of deploy/ with systemd-analyze, promtool, shellcheck and their schemas.
 test-deploy:
