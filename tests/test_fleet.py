@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,7 @@ class TestQuestions:
         assert (pick(before["kernels"], "name", "runs"), before["more_kernels"]) == ([("gemm()", 600)], True)
         after = ask(record, "kernels", scene, "--since", "5m", "--job", "notebook", until=T0 + 600 * SECOND)
         assert pick(after["kernels"], "name", "runs", "timed") == [("gemm()", 300, 6), ("probe", 600, 0)]
+        assert ask(record, "kernels", scene, "--job", "older gpu")["covers"]["record"]["kernel_runs"] == 30
         page = " ".join(fleet(record, "kernels", scene, "--since", "3d").stdout.split())
         assert "- - 1,200 0 - 1 probe" in page and "6 of 1,800 kernels timed" in page and "\x1b" not in page
 
@@ -230,6 +232,20 @@ def test_a_measurement_that_comes_late_takes_back_idle_time(collector, mock):
     collector.stop()
     assert pick([first, second], "telemetry.idle_ns") == [([299 * SECOND],), ([209 * SECOND],)]
     assert second["version"] > first["version"]
+
+
+def test_a_server_that_hangs_leaves_the_thread_to_the_rollups(collector, mock):
+    asked = []
+
+    def hang(*_):
+        asked.append(time.monotonic())
+        time.sleep(0.2)
+
+    mock.run = hang
+    collector.serve("--clickhouse", f"http://{mock.host}")
+    until(lambda: len(asked) > 1, "another try")
+    collector.stop()
+    assert asked[1] - asked[0] > 5 * 0.2
 
 
 def test_old_days_go_and_a_new_server_gets_the_rest(record, scene, collector, mock):

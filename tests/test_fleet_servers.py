@@ -99,6 +99,7 @@ def test_two_shards_answer_as_the_directory_does(record, tmp_path, shards):
         until(lambda: "was made for a cluster" in collector.log, "the complaint")
     refused = fleet(record, "idle", "--clickhouse", address(shards, "same").replace("s3cret", "guess"))
     assert refused.returncode == 1 and "password" in refused.stderr and "guess" not in refused.stderr
+    assert "?database=NAME" in fleet(record, "idle", "--clickhouse", address(shards, "other")).stderr
 
 
 class Embedded(Front):

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/comparing.h"
+#include "fleet/store.h"
 #include "warehouse/answer.h"
 
 #define WEEK_NS (7 * WT_DAY_NS)
@@ -111,6 +112,11 @@ static struct wt_error *ask(const struct options *options, const char *question,
         return wt_error_new(WT_ERROR_USAGE, "fleet needs a question first: kernels, idle, hosts or slower");
     const struct wt_page_options page = {wt_terminal_width(), options->top, wt_terminal_color(options->color)};
     struct wt_error *error = make_query(options, answer.question->looks_back, &answer.query);
+    char run[WT_RUN_NAME_BYTES];
+    if (options->job && !wt_is_plain_name(options->job)) {
+        wt_stored_run_name(options->job, 0, 0, run);
+        answer.query.job = run;
+    }
     if (!error) error = open_warehouse(options, directory, &answer.query, &warehouse);
     if (!error) error = wt_answer_find(&answer);
     if (!error && options->json) wt_render_answer_json(stdout, &answer);

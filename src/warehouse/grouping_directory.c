@@ -133,12 +133,15 @@ static struct wt_error *run(struct wt_warehouse *warehouse, struct wt_grouping *
     struct reading reading = {
         .warehouse = warehouse, .groupers = calloc(count, sizeof *reading.groupers), .count = count};
     if (!reading.groupers) return wt_error_no_memory();
+    uint64_t from_ns = UINT64_MAX, to_ns = 0;
     for (size_t i = 0; i < count; i++) {
+        from_ns = wt_min(from_ns, groupings[i]->from_ns);
+        to_ns = wt_max(to_ns, groupings[i]->to_ns);
         reading.groupers[i] = (struct wt_grouper){.grouping = groupings[i], .texts = &warehouse->texts};
         wt_grouper_begin(&reading.groupers[i]);
     }
     struct wt_error *error =
-        warehouse->data ? wt_shelf_each(warehouse->data, 0, UINT64_MAX, take_shelved, &reading) : NULL;
+        warehouse->data ? wt_shelf_each(warehouse->data, from_ns, to_ns, take_shelved, &reading) : NULL;
     if (!error && warehouse->fresh) error = take_fresh(&reading, warehouse->fresh);
     for (size_t i = 0; i < count; i++) {
         wt_grouper_finish(&reading.groupers[i]);

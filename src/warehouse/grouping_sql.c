@@ -5,6 +5,8 @@
 #include "formats/json_tree.h"
 #include "warehouse/grouping.h"
 
+enum { HTTP_NOT_FOUND = 404 };
+
 static const char *const aggregates[] = {[WT_MIN] = "min", [WT_MAX] = "max", [WT_DISTINCT] = "uniqExact"};
 
 struct term {
@@ -149,6 +151,13 @@ static struct wt_error *read_groups(struct wt_warehouse *warehouse, struct wt_gr
     return error;
 }
 
+static struct wt_error *explain_missing(struct wt_error *cause) {
+    struct wt_error *error = wt_error_new(
+        cause->code, "%s; give the address that a collector writes to, with its ?database=NAME", cause->message);
+    wt_error_free(cause);
+    return error;
+}
+
 static struct wt_error *run(struct wt_warehouse *warehouse, struct wt_grouping *const *groupings, size_t count) {
     struct wt_error *error = NULL;
     for (size_t i = 0; !error && i < count; i++) {
@@ -156,6 +165,7 @@ static struct wt_error *run(struct wt_warehouse *warehouse, struct wt_grouping *
         struct wt_bytes sql = {0};
         put_query(&sql, warehouse, groupings[i]);
         error = wt_clickhouse_ask(&warehouse->clickhouse, &sql);
+        if (error && warehouse->clickhouse.reply.status == HTTP_NOT_FOUND) error = explain_missing(error);
         if (!error) error = read_groups(warehouse, groupings[i]);
     }
     return error;

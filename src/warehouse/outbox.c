@@ -7,6 +7,11 @@
 /* ClickHouse makes a part of each insert, and wants few. */
 #define SEND_EVERY_NS WT_SECOND
 #define COMPLAIN_EVERY_NS (60 * WT_SECOND)
+#define LONGEST_REST_NS (300 * WT_SECOND)
+
+/* This thread also makes the rollups, which must be done before segments expire. So that a server that hangs cannot
+ * take up its time, a failure is followed by a rest this many times as long. */
+enum { REST_FACTOR = 5 };
 
 struct wt_error *wt_outbox_init(struct wt_outbox *outbox, const char *data, const char *address,
                                 const atomic_bool *stopping) {
@@ -89,8 +94,9 @@ static struct wt_error *catch_up(struct wt_outbox *outbox, uint64_t first_ns) {
 void wt_outbox_serve(struct wt_outbox *outbox, uint64_t first_ns) {
     if (!outbox->open || *outbox->stopping || wt_monotonic_ns() < outbox->next_ns) return;
     if (!outbox->waiting && first_ns == outbox->first_ns) return;
+    const uint64_t start_ns = wt_monotonic_ns();
     struct wt_error *error = catch_up(outbox, first_ns);
-    const uint64_t now_ns = wt_monotonic_ns();
+    const uint64_t now_ns = wt_monotonic_ns(), rest_ns = wt_min((now_ns - start_ns) * REST_FACTOR, LONGEST_REST_NS);
     if (error && (!outbox->failures || now_ns >= outbox->complain_ns)) {
         fprintf(stderr, "warptape: %s; rollups wait on disk, and it will be tried again\n", error->message);
         outbox->complain_ns = now_ns + COMPLAIN_EVERY_NS;
@@ -99,7 +105,7 @@ void wt_outbox_serve(struct wt_outbox *outbox, uint64_t first_ns) {
     outbox->failures = error ? outbox->failures + 1 : 0;
     outbox->waiting = error;
     outbox->has_tables = !error;
-    outbox->next_ns =
-        now_ns + (error ? wt_backoff_ns(outbox->failures, outbox->clickhouse.reply.retry_after_ns) : SEND_EVERY_NS);
+    const uint64_t least_ns = wt_max(rest_ns, outbox->clickhouse.reply.retry_after_ns);
+    outbox->next_ns = now_ns + (error ? wt_backoff_ns(outbox->failures, least_ns) : SEND_EVERY_NS);
     wt_error_free(error);
 }
