@@ -13,13 +13,13 @@ CUPTI = ROOT / ".deps/nvidia/nvidia/cu13/lib/libcupti.so.13"
 
 
 @pytest.fixture
-def metrics(build, without_thread_sanitizer):
+def metrics(build, without_sanitizers):
+    """CUPTI loads its parts with RTLD_DEEPBIND, which sanitizers refuse."""
     if not CUPTI.exists():
         pytest.skip("needs the CUPTI that scripts/setup installs")
 
     def run(*words, status=0):
-        # CUPTI keeps its tables until the process ends.
-        env = os.environ | {"WARPTAPE_CUPTI": str(CUPTI), "CUDA_VISIBLE_DEVICES": "", "ASAN_OPTIONS": "detect_leaks=0"}
+        env = os.environ | {"WARPTAPE_CUPTI": str(CUPTI), "CUDA_VISIBLE_DEVICES": ""}
         done = subprocess.run([build / "warptape", "metrics", *words], env=env, capture_output=True, text=True)
         assert done.returncode == status, done.stderr
         return done.stderr if status else json.loads(done.stdout) if "--json" in words else done.stdout
