@@ -24,7 +24,7 @@ ROLLUP_THREAD = "warptape-rollup"
 SEGMENT_HEADER, CHUNK_HEADER, END_KIND = 44, 52, 10
 LEAST_SENDERS, LEAST_KERNELS_PER_S = 200, 2_000_000
 MOST_LAG_S = 3  # A sender looks once a second, and holds the newest commit back.
-MOST_GROWTH_BYTES = 16 * MIB  # Rollups may begin in either half.
+MOST_GROWTH = 1.1
 
 
 def split_commits(segment: bytes) -> list[bytes]:
@@ -186,6 +186,7 @@ def live(bench: Bench, fleet: Fleet, stack: contextlib.ExitStack) -> Row:
         "seconds": max(written - start, seconds),
         "lag_s": stored - written,
         "halves_bytes": [max(samples[:half]), max(samples[half:])],
+        "memory_bytes": samples,
         "sender_private_bytes": statistics.median(private),
     }
 
@@ -205,12 +206,18 @@ def run(bench: Bench) -> None:
 
 
 def met(row: Row) -> str:
-    if row["load"] != "live":
-        return "-"
-    early, late = row["halves_bytes"]
     fast = row["senders"] >= LEAST_SENDERS and row["kernels"] / row["seconds"] >= LEAST_KERNELS_PER_S
-    keeps_up = row["lag_s"] <= MOST_LAG_S and row["rollup_cpu_s"] <= row["seconds"]
-    return verdict(fast and keeps_up and row["exact"] and late - early <= MOST_GROWTH_BYTES)
+    early, late = row.get("halves_bytes", (0, 0))
+    rolled = row["kernels"] / row["rollup_cpu_s"] >= LEAST_KERNELS_PER_S if row["rollup_cpu_s"] else True
+    return verdict(
+        fast and rolled and row["exact"] and row.get("lag_s", 0) <= MOST_LAG_S and late <= early * MOST_GROWTH
+    )
+
+
+def memory_series(row: Row) -> str:
+    samples = row.get("memory_bytes", [])
+    tenths = (samples[i * len(samples) // 10 : (i + 1) * len(samples) // 10] for i in range(10))
+    return ", ".join(number(max(tenth), ".1f", MIB) for tenth in tenths if tenth) or number(None)
 
 
 FIGURES: dict[str, Callable[[Row], str]] = {
@@ -227,6 +234,7 @@ FIGURES: dict[str, Callable[[Row], str]] = {
     "Collector's MiB in the first and second half": lambda row: ", ".join(
         number(half, ".1f", MIB) for half in row.get("halves_bytes", [None])
     ),
+    "The same, the most in each tenth": memory_series,
     "Collector's peak MiB, with rollups": lambda row: number(row["peak_bytes"], ".1f", MIB),
     "A sender's CPU ms, its start included": lambda row: number(row["sender_cpu_s"] / row["senders"], ".0f", 1e-3),
     "A sender's private MiB": lambda row: number(row.get("sender_private_bytes"), ".1f", MIB),
