@@ -24,6 +24,13 @@ def segments(path):
     return found
 
 
+def assert_ran_unconfigured(run, word):
+    """For a job that was `env`, and whose remote configuration was of no use."""
+    assert run.returncode == 0 and word in run.stderr and "\x1b" not in run.stderr
+    assert "WARPTAPE_TELEMETRY=100000000ns" in run.stdout.splitlines() and "config_name" not in run.launcher.labels
+    assert "config" in [note["topic"] for note in run.notes]
+
+
 class Collector:
     """`warptape serve`. Its port stays reserved while it is down, so that it can come back at the same address."""
 
@@ -93,7 +100,7 @@ class _Relay(http.server.BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         front.times.append(time.monotonic())
         step = front.script.pop(0) if front.script else "pass"
-        status, reply = step, {}
+        status, reply = step if isinstance(step, tuple) else (step, {})
         if step in ("pass", "drop"):
             path = self.path.removeprefix("/behind")
             status, reply = front.collector.ask(path, self.command, body, **dict(self.headers))
@@ -113,12 +120,14 @@ class _Relay(http.server.BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def tls_front(collector, folder):
-    """Serves the collector over HTTPS, under a path. Each entry of `script` decides one request: a status is the
-    answer, "pass" relays it, and "drop" relays it and loses the reply. `times` says when each came."""
+    """Serves the collector over HTTPS, under a path. Each entry of `script` decides one request: a status, or one
+    with a body, is the answer, "pass" relays it, and "drop" relays it and loses the reply. `times` says when each came.
+    """
     certificate, secret = folder / "front.pem", folder / "front.key"
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=front"
     extra = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", secret, "-out", certificate]
-    subprocess.run([*command.split(), *extra], check=True, capture_output=True)
+    if not certificate.exists():
+        subprocess.run([*command.split(), *extra], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, secret)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Relay) as server:

@@ -48,12 +48,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Mock(ThreadingHTTPServer):
-    """`config` is its answer to any request for one. Uploads get the statuses of `refusals` in turn, and then 200."""
+    """`config` is its answer to any request for one. Uploads get the statuses of `refusals` in turn, and then 200.
+    `receipt` is added to its answer to a file."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests, self.refusals, self.config, self.versions = [], [], {}, ["1"]
+        self.receipt = {}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -68,7 +70,7 @@ class Mock(ThreadingHTTPServer):
         if self.refusals and (status := self.refusals.pop(0)) != 200:
             return status, {"error": "Refused", "message": "as told"}
         if request.path.endswith("/events/stream"):
-            return 202, {"accepted_for_processing": True, "spool_id": f"spool-{len(self.requests)}"}
+            return 202, {"accepted_for_processing": True, "spool_id": f"spool-{len(self.requests)}"} | self.receipt
         return 200, {"status": "success", "session_url": f"{self.url}/sessions/1"}
 
     def taken(self):

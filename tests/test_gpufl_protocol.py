@@ -3,12 +3,11 @@
 import gzip
 import json
 import os
-import socket
 from collections import Counter
 
 import gpufl_logs
 import pytest
-from collecting import Collector
+from collecting import Collector, assert_ran_unconfigured
 from gpufl_server import Client, Mock
 from harness import until
 
@@ -66,13 +65,6 @@ def collector(record):
 def mock():
     with Mock() as server:
         yield server
-
-
-@pytest.fixture
-def silent_url():
-    """Of a server that takes connections and never answers."""
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        yield f"http://127.0.0.1:{server.getsockname()[1]}"
 
 
 @pytest.fixture
@@ -176,6 +168,17 @@ def test_a_session_outlasts_a_server_that_refuses_it_or_is_missing(gpufl, mock, 
     assert run.stderr.count("there is no default server") == 2
     assert len(gpufl_logs.flat(tmp_path / "x", "device").rows("kernel_event")) == 6
     assert not (tmp_path / "x.outbox").exists()
+
+
+def test_a_server_that_quotes_the_key_does_not_get_it_into_a_warning(python, mock):
+    mock.receipt = {"rejected": 1, "errors": [{"reason": "not for gpfl_key"}]}
+    source = """
+        with gpufl.session(log_path="x"):
+            pass
+        gpufl.upload_logs(api_key="gpfl_" + "key", backend_url=os.environ["URL"])
+    """
+    run = python(f"import os; {IMPORTS}{source}", env={"URL": mock.url})
+    assert "rejected 1" in run.stderr and "gpfl_key" not in run.stderr
 
 
 def test_sessions_reach_our_collector_from_cpp(gpufl, collector, tmp_path):
@@ -316,17 +319,14 @@ def test_a_remote_configuration_lies_between_the_defaults_and_the_file(record, c
     assert run.launcher.labels["config_name"] == "fleet"
 
 
-def test_a_job_runs_whatever_becomes_of_its_remote_configuration(record, mock, silent_url):
+def test_a_job_runs_whatever_becomes_of_its_remote_configuration(record, mock):
     cases = [
-        (mock.url, b"telemetry = 1s\nmax-size = lots\n", "fleet:2: max-size"),
-        (mock.url, b"telemetry = 1s\ndelay = 1s\n", "choose one"),
-        (mock.url, b"<html>\x1b[2J", "expected `option = value`"),
-        (silent_url, b"", "without the remote configuration 'fleet'"),
+        (b"telemetry = 1s\nmax-size = lots\n", "fleet:2: max-size"),
+        (b"telemetry = 1s\ndelay = 1s\n", "choose one"),
+        (b"<html>\x1b[2J", "expected `option = value`"),
     ]
-    for url, mock.config, word in cases:
-        run = record("env", options=["--config-name", "fleet", "--config-url", url, "--scope", "step"])
-        assert run.returncode == 0 and word in run.stderr and "\x1b" not in run.stderr
-        assert options_of(run)["telemetry"] == "100000000ns" and "config_name" not in run.launcher.labels
-        assert "config" in [note["topic"] for note in run.notes]
+    for mock.config, word in cases:
+        run = record("env", options=["--config-name", "fleet", "--config-url", mock.url, "--scope", "step"])
+        assert_ran_unconfigured(run, word)
     run = record("env", options=["--config-name", "fleet"])
     assert run.returncode == 2 and "--config-url" in run.stderr

@@ -1,7 +1,6 @@
 """`warptape push` and `--push`: the collector ends with exactly what was recorded, whatever happens on the way."""
 
 import contextlib
-import itertools
 import os
 import random
 import shutil
@@ -11,11 +10,12 @@ from pathlib import Path
 
 import pytest
 from checks import reported_losses
-from collecting import Collector, segments, tls_front
-from harness import until
+from collecting import Collector, assert_ran_unconfigured, segments, tls_front
+from harness import PATIENCE_S, until
 
 import tape
 
+EXAMPLE = Path(__file__).resolve().parent.parent / "examples/pipeline-tape"
 WATCHED = Path(__file__).resolve().parent / "released/watched-tape"
 # Each is a tenth of a second or so. WARPTAPE_TEST_SEED chooses other moments.
 KILLS = int(os.environ.get("WARPTAPE_TEST_KILLS", "12"))
@@ -107,7 +107,8 @@ def test_a_follower_holds_back_the_commit_that_a_new_writer_might_cut(record):
 
 
 def test_https_with_a_busy_front_and_no_secret_anywhere(record, play):
-    with Collector(record) as collector, tls_front(collector, record.folder) as front:
+    with Collector(record) as collector, contextlib.ExitStack() as stack:
+        front, failing, busy = (stack.enter_context(tls_front(collector, record.folder)) for _ in range(3))
         key, secret = collector.new_key("write"), "s3cr3t-of-the-job"
         collector.start()
         untrusted = record.warptape("push", WATCHED, front.url)
@@ -116,17 +117,27 @@ def test_https_with_a_busy_front_and_no_secret_anywhere(record, play):
         keyless = record.warptape("push", WATCHED, front.url, env=trust)
         assert (keyless.returncode, "401" in keyless.stderr, len(front.times)) == (1, True, 1)
 
-        (record.folder / "key").write_text(f"{key}\n")
-        front.times.clear()
-        front.script += [503, 502, "pass", "pass", "drop", "drop", 429]
-        collector.push(WATCHED, "--api-key-file", "key", url=front.url, env=trust)
-        pauses = [after - before for before, after in itertools.pairwise(front.times)]
-        assert (pauses[0] >= 0.125, pauses[1] >= 0.25, pauses[6] >= 1) == (True, True, True), pauses
-        assert segments(collector.runs) == segments(WATCHED)
-
         env = trust | {"WARPTAPE_API_KEY": key, "HF_TOKEN": secret, "AWS_SECRET_ACCESS_KEY": secret}
+        for said, shown in {f"unknown key {key}": "400;", "\x1b[2Jgone": "400: ?[2Jgone"}.items():
+            front.script.append((400, {"error": said}))
+            assert shown in record.warptape("push", WATCHED, front.url, env=env).stderr
+
+        # Each of these waits for a second or two, so they do it together.
         command = ["sh", "-c", '"$@"', key, *play("launch empty sync wait")]
         job = record.start(*command, options=["--push", front.url, "--push-wait", "1m", "--job", "safe"], env=env)
+        (record.folder / "key").write_text(f"{key}\n")
+        failing.script += [503, 502, "pass", "pass", "drop", "drop"]
+        busy.script += [429]
+        pushes = [
+            record.spawn(record.program, "push", path, each.url, "--api-key-file", "key", env=trust)
+            for path, each in ((WATCHED, failing), (EXAMPLE, busy))
+        ]
+        assert [each.process.wait(PATIENCE_S) for each in pushes] == [0, 0]
+        pauses = [each.times[i + 1] - each.times[i] for each, i in ((failing, 0), (failing, 1), (busy, 0))]
+        assert (pauses[0] >= 0.125, pauses[1] >= 0.25, pauses[2] >= 1, failing.script) == (True, True, True, []), pauses
+        pushed = {name: data for run in collector.runs.glob("run-*") for name, data in segments(run).items()}
+        assert pushed == segments(WATCHED) | segments(EXAMPLE)
+
         until(
             lambda: sum(stream.count("kernel") for stream in tape.read(collector.runs / "safe")),
             "the running job's kernel",
@@ -146,9 +157,21 @@ def test_https_with_a_busy_front_and_no_secret_anywhere(record, play):
         assert (leaky.returncode, key in leaky.stderr) == (2, False)
 
 
+@pytest.mark.standin
+def test_a_profile_is_pushed_whole(record, play):
+    with Collector(record).start() as collector:
+        options = ["--push", collector.url, "--push-wait", "1m", "--job", "j", "-k", "add"]
+        script = play("alloc device 8 repeat 3 { add } sync")
+        run = record(*script, mode="profile", options=options, env={"STANDIN_REAL_MEMORY": 1})
+        assert (run.returncode, segments(collector.runs)) == (0, segments(run.path))
+        assert any(stream.count("metric") for stream in tape.read(collector.runs / "j"))
+
+
 def test_a_stuck_collector_holds_up_nothing_and_loses_nothing(record, play):
     with Collector(record).start() as collector:
         collector.run.process.send_signal(signal.SIGSTOP)
+        options = ["--push", collector.url, "--job", "configured", "--config-name", "fleet"]
+        configured = record.start("env", options=options)
         options = ["--push", collector.url, "--job", "patient", "--history", "64K"]
         watched = record.watch(*play("repeat 3000 { noise }"), options=options)
         path = record.folder / "own"
@@ -158,12 +181,22 @@ def test_a_stuck_collector_holds_up_nothing_and_loses_nothing(record, play):
         monitor = record.folder / "monitor"
         flags = ["--listen", "off", "--duration", "1ms", "--push", collector.url]
         monitored = record.warptape("monitor", "-o", monitor, *flags)
-        assert (watched.returncode, own.finish().returncode, monitored.returncode) == (0, 0, 0)
+        assert [run.returncode for run in (watched, configured.finish(), own.finish(), monitored)] == [0] * 4
+        assert_ran_unconfigured(configured, "without the remote configuration 'fleet'")
         assert (segments(collector.runs), watched.stream.segments[0].sequence) == ({}, 1)
         collector.run.process.send_signal(signal.SIGCONT)
         await_senders(record)
-        assert segments(collector.runs) == segments(watched.path) | segments(path) | segments(monitor)
-        assert {run.name for run in collector.runs.iterdir()} == {"patient", "own", f"monitor-{os.uname().nodename}"}
+        assert segments(collector.runs) == {
+            name: data
+            for each in (watched.path, configured.path, path, monitor)
+            for name, data in segments(each).items()
+        }
+        assert {run.name for run in collector.runs.iterdir()} == {
+            "patient",
+            "configured",
+            "own",
+            f"monitor-{os.uname().nodename}",
+        }
         assert tape.read(collector.runs / "own")[0].count("mark") == 5
 
 
@@ -183,10 +216,10 @@ def test_what_is_unsent_is_evicted_last_and_then_counted(record, play):
         (stream,) = path.iterdir()
         until((stream / "00000002.wts").exists, "the first segment to be closed")
 
-        late = record.spawn(*play("repeat 2 { repeat 1200 { noise } wait }"), env=env, path=path)
+        late = record.spawn(*play("repeat 1200 { noise } wait repeat 1200 { noise }"), env=env, path=path)
         for count in (1200, 2400):
             until(lambda: sum(s.events for s in tape.read(collector.runs / "j")) == count, "the marks")  # noqa: B023
-            late.proceed()
+            late.process.stdin.close()
         late.process.wait()
         assert [each.segments[0].earlier > 0 for each in early.streams] == [False, True]
 
@@ -199,19 +232,25 @@ def test_what_is_unsent_is_evicted_last_and_then_counted(record, play):
 
 
 @pytest.mark.standin
-@pytest.mark.parametrize("mode", ["record", "watch"])
-def test_kills_at_random_moments_end_with_exactly_the_recorded_records(record, play, mode):
-    chance, tally = random.Random(f"{SEED} {mode}"), record.folder / "tally"
+def test_kills_at_random_moments_end_with_exactly_the_recorded_records(record, play):
+    chance = random.Random(SEED)
     with Collector(record, "--max-body", "8K").start() as collector:
-        options = ["--push", collector.url, "--job", "j", *(["--history", "64K"] if mode == "watch" else [])]
-        script = f"tally {tally} meanwhile 5 {{ repeat 8 {{ launch empty noise }} }} sync"
-        job = record.start(*play(script), mode=mode, options=options)
-        until(lambda: job.path.exists() and job.streams, "the job")
+
+        def start(mode, *options):
+            script = f"tally {record.folder / mode} meanwhile 5 {{ repeat 8 {{ launch empty noise }} }} sync"
+            return record.start(*play(script), mode=mode, options=["--push", collector.url, "--job", mode, *options])
+
+        jobs = {"record": start("record"), "watch": start("watch", "--history", "64K")}
+        until(lambda: all(job.path.exists() and job.streams for job in jobs.values()), "the jobs")
 
         def follow():
-            return record.spawn(record.program, "push", job.path, collector.url, "--follow")
+            return [record.spawn(record.program, "push", job.path, collector.url, "--follow") for job in jobs.values()]
 
-        follower = follow()
+        def kill_followers():
+            for follower in followers:
+                follower.process.kill()
+
+        followers = follow()
         victims = ["writer", *(["collector", "sender", "follower"] * KILLS)[: KILLS - 1]]
         for victim in chance.sample(victims, KILLS):
             time.sleep(chance.uniform(0, 0.2))
@@ -219,18 +258,20 @@ def test_kills_at_random_moments_end_with_exactly_the_recorded_records(record, p
                 collector.kill()
                 collector.start()
             elif victim == "follower":
-                follower.process.kill()
-                follower = follow()
+                kill_followers()
+                followers = follow()
             for pid in {"writer": record.writers, "sender": record.senders}.get(victim, list)():
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
-        follower.process.kill()
-        assert job.finish().returncode == 0
+        kill_followers()
+        assert [job.finish().returncode for job in jobs.values()] == [0, 0]
         await_senders(record)
 
-        assert holds(collector, job.path)
-        launched, here, there = int.from_bytes(tally.read_bytes(), "little"), job.report(), collector.report("j")
-        assert (there["totals"], there["complete"]) == (here["totals"], True)
-        assert (there["totals"]["launches"], there["totals"]["lost"]) == (launched, 0)
-        (stream,) = (each for each in tape.read(collector.runs / "j") if each.labels["role"] == "process")
-        assert len(stream.rows("mark")) == launched
+        for mode, job in jobs.items():
+            assert holds(collector, job.path)
+            launched = int.from_bytes((record.folder / mode).read_bytes(), "little")
+            here, there = job.report(), collector.report(mode)
+            assert (there["totals"], there["complete"]) == (here["totals"], True)
+            assert (there["totals"]["launches"], there["totals"]["lost"]) == (launched, 0)
+            (stream,) = (each for each in tape.read(collector.runs / mode) if each.labels["role"] == "process")
+            assert len(stream.rows("mark")) == launched

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import hashlib
+import json
 import os
 import socket
 import time
@@ -22,6 +23,12 @@ def put(collector, name, body, offset=0, query="", **how):
     tail = zlib.crc32(SEGMENT[max(0, offset - 4096) : offset])
     path = f"{TAPES}/{name}?offset={offset}&tail={tail}&checksum={zlib.crc32(body)}{query}"
     return collector.ask(path, "PUT", body, **how)[0]
+
+
+def connect(stack, collector, sent):
+    peer = stack.enter_context(socket.create_connection(("127.0.0.1", collector.port), PATIENCE_S))
+    peer.sendall(sent)
+    return peer
 
 
 def test_ranks_are_joined_listed_and_shown(record, play):
@@ -132,20 +139,14 @@ def test_bad_names_and_bytes_are_refused_and_stored_nowhere(record):
 def test_the_limits_hold_and_senders_fit_in(record):
     limits = ["--max-body", "16K", "--max-buffered", "32K", "--max-connections", 3]
     with Collector(record, *limits).start() as collector:
-
-        def connect(stack, sent):
-            peer = stack.enter_context(socket.create_connection(("127.0.0.1", collector.port), PATIENCE_S))
-            peer.sendall(sent)
-            return peer
-
         with contextlib.ExitStack() as stack:
-            replies = [connect(stack, b"GET /health HTTP/1.1\r\n\r\n").recv(4096) for _ in range(4)]
+            replies = [connect(stack, collector, b"GET /health HTTP/1.1\r\n\r\n").recv(4096) for _ in range(4)]
             assert [reply.split()[1] for reply in replies] == [b"200", b"200", b"200", b"429"]
             assert b"Retry-After: 1\r\n" in replies[3]
         until(lambda: collector.ask("/health")[0] == 200, "room for a connection")
         with contextlib.ExitStack() as stack:
             for _ in range(2):
-                connect(stack, b"PUT / HTTP/1.1\r\nContent-Length: 16000\r\n\r\n" + bytes(15000))
+                connect(stack, collector, b"PUT / HTTP/1.1\r\nContent-Length: 16000\r\n\r\n" + bytes(15000))
             until(lambda: collector.ask("/health", "PUT", bytes(3000))[0] == 429, "the buffers to be full")
         until(lambda: put(collector, NAME, bytes(17000)) == 413, "a body that is too large to be refused")
         assert len(SEGMENT) > 16 << 10
@@ -155,6 +156,66 @@ def test_the_limits_hold_and_senders_fit_in(record):
     with Collector(record, "--min-free", "1000T").start() as full:
         done = record.warptape("push", WATCHED, full.url, "--patience", 0)
         assert (done.returncode, "507" in done.stderr, "--min-free" in done.stderr) == (1, True, True)
+
+
+def test_a_client_without_a_write_key_takes_no_buffer_and_no_place(record):
+    with Collector(record, "--max-body", "1M", "--max-buffered", "2M", "--max-connections", 40) as collector:
+        read, write = collector.new_key("read"), collector.new_key("write")
+        collector.start()
+
+        def head(key=None):
+            return b"PUT / HTTP/1.1\r\nx-api-key:  %s \r\nContent-Length: 900000\r\n\r\n" % (key or "").encode()
+
+        # No body is ever finished, so each of these answers comes before it.
+        health = b"GET /health HTTP/1.1\r\nX-API-Key: %s\r\n\r\n" % write.encode()
+        for sent, status in {
+            head() + bytes(20000): b"401",
+            head(read) + bytes(20000): b"403",
+            head() + b"a:b\n" * 200: b"401",
+            b"GET / HTTP/1.1\r\n" + b"a:b\n" * 200: b"431",
+            health + head() + bytes(20000): b"401",
+        }.items():
+            with contextlib.ExitStack() as stack:
+                replies = connect(stack, collector, sent).makefile("rb").read()
+                assert replies.rpartition(b"HTTP/1.1 ")[2][:3] == status, replies
+
+        with contextlib.ExitStack() as stack:
+            # More unfinished bodies than there are turns.
+            senders = [connect(stack, collector, health + head(write) + bytes(20000)) for _ in range(20)]
+            assert [sender.recv(4096)[9:12] for sender in senders] == [b"200"] * 20
+            strangers = [connect(stack, collector, head()) for _ in range(21)]
+            assert strangers[0].recv(4096)[9:12] == b"429"
+            assert put(collector, NAME, SEGMENT, key=write) == 200
+            senders[0].sendall(bytes(880000))
+            assert senders[0].recv(4096)[9:12] == b"405"
+
+
+def test_nothing_is_acknowledged_before_it_is_synced(record, build):
+    stream, failing = NAME.split("/")[0], record.folder / "failing"
+    event = json.dumps({"data": json.dumps({"type": "job_start", "session_id": "s", "pid": 7, "ts_ns": 1})})
+
+    def statuses(patterns, request):
+        """With each of the paths failing to sync, and then with none."""
+        for pattern in patterns:
+            failing.symlink_to(pattern)
+            yield request()
+            failing.unlink()
+        yield request()
+
+    with Collector(record).start(record.preloading(build / "tests/programs/libfailing_sync.so")) as collector:
+        names = ["*.wts", f"*/{stream}", "*/runs/j", "*/runs", "*/streams"]
+        assert [*statuses(names, lambda: put(collector, NAME, SEGMENT[:100], query="&job=j"))] == [500] * 5 + [200]
+        assert [*statuses(names[:1], lambda: put(collector, NAME, SEGMENT[100:], 100))] == [500, 200]
+        assert [*statuses(names, lambda: collector.ask(f"{TAPES}/{NAME}")[0])] == [500] * 5 + [200]
+        assert segments(collector.runs) == {NAME: SEGMENT}
+
+        index = collector.data / "gpufl/s/index"
+
+        def post():
+            return collector.ask("/api/v1/events/job_start", "POST", event)[0], index.stat().st_size > 0
+
+        names = ["*/data", "*/gpufl", "*/gpufl/s", "*.log.gz", "*/index"]
+        assert [*statuses(names, post)] == [(500, False)] * 5 + [(200, True)]
 
 
 def test_old_segments_and_runs_expire(record):

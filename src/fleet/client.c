@@ -207,6 +207,12 @@ void wt_url_encode(struct wt_bytes *out, const char *text) {
     }
 }
 
+void wt_quote_server(const char *said, const char *key, char words[WT_QUOTE_BYTES]) {
+    snprintf(words, WT_QUOTE_BYTES, "%s", *key && strstr(said, key) ? "" : said);
+    for (char *c = words; *c; c++)
+        if (*c < ' ' || *c > '~') *c = '?';
+}
+
 uint64_t wt_backoff_ns(unsigned failures, uint64_t retry_after_ns) {
     const uint64_t full_ns = wt_min(FIRST_PAUSE_NS << wt_min(failures - 1, 8), LONGEST_PAUSE_NS);
     return wt_max(full_ns / 2, retry_after_ns) + wt_random_id() % (full_ns / 2);

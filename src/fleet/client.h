@@ -10,6 +10,8 @@
 #include "base/array.h"
 #include "base/error.h"
 
+enum { WT_QUOTE_BYTES = 256 };
+
 struct wt_client;
 
 struct wt_client_request {
@@ -44,5 +46,8 @@ void wt_url_encode(struct wt_bytes *out, const char *text);
 /* The pause after that many failures in a row, from 1: it doubles from 0.25 s to 30 s, less a random part of up to
  * half, and is never shorter than the server asked, up to an hour. */
 uint64_t wt_backoff_ns(unsigned failures, uint64_t retry_after_ns);
+
+/* Copies a server's words for a terminal or a tape: in printable ASCII, and none of them if they quote the key. */
+void wt_quote_server(const char *said, const char *key, char words[WT_QUOTE_BYTES]);
 
 #endif

@@ -15,9 +15,10 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "fleet/exchange.h"
+#include "fleet/head.h"
 #include "fleet/store.h"
 
-enum { BACKLOG = 512, IDLE_SECONDS = 60, MAX_HEADER_BYTES = 16 << 10, SPARE_DESCRIPTORS = 128 };
+enum { BACKLOG = 512, IDLE_SECONDS = 60, SPARE_DESCRIPTORS = 128 };
 /* Writers mostly wait for the disk, which commits all that are waiting at once. */
 enum { WRITERS = 16, READERS = 3 };
 /* A collector that was killed a moment ago may still be in its last write. */
@@ -36,6 +37,9 @@ static struct wt_error *take_directory(struct wt_collector *collector, const cha
     if (!wt_path(path, "%s/runs", data) || !wt_make_directories(path) || !wt_path(path, "%s/streams", data) ||
         !wt_make_directories(path) || !wt_path(path, "%s/lock", data) ||
         (collector->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666)) < 0 || !wt_sync_path(data))
+        return wt_error_system("cannot keep data in %s", data);
+    /* It may be new itself. A parent that cannot be read is not where it was made. */
+    if (wt_path(path, "%s/..", data) && !wt_sync_path(path) && errno == EIO)
         return wt_error_system("cannot keep data in %s", data);
     const uint64_t deadline_ns = wt_monotonic_ns() + LOCK_PATIENCE_NS;
     while (flock(collector->lock_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
@@ -116,12 +120,15 @@ static struct wt_error *start_server(struct wt_collector *collector, const struc
         !(dispatcher->readers = wt_workers_start(collector->loop, READERS, wt_exchange_work, wt_exchange_finish)))
         return wt_error_system("the server cannot start");
     evhttp_set_timeout(collector->server, IDLE_SECONDS);
-    evhttp_set_max_headers_size(collector->server, MAX_HEADER_BYTES);
+    evhttp_set_max_headers_size(collector->server, WT_HEAD_BYTES);
     evhttp_set_max_body_size(collector->server, (ev_ssize_t)options->site.max_body_bytes);
     evhttp_set_flags(collector->server, EVHTTP_SERVER_LINGERING_CLOSE); /* so that a client can read its 413 */
     evhttp_set_gencb(collector->server, wt_exchange_begin, dispatcher);
     dispatcher->connections.max_count = afford_connections(options->site.max_connections);
     dispatcher->connections.max_bytes = options->max_buffered_bytes;
+    dispatcher->connections.free_turns = WRITERS;
+    dispatcher->connections.rights_of = wt_exchange_rights;
+    dispatcher->connections.context = dispatcher;
     wt_connections_attach(&dispatcher->connections, collector->server);
     return listen_on(collector, options);
 }

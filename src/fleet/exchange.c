@@ -17,7 +17,7 @@ struct exchange {
     struct wt_task task;
     struct wt_dispatcher *dispatcher;
     struct evhttp_request *http;
-    uint64_t held_bytes;
+    struct wt_claim claim;
     struct evkeyvalq query;
     struct wt_request request;
     const struct wt_route *route;
@@ -27,7 +27,8 @@ struct exchange {
     size_t size;
 };
 
-void wt_collector_log(struct wt_error *error) {
+/* Prints the error, unless one was printed in the last second, and frees it. For any thread. */
+static void log_error(struct wt_error *error) {
     static _Atomic uint64_t last_second;
     const uint64_t second = wt_monotonic_ns() / WT_SECOND;
     if (error && atomic_exchange(&last_second, second) != second) fprintf(stderr, "warptape: %s\n", error->message);
@@ -59,7 +60,7 @@ static void fail(struct exchange *exchange, unsigned status, struct wt_error *er
         fclose(json.out);
     }
     if (status == WT_HTTP_FAILED || status == WT_HTTP_NO_SPACE)
-        wt_collector_log(error);
+        log_error(error);
     else
         wt_error_free(error);
 }
@@ -73,9 +74,6 @@ void wt_exchange_work(struct wt_task *task) {
     struct exchange *exchange = (struct exchange *)task;
     struct wt_request *request = &exchange->request;
     struct wt_reply *reply = &exchange->reply;
-    struct evbuffer *input = evhttp_request_get_input_buffer(exchange->http);
-    request->size = evbuffer_get_length(input);
-    request->body = request->size ? evbuffer_pullup(input, -1) : (const uint8_t *)"";
     *reply = (struct wt_reply){WT_HTTP_OK, JSON, open_memstream(&exchange->body, &exchange->size), ""};
     struct wt_error *error =
         request->body && reply->out ? exchange->route->handle(exchange->context, request, reply) : wt_error_no_memory();
@@ -108,7 +106,7 @@ void wt_exchange_finish(struct wt_task *task) {
         evhttp_send_reply(http, (int)exchange->reply.status, NULL, NULL);
     else
         evhttp_send_error(http, HTTP_INTERNAL, NULL);
-    exchange->dispatcher->connections.bytes -= exchange->held_bytes;
+    wt_connections_release(&exchange->dispatcher->connections, exchange->claim);
     evhttp_clear_headers(&exchange->query);
     free(exchange->body);
     free(exchange);
@@ -142,31 +140,39 @@ static bool find_route(struct exchange *exchange) {
                         : refuse(exchange, WT_HTTP_NOT_FOUND, "this collector has no such route");
 }
 
+unsigned wt_exchange_rights(void *dispatcher, const struct evkeyvalq *headers) {
+    struct wt_keys *keys = &((struct wt_dispatcher *)dispatcher)->keys;
+    log_error(wt_keys_refresh(keys));
+    return keys->required ? wt_keys_rights(keys, &(struct wt_request){.headers = headers}) : WT_ACCESS_EITHER;
+}
+
 /* A browser sends what it has, loopback or a remembered key, on behalf of any site. */
 static bool admit(struct exchange *exchange) {
     const struct wt_request *request = &exchange->request;
-    struct wt_keys *keys = &exchange->dispatcher->keys;
     const enum wt_access access = exchange->route->access;
     if (access == WT_ACCESS_OPEN) return true;
     if (strcmp(exchange->route->method, "GET") != 0 && wt_request_header(request, "Origin"))
         return refuse(exchange, WT_HTTP_FORBIDDEN, "a web page cannot write to a collector");
-    wt_collector_log(wt_keys_refresh(keys));
-    if (!keys->required)
+    const unsigned rights = wt_exchange_rights(exchange->dispatcher, request->headers);
+    if (!exchange->dispatcher->keys.required)
         return wt_is_loopback_name(wt_request_header(request, "Host")) ||
                refuse(exchange, WT_HTTP_FORBIDDEN,
                       "without keys, a collector answers only as 127.0.0.1 or localhost; see `warptape serve --help`");
-    const unsigned rights = wt_keys_rights(keys, request);
     if (rights & access) return true;
-    if (!rights) return refuse(exchange, WT_HTTP_UNAUTHORIZED, "the API key is missing or unknown");
+    if (!rights) return refuse(exchange, WT_HTTP_UNAUTHORIZED, WT_NO_KEY_MESSAGE);
     return refuse(exchange, WT_HTTP_FORBIDDEN,
-                  access == WT_ACCESS_READ ? "this needs a read key, not a write key"
-                                           : "this needs a write key, not a read key");
+                  access == WT_ACCESS_READ ? "this needs a read key, not a write key" : WT_READ_KEY_MESSAGE);
 }
 
 static bool parse(struct exchange *exchange) {
     const struct evhttp_uri *address = evhttp_request_get_evhttp_uri(exchange->http);
     const char *path = evhttp_uri_get_path(address), *query = evhttp_uri_get_query(address);
+    /* On the loop's thread, since the heap of each worker would keep room for the largest body that it had met. */
+    struct evbuffer *input = evhttp_request_get_input_buffer(exchange->http);
+    const size_t size = evbuffer_get_length(input);
     exchange->request = (struct wt_request){.site = exchange->dispatcher->site,
+                                            .body = size ? evbuffer_pullup(input, -1) : (const uint8_t *)"",
+                                            .size = size,
                                             .path = path ? path : "",
                                             .headers = evhttp_request_get_input_headers(exchange->http),
                                             .query = &exchange->query};
@@ -177,13 +183,13 @@ static bool parse(struct exchange *exchange) {
 void wt_exchange_begin(struct evhttp_request *http, void *dispatcher) {
     struct wt_dispatcher *to = dispatcher;
     struct exchange *exchange = calloc(1, sizeof *exchange);
-    const uint64_t held_bytes = exchange ? wt_connections_claim(&to->connections, http) : WT_ABSENT;
-    if (held_bytes == WT_ABSENT) {
+    struct wt_claim claim;
+    if (!exchange || !wt_connections_claim(&to->connections, http, &claim)) {
         free(exchange);
         evhttp_send_error(http, HTTP_SERVUNAVAIL, NULL);
         return;
     }
-    *exchange = (struct exchange){.dispatcher = to, .http = http, .held_bytes = held_bytes};
+    *exchange = (struct exchange){.dispatcher = to, .http = http, .claim = claim};
     if (parse(exchange) && find_route(exchange) && admit(exchange))
         wt_workers_submit(exchange->route->access == WT_ACCESS_READ ? to->readers : to->writers, &exchange->task);
     else

@@ -21,11 +21,10 @@ struct wt_dispatcher {
 
 /* libevent's callback for every request. */
 void wt_exchange_begin(struct evhttp_request *http, void *dispatcher);
+/* For wt_connections. Where no keys are needed, everyone has all. */
+unsigned wt_exchange_rights(void *dispatcher, const struct evkeyvalq *headers);
 /* The workers' two. */
 void wt_exchange_work(struct wt_task *task);
 void wt_exchange_finish(struct wt_task *task);
-
-/* Prints the error, unless one was printed in the last second, and frees it. For any thread. */
-void wt_collector_log(struct wt_error *error);
 
 #endif

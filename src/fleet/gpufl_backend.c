@@ -58,14 +58,11 @@ void wt_gpufl_backend_deinit(struct wt_gpufl_backend *backend) {
     wt_json_tree_deinit(&backend->tree);
 }
 
-/* A server's words go to a terminal and into a tape, and may quote the key. */
 static struct wt_error *refusal(const struct wt_gpufl_backend *backend) {
     const char *said = wt_node_text(backend->answer, "message");
     if (!*said) said = wt_node_text(backend->answer, "error");
-    char words[256];
-    snprintf(words, sizeof words, "%s", *backend->key && strstr(said, backend->key) ? "" : said);
-    for (char *c = words; *c; c++)
-        if (*c < ' ' || *c > '~') *c = '?';
+    char words[WT_QUOTE_BYTES];
+    wt_quote_server(said, backend->key, words);
     const unsigned status = backend->reply.status;
     return wt_error_new(WT_ERROR_SYSTEM, "the server answered %u%s%s%s%s", status, *words ? " (" : "", words,
                         *words ? ")" : "",

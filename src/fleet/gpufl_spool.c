@@ -90,9 +90,15 @@ static bool append(const struct spool *spool, const void *member, size_t size, u
     for (size_t i = 0; hash && i < spool->recent_count; i++)
         if (spool->recent[i].hash == hash) return fdatasync(spool->index) == 0;
     const struct entry entry = {hash, end_of(spool) + size};
-    return (spool->count || sync_names(spool)) && wt_write_at(spool->log, member, size, end_of(spool)) &&
-           fdatasync(spool->log) == 0 && wt_write_at(spool->index, &entry, sizeof entry, spool->count * sizeof entry) &&
-           fdatasync(spool->index) == 0;
+    const uint64_t place = spool->count * sizeof entry;
+    if ((spool->count || sync_names(spool)) && wt_write_at(spool->log, member, size, end_of(spool)) &&
+        fdatasync(spool->log) == 0 && wt_write_at(spool->index, &entry, sizeof entry, place) &&
+        fdatasync(spool->index) == 0)
+        return true;
+    /* A second sync would succeed without writing, so a repeat must not find the entry. */
+    const int cause = errno;
+    if (ftruncate(spool->index, (off_t)place) == 0) errno = cause;
+    return false;
 }
 
 struct wt_error *wt_gpufl_spool_add(const char *data, const char *id, const void *member, size_t size, uint64_t hash) {

@@ -75,9 +75,10 @@ static void count_reply(struct upload *upload) {
         wt_line_raw(&upload->spool_ids, wt_node_text(answer, "spool_id"));
         wt_line_raw(&upload->spool_ids, "\n");
     }
-    if (rejected && rejected != WT_ABSENT)
-        warn(upload, "%s: the server rejected %" PRIu64 " of its lines: %.200s", upload->file->path, rejected,
-             wt_node_text(first, "reason"));
+    if (!rejected || rejected == WT_ABSENT) return;
+    char reason[WT_QUOTE_BYTES];
+    wt_quote_server(wt_node_text(first, "reason"), upload->backend.key, reason);
+    warn(upload, "%s: the server rejected %" PRIu64 " of its lines: %s", upload->file->path, rejected, reason);
 }
 
 /* Only a published file keeps its name and its content. */

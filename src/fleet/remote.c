@@ -39,9 +39,9 @@ void wt_remote_deinit(struct wt_remote *remote) {
     wt_json_tree_deinit(&remote->tree);
 }
 
-/* A server may quote the request. */
-static struct wt_error *explain(struct wt_remote *remote, unsigned status, const char *said) {
-    if (*remote->key && strstr(said, remote->key)) said = "";
+static struct wt_error *explain(struct wt_remote *remote, unsigned status, const char *answer) {
+    char said[WT_QUOTE_BYTES];
+    wt_quote_server(answer, remote->key, said);
     enum wt_error_code code = WT_ERROR_USAGE;
     const char *remedy = "; give the address that `warptape serve` prints, or that of its proxy";
     if (status == WT_HTTP_UNAUTHORIZED || status == WT_HTTP_FORBIDDEN) {
@@ -55,7 +55,7 @@ static struct wt_error *explain(struct wt_remote *remote, unsigned status, const
         code = WT_ERROR_SYSTEM;
     }
     if (code != WT_ERROR_USAGE || (status == WT_HTTP_BAD_REQUEST && *said)) remedy = "";
-    return wt_error_new(code, "%s answers %u%s%.200s%s", remote->url, status, *said ? ": " : "", said, remedy);
+    return wt_error_new(code, "%s answers %u%s%s%s", remote->url, status, *said ? ": " : "", said, remedy);
 }
 
 /* `answer` has a number of `bytes`. */

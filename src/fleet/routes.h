@@ -28,6 +28,9 @@ enum wt_http_status {
  * Routes for read keys have threads of their own, so that they never hold up a sender. */
 enum wt_access { WT_ACCESS_OPEN, WT_ACCESS_READ = 1, WT_ACCESS_WRITE = 2, WT_ACCESS_EITHER = 3 };
 
+#define WT_NO_KEY_MESSAGE "the API key is missing or unknown"
+#define WT_READ_KEY_MESSAGE "this needs a write key, not a read key"
+
 /* What `warptape serve` was told. */
 struct wt_site {
     const char *data; /* the directory of fleet/store.h */

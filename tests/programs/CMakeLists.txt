@@ -57,8 +57,10 @@ add_executable(lookups lookups.c)
 target_link_libraries(lookups PRIVATE ${CMAKE_DL_LIBS})
 
 # Preloaded into any program, so never sanitized. Its dlsym has to end in a jump.
-foreach(name wraps_dlsym wraps_launch)
-  add_library(${name} MODULE preloaded.c)
+add_library(wraps_dlsym MODULE preloaded.c)
+add_library(wraps_launch MODULE preloaded.c)
+add_library(failing_sync MODULE failing_sync.c)
+foreach(name wraps_dlsym wraps_launch failing_sync)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET default)
   target_link_libraries(${name} PRIVATE nvidia_headers ${CMAKE_DL_LIBS})
   target_compile_options(${name} PRIVATE -fno-sanitize=all -O2)
