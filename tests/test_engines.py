@@ -52,6 +52,7 @@ def test_a_replay_leaves_no_trace(profile, style):
             {"STANDIN_FREE_BYTES": 1 << 20},
             "the GPU has too little free memory for a copy of what is in use",
         ),
+        ("device 8 context", (), {}, "the process has several contexts, which may copy to each other"),
         ("device 8", ("--replay", "off"), {}, "--replay is off"),
     ],
 )
@@ -74,6 +75,41 @@ def test_too_few_launches_are_reported(profile):
     assert ([row["method"] for row in measured(run, "add")], run.count("metric")) == ([NONE], 0)
     assert "add came only 2 times of the 3 that its metrics need without replay" in messages(run)[0]
     assert run.printed("value") == ["3"]
+
+
+def test_a_kernel_that_stops_coming_gives_up_the_counters(profile):
+    run = profile(
+        "alloc pinned 8 add add repeat 20 { launch other } repeat 4 { add }", "--engines", "counters", "-k", "add,other"
+    )
+    assert [(row["shape"]["name"], row["method"]) for row in run.rows("measurement")] == [
+        ("add", NONE),
+        ("other", REPLAY),
+        ("add", LAUNCHES),
+    ]
+
+
+def test_a_window_may_close_at_a_measured_launch(profile):
+    run = profile("alloc device 8 add repeat 5 { launch other } sync", "--launches", "1", "-k", "add,other")
+    assert ([row["shape"]["name"] for row in run.rows("measurement")], samples(run, "other")) == (["add"], 0)
+
+
+def test_a_cancelled_thread_leaves_the_engines_usable(profile):
+    run = profile("init thread { cancel launch empty } join launch other sync", "-k", "empty,other")
+    assert measured(run, "other")[0]["method"] == REPLAY
+
+
+def test_a_forked_child_does_not_keep_the_counters(record, play):
+    script = "init push s launch empty fork { print child sleep 3000 _exit 0 } wait pop push s launch other sync pop"
+    run = record.start(*play(script), mode="profile", options=("--scope", "s", "--engines", "pc"))
+    run.expect("child")
+    assert (samples(run.finish(), "other"), messages(run)) == (1, [])
+
+
+def test_a_range_that_ends_in_a_capture_holds_up_no_other(profile):
+    script = "stream 1 launch empty push a capture 0 { launch empty pop } repeat 2 { push b launch other pop } sync"
+    run = profile(script, "--engines", "scopes")
+    assert [measured(run, name)[0]["method"] for name in "ab"] == [NONE, SCOPE]
+    assert "the range a was not measured" in messages(run)[0]
 
 
 def test_the_kernels_that_matter_are_chosen(profile):

@@ -73,6 +73,7 @@ CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
     ENTER_ANYWAY(cuStreamIsCapturing, hStream, captureStatus);
     REQUIRE(stream_health(hStream));
+    if (hStream == CU_STREAM_LEGACY && capture_in_progress()) return LEAVE(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     *captureStatus = stream_resolve(hStream)->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
     return LEAVE(CUDA_SUCCESS);
 }

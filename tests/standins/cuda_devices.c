@@ -50,6 +50,7 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
     ENTER_ANYWAY(cuDeviceGetAttribute, pi, attrib, dev);
     if (attrib >= CU_DEVICE_ATTRIBUTE_MAX) return LEAVE(CUDA_ERROR_INVALID_VALUE);
     *pi = attributes[attrib];
+    if (attrib == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE && standin_setting("STANDIN_REAL_MEMORY", 0)) *pi = 1 << 19;
     return LEAVE(CUDA_SUCCESS);
 }
 

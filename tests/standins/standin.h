@@ -23,7 +23,7 @@
  *   STANDIN_DROP_EVERY=N           every Nth kernel record is dropped and counted
  *   STANDIN_ZERO_TIME_EVERY=N      every Nth has zero times
  *   STANDIN_REVERSE_TIME_EVERY=N   every Nth ends before it starts
- *   STANDIN_REAL_MEMORY=1          device memory holds bytes, which copies move and the kernel `add` changes
+ *   STANDIN_REAL_MEMORY=1          device memory holds bytes, which copies move and `add` changes; L2 is small
  *   STANDIN_FREE_BYTES=N           what cuMemGetInfo says is free
  *   STANDIN_CUBIN=PATH             every module is said to have this cubin
  *   STANDIN_PRINTING_KERNEL=NAME   that kernel's cubin says that it calls printf

@@ -187,6 +187,7 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
     if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED && driver_ready) driver_ready();
     if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) wt_listeners_driver_ready();
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) wt_buffers_note_context();
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) wt_engines_context_begins();
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) wt_engines_context_ends(resource->context);
     wt_routing_resource(id, resource);
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED &&

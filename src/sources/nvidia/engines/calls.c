@@ -7,6 +7,7 @@
 #include "sources/nvidia/engines/hold.h"
 #include "sources/nvidia/engines/ledger.h"
 
+#define GRAPH_MEMORY "the process has graphs that allocate memory"
 #define SHARED "the process shares memory with other processes or devices"
 
 /* All of them wait while a kernel is measured. Those about memory have an address first, and perhaps then a size. */
@@ -57,7 +58,13 @@ static const struct rule {
     {"cuMulticastBind*", .action = FORBIDS, .reason = SHARED},
     {"cuImportExternalMemory", .action = FORBIDS, .reason = SHARED},
     {"cuGraphicsMapResources*", .action = FORBIDS, .reason = SHARED},
+    /* RDMA and GPUDirect Storage set an attribute of the memory that they are going to write. */
+    {"cuPointerSetAttribute", .action = FORBIDS, .reason = SHARED},
+    {"cuGraphAddMemAllocNode", .action = FORBIDS, .reason = GRAPH_MEMORY},
+    {"cuMemcpy*Peer*", .action = FORBIDS, .reason = SHARED},
     {"cuMemcpy*", .action = WAITS},
+    {"cuMemCreate", .action = WAITS},
+    {"cuMemGetInfo*", .action = WAITS},
     {"cuMemset*", .action = WAITS},
     {"cuMemSetAccess", .action = WAITS},
     {"cuMemPoolTrimTo", .action = WAITS},
@@ -106,7 +113,8 @@ static void after(const struct rule *rule, const CUpti_CallbackData *call) {
     const bool done = call->functionReturnValue && *(const CUresult *)call->functionReturnValue == CUDA_SUCCESS;
     if (rule->action == ENDS_CAPTURE || (rule->action == CAPTURES && !done)) wt_hold_count_capture(false);
     /* What a capture allocates has no memory behind it yet. */
-    if (done && (rule->action == ALLOCATES || (rule->action == QUEUES_ALLOCATION && !wt_hold_is_capturing())))
+    if (done && rule->action == QUEUES_ALLOCATION && wt_hold_is_capturing()) wt_ledger_forbid_replay(GRAPH_MEMORY);
+    if (done && (rule->action == ALLOCATES || rule->action == QUEUES_ALLOCATION))
         wt_ledger_add(*(const uint64_t *)arguments[0], 0);
     if (done && rule->action == PINS) wt_ledger_add(*(const uint64_t *)arguments[0], arguments[1]);
     if (done && rule->action == MAPS) wt_ledger_add(arguments[0], arguments[1]);

@@ -11,7 +11,7 @@
 #include "sources/nvidia/engines/results.h"
 #include "sources/nvidia/engines/traced_times.h"
 
-enum { MAX_CANDIDATES = 2048 };
+enum { MAX_CANDIDATES = 2048, LEAST_QUIET_LAUNCHES = 8 };
 /* A small program has all its kernels measured. After these, only those that count. */
 enum { FIRST_CHOSEN = 10 };
 /* Below this in all, a kernel is only measured if it is the first. A program begins with many such. */
@@ -25,7 +25,7 @@ enum { FIRST_CHOSEN = 10 };
 
 static struct {
     struct wt_map candidates; /* key -> address */
-    uint64_t chosen, revised_ns;
+    uint64_t chosen, revised_ns, seen;
     double total_ns, covered_ns;
 } choice;
 
@@ -60,13 +60,17 @@ static bool is_named(const char *name) {
 
 static struct wt_candidate *count(struct wt_candidate *candidate) {
     if (!candidate) return NULL;
+    choice.seen++;
+    if (candidate->launches)
+        candidate->longest_gap = wt_max(candidate->longest_gap, choice.seen - candidate->last_seen);
+    candidate->last_seen = choice.seen;
     choice.total_ns += (double)candidate->duration_ns;
     if (candidate->chosen) choice.covered_ns += (double)candidate->duration_ns;
     return ++candidate->launches > wt_session_options()->skip && !candidate->closed ? candidate : NULL;
 }
 
 /* They wait for other processes, and are not even timed. */
-static bool communicates(const char *name) { return strcasestr(name, "nccl") || strstr(name, "nvshmem"); }
+static bool communicates(const char *name) { return strstr(name, "nccl") || strstr(name, "nvshmem"); }
 
 struct wt_candidate *wt_choice_see_launch(const struct wt_launch *launch, uint32_t device) {
     const CUlaunchConfig *config = &launch->config;
@@ -116,6 +120,10 @@ struct wt_candidate *wt_choice_see_scope(const char *name, uint32_t device) {
     struct wt_candidate *candidate = find(key);
     if (!candidate && (candidate = add(key, name, device))) candidate->is_scope = true;
     return count(candidate) && choose(candidate) ? candidate : NULL;
+}
+
+bool wt_choice_has_gone_quiet(const struct wt_candidate *candidate) {
+    return choice.seen - candidate->last_seen > 2 * candidate->longest_gap + LEAST_QUIET_LAUNCHES;
 }
 
 void wt_choice_set_duration(struct wt_candidate *candidate, uint64_t duration_ns) {

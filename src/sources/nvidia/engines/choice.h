@@ -17,7 +17,8 @@ struct wt_candidate {
     bool chosen;          /* it has mattered */
     bool closed;          /* nothing more is tried */
     const char *obstacle; /* why it is not replayed */
-    unsigned setbacks;
+    unsigned setbacks, abandoned_turns;
+    uint64_t last_seen, longest_gap; /* counted in launches of any candidate */
     uint64_t launches, measured;
     uint64_t duration_ns; /* 0 until it is timed */
     uint64_t traced_key;
@@ -27,6 +28,9 @@ struct wt_candidate {
 /* These count one more of it. NULL unless the options allow it to be measured now. */
 struct wt_candidate *wt_choice_see_launch(const struct wt_launch *launch, uint32_t device);
 struct wt_candidate *wt_choice_see_scope(const char *name, uint32_t device);
+
+/* Whether others have come for much longer than they ever did between two of its own. */
+bool wt_choice_has_gone_quiet(const struct wt_candidate *candidate);
 
 void wt_choice_set_duration(struct wt_candidate *candidate, uint64_t duration_ns);
 /* Of one that was timed. */

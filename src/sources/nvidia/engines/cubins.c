@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "sources/nvidia/engines/ledger.h"
 #include "sources/nvidia/engines/results.h"
 #include "tape/files.h"
 
@@ -24,6 +25,9 @@ static struct wt_loaded_cubin *find(uint64_t id) {
 /* On the thread that loads it. cuptiGetCubinCrc would deadlock here, and our own hash does not. */
 static void CUPTIAPI on_cubin(const void *bytes, size_t size, uint64_t *id) {
     *id = wt_file_id(bytes, size);
+    /* A kernel may use what another has put on the device's heap, which cannot be saved. This finds the symbol. */
+    if (memmem(bytes, size, "\0malloc", sizeof "\0malloc"))
+        wt_ledger_forbid_replay("the process has kernels that allocate memory");
     if (find(*id) || kept_bytes + size > MAX_KEPT_BYTES) return;
     const int saved_errno = errno;
     struct wt_loaded_cubin *cubin = malloc(sizeof *cubin + size);

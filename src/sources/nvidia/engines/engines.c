@@ -13,6 +13,7 @@
 #include "sources/nvidia/engines/samplers.h"
 #include "sources/nvidia/engines/study.h"
 #include "sources/nvidia/engines/traced_times.h"
+#include "sources/nvidia/engines/turns.h"
 
 enum { MAX_CONTEXTS = 32, BY_KERNEL = WT_ENGINE_COUNTERS | WT_ENGINE_SASS };
 #define TICK_NS (100 * WT_MS)
@@ -21,12 +22,13 @@ enum { TICKS_BETWEEN_PC_READINGS = 10 };
 /* For the work that was launched inside a window to finish, and for a measurement at exit. */
 #define LAST_WORK_NS (2 * WT_SECOND)
 #define LAST_MEASUREMENT_S 10
+#define RETRY_WORK_NS (300 * WT_MS)
 
 static struct {
     pthread_mutex_t lock;
     _Atomic pid_t pid; /* that prepared them; a forked child leaves them alone */
     atomic_bool on;
-    bool active, initialized, gone;
+    bool active, initialized, gone, late;
     unsigned available;
     struct wt_bell bell;
     struct wt_engine_gpu gpus[MAX_CONTEXTS];
@@ -34,12 +36,15 @@ static struct {
 
 static _Thread_local struct {
     bool own, studying;
+    int cancellable;
     struct wt_driver_visit visit;
 } thread;
 
 bool wt_engines_own_thread(void) { return thread.own; }
 
+/* A thread that was cancelled with the lock would stop the job. While it studies a launch, it keeps the lock. */
 static void enter(void) {
+    if (!thread.studying) pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &thread.cancellable);
     thread.own = true;
     thread.visit = wt_driver_begin_visit();
 }
@@ -47,6 +52,7 @@ static void enter(void) {
 static void leave(void) {
     wt_driver_end_visit(thread.visit);
     thread.own = false;
+    if (!thread.studying) pthread_setcancelstate(thread.cancellable, NULL);
 }
 
 static void lock(void) {
@@ -68,18 +74,17 @@ static struct wt_engine_gpu *find(CUcontext context) {
 /* Stopping may wait for the GPU, and must not if that hangs. Then the samplers' thread tries again. */
 static void stop(struct wt_engine_gpu *gpu, uint64_t patience_ns) {
     CUcontext unused;
-    if (!gpu->sampling) wt_claim_release(gpu);
-    if (!gpu->context || !gpu->sampling || wt_driver.push_context(gpu->context) != CUDA_SUCCESS) return;
-    if (wt_study_quiet(gpu, patience_ns)) {
-        wt_study_abandon(gpu);
-        wt_samplers_stop(gpu);
-        wt_claim_release(gpu);
-        wt_hold_open();
-    } else {
+    if (gpu->context && gpu->sampling && wt_driver.push_context(gpu->context) == CUDA_SUCCESS) {
+        if (wt_study_quiet(gpu, patience_ns)) {
+            wt_study_abandon(gpu);
+            wt_samplers_stop(gpu);
+            wt_hold_open();
+        }
         wt_pc_sampler_read(&gpu->pc);
         wt_pm_sampler_read(&gpu->pm);
+        wt_driver.pop_context(&unused);
     }
-    wt_driver.pop_context(&unused);
+    if (!gpu->sampling && !engines.on) wt_claim_release(gpu);
 }
 
 static void deliver(void) {
@@ -87,11 +92,18 @@ static void deliver(void) {
     wt_results_send();
 }
 
+static void stop_all(void) {
+    for (size_t i = 0; i < MAX_CONTEXTS; i++) stop(&engines.gpus[i], LAST_WORK_NS);
+    deliver();
+    if (wt_session_options()->watching) wt_cubins_forget_stored();
+}
+
 static bool tick(uint64_t ticks) {
+    const bool seldom = ticks % TICKS_BETWEEN_PC_READINGS == 0;
     bool busy = engines.on;
     for (struct wt_engine_gpu *gpu = engines.gpus; gpu < engines.gpus + MAX_CONTEXTS; gpu++) {
-        if (!engines.on && ticks % TICKS_BETWEEN_PC_READINGS == 0) stop(gpu, 0);
-        if (ticks % TICKS_BETWEEN_PC_READINGS == 0) wt_pc_sampler_read(&gpu->pc);
+        if (seldom && (!engines.on || (wt_turn_gpu() == gpu && wt_turn_is_overdue()))) stop(gpu, RETRY_WORK_NS);
+        if (seldom) wt_pc_sampler_read(&gpu->pc);
         wt_pm_sampler_read(&gpu->pm);
         busy |= gpu->sampling;
     }
@@ -123,9 +135,8 @@ void wt_engines_end(bool exiting) {
     if (exiting ? pthread_mutex_timedlock(&engines.lock, &deadline) : pthread_mutex_lock(&engines.lock)) return;
     if (engines.active) {
         enter();
-        for (size_t i = 0; i < MAX_CONTEXTS; i++) stop(&engines.gpus[i], LAST_WORK_NS);
+        stop_all();
         wt_study_forget();
-        deliver();
         wt_results_end();
         leave();
     }
@@ -158,11 +169,15 @@ static struct wt_engine_gpu *find_or_add(CUcontext context) {
     return gpu;
 }
 
-static bool is_capturing(const struct wt_launch *launch) {
+static bool says_capturing(CUstream stream) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return wt_hold_is_capturing() ||
-           (launch && (wt_driver.is_capturing(launch->config.hStream, &status) != CUDA_SUCCESS ||
-                       status != CU_STREAM_CAPTURE_STATUS_NONE));
+    return wt_driver.is_capturing(stream, &status) != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* A capture that began before profiling did was not counted. The legacy stream shows it, if its stream is blocking. */
+static bool is_capturing(const struct wt_launch *launch) {
+    return wt_hold_is_capturing() || (launch && says_capturing(launch->config.hStream)) ||
+           (engines.late && says_capturing(CU_STREAM_LEGACY));
 }
 
 /* Starting allocates, which a capture on another thread would not survive. */
@@ -213,6 +228,7 @@ void wt_engines_after_work(bool launched) {
     if (!thread.studying) return;
     enter();
     wt_study_end_launch(launched);
+    if (!engines.on) stop_all();
     thread.studying = false;
     unlock();
 }
@@ -233,7 +249,10 @@ static bool watch_scope(const char *name) {
     return measured;
 }
 
+void wt_engines_context_begins(void) { wt_ledger_count_context(true); }
+
 void wt_engines_context_ends(CUcontext context) {
+    wt_ledger_count_context(false);
     struct wt_engine_gpu *gpu = engines.pid == getpid() ? find(context) : NULL;
     if (!gpu || thread.studying) return;
     lock();
@@ -250,16 +269,33 @@ void wt_engines_context_ends(CUcontext context) {
 }
 
 void wt_engines_switch(bool on) {
-    if (engines.pid != getpid() || thread.studying) return;
+    if (engines.pid != getpid()) return;
+    /* A window may close at the very launch that this thread is studying. */
+    if (thread.studying) {
+        engines.on = on;
+        return;
+    }
     pthread_mutex_lock(&engines.lock);
     if (atomic_exchange(&engines.on, on && engines.active) && !on) {
         enter();
-        for (size_t i = 0; i < MAX_CONTEXTS; i++) stop(&engines.gpus[i], LAST_WORK_NS);
-        deliver();
-        if (wt_session_options()->watching) wt_cubins_forget_stored();
+        stop_all();
         leave();
     }
     pthread_mutex_unlock(&engines.lock);
+}
+
+static void reset_in_child(void) {
+    engines.on = false;
+    wt_hold_reset_in_child();
+    for (size_t i = 0; i < MAX_CONTEXTS; i++) wt_claim_release(&engines.gpus[i]);
+}
+
+static void start_for_the_process(bool inside_cuinit) {
+    wt_cubins_listen();
+    if (inside_cuinit) wt_ledger_begin();
+    pthread_atfork(NULL, NULL, reset_in_child);
+    engines.late = !inside_cuinit;
+    engines.pid = getpid();
 }
 
 static unsigned usable(unsigned wanted) {
@@ -289,12 +325,10 @@ bool wt_engines_prepare(const struct wt_options *options, bool inside_cuinit) {
     wt_session_label("clocks", "untouched");
     pthread_mutex_lock(&engines.lock);
     wt_results_begin(wanted = usable(wanted));
-    if (wanted && !engines.pid) wt_cubins_listen();
-    if (wanted && inside_cuinit) wt_ledger_begin();
+    if (wanted && !engines.pid) start_for_the_process(inside_cuinit);
     if (wanted & BY_KERNEL) wt_traced_times_begin();
     wt_cubins_forget_stored();
     engines.active = wanted;
-    if (wanted) engines.pid = getpid();
     if (wanted & WT_ENGINE_SCOPES) wt_session_now.scope_watcher = watch_scope;
     pthread_mutex_unlock(&engines.lock);
     return wanted;

@@ -22,6 +22,7 @@ void wt_engines_before_work(CUcontext context, const struct wt_launch *launch);
 /* False if a measurement on another thread has since undone what that did. */
 bool wt_engines_are_ready(CUcontext context, bool for_graph);
 void wt_engines_after_work(bool launched);
+void wt_engines_context_begins(void);
 void wt_engines_context_ends(CUcontext context);
 /* The calls that such a thread makes are the engines' own. */
 bool wt_engines_own_thread(void);

@@ -17,5 +17,6 @@ bool wt_hold_is_capturing(void);
 /* Under the engines' lock. False, and open again, if other calls did not return in time or a stream is capturing. */
 bool wt_hold_close(void);
 void wt_hold_open(void);
+void wt_hold_reset_in_child(void);
 
 #endif

@@ -6,6 +6,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct wt_map entries;
 static atomic_bool begun;
+static atomic_int contexts;
 static _Atomic(const char *) obstacle;
 
 void wt_ledger_begin(void) { begun = true; }
@@ -33,6 +34,11 @@ void wt_ledger_forbid_replay(const char *reason) {
     atomic_compare_exchange_strong(&obstacle, &(const char *){NULL}, reason);
 }
 
-const char *wt_ledger_obstacle(void) { return begun ? obstacle : "profiling began after CUDA had started"; }
+void wt_ledger_count_context(bool begins) { contexts += begins ? 1 : -1; }
+
+const char *wt_ledger_obstacle(void) {
+    if (!begun) return "profiling began after CUDA had started";
+    return obstacle || contexts <= 1 ? obstacle : "the process has several contexts, which may copy to each other";
+}
 
 const struct wt_map *wt_ledger_entries(void) { return &entries; }

@@ -11,6 +11,7 @@ void wt_ledger_begin(void);
 void wt_ledger_add(uint64_t address, uint64_t bytes);
 /* Likewise 0, or else all that begin in that span. */
 void wt_ledger_remove(uint64_t address, uint64_t bytes);
+void wt_ledger_count_context(bool begins);
 /* For good. The first reason holds. */
 void wt_ledger_forbid_replay(const char *reason);
 

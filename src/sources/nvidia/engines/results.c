@@ -34,7 +34,7 @@ static const char *why_empty(enum wt_engine engine) {
     switch (engine) {
     case WT_ENGINE_PC: return "no kernel ran long enough while the GPU was traced; lower --pc-period";
     case WT_ENGINE_PM: return "the GPU gave no samples while it was traced; --gpm fills the same tracks more coarsely";
-    case WT_ENGINE_SCOPES: return "no range was measured; check --counter-scope and --skip";
+    case WT_ENGINE_SCOPES: return "no pushed range was measured; check --counter-scope and --skip";
     default:
         return "no launch was measured; check --kernel and --skip. Kernels in graphs get only PC samples, so switch "
                "graphs off to measure them";

@@ -139,6 +139,7 @@ const char *wt_snapshot_take(struct wt_snapshot *snapshot, bool to_evict) {
         !(snapshot->differs = calloc(blocks + 1, sizeof *snapshot->differs)))
         return NO_HOST_MEMORY;
     snapshot->pinned_hash = hash_pinned(snapshot);
+    if (!snapshot->blocks.count) return NULL;
     return wt_cuda.MemcpyHtoDAsync(snapshot->table, snapshot->blocks.items, snapshot->blocks.count * sizeof(span),
                                    snapshot->stream) == CUDA_SUCCESS &&
                    finish(snapshot)
@@ -148,6 +149,7 @@ const char *wt_snapshot_take(struct wt_snapshot *snapshot, bool to_evict) {
 
 static bool compare(struct wt_snapshot *snapshot) {
     const size_t count = compared_blocks(snapshot);
+    if (!count) return true;
     return wt_compare_spans(snapshot->gpu, snapshot->stream, snapshot->table, count, answers(snapshot)) &&
            wt_cuda.MemcpyDtoHAsync(snapshot->differs, answers(snapshot), count * sizeof *snapshot->differs,
                                    snapshot->stream) == CUDA_SUCCESS &&

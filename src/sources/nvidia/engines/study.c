@@ -23,7 +23,7 @@ static struct {
     uint64_t not_before_ns, vain_ns;
     /* Snapshots of kernels that did not end in time, to be freed when the GPU is next idle. */
     struct wt_snapshot stranded;
-    bool in_scope;
+    bool in_scope, scope_overran;
 
     /* The launch that is under way. */
     struct wt_engine_gpu *gpu;
@@ -114,6 +114,10 @@ void wt_study_end_launch(bool launched) {
 }
 
 bool wt_study_begin_scope(struct wt_engine_gpu *gpu, const char *name) {
+    if (study.scope_overran && wt_turn_gpu() == gpu && quiet_to_measure(gpu)) {
+        wt_study_abandon(gpu);
+        wt_hold_open();
+    }
     if (study.in_scope) return false;
     struct wt_candidate *candidate = wt_choice_see_scope(name, gpu->device);
     if (wt_turn_holder() != candidate) abandon_if_overdue(gpu);
@@ -127,7 +131,12 @@ bool wt_study_begin_scope(struct wt_engine_gpu *gpu, const char *name) {
 
 /* If the GPU cannot be made idle, the pass goes on until it is abandoned. */
 void wt_study_end_scope(void) {
-    if (!study.in_scope || !wt_study_quiet(wt_turn_gpu(), PATIENCE_NS)) return;
+    if (!study.in_scope) return;
+    if ((study.scope_overran = !wt_study_quiet(wt_turn_gpu(), PATIENCE_NS))) {
+        wt_results_note("the range %.200s was not measured: it ended during a capture, or while the GPU stayed busy",
+                        wt_turn_holder()->name);
+        return;
+    }
     study.in_scope = false;
     wt_turn_end_pass(true, WT_ABSENT);
     wt_hold_open();
@@ -137,7 +146,7 @@ void wt_study_abandon(const struct wt_engine_gpu *gpu) {
     if (study.stranded.gpu == gpu) wt_replay_release(&study.stranded);
     if (wt_turn_gpu() != gpu) return;
     wt_turn_abandon();
-    study.in_scope = false;
+    study.in_scope = study.scope_overran = false;
 }
 
 void wt_study_forget(void) {

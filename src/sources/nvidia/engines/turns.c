@@ -12,7 +12,7 @@
 
 #define PATIENCE_NS (5 * WT_SECOND)
 
-enum { MOST_UNLIKE_IN_A_ROW = 64 };
+enum { MOST_UNLIKE_IN_A_ROW = 64, MOST_TURNS = 3 };
 
 enum pass { NO_PASS, COUNTER_PASS, SASS_PASS };
 
@@ -34,7 +34,9 @@ struct wt_engine_gpu *wt_turn_gpu(void) {
 }
 
 bool wt_turn_is_overdue(void) {
-    return turn.holder && !turn.running && (wt_monotonic_ns() > turn.due_ns || turn.unlike >= MOST_UNLIKE_IN_A_ROW);
+    return turn.holder && !turn.running &&
+           (wt_monotonic_ns() > turn.due_ns || turn.unlike >= MOST_UNLIKE_IN_A_ROW ||
+            wt_choice_has_gone_quiet(turn.holder));
 }
 
 bool wt_turn_accepts(uint64_t likeness) {
@@ -103,10 +105,13 @@ void wt_turn_end_pass(bool ran, uint64_t correlation) {
 
 void wt_turn_abandon(void) {
     if (turn.holder && turn.running) wt_turn_end_pass(false, WT_ABSENT);
-    if (!turn.holder) return;
-    if (!turn.stored)
+    struct wt_candidate *holder = turn.holder;
+    if (!holder) return;
+    /* It may come in bursts, and the next turn will know how far apart. */
+    const bool may_return = !turn.stored && wt_choice_has_gone_quiet(holder) && ++holder->abandoned_turns < MOST_TURNS;
+    if (!turn.stored && !may_return)
         wt_results_note("%.200s came only %" PRIu64 " times%s of the %" PRIu64 " that its metrics need without replay; "
-                        "run it more often, or name fewer in --metrics",
+                        "run it more often, or name fewer in --metrics. No other was measured meanwhile",
                         turn.holder->name, turn.measurement.passes, turn.unlike ? " with like arguments," : "",
                         turn.measurement.passes + wt_counters_passes_left());
     /* The program may be anywhere by now. */
@@ -114,4 +119,6 @@ void wt_turn_abandon(void) {
     wt_kinds_suspend(true);
     finish();
     wt_kinds_suspend(false);
+    if (may_return) holder->closed = false;
+    holder->measured -= may_return;
 }
