@@ -4,6 +4,9 @@
 #     docker build -f deploy/Dockerfile -t registry.example/warptape:0.1.0 .
 #
 # The wheel's build needs only glibc 2.28, so /opt/warptape also runs when it is copied into a job's own image.
+#
+# Debian withdraws a package's old versions, so none is pinned.
+# hadolint global ignore=DL3008
 FROM debian:bookworm-slim AS unpacked
 RUN apt-get update && apt-get install -y --no-install-recommends unzip
 COPY dist/warptape-*.whl /tmp/wheel/

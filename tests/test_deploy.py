@@ -171,6 +171,10 @@ ALERTS = {
     "GpuNotAnswering": ({"gpu_up": "1x90 0x9"}, {"gpu_up": "1x99 0"}),
     "GpuMissing": ({"gpus": "8x80 7x19"}, {"gpus": "7x80 8x19"}),
     "GpuXid": ({"gpu_xids_total": "0x95 1x4"}, {"gpu_xids_total": "0x50 1x49"}),
+    "GpuFaultOrReset": (
+        {'gpu_events_total{event="reset"}': "0x95 1x4"},
+        {'gpu_events_total{event="back"}': "0x95 1x4"},
+    ),
     "GpuUncorrectedEcc": (
         {"gpu_ecc_uncorrected_errors_total": "2x90 3x9"},
         {"gpu_ecc_uncorrected_errors_total": "2x100"},

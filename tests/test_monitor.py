@@ -201,7 +201,7 @@ def test_watched_jobs_have_rates_steps_stalls_and_top_kernels(record, play):
     monitor.when(
         lambda m: 10 < (m.get("job_launches_per_second", job_id=f"other {label}") or 0) < 60, "the other's rate"
     )
-    page = record.warptape("monitor", "--once", "--ring-dir", record.rings, env={"COLUMNS": 200})
+    page = record.warptape("monitor", "--once", env={"COLUMNS": 200})
     few = Metrics(record.warptape("monitor", "--metrics", "--ring-dir", record.rings, "--max-jobs", 1).stdout)
     assert (len(few.by("job_launches_total", "tape")), few.get("jobs") - few.get("jobs_omitted")) == (1, 1)
     assert few.get("jobs_omitted") >= 1

@@ -20,6 +20,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} had an Xid error; warptape_gpu_last_xid has its number
+      # AMD's GPUs have these in place of Xids.
+      - alert: GpuFaultOrReset
+        expr: increase(warptape_gpu_events_total{event=~"fault|reset"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} had a {{ $labels.event }}
       - alert: GpuUncorrectedEcc
         expr: increase(warptape_gpu_ecc_uncorrected_errors_total[15m]) > 0
         labels: {severity: critical}

@@ -144,6 +144,7 @@ static struct wt_error *read_options(int argc, char **argv, struct options *opti
         return wt_error_new(WT_ERROR_USAGE, "--push sends the tape from the disk, so it cannot go with --no-tape");
     if (monitor->tape.push && (error = wt_options_check_url(monitor->tape.push, "--push"))) return error;
     if (!monitor->tape.api_key_file) monitor->tape.api_key_file = getenv("WARPTAPE_API_KEY_FILE");
+    if (!monitor->jobs.ring_dir) monitor->jobs.ring_dir = getenv("WARPTAPE_RING_DIR");
     const char *terminal = getenv("TERM");
     monitor->live = !options->quiet && !options->once && !options->metrics && isatty(STDOUT_FILENO) &&
                     !(terminal && strcmp(terminal, "dumb") == 0);

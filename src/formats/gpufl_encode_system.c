@@ -101,7 +101,8 @@ static void write_snapshot(const struct wt_gpufl_encoder *encoder, struct wt_byt
 }
 
 /* Of one vendor, or with NULL of all. */
-static void write_static_gpus(const struct wt_gpufl_facts *facts, struct wt_bytes *out, const char *key, const char *vendor) {
+static void write_static_gpus(const struct wt_gpufl_facts *facts, struct wt_bytes *out, const char *key,
+                              const char *vendor) {
     wt_line_open(out, key, "[");
     for (size_t i = 0; i < facts->gpu_count; i++) {
         if (vendor && strcmp(vendor, vendor_of(&facts->gpus[i])) != 0) continue;

@@ -94,7 +94,8 @@ static void notice_hangs(struct wt_gpus *gpus) {
 }
 
 static void add_device(struct wt_gpus *gpus, uint64_t device) {
-    const struct wt_device row = wt_gpu_device_row(&gpus->state.items[device].description, device, &gpus->rows.dictionary);
+    const struct wt_device row =
+        wt_gpu_device_row(&gpus->state.items[device].description, device, &gpus->rows.dictionary);
     wt_builder_add(&gpus->rows, WT_KIND_DEVICE, &row);
 }
 
@@ -179,7 +180,8 @@ static bool add_gpu(struct wt_gpus *gpus, const struct wt_gpu_source *source, si
     const size_t device = gpus->state.count;
     bool added = device < WT_MONITOR_GPUS;
     if (added) {
-        gpus->samplers[device] = (struct sampler){gpus, index, .probe = {.source = source, device, gpus->options.interval_ns}};
+        gpus->samplers[device] =
+            (struct sampler){gpus, index, .probe = {.source = source, device, gpus->options.interval_ns}};
         gpus->state.items[device] = (struct wt_gpu_state){source->vendor, wt_gpu_unknown, .last_xid = WT_ABSENT};
         added = wt_thread_start("gpu", sample, &gpus->samplers[device]);
     }

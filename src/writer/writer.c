@@ -136,7 +136,8 @@ static void watch_devices(struct writer *writer) {
             wt_telemetry_watch(writer->telemetry, device,
                                wt_dictionary_string(&writer->journal.fact_dictionary, ingest->device_uuids[device]));
     /* HIP names its devices only under `watch`. */
-    if (writer->telemetry && used == UINT64_MAX && !writer->watched && *wt_journal_find_label(&writer->journal, WT_AMD_SAMPLING_LABEL))
+    if (writer->telemetry && used == UINT64_MAX && !writer->watched &&
+        *wt_journal_find_label(&writer->journal, WT_AMD_SAMPLING_LABEL))
         wt_telemetry_watch_all(writer->telemetry, wt_gpu_source_of(WT_AMD_UUID_PREFIX));
 }
 
