@@ -1,8 +1,9 @@
-"""Tapes that an earlier release recorded on a real GPU, and the JSON that it printed for them. Both must last."""
+"""What must last: an earlier release's tapes from a real GPU, the JSON that it printed for them, and the interface."""
 
 import json
 from pathlib import Path
 
+import interface
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -29,3 +30,10 @@ def test_it_reads_as_it_did(record, name, command):
     assert not done.stderr
     released = json.loads((ROOT / f"tests/released/{name}-{command}.json").read_text())
     assert changes(released, json.loads(done.stdout)) == []
+
+
+@pytest.mark.usefixtures("package")
+def test_nothing_public_has_gone(build):
+    present = interface.gather(build, loosely=True)
+    gone = [line for line in interface.promised() if line not in present]
+    assert not gone, "released, and now missing or changed:\n" + "\n".join(gone)
