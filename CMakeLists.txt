@@ -98,6 +98,7 @@ add_subdirectory(src/fleet)
 add_subdirectory(src/warehouse)
 add_subdirectory(python)
 include(cmake/Install.cmake)
+include(cmake/Completions.cmake)
 
 add_subdirectory(examples)
 if(WARPTAPE_TESTS)

@@ -126,6 +126,18 @@ def test_the_package_has_all_its_files_and_one_version(installed):
     assert run("pkg-config", "--modversion", installed.libraries / "pkgconfig/warptape.pc") == version
 
 
+@pytest.mark.skipif(WITH_PIP, reason="pip installs no completions")
+def test_completions_are_where_the_shells_look(installed):
+    places = {
+        "bash": "bash-completion/completions/warptape",
+        "zsh": "zsh/site-functions/_warptape",
+        "fish": "fish/vendor_completions.d/warptape.fish",
+    }
+    for shell, place in places.items():
+        script = installed.command.parent.parent / "share" / place
+        assert script.read_text() == run(installed.command, "completions", shell)
+
+
 def test_libraries_search_only_beside_themselves_and_export_only_their_own(installed):
     files = {*installed.libraries.glob("*.so"), *installed.site.glob("warptape/*.so")}
     assert {path.name for path in installed.libraries.glob("*.so")} == {

@@ -25,9 +25,13 @@ int wt_command_ctl(int argc, char **argv);
 int wt_command_monitor(int argc, char **argv);
 int wt_command_fleet(int argc, char **argv);
 int wt_command_doctor(int argc, char **argv);
+int wt_command_completions(int argc, char **argv);
+int wt_command_complete(int argc, char **argv);
 int wt_command_writer(int argc, char **argv);
 int wt_command_errand(int argc, char **argv);
 
+/* Whether `warptape --help` lists it. */
+bool wt_command_is_public(const char *name);
 /* Prints the error, frees it, and returns the exit status that goes with it. */
 int wt_command_fail(struct wt_error *error);
 

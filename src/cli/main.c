@@ -27,6 +27,8 @@ static const struct command {
     {"monitor", wt_command_monitor, "follow every GPU of this host: live, on tape and for Prometheus"},
     {"fleet", wt_command_fleet, "say what costs most, what idles and what is slow, over all jobs"},
     {"doctor", wt_command_doctor, "check the driver, CUPTI and permissions, and say what to do"},
+    {"completions", wt_command_completions, "print the completions for bash, zsh or fish"},
+    {"complete", wt_command_complete, NULL},
     {"sender", wt_command_sender, NULL},
     {"writer", wt_command_writer, NULL},
     {"errand", wt_command_errand, NULL},
@@ -39,10 +41,16 @@ int wt_command_fail(struct wt_error *error) {
     return status;
 }
 
+bool wt_command_is_public(const char *name) {
+    for (size_t i = 0; i < WT_COUNT(commands); i++)
+        if (strcmp(name, commands[i].name) == 0) return commands[i].purpose != NULL;
+    return false;
+}
+
 static void print_help(FILE *out) {
     fputs("warptape: a flight recorder and profiler for GPU programs\n\nUsage: warptape COMMAND [options]\n\n", out);
     for (size_t i = 0; i < WT_COUNT(commands); i++)
-        if (commands[i].purpose) fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].purpose);
+        if (commands[i].purpose) fprintf(out, "  %-12s %s\n", commands[i].name, commands[i].purpose);
     fputs("\nExample:\n  warptape watch -o run -- python train.py\n  warptape last run\n\n"
           "  warptape record -o run -- python train.py\n  warptape report run\n\n"
           "`warptape COMMAND --help` lists a command's options; `warptape --version` prints the version.\n",

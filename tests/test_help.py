@@ -1,0 +1,89 @@
+"""Every command's --help, and the shells' completions, which are read from it."""
+
+import os
+import re
+import shlex
+import subprocess
+
+import interface
+import pytest
+
+pytestmark = pytest.mark.usefixtures("without_thread_sanitizer")
+
+# Calls what the script registered, as bash does on a tab. Each line of input is the words so far.
+BASH = """
+source <(warptape completions bash)
+[[ $(complete -p warptape) =~ -F\\ ([^ ]+) ]] && function=${BASH_REMATCH[1]}
+while read -r line; do
+    eval "COMP_WORDS=(warptape $line)"
+    COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+    $function warptape
+    echo "${COMPREPLY[*]}"
+done
+"""
+
+
+@pytest.fixture(scope="module")
+def helps(build):
+    return interface.helps(build)
+
+
+def completed(build, lines):
+    environment = os.environ | {"PATH": f"{build}:{os.defpath}"}
+    how = {"input": "".join(f"{line}\n" for line in lines), "capture_output": True, "text": True, "timeout": 120}
+    done = subprocess.run(["bash", "-c", BASH], env=environment, **how)
+    assert not done.stderr
+    return {line: set(words.split()) for line, words in zip(lines, done.stdout.splitlines(), strict=True)}
+
+
+def test_every_command_has_an_example_that_uses_real_options(helps):
+    table = (interface.ROOT / "src/cli/main.c").read_text()
+    assert list(helps) == re.findall(r'\{"(\w+)", wt_command_\w+,\s+"', table)
+    for command, text in helps.items():
+        assert text.startswith(f"Usage: warptape {command} ")
+        examples = re.findall(r"\bwarptape (\w+)([^|&>#)\n]*)", re.split(r"\nExamples?:\n", text)[1])
+        assert command in dict(examples)
+        for shown, arguments in examples:
+            used = {word for word in shlex.split(arguments.split(" -- ")[0]) if re.match(r"--?[a-z]", word)}
+            assert used <= {flag for row in interface.flags_in(helps[shown]) for flag in row[:2]}, arguments
+
+
+def test_bash_offers_every_command_and_option(build, helps):
+    expected = {f"{command} -": {row[1] for row in interface.flags_in(text)} for command, text in helps.items()}
+    expected["''"] = set(helps)
+    assert completed(build, expected) == expected
+
+
+def test_bash_offers_what_fits_the_place(build):
+    expected = {
+        "help re": "record report",
+        "watch --max-w": "--max-windows",
+        "ctl run s": "status snapshot",
+        "ctl run status s": "",
+        "fleet ''": "kernels idle hosts slower",
+        "record --graphs ''": "nodes launches",
+        "report --color ''": "auto always never",
+        "report --color = a": "auto always",
+        "report --color =": "auto always never",
+        "report --color=n": "--color=never",
+        "profile --engines pc,s": "pc,sass pc,scopes",
+        "metrics --engine ''": "counters scopes pm sass",
+        "export run --format c": "chrome csv",
+        "record -o run -- warpta": "warptape",
+        # Nothing, so that bash offers files.
+        "export c": "",
+        "record -o ''": "",
+        "report --scope ''": "",
+        "record -- app --": "",
+        "writer -": "",
+    }
+    assert completed(build, expected) == {line: set(words.split()) for line, words in expected.items()}
+
+
+def test_each_shell_has_its_script(record):
+    for shell in ("bash", "zsh", "fish"):
+        script = interface.ROOT / f"src/cli/completions/warptape.{shell}"
+        assert record.warptape("completions", shell).stdout == script.read_text()
+    for wrong in ([], ["csh"], ["bash", "zsh"]):
+        done = record.warptape("completions", *wrong)
+        assert (done.returncode, done.stdout) == (2, "") and "bash, zsh or fish" in done.stderr
