@@ -16,7 +16,7 @@ MAKEFLAGS += --no-print-directory
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: all install wheel demo test test-plain test-asan test-tsan test-install test-peers test-gpu bench lint format clean
-.PHONY: test-servers test-deploy compile-plain compile-asan compile-tsan
+.PHONY: interface test-cuda12 test-servers test-deploy compile-plain compile-asan compile-tsan
 .NOTPARALLEL:
 
 # Each takes a directory and CMake's flags.
@@ -93,6 +93,20 @@ test-deploy:
 	deps=$$(scripts/setup deploy) && WARPTAPE_TEST_DEPLOY=$$deps .deps/venv/bin/python -m pytest tests/test_deploy.py -q \
 		--build=$(BUILD) $(PYTEST_FLAGS)
 
+# The product is built against CUDA 12's headers. The stand-ins and the programs play CUDA 13, so they are the plain build's.
+CUDA12_TESTS = work scopes graph_forms guest telemetry windows engines watch_operations watch_progress
+test-cuda12: compile-plain
+	@scripts/setup test
+	headers=$$(scripts/setup cuda12) && \
+		$(call compile,$(BUILD)-cuda12,-DWARPTAPE_WERROR=ON -DWARPTAPE_CUDA=OFF -DWARPTAPE_NVIDIA_INCLUDE="$$headers")
+	ln -sfnr $(BUILD)/tests $(BUILD)-cuda12/tests
+	.deps/venv/bin/python -m pytest $(CUDA12_TESTS:%=tests/test_%.py) -q -n 4 --build=$(BUILD)-cuda12 $(PYTEST_FLAGS)
+
+# Appends what is new to the list of all that must last.
+interface: all
+	@scripts/setup test
+	.deps/venv/bin/python tests/interface.py $(BUILD)
+
 # With the python3 on the path, since the frameworks to test are installed there.
 test-gpu:
 	@scripts/setup build
@@ -117,6 +131,6 @@ format:
 	.deps/venv/bin/ruff format .
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-lint $(BUILD)-ci $(BUILD)-ci-asan $(BUILD)-ci-tsan
+	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-cuda12 $(BUILD)-lint $(BUILD)-ci $(BUILD)-ci-asan $(BUILD)-ci-tsan
 
 comma := ,

@@ -206,7 +206,7 @@ def test_a_runtime_call_shares_the_correlation_of_its_driver_call(record, play, 
 def test_launch_stacks(record, play, build):
     run = record(*play("launch empty launch empty repeat 1 { launch empty } sync"), options=["--stacks"])
     stacks = pick(calls(run, "launch"), "stack")
-    program = build / "tests/programs/play"
+    program = (build / "tests/programs/play").resolve()
     own = [[frame for frame in stack if frame["module"] == str(program)] for stack in stacks]
     named = [[frame["symbol"] for frame in stack if frame["symbol"] not in (None, "_start")] for stack in own]
     assert named[0] == ["play_launch", "run_launch", "play_block", "main"]
