@@ -46,7 +46,7 @@ static void move_to(struct wt_connection *connection, struct wt_connection_queue
 }
 
 static void give_turns(struct wt_connections *all) {
-    for (struct wt_connection *next; all->free_turns && (next = TAILQ_FIRST(&all->waiting)); all->free_turns--) {
+    for (struct wt_connection *next; all->free_turns > 0 && (next = TAILQ_FIRST(&all->waiting)); all->free_turns--) {
         move_to(next, NULL);
         next->stage = IN_TURN;
         event_add(next->timer, &longest_turn);
@@ -202,7 +202,9 @@ bool wt_connections_claim(struct wt_connections *connections, struct evhttp_requ
     const uint64_t found = wt_map_get(&connections->by_channel, (uintptr_t)channel);
     struct wt_connection *connection = (struct wt_connection *)(uintptr_t)found; /* NOLINT(performance-no-int-to-ptr) */
     if (found == WT_ABSENT || connection->stage == REFUSED) return false;
-    *claim = (struct wt_claim){connection->bytes, leave_stage(connection, BEGINNING)};
+    const bool slow = connection->stage == SLOW;
+    connections->free_turns -= slow;
+    *claim = (struct wt_claim){connection->bytes, leave_stage(connection, BEGINNING) || slow};
     connection->bytes = connection->rights = 0;
     bufferevent_set_max_single_read(channel, SMALL_READ_BYTES);
     wt_head_reset(&connection->head);

@@ -18,7 +18,8 @@
 TAILQ_HEAD(wt_connection_queue, wt_connection);
 
 struct wt_connections {
-    uint64_t max_count, max_bytes, free_turns;
+    uint64_t max_count, max_bytes;
+    int64_t free_turns; /* negative while slow bodies that have arrived make up for theirs */
     unsigned (*rights_of)(void *context, const struct evkeyvalq *headers); /* bits of wt_access */
     void *context;
 
