@@ -46,10 +46,17 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev) {
     return LEAVE(CUDA_SUCCESS);
 }
 
+/* Tests that run side by side each have their own GPUs, as they have their own folder for rings. */
+static int pci_domain(void) {
+    unsigned hash = 0;
+    for (const char *at = getenv("WARPTAPE_RING_DIR"); at && *at; at++) hash = hash * 31 + (unsigned char)*at;
+    return (int)(hash & INT32_MAX);
+}
+
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) {
     ENTER_ANYWAY(cuDeviceGetAttribute, pi, attrib, dev);
     if (attrib >= CU_DEVICE_ATTRIBUTE_MAX) return LEAVE(CUDA_ERROR_INVALID_VALUE);
-    *pi = attributes[attrib];
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID ? pci_domain() : attributes[attrib];
     if (attrib == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE && standin_setting("STANDIN_REAL_MEMORY", 0)) *pi = 1 << 19;
     return LEAVE(CUDA_SUCCESS);
 }

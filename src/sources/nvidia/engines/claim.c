@@ -7,26 +7,25 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include "base/map.h"
-#include "recorder/session.h"
 #include "sources/nvidia/engines/results.h"
 
-/* Ranks that share a GPU start together, and would all find it free. An abstract socket's name is a lock that leaves no
- * file and ends with its process. */
+/* Ranks or jobs that share a GPU may start together, and would all find it free. An abstract socket's name is a lock
+ * that leaves no file and ends with its process. */
 static struct sockaddr_un lock_name(const struct wt_engine_gpu *gpu) {
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     CUuuid uuid = {0};
     CUdevice device;
-    const char *run = getenv(WT_RUN_VARIABLE);
     if (wt_driver.get(&device, (int)gpu->device) == CUDA_SUCCESS) wt_driver.get_uuid(&uuid, device);
-    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "warptape-counters-%.16s-%d-%" PRIx64, run ? run : "",
-             run ? 0 : (int)getppid(), wt_hash_bytes(&uuid, sizeof uuid));
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "warptape-counters-%" PRIx64 "-%" PRIx64,
+             wt_engine_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID), wt_hash_bytes(&uuid, sizeof uuid));
     return name;
 }
 
 /* Where sockets are forbidden, it goes without. */
-static bool lock_out_siblings(struct wt_engine_gpu *gpu) {
+static bool lock_out_others(struct wt_engine_gpu *gpu) {
     const struct sockaddr_un name = lock_name(gpu);
     struct stat status;
     gpu->claim.fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -50,7 +49,7 @@ static CUptiResult ask(const struct wt_engine_gpu *gpu) {
 bool wt_claim_counters(struct wt_engine_gpu *gpu) {
     if (gpu->claim.held) return true;
     gpu->claim.held = true;
-    const CUptiResult result = lock_out_siblings(gpu) ? ask(gpu) : CUPTI_ERROR_HARDWARE_BUSY;
+    const CUptiResult result = lock_out_others(gpu) ? ask(gpu) : CUPTI_ERROR_HARDWARE_BUSY;
     if (!wt_results_check(wt_results_engines(), gpu->device, result)) wt_claim_release(gpu);
     return gpu->claim.held;
 }

@@ -8,7 +8,7 @@
 
 #include "sources/nvidia/engines/gpu.h"
 
-/* A refusal is noted. Success lasts until wt_claim_release, and keeps the job's other processes away meanwhile. */
+/* A refusal is noted. Success lasts until wt_claim_release, and keeps our other processes away meanwhile. */
 bool wt_claim_counters(struct wt_engine_gpu *gpu);
 void wt_claim_release(struct wt_engine_gpu *gpu);
 
