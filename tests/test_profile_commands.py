@@ -78,7 +78,7 @@ def test_diff_compares_counters_stalls_and_resources(run, tapes):
         ("added(int*)", "only_b"),
         ("removed(int*)", "only_a"),
     ]
-    first, _, steady, hungry, *_ = profile["kernels"]
+    first, uncounted, steady, hungry, *_ = profile["kernels"]
     assert {key: (row["a"], row["b"]) for key, row in first["counters"].items() if row["verdict"] != "same"} == {
         "dram_throughput_percent": (20, 90),
         "load_sectors": (32000, 4000),
@@ -88,11 +88,13 @@ def test_diff_compares_counters_stalls_and_resources(run, tapes):
     assert first["stalls"]["long_scoreboard"] == {"a": 0.9, "b": 0.5, "verdict": "less"}
     assert steady["stalls"]["wait"] == {"a": 0.7, "b": 0.4, "verdict": "same"}
     assert (first["gone_faults"], first["new_faults"], first["sass"]["verdict"]) == (["uncoalesced_access"], [], "same")
+    assert (uncounted["a"]["bound"], uncounted["gone_faults"]) == ("parallelism", [])
     assert "registers" in pick(hungry["sass"]["regressions"], "measure") and "nvdisasm" in profile["no_sass"]
 
     page = " ".join(run("diff", *reversed(tapes)).split())
     assert "New fault uncoalesced access at lines.h:2" in page and "4,000 32,000 +700.0% load_sectors" in page
     assert "50% 90% +40 points long_scoreboard" in page and "sm_clock_hz" not in page
+    assert "Counters A has none: its measurement yielded nothing" in page
     assert "A is not profiled" in run("diff", UNPROFILED, tapes[0])
     assert "profile" not in run("diff", UNPROFILED, UNPROFILED, "--json")
 

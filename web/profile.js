@@ -89,7 +89,8 @@ function headlines({counters = {}}) {
 
 function measurements({measurements: all}, state) {
   return all.length > 0 && section('Measurements', all.length > 1 && 'the page is about the first', filled([
-    {title: 'Scope', kind: 'name', cell: (one) => [one.scope ?? processName(one), one.reason && el('span.note', {title: one.reason}, `not replayed, because ${one.reason}`)]},
+    {title: 'Scope', kind: 'name', cell: (one) => [one.scope ?? processName(one), one.reason && el('span.note', {title: one.reason}, `not replayed, because ${one.reason}`),
+      one.no_counters && el('p.note', `No counters: ${one.no_counters}.`)]},
     {title: 'Grid', cell: ({grid}) => size(grid)}, {title: 'Block', cell: ({block}) => size(block)}, {title: 'Calls', cell: ({calls}) => count(calls)},
     counter('Time', 'duration_ns'), ...COUNTER_COLUMNS,
     {title: 'By', cell: (one) => el('a', {href: linkToItem(state, one, one.start_ns, one.held_ns)}, `${METHODS[one.method]}, ${one.cache} L2`)},

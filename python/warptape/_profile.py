@@ -95,7 +95,7 @@ class Measurement(_Judged):
     json: Measured
 
     def __init__(self, found: Measured, kernel: Kernel | None) -> None:
-        self.json, self.kernel, self._cause = found, kernel, found.get("reason")
+        self.json, self.kernel, self._cause = found, kernel, found.get("no_counters") or found.get("reason")
         self.scope: str | None = found.get("scope")
         self.short_name = kernel.short_name if kernel else f"scope {self.scope}"
         self.grid: tuple[int, ...] | None = tuple(found.get("grid", ())) or None

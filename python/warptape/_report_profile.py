@@ -76,6 +76,8 @@ class Measured(Judged, total=False):
     passes: int
     cache: str
     reason: str
+    unequal_passes: bool
+    no_counters: str
     scope: str
     path: list[str]
     grid: list[int]

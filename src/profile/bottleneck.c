@@ -24,6 +24,8 @@ static const char *at(struct wt_profile *profile, const struct wt_report_place *
 static const char *say_waits(struct wt_profile *profile, const struct wt_profile_code *code, bool with_line) {
     const struct wt_stall *worst = wt_stalls_worst(&code->stalls);
     if (!worst || code->stalls.samples < MIN_SAMPLES) return NULL;
+    /* That wait shows at whatever follows the exit, which may be another branch's code. */
+    with_line &= strcmp(worst->reason, "drain") != 0;
     const struct wt_profile_line *line = with_line ? wt_hottest_line(code, worst->reason) : NULL;
     const char *meaning = wt_stall_meaning(worst->reason);
     return SAY("%.0f%% of samples wait for %s%s%s", 100 * wt_stalls_share(&code->stalls, worst->reason),
@@ -45,9 +47,6 @@ static struct wt_bottleneck busiest_unit(const struct wt_profile_measurement *me
 }
 
 struct wt_bottleneck wt_bottleneck_of(struct wt_profile *profile, const struct wt_profile_measurement *measurement) {
-    if (measurement->unequal)
-        return (struct wt_bottleneck){WT_BOUND_UNKNOWN, "Unknown: its counters come from launches that did different "
-                                                        "work. Name few enough --metrics for one pass."};
     const struct wt_fault *fault = measurement->faults.count ? measurement->faults.items : NULL;
     const char *cause = fault ? SAY("; the main fault is %s%s", fault->title, at(profile, &fault->place)) : "";
     const char *waits = say_waits(profile, &measurement->code, !fault);

@@ -6,8 +6,6 @@
 #include "analysis/match.h"
 #include "profile/profile.h"
 
-#define UNEQUAL "its counters come from launches that did different work; name few enough --metrics for one pass"
-
 static bool hold(struct wt_gate *gate, const struct wt_profile *profile, const struct wt_counter_budget *budget) {
     struct wt_check check = {.standard = WT_AGAINST_BUDGET,
                              .subject = WT_OF_KERNEL,
@@ -21,7 +19,7 @@ static bool hold(struct wt_gate *gate, const struct wt_profile *profile, const s
         const struct wt_profile_kernel *kernel = &profile->kernels.items[i];
         for (size_t j = 0;
              j < kernel->measurements.count && wt_match_kernel(budget->pattern, kernel->name, kernel->symbol); j++) {
-            if (kernel->measurements.items[j].unequal) return wt_gate_add(gate, check, UNEQUAL);
+            if (kernel->measurements.items[j].unequal) return wt_gate_add(gate, check, WT_UNEQUAL_PASSES);
             launched |= kernel->measurements.items[j].counters.count;
             check.value = (budget->at_least ? fmin : fmax)(
                 check.value, wt_profile_value(&kernel->measurements.items[j], budget->counter));

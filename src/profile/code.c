@@ -105,6 +105,22 @@ bool wt_code_take_samples(struct wt_profile_code *code, const struct wt_profile_
     return true;
 }
 
+uint64_t wt_code_cut(struct wt_profile_code *code, uint64_t offset) {
+    uint64_t samples = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < code->instructions.count; i++) {
+        struct wt_profile_instruction *instruction = &code->instructions.items[i];
+        if (instruction->callee || instruction->offset < offset) {
+            code->instructions.items[kept++] = *instruction;
+            continue;
+        }
+        wt_sum(&samples, instruction->stalls.samples);
+        clear_stalls(&instruction->stalls);
+    }
+    code->instructions.count = kept;
+    return samples;
+}
+
 void wt_code_forget_lines(struct wt_profile_code *code) {
     for (size_t i = 0; i < code->instructions.count; i++) code->instructions.items[i].line = NULL;
     for (size_t i = 0; i < code->lines.count; i++) clear_stalls(&code->lines.items[i].stalls);

@@ -103,6 +103,10 @@ static bool has_unequal_passes(const struct wt_profile_measurement *measurement)
     return false;
 }
 
+void wt_counters_discard_unequal(struct wt_profile_measurement *measurement) {
+    if ((measurement->unequal = has_unequal_passes(measurement))) measurement->counters.count = 0;
+}
+
 /* The compiler also loads constants with half-precision FMAs, and those are a small part of any kernel. */
 static bool only_loads_constants(const struct wt_profile_measurement *measurement, const struct wt_arithmetic *kind) {
     return lanes_of(kind) == 2 && VALUE(kind->add) + VALUE(kind->mul) == 0 &&
@@ -131,7 +135,6 @@ static bool add(struct wt_profile_measurement *measurement, const char *key, dou
 
 bool wt_counters_derive(struct wt_profile_measurement *measurement) {
     if (!measurement->counters.count) return true;
-    measurement->unequal = has_unequal_passes(measurement);
     drop_ratios_of_nothing(measurement);
     const double dram_bytes = VALUE("dram_read_bytes") + VALUE("dram_written_bytes");
     const struct wt_profile_counter derived[] = {
@@ -148,6 +151,6 @@ bool wt_counters_derive(struct wt_profile_measurement *measurement) {
     for (const struct wt_arithmetic *kind = arithmetics; kind->fma; kind++)
         done &= add(measurement, kind->operations,
                     lanes_of(kind) * (VALUE(kind->add) + VALUE(kind->mul) + 2 * VALUE(kind->fma)));
-    if (!measurement->unequal) measurement->roofline = roofline_of(measurement);
+    measurement->roofline = roofline_of(measurement);
     return done;
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/sums.h"
+#include "profile/study.h"
 
 /* A share of samples has changed only beyond this many standard errors. */
 enum { SIGMAS = 3 };
@@ -54,11 +54,6 @@ static bool pair_kernels(struct wt_profile_differences *differences) {
     return done;
 }
 
-static bool same_launch(const struct wt_shape *a, const struct wt_shape *b) {
-    return a && b && a->grid_x == b->grid_x && a->grid_y == b->grid_y && a->grid_z == b->grid_z &&
-           a->block_x == b->block_x && a->block_y == b->block_y && a->block_z == b->block_z;
-}
-
 static size_t count_yielded(const struct wt_profile_kernel *kernel) {
     size_t count = 0;
     while (count < kernel->measurements.count && wt_measurement_yielded(&kernel->measurements.items[count])) count++;
@@ -71,7 +66,7 @@ static void pair_measurements(struct wt_kernel_difference *pair) {
     const struct wt_profile_measurement *after = pair->kernels[1]->measurements.items;
     for (size_t j = 0; j < counts[1]; j++)
         for (size_t i = 0; i < counts[0]; i++) {
-            if (!same_launch(before[i].launch, after[j].launch)) continue;
+            if (!wt_same_launch(before[i].launch, after[j].launch)) continue;
             pair->measurements[0] = &before[i];
             pair->measurements[1] = &after[j];
             return;
@@ -184,9 +179,15 @@ static bool has_rule(const struct wt_faults *faults, const char *rule) {
     return false;
 }
 
+/* A bit for each kind of figure that the rules go by. */
+static unsigned evidence_of(const struct wt_kernel_difference *pair, int side) {
+    const struct wt_profile_measurement *measurement = pair->measurements[side];
+    return (pair->samples[side] > 0) | (measurement != NULL) << 1 | (measurement && measurement->counters.count) << 2;
+}
+
 /* A fault has not gone just because its kernel was not measured again. */
 static bool compare_faults(struct wt_kernel_difference *pair) {
-    if (!pair->measurements[0] != !pair->measurements[1] || !pair->samples[0] != !pair->samples[1]) return true;
+    if (evidence_of(pair, 0) != evidence_of(pair, 1)) return true;
     for (int side = 0; side < 2; side++) {
         const struct wt_faults *own = faults_of(pair, side);
         for (size_t i = 0; i < own->count; i++)

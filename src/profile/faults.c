@@ -150,10 +150,11 @@ static void try_spills(const struct trial *trial, struct wt_fault *fault) {
         global = VALUE("load_sectors") + VALUE("store_sectors");
     }
     const double limit = time_for(trial, local);
-    if (!(limit > 0)) return;
-    fault->share = fmin(local / (local + fmax(global, 0)) * memory_dependence(trial), limit);
-    fault->message = SAY("Registers spill to local memory, which takes %.0f%% of the kernel's memory traffic.",
-                         100 * local / (local + fmax(global, 0)));
+    const double part = local / (local + global);
+    if (!(limit > 0 && part > 0)) return;
+    fault->share = fmin(part * memory_dependence(trial), limit);
+    fault->message =
+        SAY("Registers spill to local memory, which takes %.0f%% of the kernel's memory traffic.", 100 * part);
     fault->evidence = SAY("A launch moves %s sectors of local memory.", COUNT(local));
     if (launch && wt_or_zero(launch->registers) && wt_or_zero(launch->local_bytes))
         fault->evidence = SAY("%s A thread has %s registers and %s of local memory.", fault->evidence,
@@ -333,7 +334,7 @@ void wt_faults_find(struct wt_profile *profile, const struct wt_profile_kernel *
     const struct trial trial = {profile, kernel, measurement, &measurement->code};
     /* It waits for other GPUs, and leaves most SMs to the program on purpose. */
     if (wt_kernel_communicates(kernel->name)) return;
-    if (measurement->unequal || wt_launch_ns(measurement) < WT_SHORT_KERNEL_NS) return;
+    if (wt_launch_ns(measurement) < WT_SHORT_KERNEL_NS) return;
     const double headroom = 1 - wt_load_of(measurement, "tensor_active_percent");
     for (const struct rule *rule = rules; rule < rules + WT_COUNT(rules); rule++) {
         struct wt_fault fault = {rule->name, rule->title, .remedy = rule->remedy, .place.line = WT_ABSENT};

@@ -227,6 +227,7 @@ static void join_trace(const struct wt_report_kernel *traced, struct wt_profile_
 static bool place_draft(struct gathering *all, struct draft *draft) {
     struct wt_profile_measurement *measurement = &draft->measurement;
     bool done;
+    wt_counters_discard_unequal(measurement);
     if (measurement->launch) {
         const uint64_t file = draft->file ? draft->file : wt_or_zero(wt_map_get(&all->files, draft->symbol));
         struct wt_profile_kernel *kernel = kernel_of(all, draft->symbol, file);
@@ -243,10 +244,24 @@ static int compare_measurements(const void *left, const void *right) {
     const struct wt_profile_measurement *a = left, *b = right;
     int order = wt_measurement_yielded(b) - wt_measurement_yielded(a);
     if (!order) order = wt_descending(a->total_ns, b->total_ns);
+    if (!order) order = !a->counters.count - !b->counters.count;
     return order ? order : wt_ascending(a->start_ns, b->start_ns);
 }
 
-static bool settle_kernel(struct wt_profile_kernel *kernel) {
+/* An attempt that came to nothing is of no interest once another like it has succeeded. */
+static void drop_failed_attempts(struct wt_profile_kernel *kernel) {
+    for (size_t i = kernel->measurements.count; i-- > 0;) {
+        struct wt_profile_measurement *attempt = &kernel->measurements.items[i];
+        if (attempt->method != WT_METHOD_NONE || wt_measurement_yielded(attempt) ||
+            !wt_kernel_measured(kernel, attempt->launch))
+            continue;
+        wt_measurement_deinit(attempt);
+        memmove(attempt, attempt + 1, (--kernel->measurements.count - i) * sizeof *attempt);
+    }
+}
+
+static bool settle_kernel(struct wt_profile *profile, struct wt_profile_kernel *kernel) {
+    wt_kernel_drop_foreign_samples(profile, kernel);
     bool done = wt_code_settle(&kernel->sampled);
     kernel->samples = kernel->sampled.stalls.samples;
     for (size_t i = 0; done && i < kernel->measurements.count; i++) {
@@ -256,6 +271,7 @@ static bool settle_kernel(struct wt_profile_kernel *kernel) {
         if (done && !code->dense && kernel->samples)
             done = wt_code_take_samples(code, &kernel->sampled) && wt_code_settle(code);
     }
+    drop_failed_attempts(kernel);
     WT_SORT(&kernel->measurements, compare_measurements);
     return done;
 }
@@ -294,7 +310,7 @@ static bool assemble(struct gathering *all) {
     for (size_t i = 0; i < profile->kernels.count; i++) {
         struct wt_profile_kernel *kernel = &profile->kernels.items[i];
         const struct wt_report_kernel *traced = traced_kernel(all, kernel->symbol);
-        if (!settle_kernel(kernel)) return false;
+        if (!settle_kernel(profile, kernel)) return false;
         if (traced) add_times(profile, traced, kernel);
     }
     return true;

@@ -4,6 +4,21 @@
 #include "binary/disassembler.h"
 #include "profile/study.h"
 
+static uint64_t key_of(const char *symbol) { return wt_hash_bytes(symbol, strlen(symbol)); }
+
+static struct wt_error *read_sizes(struct wt_profile_cubin *cubin, const struct wt_bytes *bytes) {
+    struct wt_cubin parsed = {.with_callees = true};
+    struct wt_error *error = wt_cubin_parse(&parsed, bytes->items, bytes->count);
+    for (size_t i = 0; !error && i < parsed.kernels.count; i++) {
+        const struct wt_cubin_kernel *section = &parsed.kernels.items[i];
+        if (wt_or_zero(section->resources.code_bytes) &&
+            !wt_map_put(&cubin->code_bytes, key_of(section->symbol), section->resources.code_bytes))
+            error = wt_error_no_memory();
+    }
+    wt_cubin_deinit(&parsed);
+    return error;
+}
+
 static struct wt_profile_cubin *cubin_of(struct wt_profile *profile, uint64_t id) {
     struct wt_profile_store *store = profile->store;
     for (size_t i = 0; i < store->cubins.count; i++)
@@ -19,10 +34,22 @@ static struct wt_profile_cubin *cubin_of(struct wt_profile *profile, uint64_t id
     struct wt_bytes bytes = {0};
     struct wt_error *error = wt_stored_load(&store->stored, cubin->file, &bytes);
     if (!error) error = wt_lines_parse(&cubin->lines, bytes.items, bytes.count);
+    if (!error) error = read_sizes(cubin, &bytes);
     if (error) cubin->problem = wt_profile_format(profile, "its cubin cannot be read: %s", error->message);
     wt_error_free(error);
     free(bytes.items);
     return cubin;
+}
+
+void wt_kernel_drop_foreign_samples(struct wt_profile *profile, struct wt_profile_kernel *kernel) {
+    const struct wt_profile_cubin *cubin = cubin_of(profile, kernel->file);
+    const uint64_t end = cubin ? wt_map_get(&cubin->code_bytes, key_of(kernel->symbol)) : WT_ABSENT;
+    if (end == WT_ABSENT) return;
+    for (size_t i = 0; i < kernel->measurements.count; i++) wt_code_cut(&kernel->measurements.items[i].code, end);
+    const uint64_t foreign = wt_code_cut(&kernel->sampled, end);
+    if (!foreign) return;
+    wt_sum(&profile->foreign_samples, foreign);
+    if (profile->samples != WT_ABSENT) profile->samples -= wt_min(foreign, profile->samples);
 }
 
 static const struct wt_source_text *source_of(struct wt_profile *profile, const struct wt_line_file *file) {
@@ -188,6 +215,7 @@ void wt_places_deinit(struct wt_profile_store *store) {
     }
     for (size_t i = 0; i < store->cubins.count; i++) {
         wt_lines_deinit(&store->cubins.items[i]->lines);
+        wt_map_deinit(&store->cubins.items[i]->code_bytes);
         free(store->cubins.items[i]);
     }
     free(store->sources.items);

@@ -80,6 +80,7 @@ static int compare_scopes(const void *left, const void *right) {
 static const char *why_no_counters(struct wt_profile *profile, const struct wt_profile_kernel *kernel) {
     const struct wt_profile_measurement *first = kernel->measurements.count ? kernel->measurements.items : NULL;
     if (first && first->counters.count) return NULL;
+    if (first && first->unequal) return WT_UNEQUAL_PASSES;
     if (!(profile->engines & WT_ENGINE_COUNTERS)) return "the counters engine was not asked for";
     if (!first) return "it was not chosen, or ran only in graphs; name it with --kernel, and launch it outside a graph";
     if (first->method != WT_METHOD_NONE || !first->reason) return "its measurement yielded nothing; see the notes";
@@ -109,13 +110,33 @@ static void judge_kernel(struct wt_profile *profile, struct wt_profile_kernel *k
     kernel->bottleneck = wt_bottleneck_of(profile, &samples);
 }
 
+static void judge_scope(struct wt_profile *profile, struct wt_profile_measurement *scope) {
+    profile->store->failed |= !wt_counters_derive(scope);
+    scope->bottleneck = wt_bottleneck_of(profile, scope);
+    if (!scope->unequal) return;
+    const char *sentence = wt_profile_format(profile, "A measurement of %s has no counters: " WT_UNEQUAL_PASSES ".",
+                                             scope->path ? scope->path : "a scope");
+    if (!profile->missing.count || strcmp(profile->missing.items[profile->missing.count - 1], sentence) != 0)
+        profile->store->failed |= !WT_PUSH(&profile->missing, sentence);
+}
+
+/* One whose counters were discarded may still have the sass engine's counts, but explains little. */
+static bool covers(const struct wt_profile_kernel *kernel, const struct wt_shape *launch) {
+    for (size_t i = 0; i < kernel->measurements.count; i++) {
+        const struct wt_profile_measurement *measurement = &kernel->measurements.items[i];
+        if (wt_same_launch(measurement->launch, launch))
+            return wt_measurement_yielded(measurement) && !measurement->unequal;
+    }
+    return false;
+}
+
 static void add_coverage(struct wt_profile *profile, const struct wt_report_kernel *traced) {
     for (size_t i = 0; i < traced->shapes.count; i++) {
         bool measured = false, sampled = false;
         for (size_t j = 0; j < profile->kernels.count; j++) {
             const struct wt_profile_kernel *kernel = &profile->kernels.items[j];
             if (kernel->symbol != traced->symbol) continue;
-            measured |= wt_kernel_measured(kernel, traced->shapes.items[i].launch);
+            measured |= covers(kernel, traced->shapes.items[i].launch);
             sampled |= kernel->code->stalls.samples > 0;
         }
         if (profile->engines & (WT_ENGINE_COUNTERS | WT_ENGINE_SASS) || measured)
@@ -163,10 +184,7 @@ static void study(struct wt_profile *profile, struct wt_report *report) {
     WT_SORT(&profile->kernels, compare_kernels);
     WT_SORT(&profile->scopes, compare_scopes);
     for (size_t i = 0; i < profile->kernels.count; i++) judge_kernel(profile, &profile->kernels.items[i]);
-    for (size_t i = 0; i < profile->scopes.count; i++) {
-        profile->store->failed |= !wt_counters_derive(&profile->scopes.items[i]);
-        profile->scopes.items[i].bottleneck = wt_bottleneck_of(profile, &profile->scopes.items[i]);
-    }
+    for (size_t i = 0; i < profile->scopes.count; i++) judge_scope(profile, &profile->scopes.items[i]);
     for (size_t i = 0; i < report->kernels.count; i++) add_coverage(profile, &report->kernels.items[i]);
     wt_profile_add_findings(profile, report);
 }

@@ -119,7 +119,7 @@ struct wt_profile_measurement {
     enum wt_method method;
     uint64_t passes;
     bool cold;
-    bool unequal;       /* its passes came from launches that did different work, so their ratios mean little */
+    bool unequal;       /* its passes came from launches that did different work, so it is given no counters */
     const char *reason; /* why it was not replayed */
     uint64_t scope;     /* in the dictionary: the launch's, or the measured one itself */
     const char *path;   /* of that scope, as "step/forward"; NULL outside any */
@@ -136,6 +136,10 @@ struct wt_profile_measurement {
     WT_ARRAY(struct wt_profile_counter) counters;
     struct wt_bottleneck bottleneck;
 };
+
+/* Why one that is `unequal` has no counters, with the remedy. */
+#define WT_UNEQUAL_PASSES                                                                                              \
+    "its passes did different work, and gave impossible figures; name few enough --metrics for one pass"
 
 /* By either name. NAN if it was not measured. */
 double wt_profile_value(const struct wt_profile_measurement *measurement, const char *name);

@@ -18,6 +18,7 @@ struct wt_profile_cubin {
     const struct wt_stored_file *file; /* NULL if it is not on the tape */
     const char *problem;               /* why it could not be read */
     struct wt_lines lines;
+    struct wt_map code_bytes; /* of each function's section, by the hash of its symbol */
 };
 
 struct wt_profile_text {
@@ -69,11 +70,15 @@ struct wt_profile_instruction *wt_code_append(struct wt_profile_code *code, cons
 bool wt_code_settle(struct wt_profile_code *code);
 /* Replaces the code's samples by those of `from`. Settle it afterwards. */
 bool wt_code_take_samples(struct wt_profile_code *code, const struct wt_profile_code *from);
+/* Removes the kernel's own instructions from that offset on, and gives their samples. Settle it afterwards. */
+uint64_t wt_code_cut(struct wt_profile_code *code, uint64_t offset);
 void wt_code_forget_lines(struct wt_profile_code *code);
 void wt_code_deinit(struct wt_profile_code *code);
 
 /* ---- places.c ---- */
 
+/* Samples beyond the end of its code are in what a tool appended, and become the profile's foreign ones. */
+void wt_kernel_drop_foreign_samples(struct wt_profile *profile, struct wt_profile_kernel *kernel);
 /* Gives the lines to all code of the kernel, or says why there are none. */
 void wt_kernel_place(struct wt_profile *profile, struct wt_profile_kernel *kernel);
 /* Sets the place of the barrier that an instruction waits for, if it is known. */
@@ -94,6 +99,8 @@ const struct wt_arithmetic *wt_arithmetic_named(const char *type);
 /* In operations a second, for dense work. */
 double wt_peak_per_s(const struct wt_profile_measurement *measurement, const struct wt_arithmetic *kind);
 
+/* Sets `unequal`, and then leaves no counters. Call it before any is derived. */
+void wt_counters_discard_unequal(struct wt_profile_measurement *measurement);
 /* Drops the ratios of nothing, and adds the derived counters and the roofline. False when out of memory. */
 bool wt_counters_derive(struct wt_profile_measurement *measurement);
 /* As a share of 1; 0 if it was not measured. */

@@ -25,6 +25,7 @@ static void say_measurement(struct wt_sheet *sheet, const struct wt_profile_meas
     if (measurement->method != WT_METHOD_NONE)
         wt_sheet_item(sheet, "%s %s", wt_format_counted(wt_or_zero(measurement->passes), "pass").text,
                       measurement->method == WT_METHOD_REPLAY ? "by replay" : "over successive launches");
+    if (measurement->unequal) wt_sheet_item(sheet, "which did different work");
     if (measurement->reason) wt_sheet_item(sheet, "not replayed because %s", measurement->reason);
     wt_sheet_say_list(sheet, WT_PLAIN, "Launch");
 }

@@ -161,7 +161,7 @@ static const struct wt_profile_measurement *main_measurement(const struct wt_pro
 
 static bool has_usual_counters(const struct wt_profile_measurement *measurement) {
     for (size_t i = 0; i < measurement->counters.count; i++)
-        if (measurement->counters.items[i].key) return !measurement->unequal;
+        if (measurement->counters.items[i].key) return true;
     return false;
 }
 

@@ -91,8 +91,9 @@ static void say_caveats(struct wt_sheet *sheet, const struct wt_kernel_differenc
     }
     wt_sheet_say_list(sheet, WT_WARNING, "Launches");
     for (int side = 0; side < 2; side++) {
-        if (!pair->measurements[side] && pair->measurements[!side])
-            wt_sheet_say(sheet, WT_WARNING, "Counters", "%s has none", labels[side]);
+        const char *cause = pair->kernels[side]->no_counters;
+        if (cause && !pair->kernels[!side]->no_counters)
+            wt_sheet_say(sheet, WT_WARNING, "Counters", "%s has none: %s", labels[side], cause);
         if (!pair->samples[side] && pair->samples[!side])
             wt_sheet_say(sheet, WT_WARNING, "Samples", "%s has none", labels[side]);
     }

@@ -139,6 +139,7 @@ static void put_measurement(struct wt_json *json, const struct wt_report *report
     wt_json_integer(json, "passes", measurement->passes);
     wt_json_text(json, "cache", measurement->cold ? "cold" : "warm");
     if (measurement->unequal) wt_json_boolean(json, "unequal_passes", true);
+    if (measurement->unequal) wt_json_text(json, "no_counters", WT_UNEQUAL_PASSES);
     wt_json_text(json, "reason", measurement->reason);
     wt_json_text(json, "scope", measurement->path);
     const char *names[WT_MAX_SCOPE_PATH] = {measurement->path};

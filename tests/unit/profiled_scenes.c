@@ -90,6 +90,11 @@ static void run_first(struct scene *scene) {
 static void run_builds(struct scene *scene) {
     const uint64_t file = add_file(scene->f, read_sample(BOTH("before.cubin", "after.cubin")), NULL);
     launch(scene, file, "sum", 4);
+    /* A fault that only counters show, which the second lacks. */
+    if (!scene->is_after) {
+        value(scene, "sm_throughput_percent", 10);
+        value(scene, "occupancy_percent", 10);
+    }
     measure(scene, 8, 1);
     /* Too few samples to tell 70% from 40%. */
     launch(scene, file, "_Z6steadyPi", 3);

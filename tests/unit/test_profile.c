@@ -248,14 +248,38 @@ static void a_roofline_needs_equal_passes_and_has_the_dense_peak(void **state) {
     measure(&s, "dense", VALUES(GPU, LOADS(80, 40, 3, 80), TENSOR_PRODUCT));
     launch(&s, "persistent", WT_MS);
     add_values(&s, 50, VALUES(GPU, LOADS(259, 202, 29, 259), TENSOR_PRODUCT));
+    ADD(s.f, INSTRUCTION, wt_instruction_counts, s.host_ns, 50, CUBIN, string(s.f, "persistent"), .executions = 1);
     ADD(s.f, MEASUREMENT, wt_measurement, s.host_ns, WT_MS, 50, .shape = shape(s.f, "persistent"),
         .method = WT_METHOD_LAUNCHES, .passes = 16);
+    add_values(&s, 51, VALUES(GPU, LOADS(259, 202, 29, 259)));
+    ADD(s.f, MEASUREMENT, wt_measurement, s.host_ns, WT_MS, 51, .range = string(s.f, "step"), .method = WT_METHOD_SCOPE,
+        .passes = 2);
     end_scene(&s);
     const struct wt_profile *profile = profile_of(s.f, NULL);
     assert_true(kernel_named(profile, "dense")->measurements.items->roofline.roof_operations_per_s == 5e14);
     assert_null(kernel_named(profile, "persistent")->measurements.items->roofline.type);
-    assert_contains(page(state), "launches that did different work");
-    assert_lacks(page(state), "259%");
+    assert_int_equal(profile->measured_ns, WT_MS);
+    assert_contains(kernel_named(profile, "persistent")->no_counters, "did different work");
+    assert_contains(page(state), "A measurement of step has no counters");
+    assert_contains(json_of(s.f), "\"unequal_passes\": true");
+    assert_lacks(json_of(s.f), "\": 259");
+}
+
+/* The first attempt has nothing, and the second only the sass engine's counts. */
+static void a_good_measurement_outranks_earlier_attempts(void **state) {
+    struct scene s = begin_profile(*state, 10, "counters,sass");
+    ADD(s.f, INSTRUCTION, wt_instruction_counts, s.host_ns, 51, CUBIN, string(s.f, "late"), .executions = 1);
+    for (uint64_t number = 50; number <= 51; number++)
+        ADD(s.f, MEASUREMENT, wt_measurement, s.host_ns, 0, number, .shape = shape(s.f, "late"),
+            .reason = string(s.f, "it prints"));
+    measure(&s, "late", VALUES(GPU, LOADS(20, 90, 90, 0), {"local_loads", 1e8}, {"local_stores", 1e8}));
+    end_scene(&s);
+    const struct wt_profile_kernel *kernel = kernel_named(profile_of(s.f, NULL), "late");
+    assert_int_equal(kernel->measurements.count, 2);
+    assert_int_equal(kernel->bottleneck.bound, WT_BOUND_DRAM);
+    assert_null(kernel->no_counters);
+    /* Nothing says what part of its traffic is local. */
+    assert_int_equal(wt_kernel_faults(kernel)->count, 0);
 }
 
 /* Copies the cubin of slow_kernels.cu from its stored profile, and gives its id. */
@@ -288,6 +312,25 @@ static uint64_t marked_line(const char *rule) {
     while (!strstr(wt_source_text_line(&source, line), rule)) line++;
     wt_source_text_deinit(&source);
     return line;
+}
+
+/* The kernel's EXIT is at 0xf0, and its section ends at 0x200. */
+static void samples_beyond_the_code_are_foreign_and_those_at_exit_are_not(void **state) {
+    static const char symbol[] = "_Z7stridedILb0EEvPKjPj";
+    struct scene s = begin_profile(*state, 10, "pc");
+    struct wt_lines lines = {0};
+    const uint64_t cubin = add_planted_cubin(&s, &lines);
+    wt_lines_deinit(&lines);
+    launch(&s, symbol, WT_MS);
+    sample(&s, 0, cubin, symbol, 0xe0, "long_scoreboard", 40);
+    sample(&s, 0, cubin, symbol, 0x100, "drain", 60);
+    sample(&s, 0, cubin, symbol, 0x200, "barrier", 900);
+    ADD(s.f, SAMPLING, wt_sampling, s.host_ns, WT_MS, 0, string(s.f, "pc"), 0, 32768, 1000, 0, 5);
+    end_scene(&s);
+    const struct wt_profile *profile = profile_of(s.f, NULL);
+    assert_true(profile->samples == 100 && profile->foreign_samples == 905 && profile->kernels.items->samples == 100);
+    assert_string_equal(profile->kernels.items->bottleneck.sentence,
+                        "60% of samples wait for stores to finish at exit.");
 }
 
 #define M UINT64_C(1000000)
@@ -378,6 +421,8 @@ int main(void) {
         TAPE_TEST(counters_alone_find_faults_that_matter_and_can_be_mended),
         TAPE_TEST(scopes_have_counters_of_their_own_and_of_their_launches),
         TAPE_TEST(a_roofline_needs_equal_passes_and_has_the_dense_peak),
+        TAPE_TEST(a_good_measurement_outranks_earlier_attempts),
+        TAPE_TEST(samples_beyond_the_code_are_foreign_and_those_at_exit_are_not),
         TAPE_TEST(counts_blame_the_line_that_wastes_most),
         TAPE_TEST(absurd_rows_make_a_page_that_fits),
     };
