@@ -204,6 +204,7 @@ def test_scopes_follow_tasks_also_under_a_launcher(script, gpufl, tmp_path):
             await asyncio.gather(serve("a", 2), serve("b", 3))
 
         driver.launch("other")
+        driver.sync()
         with gpufl.session("tasks"):
             asyncio.run(main())
         driver.launch("other")

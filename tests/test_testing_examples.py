@@ -11,6 +11,7 @@ import pytest
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples/testing"
 
 
+@pytest.mark.alone
 def test_the_examples_pass(package, build, record, tmp_path, pytestconfig):
     nvcc = re.search(r"^WARPTAPE_NVCC:FILEPATH=(/.*)$", (build / "CMakeCache.txt").read_text(), re.MULTILINE)
     if not nvcc:

@@ -126,7 +126,7 @@ def test_engines_start_late_in_a_window(profile, engines):
     assert run.count("kernel") + run.losses["measured"] == pytest.approx(
         len(calls(run, "launch", "graph_launch")), abs=2
     )
-    assert samples(run, "churn")
+    assert samples(run, "sum_all")
     (row,) = measured(run, "sum_all")
     assert (row["method"], row["reason"]) == (LAUNCHES, "profiling began after CUDA had started")
     assert row["metrics"][INSTRUCTIONS] == sum(count["executions"] for count in row["counts"])
