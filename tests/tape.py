@@ -104,8 +104,8 @@ _KINDS = {
     "gpu_instance": "time_ns device instance name:string uuid:string memory_bytes memory_used_bytes "
     "sm_activity_percent sm_occupancy_percent tensor_activity_percent dram_activity_percent",
     "gpu_event": "time_ns device event code",
-    "measurement": "start_ns duration_ns measurement device correlation thread scope:scope shape:shape range:string method "
-    "passes cold reason:string",
+    "measurement": "start_ns duration_ns measurement device correlation thread scope:scope shape:shape "
+    "range:string method passes cold reason:string",
     "metric": "time_ns measurement name:string value",
     "pc_sample": "time_ns device measurement file function:string offset reason:string samples not_issued",
     "instruction": "time_ns measurement file function:string offset executions active_threads predicated_threads "

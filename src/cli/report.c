@@ -68,7 +68,7 @@ static struct wt_error *report_on(const struct wt_report_options *options) {
     struct wt_error *error = wt_input_open(&input, options->path);
     if (!error)
         error = options->html ? wt_report_html(input.tape, options) : analyse(input.tape, &options->filter, &report);
-    if (!error && options->kernel) error = detail(report, options);
+    if (!error && report && options->kernel) error = detail(report, options);
     if (!error && report) error = print(report, options);
     if (!error) error = wt_terminal_finish();
     wt_report_destroy(report);

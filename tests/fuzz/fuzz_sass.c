@@ -8,7 +8,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct wt_error *print_each_way(void *out, struct wt_listing *listing) {
     for (enum wt_sass_format format = WT_SASS_PAGE; format <= WT_SASS_MERMAID; format++) {
-        struct wt_sass_printer printer = {.out = out, .options = {format, true, true, true, true, {80, 10, true}}};
+        struct wt_sass_printer printer = {.out = out,
+                                          .options = {format, true, true, true, true, {80, 10, true}, NULL}};
         /* Whatever was read can be shown. */
         if (wt_sass_print(&printer, listing)) abort();
         wt_sass_print_end(&printer);
