@@ -12,14 +12,14 @@ static bool causes_work(enum wt_category category) {
            category == WT_CATEGORY_MEMSET;
 }
 
-static void put(struct wt_generations *maps, size_t limit, uint64_t correlation, uint64_t entry) {
+static bool put(struct wt_generations *maps, size_t limit, uint64_t correlation, uint64_t entry) {
     if (maps->recent.count >= limit) {
         const struct wt_map reused = maps->older;
         maps->older = maps->recent;
         maps->recent = reused;
         wt_map_clear(&maps->recent);
     }
-    wt_map_put(&maps->recent, correlation, entry);
+    return wt_map_put(&maps->recent, correlation, entry);
 }
 
 static uint64_t take(struct wt_generations *maps, uint64_t correlation) {
@@ -35,14 +35,17 @@ void wt_launches_deinit(struct wt_launches *launches) {
     *launches = (struct wt_launches){0};
 }
 
+static void forget(struct wt_launches *launches, uint64_t correlation, enum wt_category category) {
+    launches->awaited_kernels -= category == WT_CATEGORY_LAUNCH;
+    launches->forgotten += category == WT_CATEGORY_LAUNCH;
+    launches->forgotten_until = wt_max(launches->forgotten_until, correlation);
+}
+
 /* The older generation is about to be dropped, with work still to come: it has run far behind its calls. */
 static void forget_older(struct wt_launches *launches) {
     uint64_t correlation, entry;
-    for (size_t at = 0; wt_map_next(&launches->awaited.older, &at, &correlation, &entry);) {
-        launches->awaited_kernels -= category_of(entry) == WT_CATEGORY_LAUNCH;
-        launches->forgotten += category_of(entry) == WT_CATEGORY_LAUNCH;
-        launches->forgotten_until = wt_max(launches->forgotten_until, correlation);
-    }
+    for (size_t at = 0; wt_map_next(&launches->awaited.older, &at, &correlation, &entry);)
+        forget(launches, correlation, category_of(entry));
 }
 
 void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt_category category, uint64_t cause) {
@@ -51,7 +54,8 @@ void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt
     /* Other calls matter only for their cause. */
     if (!cause && !causes_work(category)) return;
     if (launches->awaited.recent.count >= AWAITED_GENERATION) forget_older(launches);
-    put(&launches->awaited, AWAITED_GENERATION, correlation, (uint64_t)category << 56 | cause);
+    if (!put(&launches->awaited, AWAITED_GENERATION, correlation, (uint64_t)category << 56 | cause))
+        forget(launches, correlation, category);
 }
 
 static uint64_t take_awaited(struct wt_launches *launches, uint64_t correlation) {
