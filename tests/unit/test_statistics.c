@@ -34,20 +34,34 @@ static void percentiles_are_within_one_percent(void **state WT_UNUSED) {
     }
 }
 
-static void periods_cover_what_a_bitmap_does(void **state WT_UNUSED) {
-    enum { LENGTH = 200 };
+static void check_periods(int count, uint64_t longest, uint64_t origin) {
+    enum { LENGTH = 64 };
     bool covered[LENGTH] = {0};
     struct wt_periods periods = {0};
-    for (int i = 0; i < 25; i++) {
-        const uint64_t start = random_below(LENGTH - 12), length = random_below(12);
-        assert_true(wt_periods_add(&periods, start, start + length));
-        memset(covered + start, true, length);
+    for (int i = 0; i < count; i++) {
+        const uint64_t start = random_below(LENGTH), end = wt_min(start + random_below(longest + 1), LENGTH - 1);
+        assert_true(wt_periods_add(&periods, origin + start, origin + end));
+        assert_true(wt_periods_add(&periods, origin + end, origin + start));
+        memset(covered + start, true, end - start);
     }
     wt_periods_merge(&periods);
-    for (uint64_t start = 0; start < LENGTH; start++)
-        for (uint64_t end = start, expected = 0; end < LENGTH; expected += covered[end++])
-            assert_int_equal(wt_periods_within(&periods, start, end), expected);
+    size_t runs = 0;
+    for (uint64_t start = 0; start < LENGTH; start++) {
+        runs += covered[start] && !(start && covered[start - 1]);
+        for (uint64_t end = start, expected = 0; end < LENGTH; expected += covered[end++]) {
+            assert_int_equal(wt_periods_within(&periods, origin + start, origin + end), expected);
+            assert_int_equal(wt_periods_within(&periods, origin + end, origin + start), 0);
+        }
+    }
+    assert_int_equal(periods.count, runs);
     free(periods.items);
+}
+
+/* From none to many, empty, reversed, touching and nested, at both ends of time. */
+static void periods_cover_what_a_bitmap_does(void **state WT_UNUSED) {
+    static const uint64_t origins[] = {0, T0, UINT64_MAX - 63};
+    for (int round = 0; round < 300; round++)
+        check_periods(round % 25, UINT64_C(1) << random_below(7), origins[round % WT_COUNT(origins)]);
 }
 
 static void the_queue_is_stable_and_stays_small(void **state WT_UNUSED) {

@@ -67,6 +67,97 @@ static void segments_with_different_numbers_share_one_dictionary(void **state) {
     assert_int_equal(report->scopes.items[0].gpu_ns, 110);
 }
 
+enum { MOST_KERNELS = 3 * WT_BUILDER_CHUNK_ROWS, MOST_DEPTH = 3, NAME_BYTES = 24 };
+
+/* A kernel with its names spelled out. Its correlation id is its place in the list. */
+struct plain_kernel {
+    struct wt_work work;
+    uint64_t pid;
+    char name[NAME_BYTES], scopes[MOST_DEPTH][NAME_BYTES]; /* the innermost first */
+    unsigned depth, times_read;
+};
+
+static struct plain_kernel plain_kernels[MOST_KERNELS];
+
+/* Any bytes. Short names recur, within a segment and between segments. */
+static void random_name(char *name) {
+    const size_t length = 1 + random_below(random_below(2) ? 1 : NAME_BYTES - 1);
+    for (size_t i = 0; i < length; i++) name[i] = (char)(1 + random_below(255));
+}
+
+static void add_random_kernel(struct fixture *f, uint64_t pid, uint64_t place) {
+    struct plain_kernel *plain = &plain_kernels[place];
+    *plain = (struct plain_kernel){.pid = pid, .depth = (unsigned)random_below(MOST_DEPTH + 1)};
+    plain->work = (struct wt_work){T0 + random_below(HOUR),   random_below(UINT64_C(1) << random_below(40)),
+                                   .device = random_below(8), .context = extreme_value(),
+                                   .stream = extreme_value(), .correlation = place,
+                                   .graph = extreme_value(),  .graph_node = extreme_value()};
+    struct wt_work work = plain->work;
+    for (unsigned level = plain->depth; level--;) {
+        random_name(plain->scopes[level]);
+        work.scope = scope(f, work.scope, plain->scopes[level]);
+    }
+    random_name(plain->name);
+    ADD(f, KERNEL, wt_kernel, work, shape(f, plain->name), 0);
+}
+
+static struct wt_error *check_kernels(void *tape, const struct wt_batch *batch) {
+    const struct wt_dictionary *names = wt_tape_dictionary(tape);
+    const uint64_t pid = strtoull(wt_tape_label(tape, wt_tape_stream(tape, batch->stream), "pid"), NULL, 10);
+    const struct wt_kernel *rows = batch->rows;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct wt_work work = rows[i].work;
+        assert_true(work.correlation < MOST_KERNELS);
+        struct plain_kernel *plain = &plain_kernels[work.correlation];
+        plain->times_read++;
+        assert_int_equal(pid, plain->pid);
+        assert_string_equal(wt_dictionary_string(names, wt_dictionary_shape(names, rows[i].shape)->name), plain->name);
+        for (unsigned level = 0; level < plain->depth; level++) {
+            const struct wt_scope *node = wt_dictionary_scope(names, work.scope);
+            assert_string_equal(wt_dictionary_string(names, node->name), plain->scopes[level]);
+            work.scope = node->parent;
+        }
+        assert_memory_equal(&work, &plain->work, sizeof work);
+    }
+    return NULL;
+}
+
+/* A period's scan may give more than was asked for, but nothing twice. */
+static void check_period(struct fixture *f, size_t count, uint64_t from_ns, uint64_t to_ns) {
+    const struct wt_scan scan = {WT_KIND_BIT(WT_KIND_KERNEL), from_ns, to_ns, .visit = check_kernels,
+                                 .context = f->tape};
+    assert_null(wt_tape_scan(f->tape, &scan));
+    for (struct plain_kernel *plain = plain_kernels; plain < plain_kernels + count; plain++) {
+        const bool wanted = plain->work.start_ns < to_ns && plain->work.start_ns + plain->work.duration_ns >= from_ns;
+        assert_in_range(plain->times_read, wanted, 1);
+        plain->times_read = 0;
+    }
+}
+
+static void files_give_back_a_plain_list_however_it_is_cut(void **state) {
+    static const size_t sizes[] = {1, 2, 300, 3000, WT_BUILDER_CHUNK_ROWS, WT_BUILDER_CHUNK_ROWS + 1};
+    struct fixture *f = *state;
+    size_t count = 0;
+    for (uint64_t pid = 1; pid <= WT_COUNT(sizes); pid++) {
+        const size_t size = sizes[pid - 1];
+        begin_stream(f, 1, pid);
+        for (size_t i = 0; i < size; i++) {
+            add_random_kernel(f, pid, count++);
+            if (size >= WT_BUILDER_CHUNK_ROWS) continue;
+            if (!random_below(8)) flush(f);
+            if (!random_below(100)) next_segment(f);
+        }
+        end_stream(f, T0 + 2 * HOUR, WT_ENDING_EXIT);
+    }
+    assert_null(try_open(f, f->directory));
+    check_period(f, count, 0, UINT64_MAX);
+    for (int i = 0; i < 8; i++) {
+        const uint64_t from_ns = T0 + random_below(HOUR);
+        check_period(f, count, from_ns, from_ns + 1 + random_below(HOUR / 20));
+    }
+    assert_int_equal(wt_tape_problem_count(f->tape), 0);
+}
+
 static struct wt_error *check_watermark(void *context, const struct wt_batch *batch) {
     uint64_t *watermark_ns = context;
     const struct wt_kernel *rows = batch->rows;
@@ -139,6 +230,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_survives_with_extreme_values),
         TAPE_TEST(segments_with_different_numbers_share_one_dictionary),
+        TAPE_TEST(files_give_back_a_plain_list_however_it_is_cut),
         TAPE_TEST(no_row_comes_before_the_watermark),
         TAPE_TEST(unknown_kinds_and_columns_are_skipped_and_missing_ones_absent),
         TAPE_TEST(a_row_outside_its_chunks_period_is_damage),
