@@ -91,6 +91,13 @@ static nvtxRangeId_t start(const struct player *player, const char *text) {
 
 static void run_push(struct player *player, const struct step *step) { push(player, step->argument[0]); }
 
+static void run_push_new(struct player *player, const struct step *step) {
+    static _Atomic uint64_t count;
+    char text[MAX_TEXT];
+    snprintf(text, sizeof text, "%s%" PRIu64, step->argument[0], ++count);
+    push(player, text);
+}
+
 static void run_mark(struct player *player, const struct step *step) { mark(player, step->argument[0]); }
 
 static void run_counter(struct player *player, const struct step *step) {
@@ -176,6 +183,7 @@ static void run_name_thread(struct player *player, const struct step *step) {
 
 const struct command nvtx_commands[] = {
     {"push", 1, PLAIN, run_push},               /* NAME */
+    {"push_new", 1, PLAIN, run_push_new},       /* PREFIX: the name ends in a number that counts from 1 */
     {"pop", 0, PLAIN, run_pop},                 /* in the chosen domain */
     {"start", 2, PLAIN, run_start},             /* SLOT NAME */
     {"end", 1, PLAIN, run_end},                 /* SLOT, from any thread */
