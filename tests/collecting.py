@@ -4,9 +4,11 @@ import contextlib
 import http.client
 import http.server
 import json
+import os
 import signal
 import socket
 import ssl
+import stat
 import subprocess
 import threading
 import time
@@ -15,13 +17,20 @@ from pathlib import Path
 from harness import PATIENCE_S, until
 
 
+def files(path):
+    """The bytes of each file under a folder, in which a running process may be deleting and renaming."""
+    found = {}
+    for folder, _, names in os.walk(path):
+        for file in (Path(folder, name) for name in names):
+            with contextlib.suppress(FileNotFoundError):
+                if stat.S_ISREG(file.stat().st_mode):
+                    found[file] = file.read_bytes()
+    return found
+
+
 def segments(path):
     """The bytes of each segment of a recording, or of all runs of a data directory, by stream and name."""
-    found = {}
-    for file in Path(path).rglob("*.wts"):
-        with contextlib.suppress(FileNotFoundError):
-            found[f"{file.parent.name}/{file.name}"] = file.read_bytes()
-    return found
+    return {f"{file.parent.name}/{file.name}": data for file, data in files(path).items() if file.suffix == ".wts"}
 
 
 def assert_ran_unconfigured(run, word):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from checks import reported_losses
-from collecting import Collector, assert_ran_unconfigured, segments, tls_front
+from collecting import Collector, assert_ran_unconfigured, files, segments, tls_front
 from harness import PATIENCE_S, until
 
 import tape
@@ -146,9 +146,7 @@ def test_https_with_a_busy_front_and_no_secret_anywhere(record, play):
         assert job.finish().returncode == 0
         assert holds(collector, job.path)
         await_senders(record)
-        written = [
-            file.read_bytes() for folder in (job.path, collector.data) for file in folder.rglob("*") if file.is_file()
-        ]
+        written = [*files(job.path).values(), *files(collector.data).values()]
         strings = [text for stream in tape.read(job.path) for part in stream.segments for text in part.strings]
         seen = str([arguments, written, strings, job.stderr, collector.run.stderr])
         assert ("launch empty sync" in seen, key in seen, secret in seen) == (True, False, False)

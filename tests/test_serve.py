@@ -229,6 +229,6 @@ def test_old_segments_and_runs_expire(record):
             os.utime(path, (time.time() - 7200,) * 2)
     with Collector(record, "--max-age", "1h").start() as collector:
         until(lambda: set(segments(collector.runs)) == stay, "the old segments to go")
-        assert [run["name"] for run in collector.ask("/api/v1/runs")[1]["runs"]] == [new]
-        assert len(list((collector.data / "streams").iterdir())) == 2
+        until(lambda: [run["name"] for run in collector.ask("/api/v1/runs")[1]["runs"]] == [new], "the old run to go")
+        until(lambda: len(list((collector.data / "streams").iterdir())) == 2, "its streams to be forgotten")
         assert collector.report(new)["complete"]
