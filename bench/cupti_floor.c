@@ -4,6 +4,7 @@
  *
  * FLOOR is a list of:
  *   kernels    kernel, memcpy and memset records
+ *   no_copies  leave out the memcpy and memset records, which makes CUPTI 13.0 leak on graphs with such nodes
  *   graphs     one record per graph launch, in place of one per node
  *   launches   driver API records, for launch calls alone
  *   api        every runtime and driver API record
@@ -84,7 +85,8 @@ int InitializeInjection(void) {
         check(cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &yes));
     }
     check(cuptiActivityRegisterCallbacks(give_buffer, take_buffer));
-    for (int i = 0; i < 3 && wants("kernels"); i++) check(cuptiActivityEnable(device_kinds[i]));
+    const int kinds = !wants("kernels") ? 0 : wants("no_copies") ? 1 : 3;
+    for (int i = 0; i < kinds; i++) check(cuptiActivityEnable(device_kinds[i]));
     for (int i = 0; i < 3 && wants("launches"); i++) check(cuptiActivityEnableDriverApi(launch_calls[i], 1));
     if (wants("graphs")) check(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE));
     if (wants("api")) {

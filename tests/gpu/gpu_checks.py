@@ -44,8 +44,9 @@ def finish_reference(run):
 
 
 def floor_kernels(run):
-    (count,) = re.findall(r"floor: (\d+) kernel records", run.stderr)
-    return int(count)
+    counts = re.findall(r"floor: (\d+) kernel records", run.stderr)
+    assert counts, run.stderr
+    return sum(map(int, counts))
 
 
 def calls(run, *categories):

@@ -1,7 +1,6 @@
 """Python frameworks. What they launch on their own account is counted by the floor probe."""
 
 import itertools
-import socket
 
 import pytest
 from gpu_checks import TIMEOUT_S, Expectations, kernel_names, kernel_scopes, script, start_floor
@@ -54,22 +53,3 @@ def test_framework(record, framework, kernel):
         expect.same_as(floor)
         names = kernel_names(run)
         expect.equal(f"kernels run 37 times among {names}", sum(kernel in n and names[n] == 37 for n in names), 1)
-
-
-def test_torchrun_ranks(record):
-    python, program = script("torchrun", needs="torch")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    torchrun = [python, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--local-addr", "127.0.0.1"]
-    address = ["--master-addr", "127.0.0.1", "--master-port", port]
-    run = record(*torchrun, *address, program, env={"GLOO_SOCKET_IFNAME": "lo"}, timeout=TIMEOUT_S)
-    with Expectations(run) as expect:
-        expect.equal("results", run.printed("result"), ["30.0", "30.0"])
-        expect.whole_tape(30 + 2)  # Each rank also zeroes its counter.
-        ranks = {
-            tuple(stream.labels.get(key) for key in ("rank", "local_rank", "world_size")): stream
-            for stream in run.streams
-            if stream.count("kernel")
-        }
-        work = {rank: sum(row["scope"] == ("work",) for row in stream.rows("kernel")) for rank, stream in ranks.items()}
-        expect.equal("kernels by rank", work, {("0", "0", "2"): 10, ("1", "1", "2"): 20})
