@@ -199,3 +199,9 @@ def test_engines_run_in_a_window(record, play):
 def test_wrong_engines_are_refused_before_the_job_runs(record, options, message):
     done = record.warptape("profile", *options, "--", "touch", "ran")
     assert (done.returncode, message in done.stderr, (record.folder / "ran").exists()) == (2, True, False)
+
+
+def test_a_cupti_before_12_6_only_traces(profile):
+    run = profile("launch empty sync", "--engines", "pc", mode="record", STANDIN_CUPTI_VERSION=21)
+    assert (run.count("kernel"), run.count("pc_sample")) == (1, 0)
+    assert "12.6 or later" in messages(run)[0]

@@ -47,6 +47,13 @@ def test_kernels_are_those_of_the_tape_with_their_occupancy(listen):
     assert ("graph" in plain, "graph" in node, "graph_node" in node) == (False, True, True)
 
 
+@standin
+def test_kernels_alone_do_not_make_cupti_leak_on_graphs(listen):
+    script = "scratch listen 0 kernel 0 0 stream 1 capture 0 { memset 7 512 launch other } replay 0 sync destroy 0"
+    run = listen(script, env={"STANDIN_REFUSE_LEAK": 1})
+    assert pick(records(run), "kind") == ["kernel"]
+
+
 def test_copies_memsets_and_allocations(listen):
     script = "scratch listen 0 copy,memset,allocation 0 0 copy pinned_in 65536 copy pinned_out 4096 memset 7 512 "
     run = listen(script + "sync alloc device 1048576 free launch empty sync destroy 0")

@@ -275,8 +275,9 @@ void memory_touch(CUdeviceptr address) {
                                          .end = now_ns + LATENCY_NS,
                                          .address = address,
                                          .srcId = current_context->device,
-                                         .dstId = current_context->device}};
+                                         .dstId = 77}}; /* which a fault's reader is to ignore */
     tool_activity(&record, 0);
+    record.unified.dstId = current_context->device;
     record.unified.counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD;
     record.unified.value = describe(address).bytes;
     tool_activity(&record, 0);

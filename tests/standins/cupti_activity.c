@@ -24,7 +24,8 @@ static const struct {
 
 static atomic_bool enabled[CUPTI_ACTIVITY_KIND_COUNT], allowed_driver[CALLBACK_IDS], allowed_runtime[CALLBACK_IDS];
 static atomic_bool counters[CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_COUNT];
-static _Atomic uint64_t kernels, drop_every, zero_every, reverse_every;
+static _Atomic uint64_t kernels, drop_every, zero_every, reverse_every, fail_at;
+static atomic_bool failed;
 
 /* The client's clock, and one reading of it beside the wall clock. */
 static _Atomic(CUpti_TimestampCallbackFunc) client_clock;
@@ -63,10 +64,20 @@ void activity_report(const standin_record *record, uint64_t ready_ns) {
     if (!wanted(record)) return;
     if (record->any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && record->kernel.graphId && engines_hide_graphs())
         return;
+    if (record->any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && record->kernel.graphId &&
+        !(enabled[CUPTI_ACTIVITY_KIND_MEMCPY] && enabled[CUPTI_ACTIVITY_KIND_MEMSET]) &&
+        standin_setting("STANDIN_REFUSE_LEAK", 0))
+        standin_fatal("a graph's kernels were traced without copies and memsets, which leaks");
     standin_record made = *record;
     CUpti_TimestampCallbackFunc clock = client_clock;
     if (clock) convert_times(&made, clock);
     uint64_t number = made.any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? ++kernels : 0;
+    if (number && number == fail_at) {
+        for (size_t kind = 0; kind < CUPTI_ACTIVITY_KIND_COUNT; kind++) enabled[kind] = false;
+        failed = true;
+        profiler_fail();
+        return;
+    }
     if (number && due(number, zero_every)) made.kernel.start = made.kernel.end = 0;
     if (number && due(number, reverse_every)) made.kernel.end = made.kernel.start - 1;
     if (number && due(number, drop_every))
@@ -87,6 +98,8 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
         standin_has_instantiated_graph())
         standin_fatal("GRAPH_TRACE was first enabled after a graph was instantiated");
 
+    if (failed) standin_fatal("CUPTI was started again after it had shut down");
+    fail_at = standin_setting("STANDIN_FAIL_AT_KERNEL", 0);
     drop_every = standin_setting("STANDIN_DROP_EVERY", 0);
     zero_every = standin_setting("STANDIN_ZERO_TIME_EVERY", 0);
     reverse_every = standin_setting("STANDIN_REVERSE_TIME_EVERY", 0);

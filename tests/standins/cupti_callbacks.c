@@ -29,6 +29,12 @@ static void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, void *da
     callback_depth--;
 }
 
+void profiler_fail(void) {
+    CUpti_StateData state = {.notification = {CUPTI_ERROR_UNKNOWN, "planted failure"}};
+    call_back(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &state);
+    client.function = NULL;
+}
+
 void profiler_attach(void) {
     static const struct standin_tool tool = {call_back, activity_report, activity_enabled, engines_note_cubin};
     standin_refuse_forked_child();

@@ -12,6 +12,8 @@ extern _Thread_local int callback_depth;
 
 /* Connects to the driver. Every function that switches something on calls it. */
 void profiler_attach(void);
+/* Tells the subscriber of a fatal error, and calls it no more. */
+void profiler_fail(void);
 
 bool activity_enabled(CUpti_ActivityKind kind);
 void activity_report(const standin_record *record, uint64_t ready_ns);

@@ -6,6 +6,8 @@
  *   STANDIN_HANG=1                 a spin of a second or more never ends
  *   STANDIN_NO_NAMES=1             the driver is CUDA 12.2, without cuFuncGetName and cuKernelGetName
  *   STANDIN_CUDA_VERSION=N         what cuDriverGetVersion says
+ *   STANDIN_REFUSE_LEAK=1          aborts where CUPTI 13.0 would leak on a graph
+ *   STANDIN_FAIL_AT_KERNEL=N       CUPTI has a fatal error there, and shuts itself down
  *   STANDIN_CUPTI_VERSION=N        what cuptiGetVersion says
  *   STANDIN_INIT_ERROR=N           cuInit returns this
  *   STANDIN_STUCK_IN=FUNCTION      cuInit, cuptiSubscribe or nvmlInit never returns

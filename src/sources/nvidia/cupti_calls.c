@@ -103,6 +103,7 @@ struct function {
 /* Driver calls, then runtime calls. Described before any is enabled. */
 static struct function functions[2 * WT_CALLBACK_IDS];
 static CUpti_SubscriberHandle own_subscriber;
+static void (*cupti_failed)(const char *cause);
 static _Atomic(void (*)(void)) driver_ready;
 static _Atomic(void (*)(bool)) profiler_switched;
 static atomic_bool records_all, records_stacks, has_engines;
@@ -197,6 +198,11 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
         if (resources[i].id == id && resources[i].event) on_node(resources[i].event, resource->resourceDescriptor);
 }
 
+static void on_fatal_error(const CUpti_StateData *state) {
+    const char *message = state->notification.message;
+    cupti_failed(message && *message ? message : wt_cupti_describe(state->notification.result));
+}
+
 static void dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
     /* What subscribers do is not part of the call's time, and holds up no switch at the gate. */
     const bool subscribed = wt_subscribers_exist();
@@ -223,6 +229,7 @@ WT_COLD static void dispatch_with_engines(CUpti_CallbackDomain domain, CUpti_Cal
 static void CUPTIAPI on_callback(void *unused WT_UNUSED, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                  const void *data) {
     const int saved_errno = errno;
+    if (WT_RARELY(domain == CUPTI_CB_DOMAIN_STATE) && id == CUPTI_CBID_STATE_FATAL_ERROR) on_fatal_error(data);
     if (WT_RARELY(atomic_load_explicit(&has_engines, memory_order_relaxed)))
         dispatch_with_engines(domain, id, data);
     else
@@ -230,7 +237,8 @@ static void CUPTIAPI on_callback(void *unused WT_UNUSED, CUpti_CallbackDomain do
     errno = saved_errno;
 }
 
-CUptiResult wt_calls_subscribe(CUpti_SubscriberHandle *subscriber) {
+CUptiResult wt_calls_subscribe(CUpti_SubscriberHandle *subscriber, void (*failed)(const char *cause)) {
+    cupti_failed = failed;
     return wt_cupti.subscribe(subscriber, on_callback, NULL);
 }
 
@@ -275,6 +283,7 @@ void wt_calls_enable(CUpti_SubscriberHandle subscriber) {
     }
     for (size_t i = 0; i < WT_COUNT(resources); i++)
         wt_cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i].id);
+    wt_cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR); /* since 12.2 */
 }
 
 static void announce(size_t number) {

@@ -18,7 +18,8 @@ struct wt_call_handlers {
 };
 
 /* Fails with CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED if another profiler has the subscription. */
-CUptiResult wt_calls_subscribe(CUpti_SubscriberHandle *subscriber);
+/* `failed` is called, on any thread and inside CUPTI, as that shuts itself down after an error of its own. */
+CUptiResult wt_calls_subscribe(CUpti_SubscriberHandle *subscriber, void (*failed)(const char *cause));
 /* For good: CUPTI 13.0 gives a thread one correlation id for ever after, if a callback is disabled while the thread is
  * in that call. */
 void wt_calls_enable(CUpti_SubscriberHandle subscriber);

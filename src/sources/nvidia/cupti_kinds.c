@@ -77,7 +77,7 @@ static CUptiResult enable(CUpti_ActivityKind kind) {
 
 uint64_t wt_kinds_kernel_switches(void) { return kernel_switches; }
 
-static CUptiResult switch_locked(enum wt_client client, CUpti_ActivityKind kind, bool on) {
+static CUptiResult switch_one(enum wt_client client, CUpti_ActivityKind kind, bool on) {
     bool shared = false;
     for (size_t i = 0; i < WT_COUNT(suspendable); i++) shared |= suspended && suspendable[i] == kind;
     for (enum wt_client other = 0; other < WT_CLIENT_COUNT; other++) shared |= other != client && is_on(other, kind);
@@ -90,6 +90,25 @@ static CUptiResult switch_locked(enum wt_client client, CUpti_ActivityKind kind,
     if (!was_on && !set_interest(client, kind, true)) return CUPTI_ERROR_OUT_OF_MEMORY;
     const CUptiResult result = shared ? CUPTI_SUCCESS : enable(kind);
     if (result != CUPTI_SUCCESS && !was_on) set_interest(client, kind, false);
+    return result;
+}
+
+/* While CUPTI 13.0 traces a graph's kernels and not its copies and memsets, it never reuses its buffers. That takes 32
+ * bytes a kernel from the host and from the GPU, and after 25 million all times are zero. */
+static void accompany_kernels(bool on) {
+    static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                               CUPTI_ACTIVITY_KIND_MEMSET};
+    for (size_t i = 0; i < WT_COUNT(kinds); i++)
+        if (is_on(WT_CLIENT_NOBODY, kinds[i]) != on) switch_one(WT_CLIENT_NOBODY, kinds[i], on);
+}
+
+static CUptiResult switch_locked(enum wt_client client, CUpti_ActivityKind kind, bool on) {
+    if (kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) return switch_one(client, kind, on);
+    if (on) accompany_kernels(true);
+    const CUptiResult result = switch_one(client, kind, on);
+    bool wanted = false;
+    for (enum wt_client other = 0; other < WT_CLIENT_COUNT; other++) wanted |= is_on(other, kind);
+    if (!wanted) accompany_kernels(false);
     return result;
 }
 

@@ -11,6 +11,7 @@
 enum { WT_LISTENERS = 16 };
 enum wt_client {
     WT_CLIENT_RECORDER,
+    WT_CLIENT_NOBODY, /* has on what must be on, though its records are dropped */
     WT_CLIENT_GUEST,
     WT_CLIENT_FIRST_LISTENER,
     WT_CLIENT_COUNT = WT_CLIENT_FIRST_LISTENER + WT_LISTENERS

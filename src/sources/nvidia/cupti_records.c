@@ -18,6 +18,9 @@ typedef CUpti_ActivityUnifiedMemoryCounter2 Unified;
 /* CUPTI 13.0 sets this bit of a record's kind until it has its times. */
 #define UNFINISHED (UINT32_C(1) << 31)
 
+/* The device of a graph's first or last node, if that is a host node. */
+#define ON_HOST ((uint32_t)INT32_MAX)
+
 static CUpti_ActivityKind kind_of(const CUpti_Activity *record) { return (uint32_t)record->kind & ~UNFINISHED; }
 
 bool wt_record_is_unfinished(const CUpti_Activity *record) { return (uint32_t)record->kind & UNFINISHED; }
@@ -148,6 +151,11 @@ static enum wt_kind decode_fill(const void *record, struct wt_decoded *decoded) 
 static enum wt_kind decode_graph(const void *record, struct wt_decoded *decoded) {
     const Graph *graph = record;
     decoded->row.graph = (struct wt_graph){WORK(graph, 0), 0};
+    if (graph->deviceId != ON_HOST) return WT_KIND_GRAPH;
+    const CUpti_ActivityGraphTrace2 *with_end = record;
+    if (wt_record_size(graph->kind) < sizeof *with_end || with_end->endDeviceId == ON_HOST) return WT_KIND_NONE;
+    decoded->row.graph.work.device = with_end->endDeviceId;
+    decoded->row.graph.work.context = with_end->endContextId;
     return WT_KIND_GRAPH;
 }
 
@@ -183,13 +191,14 @@ static enum wt_kind decode_unified(const void *record, struct wt_decoded *decode
     if (!event) return WT_KIND_NONE;
     /* A CPU fault has no end and no GPU, and a fault's value is not a size. */
     const bool on_cpu = event == WT_UNIFIED_CPU_FAULT, is_fault = on_cpu || event == WT_UNIFIED_GPU_FAULT;
+    const bool at_source = event == WT_UNIFIED_TO_HOST || event == WT_UNIFIED_GPU_FAULT;
     decoded->row.unified = (struct wt_unified){
         .start_ns = unified->start,
         .duration_ns = on_cpu || unified->end < unified->start ? WT_ABSENT : unified->end - unified->start,
         .event = event,
         .bytes = is_fault ? WT_ABSENT : unified->value,
         .address = unified->address,
-        .device = on_cpu ? WT_ABSENT : id_or_absent(event == WT_UNIFIED_TO_HOST ? unified->srcId : unified->dstId),
+        .device = on_cpu ? WT_ABSENT : id_or_absent(at_source ? unified->srcId : unified->dstId),
     };
     return WT_KIND_UNIFIED;
 }

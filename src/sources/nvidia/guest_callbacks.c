@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <stdatomic.h>
 
 #include "sources/nvidia/cupti_calls.h"
@@ -5,6 +6,7 @@
 
 static struct {
     CUpti_SubscriberHandle real; /* ours, which the guest is given too */
+    bool activity_by_subscriber;
     atomic_bool subscribed;
     _Atomic(CUpti_CallbackFunc) callback;
     _Atomic(void *) userdata;
@@ -31,9 +33,11 @@ static CUptiResult CUPTIAPI subscribe(CUpti_SubscriberHandle *subscriber, CUpti_
     return CUPTI_SUCCESS;
 }
 
+/* From CUPTI 13.2, such a subscriber goes on to calls that take its handle, which is ours, and that we do not serve.
+ * Refused here, XLA uses the calls that we do. */
 static CUptiResult CUPTIAPI subscribe_v2(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                                          void *userdata, void *parameters WT_UNUSED) {
-    return subscribe(subscriber, callback, userdata);
+    return guest.activity_by_subscriber ? CUPTI_ERROR_NOT_SUPPORTED : subscribe(subscriber, callback, userdata);
 }
 
 static CUptiResult CUPTIAPI enable_callback(uint32_t on, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
@@ -87,5 +91,7 @@ bool wt_guest_interpose_callbacks(CUpti_SubscriberHandle subscriber) {
         {"cuptiGetCallbackState", get_callback_state},
     };
     guest.real = subscriber;
+    guest.activity_by_subscriber = dlsym(wt_cupti.library, "cuptiActivityEnable_v2");
+    dlerror(); /* ours, not the program's */
     return wt_interpose(wt_cupti.library, hooks, WT_COUNT(hooks));
 }

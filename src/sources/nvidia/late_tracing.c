@@ -17,9 +17,11 @@
 #define CAPTURE_WAIT_NS (2 * WT_SECOND)
 
 typedef __typeof__(cuptiActivityRegisterCallbacks) register_function;
+typedef CUptiResult register_v2_function(CUpti_SubscriberHandle, void *, void *); /* since CUPTI 13.2 */
 
 /* CUPTI's own, and once we are its client, that which serves guests. */
 static _Atomic(register_function *) next_register;
+static _Atomic(register_v2_function *) next_register_v2;
 static atomic_bool observing, attaching, used_by_program;
 
 static CUptiResult CUPTIAPI notice(CUpti_BuffersCallbackRequestFunc request,
@@ -28,7 +30,16 @@ static CUptiResult CUPTIAPI notice(CUpti_BuffersCallbackRequestFunc request,
     return next_register(request, complete);
 }
 
+static CUptiResult CUPTIAPI notice_v2(CUpti_SubscriberHandle subscriber, void *request, void *complete) {
+    used_by_program = true;
+    return next_register_v2(subscriber, request, complete);
+}
+
 static void *choose(void *unused WT_UNUSED, const char *name, void *original) {
+    if (!attaching && strcmp(name, REGISTER "_v2") == 0) {
+        if (original != (void *)notice_v2) next_register_v2 = (register_v2_function *)original;
+        return notice_v2;
+    }
     if (attaching || strcmp(name, REGISTER) != 0) return NULL;
     if (original != (void *)notice) next_register = (register_function *)original;
     return notice;

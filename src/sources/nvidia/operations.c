@@ -34,7 +34,8 @@ static int handle_launch(struct wt_wrapper *wrapper, const uint64_t *arguments) 
 static void describe_physical(struct wt_watched_call *operation) {
     wt_describe_memory(operation);
     const CUmemAllocationProp *properties = (const CUmemAllocationProp *)wt_argument(operation, 3);
-    if (properties && properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+    if (properties && properties->location.type >= CU_MEM_LOCATION_TYPE_HOST &&
+        properties->location.type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT)
         operation->event.memory.kind = WT_MEMORY_PINNED;
 }
 
@@ -77,7 +78,7 @@ const struct wt_wrapper_rule wt_cuda_operation_rules[] = {
     LAUNCH("cuLaunch", describe_old_launch, WT_DEFAULT_STREAM, ),
     LAUNCH("cuLaunchGrid", describe_old_launch, WT_DEFAULT_STREAM, ),
     LAUNCH("cuLaunchGridAsync", describe_old_launch, 4, ),
-    WORK("cuLaunchHostFunc", OTHER, NULL, 1, ),
+    WORK("cuLaunchHostFunc*", OTHER, NULL, 1, ),
     WORK("cuStreamAddCallback", OTHER, NULL, 1, ),
     WORK("cuMemBatchDecompressAsync", OTHER, NULL, 5, ),
     WORK("cuGraphLaunch", GRAPH_LAUNCH, wt_describe_replay, 2, ),
@@ -110,6 +111,9 @@ const struct wt_wrapper_rule wt_cuda_operation_rules[] = {
     COPY("cuMemcpyBatchAsync_v2", wt_describe_batch, 8, 0, UNKNOWN, ),
     COPY("cuMemcpy3DBatchAsync", wt_describe_memory, 5, 0, UNKNOWN, ),
     COPY("cuMemcpy3DBatchAsync_v2", wt_describe_memory, 4, 0, UNKNOWN, ),
+    COPY("cuMemcpyWithAttributesAsync", wt_describe_memory, 5, 3, UNKNOWN, ),
+    COPY("cuMemcpy3DWithAttributesAsync", wt_describe_memory, 3, 0, UNKNOWN, ),
+    COPY("cuMemDiscardAndPrefetchBatchAsync", wt_describe_memory, 8, 0, UNKNOWN, ),
     COPY("cuMemPrefetchAsync", wt_describe_memory, 4, 2, UNKNOWN, ),
     COPY("cuMemPrefetchAsync_v2", wt_describe_memory, 5, 2, UNKNOWN, ),
     COPY("cuMemPrefetchBatchAsync", wt_describe_memory, 8, 0, UNKNOWN, ),

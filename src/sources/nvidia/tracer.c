@@ -30,7 +30,7 @@ static struct {
     pthread_mutex_t lock; /* held while attaching, and while starting the thread */
     _Atomic pid_t pid;    /* that did either */
     struct wt_error *refusal;
-    atomic_bool on, attached, flushing, whole_graphs, devices_due, stopping, stopped;
+    atomic_bool on, attached, flushing, whole_graphs, devices_due, failed, stopping, stopped;
     _Atomic uint64_t max_hold_ns, period_ns, patience_ns, deliveries_wanted, deliveries_done;
     struct wt_bell bell;
 } tracer = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -59,6 +59,7 @@ static CUptiResult switch_work(bool on) {
 struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
     /* CUPTI may be gone by then. */
     if (tracer.stopping) return on ? wt_error_new(WT_ERROR_SYSTEM, "the process is exiting") : NULL;
+    if (on && tracer.failed) return wt_error_new(WT_ERROR_SYSTEM, "CUPTI has shut down after an error of its own");
     if (on == tracer.on) {
         wt_emit_tracing(on, reason);
         return NULL;
@@ -80,7 +81,7 @@ struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
 }
 
 void wt_tracer_switch_all_off(void) {
-    if (tracer.stopping) return;
+    if (tracer.stopping || tracer.failed) return;
     wt_gate_close(WT_GATE_OWN_PATIENCE_NS);
     wt_kinds_switch_all_off(WT_CLIENT_RECORDER);
     wt_gate_open();
@@ -94,12 +95,19 @@ static bool keeps_wall_time(void) {
            (now_ns + WT_SECOND > before_ns && now_ns < wt_wall_ns() + WT_SECOND);
 }
 
+/* It is not started again: a graph that it had traced would kill the context. */
+static void on_failure(const char *cause) {
+    if (tracer.stopping || atomic_exchange(&tracer.failed, true)) return;
+    if (atomic_exchange(&tracer.on, false) && wt_session_ring()) wt_emit_tracing(false, "cupti");
+    wt_session_note("cupti", "GPU work is no longer being traced: CUPTI has shut down: %s", cause);
+}
+
 static struct wt_error *attach(const char *cupti) {
     struct wt_error *error = wt_cupti_load(cupti, wt_driver.version / 1000);
     if (error) return error;
     /* The subscription comes first: it is the one call that fails, and changes nothing, when CUPTI is in use. */
     CUpti_SubscriberHandle subscriber;
-    const CUptiResult result = wt_calls_subscribe(&subscriber);
+    const CUptiResult result = wt_calls_subscribe(&subscriber, on_failure);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         return wt_error_new(WT_ERROR_STATE, "another profiler is using CUPTI, which torch.profiler keeps once it has "
                                             "run; start recording before it, or run one of them at a time");

@@ -39,7 +39,7 @@ static const struct rule {
     {"cuLaunchCooperativeKernel*", .action = LAUNCHES, .form = WT_LAUNCH_COOPERATIVE},
     {"cuLaunch*", .action = WORKS},
     {"cuGraphLaunch*", .action = WORKS},
-    {"cuStreamBeginCapture*", .action = CAPTURES},
+    {"cuStreamBegin*apture*", .action = CAPTURES},
     {"cuStreamEndCapture*", .action = ENDS_CAPTURE},
     {"cuMemAlloc*Async*", .action = QUEUES_ALLOCATION},
     {"cuMemAllocHost*", .action = PINS},
@@ -56,6 +56,7 @@ static const struct rule {
     {"cuMemGetHandleForAddressRange", .action = FORBIDS, .reason = SHARED},
     {"cuCtxEnablePeerAccess", .action = FORBIDS, .reason = SHARED},
     {"cuMulticastBind*", .action = FORBIDS, .reason = SHARED},
+    {"cuLogicalEndpointBind*", .action = FORBIDS, .reason = SHARED},
     {"cuImportExternalMemory", .action = FORBIDS, .reason = SHARED},
     {"cuGraphicsMapResources*", .action = FORBIDS, .reason = SHARED},
     /* RDMA and GPUDirect Storage set an attribute of the memory that they are going to write. */

@@ -298,10 +298,17 @@ static void start_for_the_process(bool inside_cuinit) {
     engines.pid = getpid();
 }
 
+/* An older one has PC sampling too, but before 12.4 it lays the samples out in another way. */
+static bool cupti_is_recent(void) {
+    enum { CUDA_12_6 = 24 };
+    uint32_t version;
+    return wt_cupti.get_version(&version) == CUPTI_SUCCESS && version >= CUDA_12_6;
+}
+
 static unsigned usable(unsigned wanted) {
     char names[WT_ENGINES_TEXT_BYTES];
-    if (!engines.pid)
-        engines.available = wt_driver.can_watch && wt_cuda_functions_bind() ? wt_perf_bind(wt_cupti.library) : 0;
+    if (!engines.pid && wt_driver.can_watch && cupti_is_recent() && wt_cuda_functions_bind())
+        engines.available = wt_perf_bind(wt_cupti.library);
     const unsigned first = wt_engines_first_pass(wanted);
     wt_engines_format(wanted & ~first, names);
     if (wanted != first)

@@ -64,6 +64,20 @@
 #define WT_PERF_FIELD(name, engines) __typeof__(cupti##name) *(name);
 extern struct wt_perf { WT_PERF_FUNCTIONS(WT_PERF_FIELD) } wt_perf;
 
+/* Later headers add fields to these, and an older CUPTI refuses a size that it does not know. These are 12.6's. */
+#undef CUpti_PmSampling_SetConfig_Params_STRUCT_SIZE
+#define CUpti_PmSampling_SetConfig_Params_STRUCT_SIZE                                                                  \
+    CUPTI_PROFILER_STRUCT_SIZE(CUpti_PmSampling_SetConfig_Params, triggerMode)
+#undef CUpti_Profiler_Host_Initialize_Params_STRUCT_SIZE
+#define CUpti_Profiler_Host_Initialize_Params_STRUCT_SIZE                                                              \
+    CUPTI_PROFILER_STRUCT_SIZE(CUpti_Profiler_Host_Initialize_Params, pHostObject)
+#undef CUpti_Profiler_GetCounterAvailability_Params_STRUCT_SIZE
+#define CUpti_Profiler_GetCounterAvailability_Params_STRUCT_SIZE                                                       \
+    CUPTI_PROFILER_STRUCT_SIZE(CUpti_Profiler_GetCounterAvailability_Params, pCounterAvailabilityImage)
+#undef CUpti_RangeProfiler_Enable_Params_STRUCT_SIZE
+#define CUpti_RangeProfiler_Enable_Params_STRUCT_SIZE                                                                  \
+    CUPTI_PROFILER_STRUCT_SIZE(CUpti_RangeProfiler_Enable_Params, pRangeProfilerObject)
+
 /* An initializer for CUpti_<type>_Params. */
 #define WT_PARAMS(type, ...)                                                                                           \
     (CUpti_##type##_Params) { .structSize = CUpti_##type##_Params_STRUCT_SIZE, __VA_ARGS__ }
