@@ -1,7 +1,9 @@
 """What is kept when the job, the writer or the launcher dies."""
 
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from checks import calls, kernels, only_note, pick, reported_losses
@@ -150,6 +152,21 @@ def test_a_writer_killed_just_before_the_job_ends_is_replaced(record, play):
     job.expect("ready")
     kill(*until(record.writers, "the writer"))
     assert pick(job.finish().rows("mark"), "name") == ["first", "last"]
+
+
+def test_a_writer_that_cannot_be_started_for_a_while_comes_back(record, play):
+    """As when the package is being upgraded under a running job."""
+    path, program = record.folder / "run", Path(shutil.copy(record.program, record.folder))
+    record.library = shutil.copy(record.library, record.folder)
+    job = record.spawn(*play("mark first print ready wait mark last wait"), env=record.injection(path), path=path)
+    until(lambda: job.count("mark"), "the first commit")
+    away = program.rename(record.folder / "away")
+    kill(*record.writers())
+    until(lambda: "keeps dying" in job.stderr, "the job to notice")
+    job.proceed()
+    away.rename(program)
+    until(lambda: job.count("mark") == 2, "a new writer")
+    assert (job.finish().returncode, job.losses, job.report()["complete"]) == (0, {}, True)
 
 
 def run_without_the_writer(record, job, last_word):

@@ -1,5 +1,8 @@
 """Missing and misbehaving libraries: the job runs on, and both stderr and the tape say what is not recorded."""
 
+import fcntl
+import os
+
 import pytest
 from checks import kernels, only_note, pick, reported_losses
 from harness import until
@@ -84,6 +87,18 @@ def test_spoilt_records_are_counted_and_kept_out_of_statistics(record, play, fau
 
 
 @pytest.mark.standin
+def test_cupti_shutting_itself_down_leaves_an_untraced_period_and_is_not_undone(record, play):
+    script = "repeat 10 { launch empty } sync print ready wait launch empty sync"
+    job = record.start(*play(script), options=["-q"], env={"STANDIN_FAIL_AT_KERNEL": 4})
+    job.expect("ready")
+    assert job.ctl("pause").returncode == 0
+    assert "CUPTI has shut down" in job.ctl("resume").stdout
+    assert job.finish().returncode == 0
+    assert "planted failure" in only_note(job, "cupti")
+    assert (job.count("kernel"), pick(job.report()["untraced"], "reason")[0]) == (3, "cupti")
+
+
+@pytest.mark.standin
 def test_no_nvml(record, play):
     job = record.start(*play(WORK + " wait"), options=["-q"], standins=["cuda", "cupti"])
     until(lambda: job.notes and job.count("host_sample"), "a note and a host sample")
@@ -99,3 +114,27 @@ def test_a_directory_that_cannot_be_made_does_not_stop_the_job(record, play, var
     assert (run.returncode, run.stdout) == (0, "done\n")
     (message,) = run.stderr.splitlines()
     assert "file/below" in message
+
+
+def test_a_message_does_not_wait_for_a_full_stderr(record, play):
+    reading, writing = os.pipe()
+    with open(reading, "rb"), open(writing, "wb", buffering=0) as pipe:
+        pipe.write(bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)))
+        env = record.injection(record.folder / "run") | {"WARPTAPE_CUPTI": "/absent/libcupti.so"}
+        run = record.spawn(*play(WORK), env=env, path=record.folder / "run", stderr=pipe).finish()
+    assert (run.returncode, run.stdout, pick(run.notes, "topic")) == (0, "done\n", ["cupti"])
+
+
+def test_a_message_past_the_file_size_limit_raises_no_signal(record, play, without_thread_sanitizer):
+    with (record.folder / "log").open("ab") as log:
+        log.truncate(1 << 20)
+        command = ["sh", "-c", 'ulimit -f 64 && exec "$@"', "sh", *play(WORK)]
+        run = record.spawn(*command, env=record.injection(record.folder / "run"), stderr=log).finish()
+    assert (run.returncode, run.stdout) == (0, "done\n")
+
+
+def test_a_flood_of_labels_is_told_of_and_leaves_room_for_the_names_of_calls(record, play):
+    run = record.watch(*play("init repeat 10000 { label epoch next } launch empty sync", "play_api"), options=["-q"])
+    (message,) = run.stderr.splitlines()
+    assert "labels and notes are no longer stored" in message
+    assert (run.returncode, run.report()["totals"]["launches"]) == (0, 1)

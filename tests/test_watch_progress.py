@@ -187,6 +187,18 @@ def test_a_blocked_thread_is_a_stall_without_checkpoints(record, play):
     assert operations(job, "sync") == []
 
 
+@pytest.mark.standin
+def test_a_thread_born_in_a_crowd_is_seen_once_that_has_left(record, play, without_sanitizers):
+    crowd = "repeat 8 { thread { repeat 32 { thread { launch empty sleep 1000 } } join } }"
+    script = f"pid {crowd} sleep 500 launch empty join sleep 1100 launch empty spin 3000 sync"
+    job = record.start(*play(script), mode="watch", env=HANG, options=STALL)
+    until(lambda: incidents(job, "stall"), "the stall")
+    pid = int(job.expect("pid"))
+    kill(pid)
+    (end,) = incidents(job.finish(), "end")
+    assert pick(standing(job, end, "waiting"), "thread") == [pid]
+
+
 @pytest.mark.alone
 def test_what_is_not_a_stall(record, play):
     """The cases run side by side, since each is mostly waiting."""

@@ -59,7 +59,7 @@ COMPARISONS = {
             PAUSED,
             {"stream_storm": 0.25, "decode": 2.5, "graph": 0.25, "train": 2.0},
         ),
-        Comparison("paused", "paused / bare", PAUSED, BARE, {"stream_storm": 0.25}),
+        Comparison("paused", "paused / bare", PAUSED, BARE, {"stream_storm": 0.25, "decode": 2.0}),
         Comparison(
             "control", "bare / bare", BARE, BARE, {"stream_storm": 0.4, "decode": 2.0, "graph": 0.4, "train": 2.0}
         ),

@@ -22,7 +22,7 @@ static _Thread_local struct thread this_thread;
 void wt_emit_function(uint16_t function, const char *name, size_t length, enum wt_category category) {
     const struct wt_ring *ring = wt_session_ring();
     const struct wt_function_event event = {function, (uint16_t)category};
-    if (ring) wt_queue_send(&ring->catalog, WT_EVENT_FUNCTION, WT_PRIORITY_OPENING, &event, sizeof event, name, length);
+    if (ring) wt_queue_send(&ring->catalog, WT_EVENT_FUNCTION, WT_PRIORITY_CLOSING, &event, sizeof event, name, length);
 }
 
 void wt_emit_device_used(uint32_t device) {

@@ -13,18 +13,20 @@
 
 #define TICK_NS (100 * WT_MS)
 #define WRITER_START_NS (30 * WT_SECOND)
-/* A writer that lived this long was killed; one that keeps dying sooner is broken. */
+/* A writer that lived this long was killed. One that keeps dying sooner, or cannot be started, is tried ever more
+ * rarely, down to once in that time: what it lacks may come back. */
 #define HEALTHY_LIFE_NS (60 * WT_SECOND)
 enum { MAX_EARLY_DEATHS = 5 };
 
 static struct {
     struct wt_ring *ring;
     struct wt_spawn spawn;
-    atomic_bool published, given_up, stopping, stopped;
+    atomic_bool published, failing, stopping, stopped;
     _Atomic(void (*)(void)) chore;
     /* The keeper's own. */
     uint32_t expected_writers, early_deaths;
-    uint64_t spawned_ns;
+    uint64_t spawned_ns, pause_ns;
+    bool failure_told;
 } keeper;
 
 static struct wt_bell bell; /* apart, as an old thread may ring it while a new one is set up */
@@ -39,17 +41,26 @@ static bool writer_is_gone(struct wt_ring_header *header) {
     return !wt_ring_is_held(&header->writer_lock);
 }
 
+static void count_death(uint64_t life_ns) {
+    keeper.early_deaths = life_ns < HEALTHY_LIFE_NS + keeper.pause_ns ? keeper.early_deaths + 1 : 0;
+    keeper.failing = keeper.early_deaths > MAX_EARLY_DEATHS;
+    keeper.pause_ns = keeper.failing ? wt_min(wt_max(2 * keeper.pause_ns, WT_SECOND), HEALTHY_LIFE_NS) : 0;
+    if (!keeper.failing || keeper.failure_told) return;
+    keeper.failure_told = true;
+    wt_message(
+        "the writer keeps dying; until one lasts, records of process %d are counted as lost once its ring is full",
+        (int)getpid());
+}
+
 static void keep_writer(struct wt_ring_header *header) {
-    if (keeper.given_up || !writer_is_gone(header) || atomic_load(&header->tape_done)) return;
-    const uint64_t now_ns = wt_monotonic_ns();
-    keeper.early_deaths = now_ns - keeper.spawned_ns < HEALTHY_LIFE_NS ? keeper.early_deaths + 1 : 0;
-    keeper.spawned_ns = now_ns;
-    if (keeper.early_deaths > MAX_EARLY_DEATHS) {
-        keeper.given_up = true;
-        wt_message("the writer keeps dying; records of process %d are counted as lost once its ring is full",
-                   (int)getpid());
+    const uint64_t life_ns = wt_monotonic_ns() - keeper.spawned_ns;
+    if (life_ns < keeper.pause_ns || atomic_load(&header->tape_done)) return;
+    if (!writer_is_gone(header)) {
+        keeper.failing = false;
         return;
     }
+    keeper.spawned_ns += life_ns;
+    count_death(life_ns);
     const uint32_t writers = atomic_load(&header->writers);
     if (wt_spawn_run(&keeper.spawn, "writer", keeper.ring->path, -1))
         keeper.expected_writers = writers + 1;
@@ -116,7 +127,7 @@ static bool await_writer(uint64_t commit, uint64_t timeout_ns) {
         const uint32_t seen = wt_bell_read(&header->wake_job);
         const bool done = header->tape_done || (commit && header->commits_done >= commit);
         const uint64_t now_ns = wt_monotonic_ns();
-        if (done || keeper.given_up || now_ns >= deadline_ns) {
+        if (done || keeper.failing || now_ns >= deadline_ns) {
             print_messages(header);
             return done;
         }

@@ -32,6 +32,13 @@ WT_COLD static void take_seat(struct wt_self *thread, struct wt_board *board) {
     pthread_setspecific(seat_key, thread);
 }
 
+/* So that a thread which was born in a crowd does not stay without one for life. */
+WT_COLD static void seek_seat_later(struct wt_self *thread, uint64_t now_ns) {
+    const uint32_t second = (uint32_t)(now_ns >> 30);
+    if (thread->seat_sought != second) thread->session = 0;
+    thread->seat_sought = second;
+}
+
 /* Threads that race give it a number each, which does no harm. */
 WT_COLD static uint32_t announce(struct wt_log_function *function) {
     const uint32_t number = WT_FIRST_WRAPPED_FUNCTION + functions_announced++;
@@ -59,7 +66,10 @@ bool wt_log_enter_as(struct wt_self *thread, struct wt_log_call *call, struct wt
     call->state.detail = (uint16_t)(number >> 16 == current ? number : announce(function));
     call->stamp = &thread->stamp;
     call->start_ns = wt_stamp_now(call->stamp);
-    if (WT_RARELY(!(call->seat = thread->seat))) return true;
+    if (WT_RARELY(!(call->seat = thread->seat))) {
+        seek_seat_later(thread, call->start_ns);
+        return true;
+    }
     call->outer_function = atomic_load_explicit(&call->seat->function, memory_order_relaxed);
     call->outer_since_ns = call->outer_stream = 0;
     if (WT_RARELY(call->outer_function)) {

@@ -32,9 +32,15 @@ uint32_t wt_origins_add(uint32_t outer, enum wt_origin_role role, const char *na
     append_text(&link, name);
     append_text(&link, place);
     uint32_t id = 0;
-    if (!link.failed && outer <= count && count < WT_MAX_ORIGINS)
-        id = wt_intern_add(&origins.links, link.items, link.count);
+    const bool sound = !link.failed && outer <= count, full = count >= WT_MAX_ORIGINS;
+    if (sound)
+        id = full ? wt_intern_find(&origins.links, link.items, link.count)
+                  : wt_intern_add(&origins.links, link.items, link.count);
     unlock();
+    static atomic_bool noted;
+    if (sound && full && !id && !atomic_exchange(&noted, true))
+        wt_session_note("origins", "the process has launched from %d different frames; new ones give no origin",
+                        WT_MAX_ORIGINS);
     return id;
 }
 

@@ -14,6 +14,7 @@ struct wt_self {
     bool muted;              /* its calls are ours, and are not recorded */
     bool in_driver;          /* what the driver or CUPTI calls while it serves the program is not the program's */
     uint32_t session;        /* that the seat is in */
+    uint32_t seat_sought;    /* when it last found none, in units of about a second */
     struct wt_seat *seat;    /* NULL if all were taken */
     struct wt_stamp stamp;
     uint64_t latest_ns;

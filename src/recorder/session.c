@@ -35,8 +35,11 @@ static struct {
 const struct wt_options *wt_session_options(void) { return &session.options; }
 
 void wt_session_send_facts(struct wt_parcel *parcel) {
+    static _Atomic(const struct wt_ring *) told;
     const struct wt_ring *ring = wt_session_ring();
-    if (ring) wt_parcel_send(parcel, &ring->catalog, WT_PRIORITY_OPENING);
+    if (ring && !wt_parcel_send(parcel, &ring->catalog, WT_PRIORITY_OPENING) && atomic_exchange(&told, ring) != ring)
+        wt_message("labels and notes are no longer stored: there is room for some thousands; use a counter or a mark "
+                   "for what keeps changing");
     wt_parcel_deinit(parcel);
 }
 

@@ -61,7 +61,11 @@ uint64_t wt_kernel_name(wt_handle function, bool may_ask) {
                                                                                   : fill(entry, key, function, may_ask);
 }
 
-static void drop_cache(void) { epoch += UINT64_C(1) << 48; }
+/* Epochs come round again, and no entry may last that long. */
+static void drop_cache(void) {
+    const uint64_t step = UINT64_C(1) << 48;
+    cache[((epoch += step) / step) % WT_COUNT(cache)].name = 0;
+}
 
 void wt_kernel_names_forget(void) {
     if (!wt_runtime.kernel_name) return;

@@ -126,9 +126,12 @@ def test_a_full_gpu(record, build):
     command = [built(build, "tests/gpu/pressure"), "full"]
     bare, room = run_twice(record.spawn(*command))
     recorded, recorded_room = run_twice(record.start(*command))
-    watched, watched_room = run_twice(record.start(*command, mode="watch"), lambda run: run.ctl("trace", "--for", "1m"))
+    asked = []
+    watched, watched_room = run_twice(
+        record.start(*command, mode="watch"), lambda run: asked.append(run.ctl("trace", "--for", "60s"))
+    )
     print("MiB less room under record and watch:", (room - recorded_room) // MIB, (room - watched_room) // MIB)
-    print("in the window:", watched.count("kernel"), watched.losses, watched.notes, watched.stderr)
+    print("in the window:", watched.count("kernel"), watched.losses, watched.notes, asked)
     result = finish_reference(bare).printed("result")
     with Expectations(recorded) as expect:
         expect.equal("result", recorded.printed("result"), result)
@@ -138,7 +141,7 @@ def test_a_full_gpu(record, build):
         expect.equal("result", watched.printed("result"), result)
         expect.within("memory that the job could not have", room - watched_room, 0, 2 * MIB)
         expect.whole_log(times(3, WORK))
-        expect.equal("the window's kernels", watched.count("kernel"), 0 if watched.notes else WORK.total())
+        expect.equal("the window's kernels", watched.count("kernel"), 0 if asked[0].returncode else WORK.total())
 
 
 @pytest.fixture
