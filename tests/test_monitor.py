@@ -115,6 +115,36 @@ def test_what_a_gpu_lacks_is_absent(record):
     assert (none.get("gpus"), none.having(gpu=0), "Driver Not Loaded" in runs[2].stderr) == (0, [], True)
 
 
+@pytest.mark.parametrize("env", [{"STANDIN_NVML_RELEASE": 535}, {"STANDIN_MIG": 1, "STANDIN_NVML_UNPRIVILEGED": 1}])
+def test_processes_are_listed_by_driver_535_and_under_mig_without_privileges(record, env):
+    run = Monitor(record, env=env | {"STANDIN_NVML_PID": 100}).stop()
+    assert set(pick(run.rows("gpu_process"), "process_id", "memory_bytes")) == {(100, 3 * GIB), (101, None)}
+
+
+def test_all_links_count_and_their_errors_never_fall(record, tmp_path):
+    monitor = Monitor(
+        record, "--no-tape", interval="10ms", env={"STANDIN_NVLINKS": 36, "STANDIN_NVML_TROUBLE": tmp_path}
+    )
+    metrics = monitor.scrape()
+    assert (metrics.get("gpu_nvlinks_up"), metrics.get("gpu_nvlink_errors_total")) == (35, 36 * 5)
+    (tmp_path / "unlinked-0").touch()
+    metrics = monitor.when(lambda m: m.get("gpu_nvlinks_up") == 34, "the link to go")
+    assert metrics.get("gpu_nvlink_errors_total") == 36 * 5
+    monitor.stop()
+
+
+def test_a_gpu_that_the_user_may_not_open_is_not_lost(record, tmp_path):
+    (tmp_path / "barred-0").touch()
+    env = {"STANDIN_DEVICES": 2, "STANDIN_NVML_TROUBLE": tmp_path}
+    monitor = Monitor(record, env=env)
+    assert monitor.scrape().by("gpu_up", "gpu") == {"1": 1}
+    assert re.search(r"0 +no permission", record.warptape("monitor", "--once", env=env).stdout)
+    (tmp_path / "barred-0").unlink()
+    monitor.when(lambda m: m.get("gpu_up", gpu=0), "the other GPU")
+    run = monitor.stop()
+    assert (run.report()["monitor"]["events"], "may not open is left out" in run.stderr) == ([], True)
+
+
 def test_gpm_that_is_promised_and_not_given(record, play):
     monitor = Monitor(record, "--no-tape", env={"STANDIN_GPM_EMPTY": 1})
     job = record.start(*play("launch empty sync wait"), options=["--gpm"], env={"STANDIN_GPM_REFUSED": 1})

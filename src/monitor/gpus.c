@@ -15,7 +15,7 @@
 #define MAX_WAITING_BYTES (4 * WT_MIB)
 enum { MAX_SOURCES = 4, MAX_EVENTS_AT_ONCE = 256, ROUNDS_PER_SEARCH = 30, ROUNDS_TO_LET_GO = 10 };
 
-enum problem { NO_GPU, NO_ANSWER, NO_EVENTS, NO_ROOM };
+enum problem { NO_GPU, NO_ANSWER, NO_EVENTS, NO_ROOM, NO_PERMISSION };
 
 struct sampler {
     struct wt_gpus *gpus;
@@ -121,7 +121,12 @@ static bool open_gpu(struct sampler *sampler) {
     struct wt_gpu_state *state = &gpus->state.items[probe->device];
     struct wt_gpu_description description = wt_gpu_unknown;
     const char *uuid = state->description.uuid; /* which only this thread changes */
-    wt_error_free(*uuid ? source->find(uuid, &probe->gpu) : source->open(sampler->index, &probe->gpu));
+    struct wt_error *error = *uuid ? source->find(uuid, &probe->gpu) : source->open(sampler->index, &probe->gpu);
+    pthread_mutex_lock(&gpus->lock);
+    state->barred = error && !*uuid && error->code == WT_ERROR_UNAVAILABLE;
+    if (state->barred) note(gpus, NO_PERMISSION, "a GPU that this user may not open is left out", error->message);
+    pthread_mutex_unlock(&gpus->lock);
+    wt_error_free(error);
     if (!probe->gpu) return false;
     source->describe(probe->gpu, &description);
     if (source->measure_activity && !gpus->options.no_gpm) wt_error_free(source->measure_activity(probe->gpu));
@@ -157,7 +162,7 @@ static void sample_once(struct sampler *sampler) {
     gpus->asking_ns[probe->device] = 0;
     gpus->state.items[probe->device].samples = probe->samples;
     gpus->state.items[probe->device].readings = probe->readings;
-    set_trouble(gpus, probe->device, there ? 0 : WT_GPU_EVENT_LOST);
+    set_trouble(gpus, probe->device, there || gpus->state.items[probe->device].barred ? 0 : WT_GPU_EVENT_LOST);
     for (enum wt_kind kind = 0; kind < WT_KIND_COUNT; kind++)
         if (rows.rows[kind].count && has_room(gpus, kind)) wt_builder_import(&gpus->rows, &rows, kind);
     pthread_mutex_unlock(&gpus->lock);
@@ -182,7 +187,7 @@ static bool add_gpu(struct wt_gpus *gpus, const struct wt_gpu_source *source, si
     if (added) {
         gpus->samplers[device] =
             (struct sampler){gpus, index, .probe = {.source = source, device, gpus->options.interval_ns}};
-        gpus->state.items[device] = (struct wt_gpu_state){source->vendor, wt_gpu_unknown, .last_xid = WT_ABSENT};
+        gpus->state.items[device] = (struct wt_gpu_state){source, wt_gpu_unknown, .last_xid = WT_ABSENT};
         added = wt_thread_start("gpu", sample, &gpus->samplers[device]);
     }
     gpus->state.count += added;
@@ -214,8 +219,8 @@ static bool park(struct wt_gpus *gpus, const struct wt_gpu_source *source, bool 
 static bool are_all_lost(struct wt_gpus *gpus, const struct wt_gpu_source *source) {
     bool lost = true;
     pthread_mutex_lock(&gpus->lock);
-    for (size_t i = 0; i < gpus->state.count; i++)
-        lost &= gpus->samplers[i].probe.source != source || gpus->state.items[i].trouble == WT_GPU_EVENT_LOST;
+    for (const struct wt_gpu_state *gpu = gpus->state.items; gpu < gpus->state.items + gpus->state.count; gpu++)
+        lost &= gpu->source != source || gpu->barred || gpu->trouble == WT_GPU_EVENT_LOST;
     pthread_mutex_unlock(&gpus->lock);
     return lost;
 }
@@ -331,8 +336,8 @@ bool wt_gpus_have_answered(struct wt_gpus *gpus, uint64_t samples) {
     pthread_mutex_lock(&gpus->lock);
     notice_hangs(gpus);
     bool all = gpus->state.searched;
-    for (size_t i = 0; i < gpus->state.count; i++)
-        all &= gpus->state.items[i].trouble || gpus->state.items[i].samples >= samples;
+    for (const struct wt_gpu_state *gpu = gpus->state.items; gpu < gpus->state.items + gpus->state.count; gpu++)
+        all &= gpu->trouble || gpu->barred || gpu->samples >= samples;
     pthread_mutex_unlock(&gpus->lock);
     return all;
 }

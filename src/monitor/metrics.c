@@ -115,7 +115,7 @@ static void for_gpus(struct writing *to, bool only_up,
     static void name##_of(struct writing *to, struct labels labels, const struct wt_gpu_state *gpu)
 
 OF_GPUS(info, false) {
-    labels = with(with(labels, "name", gpu->description.name), "vendor", gpu->vendor);
+    labels = with(with(labels, "name", gpu->description.name), "vendor", gpu->source->vendor);
     put_number(to, with(with(labels, "driver", gpu->description.driver), "bus", gpu->description.bus), 1);
 }
 

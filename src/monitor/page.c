@@ -40,6 +40,8 @@ static void add_condition(struct wt_sheet *sheet, const struct wt_gpu_state *gpu
     const uint64_t throttle = wt_or_zero(gpu->readings.sample.throttle) & ((1 << WT_THROTTLE_CAUSES) - 1);
     if (gpu->trouble)
         wt_sheet_cell(sheet, WT_WARNING, "%s", wt_gpu_event_words[gpu->trouble].key);
+    else if (gpu->barred)
+        wt_sheet_cell(sheet, WT_DIM, "no permission");
     else if (gpu->samples && throttle)
         wt_sheet_cell(sheet, WT_WARNING, "%s%s", wt_throttle_words[__builtin_ctzll(throttle)].label,
                       throttle & (throttle - 1) ? ", " WT_ELLIPSIS : "");

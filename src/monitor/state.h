@@ -2,8 +2,6 @@
 #ifndef WT_MONITOR_STATE_H
 #define WT_MONITOR_STATE_H
 
-#include <string.h>
-
 #include "sources/gpu/source.h"
 
 enum { WT_MONITOR_GPUS = 64, WT_SHOWN_PROCESSES = 16, WT_MAX_PARTITIONS = 8, WT_COMMAND_BYTES = 16 };
@@ -24,20 +22,19 @@ struct wt_gpu_readings {
 };
 
 struct wt_gpu_state {
-    const char *vendor;
+    const struct wt_gpu_source *source;
     struct wt_gpu_description description;
     uint64_t trouble; /* WT_GPU_EVENT_LOST, WT_GPU_EVENT_HUNG or 0 */
     uint64_t samples;
     struct wt_gpu_readings readings; /* only while it is up */
     uint64_t events[WT_GPU_EVENT_COUNT], last_xid;
-    bool heard; /* its events are being listened for */
+    bool heard;  /* its events are being listened for */
+    bool barred; /* this user has never been let open it, which is no trouble of the GPU's */
 };
 
 static inline bool wt_gpu_is_up(const struct wt_gpu_state *gpu) { return gpu->samples && !gpu->trouble; }
 
-static inline bool wt_gpu_has_xids(const struct wt_gpu_state *gpu) {
-    return gpu->heard && strcmp(gpu->vendor, "nvidia") == 0;
-}
+static inline bool wt_gpu_has_xids(const struct wt_gpu_state *gpu) { return gpu->heard && gpu->source->has_xids; }
 
 struct wt_gpus_state {
     bool searched; /* the drivers have said what there is, or have failed to */

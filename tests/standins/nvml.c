@@ -24,7 +24,7 @@ static int users;
 /* Once the file reset-N has been seen, that GPU is lost until the library is started again without it. */
 static _Atomic bool stale[STANDIN_MAX_DEVICES];
 
-static bool has_trouble(const char *trouble, unsigned ordinal) {
+bool standin_has_trouble(const char *trouble, unsigned ordinal) {
     const char *folder = getenv("STANDIN_NVML_TROUBLE");
     char path[PATH_MAX];
     if (folder) snprintf(path, sizeof path, "%s/%s-%u", folder, trouble, ordinal);
@@ -38,9 +38,10 @@ nvmlReturn_t standin_check(nvmlDevice_t device) {
     for (size_t i = 0; i < sizeof used_bytes / sizeof *used_bytes; i++)
         if (!state[used_bytes[i]]) standin_fatal("NVML's data was wiped");
     if (!device) return NVML_ERROR_INVALID_ARGUMENT;
-    while (has_trouble("hung", device->ordinal)) usleep(10000);
-    if (has_trouble("reset", device->ordinal)) stale[device->ordinal] = true;
-    return has_trouble("lost", device->ordinal) || stale[device->ordinal] ? NVML_ERROR_GPU_IS_LOST : NVML_SUCCESS;
+    while (standin_has_trouble("hung", device->ordinal)) usleep(10000);
+    if (standin_has_trouble("reset", device->ordinal)) stale[device->ordinal] = true;
+    return standin_has_trouble("lost", device->ordinal) || stale[device->ordinal] ? NVML_ERROR_GPU_IS_LOST
+                                                                                  : NVML_SUCCESS;
 }
 
 nvmlReturn_t standin_sensor(nvmlDevice_t device, unsigned reading, unsigned *value) {
@@ -56,7 +57,8 @@ static void *idle(void *unused) {
 
 nvmlReturn_t nvmlInit_v2(void) {
     standin_misbehave("nvmlInit");
-    if ((!standin_setting("STANDIN_DEVICES", 1) && !standin_setting("STANDIN_MIG", 0)) || has_trouble("unloaded", 0))
+    if ((!standin_setting("STANDIN_DEVICES", 1) && !standin_setting("STANDIN_MIG", 0)) ||
+        standin_has_trouble("unloaded", 0))
         return NVML_ERROR_DRIVER_NOT_LOADED;
     explicit_bzero(state, sizeof state);
     for (size_t i = 0; i < sizeof used_bytes / sizeof *used_bytes; i++) state[used_bytes[i]] = 1;
@@ -80,6 +82,7 @@ nvmlReturn_t nvmlShutdown(void) {
 
 const char *nvmlErrorString(nvmlReturn_t result) {
     if (result == NVML_ERROR_GPU_IS_LOST) return "GPU is lost";
+    if (result == NVML_ERROR_NO_PERMISSION) return "Insufficient Permissions";
     return result == NVML_ERROR_DRIVER_NOT_LOADED ? "Driver Not Loaded" : "Unknown Error";
 }
 
@@ -107,7 +110,7 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device) {
 }
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length) {
-    snprintf(version, length, "580.1.2");
+    snprintf(version, length, "%u.1.2", (unsigned)standin_setting("STANDIN_NVML_RELEASE", 580));
     return check_library();
 }
 
@@ -118,6 +121,7 @@ nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *deviceCount) {
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *device) {
     if (index >= STANDIN_MAX_DEVICES) return NVML_ERROR_INVALID_ARGUMENT;
+    if (standin_has_trouble("barred", index)) return NVML_ERROR_NO_PERMISSION;
     return standin_check(*device = &devices[index]);
 }
 

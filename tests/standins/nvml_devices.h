@@ -11,6 +11,8 @@ struct nvmlDevice_st {
     unsigned instance; /* 0 for a whole GPU */
 };
 
+/* Whether the folder STANDIN_NVML_TROUBLE has the file TROUBLE-ORDINAL. */
+bool standin_has_trouble(const char *trouble, unsigned ordinal);
 /* What any call about the device returns, if it does. */
 nvmlReturn_t standin_check(nvmlDevice_t device);
 /* One that STANDIN_NVML_UNSUPPORTED takes away. */

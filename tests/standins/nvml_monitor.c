@@ -1,9 +1,10 @@
 /* The part of NVML that `monitor` and --gpm use: names, health, links, processes, MIG and GPM. */
 #include "nvml_devices.h"
 
+#include <string.h>
 #include <unistd.h>
 
-enum { NVLINKS = 4, NVLINKS_UP = 3, INSTANCE_SLOTS = 7 };
+enum { NVLINKS = 4, INSTANCE_SLOTS = 7 };
 
 struct nvmlGpmSample_st {
     uint64_t time_ns;
@@ -55,10 +56,13 @@ nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounte
     return standin_sensor(device, counter == NVML_PCIE_UTIL_TX_BYTES ? 100 : 200, value);
 }
 
+/* The last link is down. With the trouble `unlinked`, the first no longer answers. */
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned int link, nvmlEnableState_t *isActive) {
     unsigned up = 0;
+    const uint64_t links = standin_setting("STANDIN_NVLINKS", NVLINKS);
+    if (!link && standin_has_trouble("unlinked", device->ordinal)) return NVML_ERROR_UNKNOWN;
     const nvmlReturn_t result =
-        link < NVLINKS ? standin_sensor(device, link < NVLINKS_UP, &up) : NVML_ERROR_INVALID_ARGUMENT;
+        link < links ? standin_sensor(device, link < links - 1, &up) : NVML_ERROR_INVALID_ARGUMENT;
     *isActive = up ? NVML_FEATURE_ENABLED : NVML_FEATURE_DISABLED;
     return result;
 }
@@ -100,26 +104,46 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int valuesCount, nvml
     return standin_check(device);
 }
 
-/* STANDIN_NVML_PID computes and draws on the first GPU, and the process after it only draws. */
-static nvmlReturn_t list_processes(nvmlDevice_t device, unsigned wanted, unsigned *count, nvmlProcessInfo_t *infos) {
+/* STANDIN_NVML_PID computes and draws on the first GPU, or in its first MIG device, and the process after it only
+ * draws. With STANDIN_NVML_UNPRIVILEGED, only MIG devices say so. */
+static nvmlReturn_t list_processes(nvmlDevice_t device, unsigned wanted, unsigned *count, void *infos, size_t stride) {
     const unsigned pid = (unsigned)standin_setting("STANDIN_NVML_PID", 0), room = *count;
     const unsigned instance = standin_setting("STANDIN_MIG", 0) ? 1 : ~0U;
-    *count = pid && !device->ordinal ? wanted : 0;
+    if (!device->instance && standin_setting("STANDIN_NVML_UNPRIVILEGED", 0)) return NVML_ERROR_NO_PERMISSION;
+    *count = pid && !device->ordinal && device->instance <= 1 ? wanted : 0;
     if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE;
+    memset(infos, 0, *count * stride);
     for (unsigned i = 0; i < *count; i++)
-        infos[i] =
+        *(nvmlProcessInfo_t *)((char *)infos + i * stride) =
             (nvmlProcessInfo_t){pid + i, i ? (unsigned long long)NVML_VALUE_NOT_AVAILABLE : 3ULL << 30, instance, ~0U};
     return standin_check(device);
 }
 
+/* As in the header of CUDA 12.2.0, whose struct has one more field. */
+static size_t third_stride(void) {
+    return sizeof(nvmlProcessInfo_t) + (standin_setting("STANDIN_NVML_RELEASE", 0) == 535 ? sizeof(uint64_t) : 0);
+}
+
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount,
                                                      nvmlProcessInfo_t *infos) {
-    return list_processes(device, 1, infoCount, infos);
+    return list_processes(device, 1, infoCount, infos, third_stride());
 }
 
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount,
                                                       nvmlProcessInfo_t *infos) {
-    return list_processes(device, 2, infoCount, infos);
+    return list_processes(device, 2, infoCount, infos, third_stride());
+}
+
+/* The header declares these only on request. */
+__typeof__(nvmlDeviceGetComputeRunningProcesses_v3) nvmlDeviceGetComputeRunningProcesses_v2,
+    nvmlDeviceGetGraphicsRunningProcesses_v2;
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *infos) {
+    return list_processes(device, 1, count, infos, sizeof *infos);
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v2(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *infos) {
+    return list_processes(device, 2, count, infos, sizeof *infos);
 }
 
 nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned int *count) {

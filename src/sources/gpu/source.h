@@ -44,6 +44,7 @@ struct wt_gpu_source {
     void *(*library)(void);
 
     struct wt_error *(*count)(size_t *count);
+    /* WT_ERROR_UNAVAILABLE for a GPU that is counted, but that this user may not use. */
     struct wt_error *(*open)(size_t index, struct wt_gpu **gpu);
     struct wt_error *(*find)(const char *uuid, struct wt_gpu **gpu);
     void (*close)(struct wt_gpu *gpu);

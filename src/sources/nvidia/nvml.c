@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -69,6 +70,12 @@ static const struct wt_import imports[] = {
     IMPORT(graphics_processes, nvmlDeviceGetGraphicsRunningProcesses_v3, true),
 };
 
+/* Early drivers of release 535 put a longer struct into the third version's lists. The second has the usual one. */
+static const struct wt_import imports_of_535[] = {
+    IMPORT(compute_processes, nvmlDeviceGetComputeRunningProcesses_v2, true),
+    IMPORT(graphics_processes, nvmlDeviceGetGraphicsRunningProcesses_v2, true),
+};
+
 /* An idle GPU also lowers its clocks, which is not throttling. */
 static const struct {
     unsigned long long reasons;
@@ -83,7 +90,9 @@ static const struct {
 };
 
 static struct wt_error *error_of(nvmlReturn_t result) {
-    return result == NVML_SUCCESS ? NULL : wt_error_new(WT_ERROR_SYSTEM, "NVML: %s", wt_nvml.describe(result));
+    if (result == NVML_SUCCESS) return NULL;
+    return wt_error_new(result == NVML_ERROR_NO_PERMISSION ? WT_ERROR_UNAVAILABLE : WT_ERROR_SYSTEM, "NVML: %s",
+                        wt_nvml.describe(result));
 }
 
 static struct wt_error *init(void) {
@@ -92,7 +101,12 @@ static struct wt_error *init(void) {
         return wt_error_new(WT_ERROR_SYSTEM, "NVML (libnvidia-ml.so.1) was not found; it comes with the driver, and "
                                              "a container needs the `utility` capability");
     const char *missing = wt_library_import(library, imports, WT_COUNT(imports), &wt_nvml);
-    return missing ? wt_error_new(WT_ERROR_VERSION, "this driver's NVML lacks %s", missing) : error_of(wt_nvml.init());
+    if (missing) return wt_error_new(WT_ERROR_VERSION, "this driver's NVML lacks %s", missing);
+    struct wt_error *error = error_of(wt_nvml.init());
+    char release[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE];
+    if (!error && WT_NVML(driver, release, sizeof release) && strncmp(release, "535.", 4) == 0)
+        wt_library_import(library, imports_of_535, WT_COUNT(imports_of_535), &wt_nvml);
+    return error;
 }
 
 static void deinit(void) {

@@ -37,28 +37,37 @@ static void read_fields(nvmlDevice_t gpu, struct wt_gpu_health *health) {
     if (!health->memory_temperature_c) health->memory_temperature_c = WT_ABSENT;
 }
 
-/* Blackwell has only the last two of these counters, and earlier GPUs only the others. */
+/* A counter that stops answering, as that of a link which is down may, keeps its part of the total. A total that fell
+ * would be taken for one that was reset, and all of it for new errors. */
 void wt_nvml_links(struct wt_gpu *source_gpu, struct wt_gpu_health *health) {
-    static const unsigned errors[] = {NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY, NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY,
-                                      NVML_FI_DEV_NVLINK_ERROR_DL_CRC, NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS,
-                                      NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS};
-    nvmlFieldValue_t fields[NVML_NVLINK_MAX_LINKS * WT_COUNT(errors)];
-    nvmlDevice_t gpu = wt_nvml_gpu(source_gpu)->handle;
+    /* Blackwell has only the last two, and earlier GPUs only the others. */
+    static const unsigned errors[WT_NVML_LINK_COUNTERS] = {
+        NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY, NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY, NVML_FI_DEV_NVLINK_ERROR_DL_CRC,
+        NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS, NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS};
+    struct wt_nvml_gpu *gpu = wt_nvml_gpu(source_gpu);
+    nvmlFieldValue_t fields[WT_NVML_MAX_LINKS * WT_COUNT(errors)];
+    uint64_t *parts[WT_COUNT(fields)], total = 0;
     int count = 0;
-    for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; link++) {
+    for (unsigned link = 0; link < WT_NVML_MAX_LINKS; link++) {
         nvmlEnableState_t state;
-        if (!WT_NVML(nvlink_state, gpu, link, &state)) continue;
+        if (!WT_NVML(nvlink_state, gpu->handle, link, &state)) continue;
         if (health->nvlinks_up == WT_ABSENT) health->nvlinks_up = 0;
         health->nvlinks_up += state == NVML_FEATURE_ENABLED;
-        for (size_t i = 0; i < WT_COUNT(errors); i++)
+        for (size_t i = 0; i < WT_COUNT(errors); i++) {
+            parts[count] = &gpu->link_errors[link][i];
             fields[count++] = (nvmlFieldValue_t){.fieldId = errors[i], .scopeId = link};
+        }
     }
-    if (!count || !WT_NVML(fields, gpu, count, fields)) return;
+    if (!count || !WT_NVML(fields, gpu->handle, count, fields)) return;
+    bool answered = false;
     for (int i = 0; i < count; i++) {
         const uint64_t value = value_of(&fields[i]);
-        if (value != WT_ABSENT)
-            health->nvlink_errors = value + (health->nvlink_errors == WT_ABSENT ? 0 : health->nvlink_errors);
+        if (value != WT_ABSENT) *parts[i] = value;
+        answered |= value != WT_ABSENT;
     }
+    for (unsigned link = 0; link < WT_NVML_MAX_LINKS; link++)
+        for (size_t i = 0; i < WT_COUNT(errors); i++) total += gpu->link_errors[link][i];
+    if (answered) health->nvlink_errors = total;
 }
 
 static uint64_t rate(uint64_t before_kib, uint64_t now_kib, uint64_t period_ns) {
@@ -112,17 +121,32 @@ static void add_processes(const nvmlProcessInfo_t *infos, unsigned found, struct
     }
 }
 
-bool wt_nvml_processes(struct wt_gpu *gpu, struct wt_gpu_process *processes, size_t *count) {
+static nvmlReturn_t list_processes(nvmlDevice_t handle, struct wt_gpu_process *processes, size_t *count, size_t most) {
     nvmlProcessInfo_t infos[MAX_PROCESSES];
-    const size_t most = *count;
     unsigned found = MAX_PROCESSES;
-    *count = 0;
-    if (!WT_NVML(compute_processes, wt_nvml_gpu(gpu)->handle, &found, infos)) return false;
+    if (!wt_nvml.compute_processes) return NVML_ERROR_FUNCTION_NOT_FOUND;
+    const nvmlReturn_t result = wt_nvml.compute_processes(handle, &found, infos);
+    if (result != NVML_SUCCESS) return result;
     add_processes(infos, found, processes, count, most);
     found = MAX_PROCESSES;
-    if (WT_NVML(graphics_processes, wt_nvml_gpu(gpu)->handle, &found, infos))
-        add_processes(infos, found, processes, count, most);
-    return true;
+    if (WT_NVML(graphics_processes, handle, &found, infos)) add_processes(infos, found, processes, count, most);
+    return NVML_SUCCESS;
+}
+
+/* Under MIG it takes privileges to ask the whole GPU, and none to ask each of its devices. */
+bool wt_nvml_processes(struct wt_gpu *source_gpu, struct wt_gpu_process *processes, size_t *count) {
+    nvmlDevice_t whole = wt_nvml_gpu(source_gpu)->handle, part;
+    const size_t most = *count;
+    unsigned slots, asked = 0;
+    *count = 0;
+    const nvmlReturn_t result = list_processes(whole, processes, count, most);
+    if (result != NVML_ERROR_NO_PERMISSION || !WT_NVML(max_instances, whole, &slots)) return result == NVML_SUCCESS;
+    for (unsigned slot = 0; slot < slots; slot++) {
+        if (!WT_NVML(instance, whole, slot, &part)) continue;
+        if (list_processes(part, processes, count, most) != NVML_SUCCESS) return false;
+        asked++;
+    }
+    return asked;
 }
 
 static void read_partition(nvmlDevice_t handle, struct wt_gpu_partition *partition) {

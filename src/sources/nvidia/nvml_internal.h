@@ -65,7 +65,8 @@ struct wt_gpm {
     bool has_traffic;    /* or may yet turn out to */
 };
 
-enum { WT_NVML_MAX_INSTANCES = 32 };
+/* Headers up to CUDA 13.2's know of only 18 links. */
+enum { WT_NVML_MAX_INSTANCES = 32, WT_NVML_MAX_LINKS = 36, WT_NVML_LINK_COUNTERS = 5 };
 
 struct wt_nvml_gpu {
     nvmlDevice_t handle;
@@ -76,7 +77,8 @@ struct wt_nvml_gpu {
     struct wt_gpm gpm, instance_gpms[WT_NVML_MAX_INSTANCES];
     struct {
         uint64_t time_ns, tx_kib, rx_kib;
-    } nvlink; /* the counters when they were last read */
+    } nvlink;                                                       /* the counters when they were last read */
+    uint64_t link_errors[WT_NVML_MAX_LINKS][WT_NVML_LINK_COUNTERS]; /* likewise */
 };
 
 static inline struct wt_nvml_gpu *wt_nvml_gpu(struct wt_gpu *gpu) { return (struct wt_nvml_gpu *)gpu; }
@@ -89,7 +91,7 @@ void wt_gpm_deinit(struct wt_gpm *gpm);
 struct wt_error *wt_nvml_measure_activity(struct wt_gpu *source_gpu);
 void wt_nvml_health(struct wt_gpu *source_gpu, struct wt_gpu_health *health, struct wt_gpu_sample *sample);
 void wt_nvml_links(struct wt_gpu *source_gpu, struct wt_gpu_health *health);
-bool wt_nvml_processes(struct wt_gpu *gpu, struct wt_gpu_process *processes, size_t *count);
+bool wt_nvml_processes(struct wt_gpu *source_gpu, struct wt_gpu_process *processes, size_t *count);
 bool wt_nvml_partitions(struct wt_gpu *source_gpu, struct wt_gpu_partition *partitions, size_t *count);
 
 #endif
