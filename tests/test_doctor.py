@@ -182,6 +182,14 @@ def test_an_installation_finds_its_environments_cupti_and_its_own_gaps(doctor, r
     assert run.count("kernel") == 1
 
 
+@standin
+def test_cupti_12_0_is_known_by_its_name_and_13_2_is_not_asked_without_a_driver(doctor, build, tmp_path):
+    env = {"STANDIN_CUPTI_VERSION": 18, "WARPTAPE_CUPTI": place_cupti(build, tmp_path / "old", 12)}
+    says(doctor(env=env), "cupti", "ok", "of CUDA 12.0")
+    says(doctor(env={"STANDIN_CUPTI_VERSION": 18}), "cupti", "ok", "of an unknown release")
+    says(doctor(env={"STANDIN_DEVICES": 0, "STANDIN_CRASH_IN": "cuptiGetVersion"}), "cupti", "skipped", "without a GPU")
+
+
 def test_the_python_package_is_imported_to_see(doctor, package, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/python3").symlink_to(Path(sys.executable).resolve())

@@ -82,7 +82,15 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
 
 CUptiResult cuptiFinalize(void) { standin_fatal("cuptiFinalize was reached in a live process"); }
 
+/* Only its presence matters, as a mark of CUPTI 13.2. */
+CUptiResult cuptiActivityGetStructSize(CUpti_ActivityKind kind, uint32_t version, size_t *size);
+CUptiResult cuptiActivityGetStructSize(CUpti_ActivityKind kind, uint32_t version, size_t *size) {
+    (void)kind, (void)version, (void)size;
+    return CUPTI_ERROR_NOT_SUPPORTED;
+}
+
 CUptiResult cuptiGetVersion(uint32_t *version) {
+    standin_misbehave("cuptiGetVersion");
     *version = (uint32_t)standin_setting("STANDIN_CUPTI_VERSION", CUPTI_API_VERSION);
     return CUPTI_SUCCESS;
 }

@@ -1,13 +1,16 @@
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "sources/nvidia/cupti_library.h"
 #include "sources/nvidia/doctor/examine.h"
 
-/* Before CUDA 13, CUPTI counted its versions. 19 came with 12.0 and 12.1. */
-static uint64_t release_of(uint32_t version) {
+/* Before CUDA 13, CUPTI counted its versions. Its header gives 12.0 the number 19, but 12.0 and 12.1 answer 18, as 11.8
+ * does. So then the library's name tells. */
+static uint64_t release_of(uint32_t version, const char *path) {
     static const uint16_t releases[] = {12000, 12020, 12030, 12040, 12050, 12060, 12070, 12080, 12090, 12090};
+    if (version == 18 && strstr(basename(path), ".so.12")) return 12000;
     if (version >= 130000) return version / 10000 * 1000 + version / 100 % 100 * 10;
     return version >= 19 && version - 19 < WT_COUNT(releases) ? releases[version - 19] : WT_ABSENT;
 }
@@ -79,9 +82,11 @@ static void examine(struct wt_checkup *checkup, const void *chosen) {
     }
     wt_examine_locate(wt_cupti.library, checkup->cupti_path);
     uint32_t version;
-    if (wt_cupti.get_version(&version) == CUPTI_SUCCESS) {
+    /* Without a driver, asking crashes CUPTI 13.2, which brought this function. */
+    const bool can_ask = driver || !dlsym(wt_cupti.library, "cuptiActivityGetStructSize");
+    if (can_ask && wt_cupti.get_version(&version) == CUPTI_SUCCESS) {
         checkup->cupti_version = version;
-        checkup->cupti_cuda = release_of(version);
+        checkup->cupti_cuda = release_of(version, checkup->cupti_path);
     }
     judge(checkup, driver, major, remedy);
 }
