@@ -4,11 +4,13 @@ import json
 import os
 import re
 import signal
+import time
 
 import gpufl_logs
 import pytest
 from checks import incidents, launches, only_note, operations, pick
 from harness import until
+from monitors import Monitor
 
 import tape
 
@@ -261,6 +263,26 @@ def test_the_monitor_has_each_figure_in_its_unit_or_not_at_all(record, rocm):
         "throttled": None,
     }
     assert {name: found.get(name) for name in expected} == expected
+
+
+@pytest.mark.usefixtures("start")
+def test_ecc_totals_do_not_fall_when_a_block_fails_to_answer(record, tmp_path):
+    monitor = Monitor(
+        record,
+        "--max-size",
+        "64KiB",
+        interval="10ms",
+        standins=["smi"],
+        env={"STANDIN_SMI_NO_ECC": tmp_path / "silent"},
+    )
+    (tmp_path / "silent").touch()
+    silent_ns = time.time_ns()
+    rows = until(
+        lambda: [row for row in monitor.run.rows("gpu_health") if row["device"] == 1 and row["time_ns"] > silent_ns],
+        "a later reading",
+    )
+    monitor.stop()
+    assert set(pick(rows, "ecc_corrected", "ecc_uncorrected")) == {(8, 1)}
 
 
 def test_a_gpu_that_disappears_is_an_event(start, tmp_path):

@@ -1,7 +1,8 @@
 /* A stand-in for librocm_smi64, with the forms of ROCm 5 if STANDIN_ROCM is 5, and otherwise those of 6 and 7.
  *
  * GPU 0 has every sensor. GPU 1 is like an MI300: no edge temperature, average power, fan or voltage. It faults once,
- * and is gone while the file that STANDIN_SMI_GONE names exists. Process 100 uses both, and 200 the second.
+ * and is gone while the file that STANDIN_SMI_GONE names exists. While that of STANDIN_SMI_NO_ECC does, one of its
+ * blocks fails to give its errors. Process 100 uses both, and 200 the second.
  */
 #include <rocm_smi/rocm_smi.h>
 #include <stdatomic.h>
@@ -17,10 +18,14 @@ static bool is_old(void) {
     return release && *release == '5';
 }
 
+static bool file_exists(const char *variable) {
+    const char *path = getenv(variable);
+    return path && access(path, F_OK) == 0;
+}
+
 static rsmi_status_t status_of(uint32_t gpu, bool supported) {
-    const char *gone = getenv("STANDIN_SMI_GONE");
     if (gpu > 1) return RSMI_STATUS_INVALID_ARGS;
-    return !supported || (gpu && gone && access(gone, F_OK) == 0) ? RSMI_STATUS_NOT_SUPPORTED : RSMI_STATUS_SUCCESS;
+    return !supported || (gpu && file_exists("STANDIN_SMI_GONE")) ? RSMI_STATUS_NOT_SUPPORTED : RSMI_STATUS_SUCCESS;
 }
 
 /* What a failure leaves behind is no reading. */
@@ -123,6 +128,7 @@ rsmi_status_t rsmi_dev_ecc_enabled_get(uint32_t gpu, uint64_t *blocks) {
 }
 
 rsmi_status_t rsmi_dev_ecc_count_get(uint32_t gpu, rsmi_gpu_block_t block, rsmi_error_count_t *errors) {
+    if (block == RSMI_GPU_BLOCK_UMC && file_exists("STANDIN_SMI_NO_ECC")) return RSMI_STATUS_FILE_ERROR;
     return GIVE_IF(block != RSMI_GPU_BLOCK_HDP, errors, ((rsmi_error_count_t){4, block == RSMI_GPU_BLOCK_UMC}));
 }
 

@@ -48,11 +48,12 @@ extern struct wt_smi_calls wt_smi;
 /* Whether the function is there and succeeds. */
 #define WT_SMI(function, ...) (wt_smi.function && wt_smi.function(__VA_ARGS__) == RSMI_STATUS_SUCCESS)
 
-enum { WT_SMI_MAX_GPUS = 256 };
+enum { WT_SMI_MAX_GPUS = 256, WT_SMI_BLOCKS = __builtin_ctzll(RSMI_GPU_BLOCK_LAST) + 1 };
 
 struct wt_smi_gpu {
     uint32_t index;
-    bool had_memory; /* its use of memory could once be read */
+    bool had_memory;                          /* its use of memory could once be read */
+    rsmi_error_count_t errors[WT_SMI_BLOCKS]; /* of each block, when it last answered */
 };
 
 static inline uint32_t wt_smi_index(const struct wt_gpu *gpu) { return ((const struct wt_smi_gpu *)gpu)->index; }

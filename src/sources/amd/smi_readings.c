@@ -89,16 +89,24 @@ bool wt_smi_sample(struct wt_gpu *source_gpu, struct wt_gpu_sample *sample) {
     return true;
 }
 
-/* Summed over the blocks that have ECC on and a counter. */
-static void read_ecc(uint32_t gpu, struct wt_gpu_health *health) {
+/* Summed over the blocks that have ECC on and a counter. One that fails to answer keeps its part: a total that fell
+ * would be taken for one that was reset, and all of it for new errors. */
+static void read_ecc(struct wt_smi_gpu *gpu, struct wt_gpu_health *health) {
     uint64_t blocks, corrected = 0, uncorrected = 0;
-    if (!WT_SMI(ecc_blocks, gpu, &blocks)) return;
-    for (uint64_t block = RSMI_GPU_BLOCK_FIRST; block <= RSMI_GPU_BLOCK_LAST; block <<= 1) {
+    bool answered = false;
+    if (!WT_SMI(ecc_blocks, gpu->index, &blocks)) return;
+    for (unsigned i = 0; i < WT_SMI_BLOCKS; i++) {
         rsmi_error_count_t errors;
-        if (!(blocks & block) || !WT_SMI(ecc, gpu, (rsmi_gpu_block_t)block, &errors)) continue;
-        health->ecc_corrected = corrected += errors.correctable_err;
-        health->ecc_uncorrected = uncorrected += errors.uncorrectable_err;
+        if (blocks >> i & 1 && WT_SMI(ecc, gpu->index, (rsmi_gpu_block_t)(UINT64_C(1) << i), &errors)) {
+            gpu->errors[i] = errors;
+            answered = true;
+        }
+        corrected += gpu->errors[i].correctable_err;
+        uncorrected += gpu->errors[i].uncorrectable_err;
     }
+    if (!answered) return;
+    health->ecc_corrected = corrected;
+    health->ecc_uncorrected = uncorrected;
 }
 
 static void read_retired_pages(uint32_t gpu, struct wt_gpu_health *health) {
@@ -142,7 +150,7 @@ void wt_smi_health(struct wt_gpu *source_gpu, struct wt_gpu_health *health, stru
         health->fan_percent = divided((uint64_t)value * 100, fastest);
     if (WT_SMI(voltage, gpu, RSMI_VOLT_TYPE_VDDGFX, RSMI_VOLT_CURRENT, &value) && value >= 0)
         health->voltage_mv = (uint64_t)value;
-    read_ecc(gpu, health);
+    read_ecc((struct wt_smi_gpu *)source_gpu, health);
     read_retired_pages(gpu, health);
     read_link(gpu, health);
 }
