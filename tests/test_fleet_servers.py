@@ -93,6 +93,8 @@ def test_two_shards_answer_as_the_directory_does(record, tmp_path, shards):
     assert first and second and not first & second
     reader = address(shards[1:], "same").replace(CREDENTIALS, "reader")
     assert ask(record, "hosts", "--clickhouse", reader)["hosts"][0]["host"] == "h2"
+    cut = fleet(record, "kernels", "--since", "30d", "--clickhouse", reader.replace("reader", "hasty"))
+    assert (cut.returncode, "Limit for rows to GROUP BY" in cut.stderr) == (1, True), cut.stdout
 
     with Keeper(record, "mistaken") as collector:
         collector.serve("--clickhouse", address(shards[:1], "same"))
@@ -121,7 +123,7 @@ class Embedded(Front):
         del parameters["wait_end_of_query"]
         try:
             for name, value in parameters.items():
-                self.query(f"SET {name} = {value}")
+                self.query(f"SET {name} = '{value}'")
             return 200, self.query(f"{sql} {data}" if data else sql)
         except RuntimeError as error:
             return 500, str(error)
@@ -161,6 +163,8 @@ def test_kills_at_random_moments_end_with_exactly_what_was_recorded(record, tmp_
                 collector.serve("--clickhouse", url)
             else:
                 assert fleet(record, "kernels", "--clickhouse", url).returncode == 1, "half of an answer is none"
+                hasty = fleet(record, "kernels", "--job", "none", "--clickhouse", url.replace(CREDENTIALS, "hasty"))
+                assert hasty.returncode == 1, "whatever the user's profile says"
                 victim.start()
                 victim.query("SELECT 1")
         assert shards[0].query("SELECT count() > 0 FROM killed.rollups") == "1", "the kills met inserts"

@@ -47,7 +47,7 @@ class Keeper(Collector):
 
 
 class Front(contextlib.AbstractContextManager):
-    """ClickHouse's HTTP interface. `run(sql, data)` gives a status and a body, or None to hang up without either."""
+    """ClickHouse's HTTP interface. `run` gives a status, a body and any headers, or None to hang up."""
 
     def __init__(self):
         front = self
@@ -65,6 +65,8 @@ class Front(contextlib.AbstractContextManager):
                     with contextlib.suppress(ConnectionError):
                         self.send_response(reply[0])
                         self.send_header("Content-Length", len(reply[1].encode()))
+                        for name, value in reply[2:]:
+                            self.send_header(name, value)
                         self.end_headers()
                         self.wfile.write(reply[1].encode())
 
@@ -138,11 +140,15 @@ class Shard(contextlib.AbstractContextManager):
             <path>{self.folder}/</path><mark_cache_size>10000000</mark_cache_size><timezone>Asia/Tokyo</timezone>
             <remote_servers><pair>{cluster}</pair></remote_servers>
             <users_config>config.xml</users_config><quotas><default/></quotas>
-            <profiles><default/><reading><readonly>2</readonly></reading></profiles>
+            <profiles><default/><reading><readonly>2</readonly></reading>
+                <hasty><skip_unavailable_shards>1</skip_unavailable_shards><max_rows_to_group_by>1</max_rows_to_group_by>
+                <group_by_overflow_mode>any</group_by_overflow_mode></hasty></profiles>
             <users><fleet><password>{PASSWORD}</password><networks><ip>127.0.0.1</ip></networks>
                 <profile>default</profile><quota>default</quota></fleet>
                 <reader><password/><networks><ip>127.0.0.1</ip></networks>
-                <profile>reading</profile><quota>default</quota></reader></users>
+                <profile>reading</profile><quota>default</quota></reader>
+                <hasty><password/><networks><ip>127.0.0.1</ip></networks>
+                <profile>hasty</profile><quota>default</quota></hasty></users>
         </yandex>""")
 
     def start(self):

@@ -1,6 +1,7 @@
 #include "fleet/client.h"
 
 #define CURL_DISABLE_TYPECHECK
+#include <ctype.h>
 #include <curl/curl.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -36,7 +37,8 @@ static bool loaded;
 struct wt_client {
     CURL *handle;
     struct wt_bytes body;
-    uint64_t retry_after_ns;
+    const char *wanted_header;
+    struct wt_client_reply reply; /* what the headers have said so far */
     char problem[CURL_ERROR_SIZE];
 };
 
@@ -79,16 +81,25 @@ static size_t take_body(const char *data, size_t one WT_UNUSED, size_t size, voi
     return body->failed ? 0 : size;
 }
 
+/* False, and `value` is left alone, if the line is another header's. */
+static bool read_header(const char *line, size_t size, const char *name, char value[WT_HEADER_BYTES]) {
+    size_t start = strlen(name);
+    if (size <= start || strncasecmp(line, name, start) != 0 || line[start++] != ':') return false;
+    while (start < size && isspace((unsigned char)line[start])) start++;
+    while (start < size && isspace((unsigned char)line[size - 1])) size--;
+    snprintf(value, WT_HEADER_BYTES, "%.*s", (int)(size - start), line + start);
+    return true;
+}
+
 /* Retry-After holds seconds, or a date. */
 static size_t take_header(const char *line, size_t one WT_UNUSED, size_t size, void *context) {
-    static const char name[] = "Retry-After:";
     struct wt_client *client = context;
-    if (size < sizeof name || strncasecmp(line, name, sizeof name - 1) != 0) return size;
-    char value[64], *rest;
-    snprintf(value, sizeof value, "%.*s", (int)(size - (sizeof name - 1)), line + sizeof name - 1);
+    char value[WT_HEADER_BYTES], *rest;
+    if (client->wanted_header) read_header(line, size, client->wanted_header, client->reply.header);
+    if (!read_header(line, size, "Retry-After", value)) return size;
     long long seconds = strtoll(value, &rest, 10);
     if (rest == value) seconds = curl.getdate(value, NULL) - time(NULL);
-    client->retry_after_ns = seconds > 0 ? wt_min((uint64_t)seconds, LONGEST_ASKED_SECONDS) * WT_SECOND : 0;
+    client->reply.retry_after_ns = seconds > 0 ? wt_min((uint64_t)seconds, LONGEST_ASKED_SECONDS) * WT_SECOND : 0;
     return size;
 }
 
@@ -143,7 +154,8 @@ static void prepare(struct wt_client *client, const struct wt_client_request *re
     CURL *handle = client->handle;
     curl.easy_reset(handle);
     wt_bytes_clear(&client->body);
-    client->retry_after_ns = 0;
+    client->wanted_header = request->wanted_header;
+    client->reply = (struct wt_client_reply){0};
     *client->problem = '\0';
     curl.easy_setopt(handle, CURLOPT_URL, request->url);
     curl.easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
@@ -193,8 +205,10 @@ struct wt_error *wt_client_send(struct wt_client *client, const struct wt_client
     if (client->body.failed) return wt_error_no_memory();
     long status = 0;
     curl.easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &status);
-    *reply = (struct wt_client_reply){(unsigned)status, (const char *)client->body.items, client->body.count - 1,
-                                      client->retry_after_ns};
+    *reply = client->reply;
+    reply->status = (unsigned)status;
+    reply->body = (const char *)client->body.items;
+    reply->size = client->body.count - 1;
     return NULL;
 }
 

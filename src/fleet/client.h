@@ -10,7 +10,7 @@
 #include "base/array.h"
 #include "base/error.h"
 
-enum { WT_QUOTE_BYTES = 256 };
+enum { WT_QUOTE_BYTES = 256, WT_HEADER_BYTES = 64 };
 
 struct wt_client;
 
@@ -20,7 +20,8 @@ struct wt_client_request {
     const char *key;            /* sent as a bearer's, unless NULL or empty */
     const void *body;           /* NULL for none */
     size_t size;
-    uint64_t timeout_ns; /* for all of it; with 0, it fails only after 10 s to connect or 60 s without progress */
+    uint64_t timeout_ns;       /* for all of it; with 0, it fails only after 10 s to connect or 60 s without progress */
+    const char *wanted_header; /* the name of one that the reply may have, or NULL */
 };
 
 /* It lasts until the client's next request. */
@@ -28,7 +29,8 @@ struct wt_client_reply {
     unsigned status;
     const char *body; /* followed by a NUL; at most 256 MiB */
     size_t size;
-    uint64_t retry_after_ns; /* 0 without that header */
+    uint64_t retry_after_ns;      /* 0 without that header */
+    char header[WT_HEADER_BYTES]; /* the wanted one's value, cut to fit; empty without it */
 };
 
 /* WT_ERROR_UNAVAILABLE, with the remedy, if there is no libcurl. */

@@ -9,6 +9,12 @@
 
 #define QUERY_TIMEOUT_NS (600 * WT_SECOND)
 
+/* Without the first, an error in mid-result would come with the status of a success. The rest override a user's
+ * profile, which may have a query give what it has so far when a shard is down or a limit is reached. */
+#define WHOLE_OR_NOTHING                                                                                               \
+    "wait_end_of_query=1&skip_unavailable_shards=0&read_overflow_mode=throw&group_by_overflow_mode=throw"              \
+    "&sort_overflow_mode=throw&result_overflow_mode=throw&timeout_overflow_mode=throw"
+
 enum { HTTP_OK = 200, MAX_QUOTED_BYTES = 300 };
 
 void wt_sql(struct wt_bytes *sql, const char *format, ...) {
@@ -58,18 +64,32 @@ static struct wt_error *refusal(const struct wt_clickhouse *clickhouse, size_t s
                         clickhouse->reply.status, quoted);
 }
 
+/* An insert whose body does not arrive in time can get a 200 with no text, and an error's code in a header. */
+static struct wt_error *judge(const struct wt_clickhouse *clickhouse, size_t server) {
+    const struct wt_client_reply *reply = &clickhouse->reply;
+    if (reply->status != HTTP_OK) return refusal(clickhouse, server);
+    if (!*reply->header) return NULL;
+    return wt_error_new(WT_ERROR_SYSTEM, "ClickHouse at %s failed with its error %lu",
+                        clickhouse->servers.items[server].url, strtoul(reply->header, NULL, 10));
+}
+
 static struct wt_error *post(struct wt_clickhouse *clickhouse, size_t server, const char *parameters,
                              const struct wt_bytes *body, uint64_t timeout_ns) {
     char url[1024], user[WT_CLICKHOUSE_SECRET_BYTES + 32], key[WT_CLICKHOUSE_SECRET_BYTES + 32];
-    /* Or else an error in mid-result would come with the status of a success. */
-    snprintf(url, sizeof url, "%s/?wait_end_of_query=1%s", clickhouse->servers.items[server].url, parameters);
+    snprintf(url, sizeof url, "%s/?" WHOLE_OR_NOTHING "%s", clickhouse->servers.items[server].url, parameters);
     snprintf(user, sizeof user, "X-ClickHouse-User: %s", clickhouse->user);
     snprintf(key, sizeof key, "X-ClickHouse-Key: %s", clickhouse->password);
     const char *const headers[] = {"Content-Type: text/plain", user, *clickhouse->password ? key : NULL, NULL};
-    const struct wt_client_request request = {"POST", url, headers, NULL, body->items, body->count, timeout_ns};
+    const struct wt_client_request request = {"POST",
+                                              url,
+                                              headers,
+                                              .body = body->items,
+                                              .size = body->count,
+                                              .timeout_ns = timeout_ns,
+                                              .wanted_header = "X-ClickHouse-Exception-Code"};
     if (body->failed) return wt_error_no_memory();
     struct wt_error *cause = wt_client_send(clickhouse->client, &request, &clickhouse->reply);
-    if (!cause) return clickhouse->reply.status == HTTP_OK ? NULL : refusal(clickhouse, server);
+    if (!cause) return judge(clickhouse, server);
     struct wt_error *error = wt_error_new(WT_ERROR_SYSTEM, "ClickHouse: %s", cause->message);
     wt_error_free(cause);
     return error;
@@ -105,5 +125,7 @@ struct wt_error *wt_clickhouse_insert(struct wt_clickhouse *clickhouse, const st
     snprintf(parameters, sizeof parameters,
              "&insert_distributed_sync=1&query=INSERT%%20INTO%%20%s.rollups%%20FORMAT%%20JSONEachRow",
              clickhouse->database);
-    return post_to_any(clickhouse, parameters, lines, 0);
+    struct wt_error *error = post_to_any(clickhouse, parameters, lines, 0);
+    /* A success has no text. A server that reports progress in headers has sent its status before it can know. */
+    return error || !clickhouse->reply.size ? error : refusal(clickhouse, clickhouse->next);
 }

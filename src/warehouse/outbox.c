@@ -81,14 +81,24 @@ static struct wt_error *prepare_tables(struct wt_outbox *outbox) {
     return error ? error : wt_clickhouse_create_tables(&outbox->clickhouse);
 }
 
+static struct wt_error *send_unsent(struct wt_outbox *outbox) {
+    begin_batch(outbox);
+    struct wt_error *error = wt_shelf_each_unsent(outbox->data, take, outbox);
+    return error ? error : flush(outbox);
+}
+
+/* A server may refuse for good to drop a day: one of over 50 GB, or any for a user who may only insert. */
 static struct wt_error *catch_up(struct wt_outbox *outbox, uint64_t first_ns) {
     struct wt_error *error = outbox->has_tables ? NULL : prepare_tables(outbox);
-    if (!error && first_ns != outbox->first_ns) error = wt_clickhouse_expire(&outbox->clickhouse, first_ns);
     if (error) return error;
-    outbox->first_ns = first_ns;
-    begin_batch(outbox);
-    error = wt_shelf_each_unsent(outbox->data, take, outbox);
-    return error ? error : flush(outbox);
+    struct wt_error *kept = first_ns == outbox->first_ns ? NULL : wt_clickhouse_expire(&outbox->clickhouse, first_ns);
+    if (kept && !outbox->clickhouse.reply.status) return kept;
+    error = send_unsent(outbox);
+    if (kept && !error)
+        fprintf(stderr, "warptape: %s; old days stay there, and it will be tried again tomorrow\n", kept->message);
+    if (!kept || !error) outbox->first_ns = first_ns;
+    wt_error_free(kept);
+    return error;
 }
 
 void wt_outbox_serve(struct wt_outbox *outbox, uint64_t first_ns) {

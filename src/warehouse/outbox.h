@@ -16,7 +16,7 @@ struct wt_outbox {
     const atomic_bool *stopping;
     struct wt_clickhouse clickhouse;
     bool has_tables;
-    uint64_t first_ns; /* ClickHouse has no day before this */
+    uint64_t first_ns; /* ClickHouse has been asked to drop the days before this */
     unsigned failures;
     uint64_t next_ns, complain_ns; /* monotonic */
     struct wt_bytes lines;
