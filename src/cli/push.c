@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/units.h"
 #include "cli/commands.h"
@@ -104,13 +105,8 @@ static struct wt_error *send_recording(const struct options *options) {
     return error ? error : wt_terminal_finish();
 }
 
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value ? value : "";
-}
-
 int wt_command_push(int argc, char **argv) {
-    struct options options = {.push = {.key_file = variable("WARPTAPE_API_KEY_FILE"),
+    struct options options = {.push = {.key_file = wt_variable("WARPTAPE_API_KEY_FILE", ""),
                                        .owner_fd = -1,
                                        .patience_ns = WT_ABSENT,
                                        .warn = warn_on_terminal}};
@@ -124,7 +120,7 @@ int wt_command_push(int argc, char **argv) {
     }
     const bool url_first = operands[0] && strstr(operands[0], "://");
     push->path = operands[url_first] ? operands[url_first] : "warptape-out";
-    push->url = operands[!url_first] ? operands[!url_first] : variable("WARPTAPE_PUSH");
+    push->url = operands[!url_first] ? operands[!url_first] : wt_variable("WARPTAPE_PUSH", "");
     if (push->patience_ns == WT_ABSENT && !push->follow) push->patience_ns = PATIENCE_NS;
     signal(SIGPIPE, SIG_IGN);
     if (!(error = wt_options_check_url(push->url, "push"))) error = send_recording(&options);

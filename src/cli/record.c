@@ -50,7 +50,6 @@ static void print_help(const struct command *command) {
 }
 
 static void tell_user(void *context WT_UNUSED, const char *message) { fprintf(stderr, "warptape: %s\n", message); }
-static void add_label(void *journal, const char *key, const char *value) { wt_journal_label(journal, key, value); }
 
 static struct wt_error *prepare(const struct wt_options *options, uint32_t run, char library[PATH_MAX]) {
     struct wt_error *error = wt_injection_find_library(library);
@@ -129,7 +128,7 @@ static int record(const struct wt_options *options, const struct wt_remote_outco
     struct wt_journal journal;
     wt_journal_init(&journal, &destination, &(struct wt_stream_progress){0});
     journal.tell_user = tell_user;
-    wt_identity_labels(options->job, command, add_label, &journal);
+    wt_identity_labels(options->job, command, wt_journal_take_label, &journal);
     if (options->watching) wt_journal_label(&journal, "mode", "watch");
     if (remote->applied) wt_journal_label(&journal, "config_name", options->config_name);
     if (*remote->warning) wt_journal_note(&journal, "config", "%s", remote->warning);

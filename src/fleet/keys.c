@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "base/clock.h"
 
 enum { RANDOM_BYTES = 24 };
@@ -72,17 +73,7 @@ struct wt_error *wt_keys_refresh(struct wt_keys *keys) {
 
 /* What follows the colon in Base64's `user:password`. */
 static const char *password_in(const char *encoded, char text[WT_KEY_BYTES]) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    size_t size = 0;
-    uint32_t bits = 0, count = 0;
-    for (const char *digit; *encoded && size < WT_KEY_BYTES - 1 && (digit = strchr(digits, *encoded)); encoded++) {
-        bits = (bits << 6 | (uint32_t)(digit - digits)) & 0xffff;
-        count += 6;
-        if (count < 8) continue;
-        count -= 8;
-        text[size++] = (char)(bits >> count);
-    }
-    text[size] = '\0';
+    text[wt_base64_decode(encoded, text, WT_KEY_BYTES - 1)] = '\0';
     const char *colon = strchr(text, ':');
     return colon ? colon + 1 : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/environment.h"
 #include "base/units.h"
 #include "formats/gpufl_mirror.h"
 #include "gpufl/announce.h"
@@ -17,13 +18,8 @@ struct wt_monitor_logs {
     struct wt_mirror mirror;
 };
 
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static struct wt_error *read_interval(uint64_t *interval_ns) {
-    const char *text = variable("GPUFL_MONITOR_INTERVAL_MS");
+    const char *text = wt_variable("GPUFL_MONITOR_INTERVAL_MS", NULL);
     uint64_t ms;
     if (!text || *interval_ns != WT_ABSENT) return NULL;
     if (!wt_parse_integer(text, &ms) || !ms || ms > UINT32_MAX)
@@ -49,7 +45,7 @@ static struct wt_error *load(struct wt_monitor_logs *logs, const char *app, cons
 
 struct wt_error *wt_monitor_logs_configure(bool wanted, uint64_t *interval_ns, const char **job, const char **output,
                                            struct wt_monitor_logs **logs) {
-    const char *app = variable("GPUFL_MONITOR_APP"), *path = variable("GPUFL_MONITOR_LOG_DIR");
+    const char *app = wt_variable("GPUFL_MONITOR_APP", NULL), *path = wt_variable("GPUFL_MONITOR_LOG_DIR", NULL);
     struct wt_error *error = read_interval(interval_ns);
     *logs = NULL;
     if (!*job) *job = app;
@@ -72,8 +68,6 @@ struct wt_error *wt_monitor_logs_configure(bool wanted, uint64_t *interval_ns, c
 static const char *take(void *mirror, const struct wt_builder *rows, bool last) {
     return wt_gpufl_mirror_take(mirror, rows, last);
 }
-
-static void add_label(void *journal, const char *key, const char *value) { wt_journal_label(journal, key, value); }
 
 static bool start_upload(struct wt_monitor_logs *logs, struct wt_journal *journal) {
     char address[INET_ADDRSTRLEN];
@@ -99,7 +93,7 @@ void wt_monitor_logs_begin(struct wt_monitor_logs *logs, struct wt_journal *jour
     wt_gpufl_make_uuid(logs->session.id);
     struct wt_gpufl_settings settings = wt_gpufl_settings_of(options, 1);
     settings.upload = logs->session.uploads = options->remote_upload && start_upload(logs, journal);
-    wt_gpufl_announce(options, &settings, &logs->session, add_label, journal);
+    wt_gpufl_announce(options, &settings, &logs->session, wt_journal_take_label, journal);
 }
 
 struct wt_error *wt_monitor_logs_end(struct wt_monitor_logs *logs) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/environment.h"
 #include "warehouse/clickhouse.h"
 
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -132,7 +133,4 @@ struct wt_error *wt_clickhouse_check_not_meant(const char *directory) {
     return wt_error_new(WT_ERROR_USAGE, "that is an address and no directory; ClickHouse's goes after --clickhouse");
 }
 
-const char *wt_clickhouse_of_environment(void) {
-    const char *address = getenv(WT_CLICKHOUSE_VARIABLE);
-    return address && *address ? address : NULL;
-}
+const char *wt_clickhouse_of_environment(void) { return wt_variable(WT_CLICKHOUSE_VARIABLE, NULL); }

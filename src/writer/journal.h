@@ -55,6 +55,10 @@ void wt_journal_deinit(struct wt_journal *journal);
 void wt_journal_add_fact(struct wt_journal *journal, enum wt_kind kind, const void *row,
                          const struct wt_dictionary *from);
 void wt_journal_label(struct wt_journal *journal, const char *key, const char *value);
+/* The same, for those who hand labels to a function with a context. */
+static inline void wt_journal_take_label(void *journal, const char *key, const char *value) {
+    wt_journal_label(journal, key, value);
+}
 /* Its latest value, or "". */
 const char *wt_journal_find_label(const struct wt_journal *journal, const char *key);
 /* Also tells the user. */

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/base64.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/units.h"
@@ -101,6 +102,21 @@ static void figures_have_three_digits(void **state WT_UNUSED) {
     }
 }
 
+static void base64_is_padded_and_decodes_what_fits(void **state WT_UNUSED) {
+    static const char data[] = "\xfb\xff\xfe\x00", *const texts[] = {"", "+w==", "+/8=", "+//+", "+//+AA=="};
+    char back[8] = "";
+    for (size_t size = 0; size < WT_COUNT(texts); size++) {
+        struct wt_bytes text = {0};
+        wt_base64_encode(data, size, &text);
+        wt_bytes_append(&text, "", 1);
+        assert_string_equal((const char *)text.items, texts[size]);
+        assert_int_equal(wt_base64_decode(texts[size], back, sizeof back), size);
+        assert_memory_equal(back, data, size);
+        free(text.items);
+    }
+    assert_int_equal(wt_base64_decode("+//+AA==", back, 2), 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arrays_keep_their_items_and_zero_new_room),
@@ -109,6 +125,7 @@ int main(void) {
         cmocka_unit_test(interned_values_keep_their_numbers),
         cmocka_unit_test(units_are_parsed_exactly_or_refused),
         cmocka_unit_test(figures_have_three_digits),
+        cmocka_unit_test(base64_is_padded_and_decodes_what_fits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
