@@ -1,8 +1,10 @@
 """Every command's --help, and the shells' completions, which are read from it."""
 
 import os
+import pty
 import re
 import shlex
+import shutil
 import subprocess
 
 import interface
@@ -21,6 +23,24 @@ while read -r line; do
     echo "${COMPREPLY[*]}"
 done
 """
+# Ctrl-T saves the line as the tab has left it, and begins another.
+ZSH = """
+autoload -U compinit && compinit -u -D
+source <(warptape completions zsh)
+save() { print -r -- $BUFFER >>lines; BUFFER= }
+zle -N save && bindkey -e && bindkey '^T' save
+"""
+# Lines with only one way to go on, and that way. The folder holds `notes.txt`.
+ONLY_WAYS = {
+    "warptape doc": "doctor",
+    "warptape watch --max-w": "--max-windows",
+    "warptape ctl run sn": "snapshot",
+    "warptape record --graphs l": "launches",
+    "warptape report --color=n": "--color=never",
+    "warptape profile --engines pc,sa": "pc,sass",
+    "warptape report not": "notes.txt",
+    "warptape record -o run -- warpta": "warptape",
+}
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +66,13 @@ def test_every_command_has_an_example_that_uses_real_options(helps):
         for shown, arguments in examples:
             used = {word for word in shlex.split(arguments.split(" -- ")[0]) if re.match(r"--?[a-z]", word)}
             assert used <= {flag for row in interface.flags_in(helps[shown]) for flag in row[:2]}, arguments
+
+
+def test_every_verb_has_an_example(helps):
+    for command in ("ctl", "fleet", "completions"):
+        listing, examples = re.split(r"\nExamples?:\n", helps[command])
+        verbs = set(interface.words_in(listing))
+        assert verbs and verbs <= set(re.findall(r"\w+", examples))
 
 
 def test_bash_offers_every_command_and_option(build, helps):
@@ -78,6 +105,37 @@ def test_bash_offers_what_fits_the_place(build):
         "writer -": "",
     }
     assert completed(build, expected) == {line: set(words.split()) for line, words in expected.items()}
+
+
+@pytest.fixture
+def shell(build, tmp_path):
+    """Runs zsh or fish in an empty home."""
+    (tmp_path / "notes.txt").touch()
+
+    def run(name, *arguments, **how):
+        program = shutil.which(name) or pytest.skip(f"needs {name}")
+        env = {"PATH": f"{tmp_path}/bin:{os.defpath}", "HOME": str(tmp_path), "TERM": "dumb"}
+        done = subprocess.run([program, *arguments], env=env, cwd=tmp_path, capture_output=True, timeout=120, **how)
+        return done.stdout.decode()
+
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/warptape").symlink_to(build / "warptape")
+    return run
+
+
+def test_zsh_completes(shell, tmp_path, without_sanitizers):
+    (tmp_path / "setup").write_text(ZSH)
+    keyboard, terminal = pty.openpty()
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal) as stdin:
+        keys.write("".join(["source ./setup\n", *(f"{line}\t\x14" for line in ONLY_WAYS), "exit\n"]).encode())
+        shell("zsh", "-f", "-i", stdin=stdin, start_new_session=True)
+    assert [line.split()[-1] for line in (tmp_path / "lines").read_text().splitlines()] == list(ONLY_WAYS.values())
+
+
+def test_fish_completes(shell, without_sanitizers):
+    script = "warptape completions fish | source; for line in $argv; complete -C $line; end"
+    offers = shell("fish", "-c", script, *ONLY_WAYS).splitlines()
+    assert [offer.partition("\t")[0] for offer in offers] == list(ONLY_WAYS.values())
 
 
 def test_each_shell_has_its_script(record):

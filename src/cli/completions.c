@@ -24,6 +24,7 @@ static void print_help(void) {
     wt_arguments_help(stdout, flags, WT_COUNT(flags));
     puts("\nExamples:\n"
          "  source <(warptape completions bash)\n"
+         "  source <(warptape completions zsh)\n"
          "  warptape completions fish > ~/.config/fish/completions/warptape.fish");
 }
 

@@ -53,7 +53,12 @@ static void print_help(void) {
     for (size_t i = 0; i < WT_VERB_COUNT; i++) printf("  %-15s %s\n", wt_verb_names[i], verbs[i].help);
     putchar('\n');
     wt_arguments_help(stdout, flags, WT_COUNT(flags));
-    puts("\nExample:\n  warptape ctl run trace --for 2s --wait\n  warptape report run");
+    puts("\nExamples:\n"
+         "  warptape ctl run status\n"
+         "  warptape ctl run trace --for 2s --wait && warptape report run --window last\n"
+         "  warptape ctl run snapshot && warptape last run\n"
+         "  warptape ctl 41873 pause\n"
+         "  warptape ctl 41873 resume");
 }
 
 /* Takes the last word that is a verb out of the arguments, so that a directory may be called `trace`. */

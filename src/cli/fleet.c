@@ -63,6 +63,9 @@ static void print_help(void) {
     wt_arguments_help(stdout, flags, WT_COUNT(flags));
     puts("\nExamples:\n"
          "  warptape fleet kernels data --since 24h\n"
+         "  warptape fleet idle data --top 20\n"
+         "  warptape fleet hosts data --tolerance 5% --by-command\n"
+         "  warptape fleet slower data --since 24h --against 24h\n"
          "  warptape fleet slower --clickhouse http://localhost:8123");
 }
 

@@ -51,7 +51,7 @@ static void print_help(FILE *out) {
     fputs("warptape: a flight recorder and profiler for GPU programs\n\nUsage: warptape COMMAND [options]\n\n", out);
     for (size_t i = 0; i < WT_COUNT(commands); i++)
         if (commands[i].purpose) fprintf(out, "  %-12s %s\n", commands[i].name, commands[i].purpose);
-    fputs("\nExample:\n  warptape watch -o run -- python train.py\n  warptape last run\n\n"
+    fputs("\nExample:\n  warptape watch -o job -- python train.py\n  warptape last job\n\n"
           "  warptape record -o run -- python train.py\n  warptape report run\n\n"
           "`warptape COMMAND --help` lists a command's options; `warptape --version` prints the version.\n",
           out);

@@ -23,7 +23,7 @@ static const struct wt_argument flags[] = {
 void wt_report_options_help(FILE *out) {
     fputs("Usage: warptape report [options] [RECORDING]\n\n"
           "Says where the time went. RECORDING is a directory that `warptape record` or\n"
-          "`warptape watch` wrote, by default warptape-out.\n\n",
+          "`warptape watch` wrote, by default warptape-out, or another tool's trace.\n\n",
           out);
     wt_arguments_help(out, flags, WT_COUNT(flags));
     fputs("\nExamples:\n"
