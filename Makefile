@@ -31,6 +31,7 @@ check = printf '%s\n' $(1)/tests/unit/test_* | \
 
 all:
 	@scripts/setup build
+	@test -e $(BUILD)/warptape || echo "Compiling into $(BUILD), which takes a few minutes"
 	@$(call compile,$(BUILD),)
 
 install: all
