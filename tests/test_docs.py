@@ -118,7 +118,7 @@ def hang(page, shell):
     page.run("warptape last", says="^Exited")
     page.run("warptape last", says="(?i)rank 3")
     page.run("warptape report", says="")
-    assert "stuck" in (shell.folder / "hang.html").read_text()
+    assert "was stuck for" in (shell.folder / "hang.html").read_text()
     page.run("warptape last", says='"verdict": ?"hang"')
 
 
