@@ -68,17 +68,17 @@ def test_every_command_has_an_example_that_uses_real_options(helps):
             assert used <= {flag for row in interface.flags_in(helps[shown]) for flag in row[:2]}, arguments
 
 
+def test_bash_offers_every_command_and_option(build, helps):
+    expected = {f"{command} -": {row[1] for row in interface.flags_in(text)} for command, text in helps.items()}
+    expected["''"] = set(helps)
+    assert completed(build, expected) == expected
+
+
 def test_every_verb_has_an_example(helps):
     for command in ("ctl", "fleet", "completions"):
         listing, examples = re.split(r"\nExamples?:\n", helps[command])
         verbs = set(interface.words_in(listing))
         assert verbs and verbs <= set(re.findall(r"\w+", examples))
-
-
-def test_bash_offers_every_command_and_option(build, helps):
-    expected = {f"{command} -": {row[1] for row in interface.flags_in(text)} for command, text in helps.items()}
-    expected["''"] = set(helps)
-    assert completed(build, expected) == expected
 
 
 def test_bash_offers_what_fits_the_place(build):
