@@ -160,3 +160,13 @@ def test_ctl_opens_a_window_in_a_recording_that_waits(record, play):
 def test_a_mistake_is_refused_before_the_job_starts(record, mode, flags, env, named):
     done = record.warptape(mode, *flags, "--", "echo", "started", env=env)
     assert (done.returncode, done.stdout, named in done.stderr) == (2, "", True), done.stderr
+
+
+def test_our_own_calls_are_not_in_a_window_that_opens_before_the_first_launch(record, play):
+    job = record.start(*play("init print ready wait launch empty sync"), mode="watch")
+    job.expect("ready")
+    until(lambda: job.ctl("trace", "--for", "20s").returncode == 0, "the window to open")
+    assert [row["function"].partition("_")[0] for row in job.finish().rows("call")] == [
+        "cuLaunchKernel",
+        "cuCtxSynchronize",
+    ]

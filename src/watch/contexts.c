@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "recorder/emit.h"
+#include "recorder/emit.h"
 #include "recorder/session.h"
 #include "watch/failures.h"
 #include "watch/runtime.h"
@@ -80,10 +81,12 @@ void wt_context_register(struct wt_context *context) {
     if (!handle || context->address || wt_runtime.push_context(handle) != WT_RESULT_SUCCESS) return;
     uint64_t address = 0;
     void *page = (void *)context->page;
+    const bool was_muted = wt_emit_mute_thread(true); /* a window may be open */
     int result = wt_runtime.register_host(page, PAGE_BYTES, WT_REGISTER_MAPPED);
     if (result == WT_RESULT_SUCCESS || result == WT_RESULT_ALREADY_REGISTERED)
         result = wt_runtime.get_device_pointer(&address, page, 0);
     wt_runtime.pop_context(&handle);
+    wt_emit_mute_thread(was_muted);
     if (result == WT_RESULT_SUCCESS)
         context->address = address;
     else
