@@ -75,10 +75,13 @@ static bool is_meant(void *context, const struct wt_last_owner *process) {
 
 /* A launcher has no writer to answer for it. Its number may since have gone to another program. */
 static bool is_launcher(uint64_t pid) {
+    static const char *const launchers[] = {"record", "watch", "profile"};
     char path[PATH_MAX], words[PATH_MAX] = "";
     const ssize_t size = wt_path(path, "/proc/%" PRIu64 "/cmdline", pid) ? wt_read_file(path, words, sizeof words) : 0;
     const size_t second = strlen(words) + 1;
-    return size > (ssize_t)second && (strcmp(words + second, "watch") == 0 || strcmp(words + second, "record") == 0);
+    for (size_t i = 0; size > (ssize_t)second && i < WT_COUNT(launchers); i++)
+        if (strcmp(words + second, launchers[i]) == 0) return true;
+    return false;
 }
 
 static bool is_alive(void *context, const struct wt_last_owner *owner, bool launcher) {
