@@ -48,6 +48,13 @@ def test_every_command_has_an_example_that_uses_real_options(helps):
             assert used <= {flag for row in interface.flags_in(helps[shown]) for flag in row[:2]}, arguments
 
 
+def test_a_text_that_cannot_be_written_is_a_failure(build, helps):
+    with open("/dev/full", "wb") as full:
+        for words in (["--version"], ["--help"], ["completions", "bash"], *([name, "--help"] for name in helps)):
+            done = subprocess.run([build / "warptape", *words], stdout=full, stderr=subprocess.PIPE, text=True)
+            assert done.returncode == 1 and done.stderr.count("No space left") == 1, words
+
+
 def test_bash_offers_every_command_and_option(build, helps):
     expected = {f"{command} -": {row[1] for row in interface.flags_in(text)} for command, text in helps.items()}
     expected["''"] = set(helps)

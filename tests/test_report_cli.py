@@ -7,6 +7,7 @@ import math
 import os
 import pty
 import re
+import resource
 import shlex
 import shutil
 import struct
@@ -295,6 +296,19 @@ def test_a_closed_pipe_is_no_error_and_a_full_disk_is(record, flags):
     with open("/dev/full", "wb") as full:
         run = record.spawn(record.program, "report", EXAMPLE, *flags, stdout=full).finish()
     assert run.returncode == 1 and "No space left" in run.stderr
+
+
+@pytest.mark.parametrize("words", ["report --html -o", "check --junit", "check --markdown"])
+def test_a_file_that_cannot_be_written_whole_is_not_left(record, words):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    command, *flags = words.split()
+    baseline = ["--baseline", EXAMPLE] * (command == "check")
+    how = {"preexec_fn": limit, "stdout": subprocess.DEVNULL}
+    run = record.spawn(record.program, command, EXAMPLE, *baseline, *flags, "out", **how).finish()
+    assert (run.returncode, run.stderr) == (1, "warptape: cannot write out: File too large\n")
+    assert not (record.folder / "out").exists()
 
 
 def on_terminal(record, columns, flags=(), env=None):

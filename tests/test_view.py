@@ -129,7 +129,7 @@ def test_wrong_usage_is_explained(record, viewer, tmp_path):
         (["view", EXAMPLE, "--port", 65536], 2, "at most 65535"),
         (["view", tmp_path / "absent"], 1, "absent"),
         (["report", EXAMPLE, "--html", "--json"], 2, "not both"),
-        (["report", EXAMPLE, "--html", "-o", "/dev/full"], 1, "/dev/full cannot be written"),
+        (["report", EXAMPLE, "--html", "-o", "/dev/full"], 1, "cannot write /dev/full"),
     ]:
         done = record.warptape(*arguments)
         assert (done.returncode, done.stdout, words in done.stderr) == (status, "", True), done.stderr

@@ -49,11 +49,9 @@ static bool is_stdout(const char *path) { return path && strcmp(path, "-") == 0;
 
 static struct wt_error *write_file(const char *path, wt_gate_renderer *render, const struct wt_gate *gate) {
     if (!path || is_stdout(path)) return NULL;
-    FILE *out = fopen(path, "we");
-    if (!out) return wt_error_system("cannot write %s", path);
-    struct wt_error *error = render(out, gate, NULL);
-    const bool failed = ferror(out);
-    return (fclose(out) != 0 || failed) && !error ? wt_error_system("cannot write %s", path) : error;
+    FILE *out;
+    struct wt_error *error = wt_terminal_create(path, &out);
+    return error ? error : wt_terminal_close(path, out, render(out, gate, NULL));
 }
 
 static struct wt_error *print(const struct options *options, const struct wt_gate *gate) {

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -64,7 +65,7 @@ static int run(int argc, char **argv) {
         wt_error_new(WT_ERROR_USAGE, "unknown command '%s'; see `warptape --help`", wt_argument_echo(argv[0]).text));
 }
 
-int main(int argc, char **argv) {
+static int dispatch(int argc, char **argv) {
     if (argc < 2) {
         print_help(stderr);
         return WT_EXIT_USAGE;
@@ -78,4 +79,11 @@ int main(int argc, char **argv) {
     if (argc > 2) return run(2, (char *[]){argv[2], "--help", NULL});
     print_help(stdout);
     return 0;
+}
+
+int main(int argc, char **argv) {
+    const int status = dispatch(argc, argv);
+    /* A short text is still in the buffer, and exit would not say that it was lost. */
+    if (status || fflush(stdout) == 0 || errno == EPIPE) return status;
+    return wt_command_fail(wt_error_system("cannot write the output"));
 }

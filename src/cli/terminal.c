@@ -1,9 +1,11 @@
 #include "cli/terminal.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -51,6 +53,20 @@ struct wt_error *wt_terminal_finish(void) {
     if (!error || errno != EPIPE) return error;
     wt_error_free(error);
     return NULL;
+}
+
+struct wt_error *wt_terminal_create(const char *path, FILE **out) {
+    signal(SIGXFSZ, SIG_IGN);
+    return (*out = fopen(path, "we")) ? NULL : wt_error_system("cannot write %s", path);
+}
+
+struct wt_error *wt_terminal_close(const char *path, FILE *out, struct wt_error *error) {
+    const bool failed = ferror(out);
+    if ((fclose(out) != 0 || failed) && !error) error = wt_error_system("cannot write %s", path);
+    /* Only a plain file can be truncated. A link to one stays, and leads to an empty file. */
+    struct stat status;
+    if (error && truncate(path, 0) == 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode)) unlink(path);
+    return error;
 }
 
 int wt_terminal_fail(struct wt_error *error) {

@@ -2,6 +2,8 @@
 #ifndef WT_CLI_TERMINAL_H
 #define WT_CLI_TERMINAL_H
 
+#include <stdio.h>
+
 #include "base/arguments.h"
 
 enum wt_color_choice { WT_COLOR_AUTO, WT_COLOR_ALWAYS, WT_COLOR_NEVER };
@@ -15,6 +17,10 @@ bool wt_terminal_color(enum wt_color_choice choice);
 struct wt_error *wt_terminal_warn(const char *message);
 /* Flushes stdout. A reader that has gone, as head does, is no error. */
 struct wt_error *wt_terminal_finish(void);
+/* Opens a file that takes the place of stdout. It is written in place, as it may be a device, or mounted by itself. */
+struct wt_error *wt_terminal_create(const char *path, FILE **out);
+/* Closes it, and takes over `error`, the outcome of writing. After a failure, no half of a file is left. */
+struct wt_error *wt_terminal_close(const char *path, FILE *out, struct wt_error *error);
 /* As wt_command_fail, for a message that may quote names from a tape. */
 int wt_terminal_fail(struct wt_error *error);
 

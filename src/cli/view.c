@@ -217,12 +217,9 @@ static struct wt_error *check_replaceable(const char *path) {
 }
 
 static struct wt_error *write_file(struct wt_view *view, const char *path) {
-    FILE *out = fopen(path, "we");
-    if (!out) return wt_error_system("%s cannot be written", path);
-    struct wt_error *error = wt_view_write_html(view, out);
-    const bool failed = ferror(out);
-    if ((fclose(out) != 0 || failed) && !error) error = wt_error_system("%s cannot be written", path);
-    return error;
+    FILE *out;
+    struct wt_error *error = wt_terminal_create(path, &out);
+    return error ? error : wt_terminal_close(path, out, wt_view_write_html(view, out));
 }
 
 struct wt_error *wt_report_html(struct wt_tape *tape, const struct wt_report_options *options) {
