@@ -65,6 +65,11 @@ def test_only_steps_that_were_traced_throughout_count(record, play):
     assert (diff["a"]["steps"], diff["totals"]["kernels"]["a"]) == (9, 2)
 
 
+def test_diff_tells_a_program_when_the_steps_differ(record, play):
+    diff = json.loads(record.warptape("diff", "--json", record(*play("launch empty sync")).path, EXAMPLE).stdout)
+    assert (diff["step_basis"], diff["steps_differ"]) == ("none", True)
+
+
 def test_budgets(record):
     text = (
         "\ufeff# per step\r\nlaunches = 5/step\r\nKernel_Time = 3ms / step ; too tight\r\nsynchronizations = 101\r\n"
@@ -129,6 +134,8 @@ def test_a_watched_run_is_held_by_the_steps_of_its_windows(record, play):
     for flags in [budgets(record, "kernels = 30"), ["--baseline", path, "--whole-run"]]:
         assert "only part of the run" in failures(check(record, path, *flags, status=1))[0][1]
         check(record, path, *flags, "--window", "1", status=0)
+    diff = json.loads(record.warptape("diff", "--json", "--whole-run", path, EXAMPLE).stdout)
+    assert (diff["a"].get("partial"), diff["b"].get("partial")) == (True, None)
 
 
 def test_markdown_and_junit_keep_names_as_text(record):

@@ -28,7 +28,9 @@ def pids(job):
 
 def answers(done, status=0):
     assert done.returncode == status, done.stdout + done.stderr
-    return json.loads(done.stdout)["processes"]
+    answer = json.loads(done.stdout)
+    assert answer["schema"] == 1
+    return answer["processes"]
 
 
 def status(job):

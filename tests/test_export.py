@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import pty
+import re
 import resource
 import shutil
 import signal
@@ -24,6 +25,7 @@ pytestmark = [pytest.mark.standin, pytest.mark.usefixtures("without_thread_sanit
 
 OUTPUTS = ["t.pftrace", "t.json", "t.csv", "t.sqlite", "t.folded", "t.ndjson"]
 PERIOD = ("--from", "1s", "--to", "1.1s")
+PAUSED = r"process \d+ was not traced for [\d.]+ \S+: paused"
 
 
 @pytest.fixture
@@ -34,6 +36,14 @@ def commands(record):
 @pytest.fixture
 def hostile(tmp_path):
     return hostile_trace(tmp_path / "hostile.json")
+
+
+@pytest.fixture
+def paused(record, play):
+    run = record.start(*play("launch empty sync print ready wait"))
+    run.expect("ready")
+    assert run.ctl("pause").returncode == 0
+    return run.finish()
 
 
 def rows_of(path):
@@ -217,6 +227,24 @@ def test_losses_show(commands, record, play):
     assert query(made[".sqlite"], "select message from warning") == [(warning,)]
     assert query(made[".sqlite"], "select reason, count from loss") == [("cupti_dropped", 10)]
     assert list(commands.export(run.path, "g/", "--format", "gpufl").glob("*/.gpufl-transport-loss.*.json"))
+
+
+def test_a_pause_shows(commands, paused):
+    for output in OUTPUTS:
+        commands.export(paused.path, output)
+        assert re.fullmatch(f"warptape: {PAUSED}\n", commands.done.stderr)
+
+
+def test_a_pause_shows_in_parquet(warptape, paused, tmp_path):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    (warning,) = warptape.open(paused.path).export(tmp_path / "t.parquet")
+    assert re.fullmatch(PAUSED, warning)
+    assert json.loads(parquet.read_schema(tmp_path / "t.parquet").metadata[b"warptape"])["warnings"] == [warning]
+
+
+def test_the_end_of_a_stall_is_named(commands, record, play):
+    run = record.watch(*play("launch empty spin 1500 sync"), options=["--stall", "500ms"])
+    assert {"stall", "stall_ended"} <= set(dict(slices(commands.export(run.path, "t.pftrace"), "incident")))
 
 
 @pytest.mark.parametrize("output", ["t.json", "t.ndjson"])

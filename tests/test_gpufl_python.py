@@ -160,6 +160,21 @@ def test_only_a_deep_window_is_traced_where_that_is_asked_for(script, gpufl, tmp
     assert gpufl.analyzer.GpuFlightSession(tmp_path).kernels.name.tolist() == ["empty"] * 2
 
 
+def test_a_pause_shows_in_the_summary_and_the_report(script, record, tmp_path):
+    run = script(f"""
+        import subprocess, warptape
+        gpufl.init("trainer", "logs/gfl_block")
+        driver.launch()
+        warptape.flush()
+        subprocess.run(["{record.program}", "ctl", "logs/gfl_block.tape", "pause"], check=True)
+        gpufl.shutdown()
+        session = gpufl.analyzer.GpuFlightSession("logs")
+        session.print_summary()
+        gpufl.report.TextReport(session).print()
+    """)
+    assert len(re.findall(r"Note: +process \d+ was not traced for .*: paused", run.stdout)) == 2
+
+
 def test_only_given_arguments_override_variables_and_sessions_stay_apart(script, gpufl, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"profiling_engine": "SassMetrics"}))
     run = script("""

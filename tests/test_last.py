@@ -10,6 +10,8 @@ import pytest
 from checks import bare, incidents, pick
 from harness import kill, until
 
+import tape
+
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples/pipeline-tape"
 SOON = ["--stall", "500ms"]
 FOREVER = {"STANDIN_HANG": 1}
@@ -167,6 +169,27 @@ def test_an_allocation_too_large(record, play, sequel, verdict):
     assert (failure["bytes"], failure["scope"], failure["recovered"]) == (1 << 42, ["activations"], bool(sequel))
     assert pick(failure["holdings"], "scope", "bytes") == [(["weights"], 12 << 20), (["cache"], 2 << 20)]
     assert ("Memory held" in page(run)) == (not sequel)
+
+
+@pytest.mark.standin
+def test_losses_and_a_pause_are_in_the_json_as_on_the_page(record, play):
+    run = record.start(*play("repeat 100 { launch empty } sync print ready wait"), env={"STANDIN_DROP_EVERY": 10})
+    run.expect("ready")
+    assert run.ctl("pause").returncode == 0
+    process, _ = diagnose(run.finish(), "exited")
+    assert "10 records (cupti_dropped)" in page(run) and "nothing has been logged since" in page(run)
+    assert process["losses"] == [{"reason": "cupti_dropped", "count": 10}]
+    assert [process["paused_since_ns"]] == [row["time_ns"] for row in run.rows("tracing") if row["reason"] == "paused"]
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("mode", ["record", "watch", "profile"])
+def test_a_launcher_that_lives_is_running(record, mode):
+    run = record.start("sh", "-c", "echo ready; cat", mode=mode)
+    run.expect("ready")
+    until(lambda: any("pid" in stream.labels for stream in tape.read(run.path)), "the launcher's stream")
+    assert json.loads(record.warptape("last", "--json", run.path).stdout)["verdict"] == "running"
+    run.finish()
 
 
 def test_the_newest_run_is_the_default(record, play, tmp_path):

@@ -272,6 +272,18 @@ def test_without_a_gpu_the_result_says_what_is_missing(python):
 
 
 @pytest.mark.standin
+def test_a_pause_is_among_what_is_missing(python, record):
+    script = """
+        import driver, subprocess, sys, warptape
+        with warptape.record("run") as recording:
+            driver.launch()
+            warptape.flush()
+            subprocess.run([sys.argv[1], "ctl", "run", "pause"], check=True)
+        print("missing", *(sentence for sentence in recording.missing if "paused" in sentence))
+    """
+    assert "was not traced for" in python(script, record.program).printed("missing")[0]
+
+
 def test_the_example(python):
     run = python(ROOT / "examples/scopes.py")
     calls = dict(pick(run.report()["scopes"], "name", "calls"))

@@ -14,7 +14,6 @@ const IDLE_CAUSES = {
   host_late_ns: 'host was late', host_sync_ns: 'host in a synchronization', host_copy_ns: 'host in a copy',
   other_stream_ns: 'waiting on another stream', queued_ns: 'between queued work', warm_up_ns: 'warm-up', unknown_ns: 'cause unknown',
 };
-const PLANNED = new Set(['watch', 'api', 'stop', 'delay', 'duration', 'launches', 'scope']);
 
 const few = (items) => (items.length > LISTED ? [...items.slice(0, LISTED), `And ${count(items.length - LISTED)} more.`] : items);
 
@@ -84,7 +83,7 @@ function missing(report, state) {
     process.damaged ? 'has a damaged tape' : process.ending === 'vanished' ? 'vanished without closing its tape' : 'has no end: it still runs, or lost its writer too'}.`);
   const untraced = report.untraced.filter(({reason}) => reason !== 'watch').map((gap) => [
     el('a', {href: linkToItem(state, gap)}, `${duration(gap.duration_ns)} at ${duration(gap.start_ns)}`),
-    ` was not traced${PLANNED.has(gap.reason) ? ', as asked' : ''}: ${words(gap.reason)}.`]);
+    ` was not traced${gap.interruption ? '' : ', as asked'}: ${words(gap.reason)}.`]);
   const lines = [
     open, report.losses.map((loss) => `${counted(loss.count, 'record')} lost: ${words(loss.reason)}.`), untraced,
     report.unfinished_calls.map((call) => `${call.name} never returned, on thread ${call.thread} of process ${call.pid}.`),

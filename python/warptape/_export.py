@@ -8,11 +8,15 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from . import _reading
-from ._status import Status
-from ._tables import encoded, need
+from ._status import Status, interruptions
+from ._tables import encoded, need, rows_of
 from .errors import StateError, SystemCallError, UsageError
+
+if TYPE_CHECKING:
+    from .tape import Tape
 
 
 class _Stream:
@@ -25,11 +29,12 @@ class _Stream:
         return self._stream
 
 
-def _write_table(reader: _reading.Reader, table: str, path: Path) -> None:
+def _write_table(reader: _reading.Reader, table: str, path: Path, pauses: list[str]) -> None:
     arrow, parquet = (need(module, "arrow", "Parquet") for module in ("pyarrow", "pyarrow.parquet"))
     batches = arrow.RecordBatchReader.from_stream(_Stream(reader, table))
     status = Status.of(reader)
-    gaps = json.dumps({"complete": status.complete, "lost": status.lost, "warnings": status.flaws + status.problems})
+    warnings = status.flaws + pauses + status.problems
+    gaps = json.dumps({"complete": status.complete, "lost": status.lost, "warnings": warnings})
     schema = batches.schema.with_metadata({"warptape": gaps})
     with path.open("wb") as file, parquet.ParquetWriter(file, schema, compression="zstd") as writer:
         for batch in batches:
@@ -59,23 +64,30 @@ def _staging(folder: Path, make: bool) -> Iterator[Path]:
         raise
 
 
-def write_parquet(reader: _reading.Reader, path: str, table: str | None, force: bool) -> list[str]:
+def _pauses(tape: Tape) -> list[str]:
+    """The report reads every row, which a tape that was traced throughout can be spared."""
+    switches = rows_of(tape._reader, "tracing", ["on"])
+    return [] if all(row["on"] for row in switches) else interruptions(tape.report)
+
+
+def write_parquet(tape: Tape, path: str, table: str | None, force: bool) -> list[str]:
     """Returns the warnings."""
     if path == "-" or path.lower().endswith(".gz"):
         raise UsageError("parquet cannot be piped or compressed further; name a file such as kernel.parquet")
-    output = Path(os.path.realpath(path))
+    reader, output = tape._reader, Path(os.path.realpath(path))
     folder = path.endswith("/") or output.is_dir()
     files = {table or "kernel": output}
     if folder:
         files = {name: output / f"{name}.parquet" for name in ([table] if table else _reading.tables(reader))}
     try:
         _check_room(output, folder, force)
+        pauses = _pauses(tape)
         with _staging(output if folder else output.parent, folder and not output.exists()) as staged:
             for name, file in files.items():
-                _write_table(reader, name, staged / file.name)
+                _write_table(reader, name, staged / file.name, pauses)
             for file in files.values():
                 (staged / file.name).replace(file)
     except OSError as error:
         raise SystemCallError(f"cannot write {path}: {error.strerror or error}") from error
     status = Status.of(reader)
-    return status.flaws + status.problems
+    return status.flaws + pauses + status.problems

@@ -136,12 +136,15 @@ class Recording:
 
     @property
     def missing(self) -> list[str]:
-        """What the tape lacks and why, a sentence for each thing: its notes, and the records that were lost."""
+        """What the tape lacks and why, a sentence for each thing: its notes, lost records and pauses."""
+        from ._status import interruptions  # A job that only records has no need of the reading library.
+
         report = self.tape.report
         sentences = [
             *(note["message"] for note in report["notes"]),
             *report.get("profile", {}).get("missing", ()),
             *(f"{loss['count']:,} records were lost: {loss['reason']}" for loss in report["losses"]),
+            *interruptions(report),
             *filter(None, [self._failure]),
         ]
         return list(dict.fromkeys(sentences))

@@ -174,6 +174,7 @@ class Note(TypedDict, total=False):
 class Untraced(Period, total=False):
     pid: int
     reason: str
+    interruption: bool
 
 
 class Durations(TypedDict, total=False):
@@ -474,7 +475,9 @@ class Watch(TypedDict, total=False):
     steps: list[Steps]
     windows: list[Window]
     incidents: list[Incident]
+    earlier_incidents: int
     xids: list[Xid]
+    xids_cut: bool
 
 
 class Health(TypedDict, total=False):
@@ -507,7 +510,9 @@ class Monitor(TypedDict, total=False):
     end_ns: int
     health: list[Health]
     events: list[GpuEvent]
+    earlier_events: int
     processes: list[Tenant]
+    more_processes: int
     instances: list[Tenant]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from . import _reading
+from ._report import Report
 
 
 class Status(NamedTuple):
@@ -35,6 +36,17 @@ def duration(ns: float) -> str:
         if ns >= 0.9995 * scale:
             return f"{ns / scale:.3g} {unit}" if ns < 999 * scale else f"{ns / scale:,.0f} {unit}"
     return f"{ns:.0f} ns"
+
+
+def interruptions(report: Report) -> list[str]:
+    """A sentence on the pauses and other unplanned untraced periods, if there are any."""
+    periods = [period for period in report["untraced"] if period.get("interruption")]
+    if not periods:
+        return []
+    longest = max(periods, key=lambda period: period["duration_ns"])
+    among = f" (the longest of {len(periods):,} such periods)" * (len(periods) > 1)
+    who, time = longest.get("pid", "?"), duration(longest["duration_ns"])
+    return [f"process {who} was not traced for {time}: {longest['reason']}{among}"]
 
 
 def size(count: float) -> str:

@@ -236,7 +236,7 @@ class Tape:
         if not is_flag(force):
             raise TypeError(f"force must be a bool, not {type(force).__name__}")
         if output and (format == "parquet" if format else output.lower().endswith((".parquet", ".parquet.gz"))):
-            return write_parquet(self._reader, output, table, force)
+            return write_parquet(self, output, table, force)
         return _reading.export(self._reader, os.fsencode(output), format, table, force).split("\n")[:-1]
 
     def plot_timeline(self) -> Figure:

@@ -66,7 +66,7 @@ bool wt_report_has_work_alone(const struct wt_report *report) {
 
 size_t wt_report_interruptions(const struct wt_report *report) {
     size_t count = 0;
-    for (size_t i = 0; i < report->untraced.count; i++) count += report->untraced.items[i].kind <= WT_UNTRACED_PAUSED;
+    for (size_t i = 0; i < report->untraced.count; i++) count += wt_untraced_interrupts(&report->untraced.items[i]);
     return count;
 }
 
@@ -106,6 +106,12 @@ static bool add_captured(struct wt_pass *pass, const struct wt_source *source) {
         list += length + (list[length] == ',');
     }
     return true;
+}
+
+uint64_t wt_losses_in(const struct wt_stream *stream) {
+    uint64_t lost = 0;
+    for (size_t i = 0; i < stream->losses.count; i++) wt_sum(&lost, wt_or_zero(stream->losses.items[i].count));
+    return lost;
 }
 
 /* `places` maps a reason to its index in the report. */

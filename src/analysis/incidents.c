@@ -30,11 +30,10 @@ static int compare_xids(const void *left, const void *right) {
     return order ? order : wt_ascending(a->xid, b->xid);
 }
 
-#define KEEP_LATEST(array, compare)                                                                                    \
+/* Of an array that is sorted by time. */
+#define KEEP_LATEST(array)                                                                                             \
     do {                                                                                                               \
-        if ((array)->count < 2 * (size_t)MAX_LISTED) break;                                                            \
-        WT_SORT(array, compare);                                                                                       \
-        memcpy((array)->items, (array)->items + MAX_LISTED, MAX_LISTED * sizeof *(array)->items);                      \
+        memmove((array)->items, (array)->items + (array)->count - MAX_LISTED, MAX_LISTED * sizeof *(array)->items);    \
         (array)->count = MAX_LISTED;                                                                                   \
     } while (0)
 
@@ -43,7 +42,12 @@ static bool add_incident(struct wt_pass *pass, size_t stream, struct ending *end
     if (row->cause == WT_CAUSE_END) ending->time_ns = row->time_ns;
     if (!row->cause || row->cause >= WT_CAUSE_END) return true;
     watch->incident_counts[row->cause]++;
-    KEEP_LATEST(&watch->incidents, compare_incidents);
+    if (watch->incidents.count == 2 * (size_t)MAX_LISTED) {
+        WT_SORT(&watch->incidents, compare_incidents);
+        for (size_t i = 0; i < MAX_LISTED; i++)
+            watch->earlier_incidents += watch->incidents.items[i].cause != WT_CAUSE_STALL_ENDED;
+        KEEP_LATEST(&watch->incidents);
+    }
     const struct wt_report_incident incident = {
         .process = pass->sources[stream].process,
         .cause = row->cause,
@@ -64,10 +68,31 @@ static bool add_waiting(struct ending *ending, const struct wt_waiting *row) {
     return !row->function || WT_PUSH(&ending->waiting, *row);
 }
 
+/* Every process on a GPU hears of its Xid, each at its own time. */
+static void drop_echoes(struct wt_report_watch *watch) {
+    WT_SORT(&watch->xids, compare_xids);
+    struct wt_report_xid *items = watch->xids.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < watch->xids.count; i++) {
+        bool echo = false;
+        for (size_t before = kept; before-- > 0 && items[i].time_ns - items[before].time_ns < WT_SECOND;)
+            echo |= items[before].device == items[i].device && items[before].xid == items[i].xid;
+        if (!echo) items[kept++] = items[i];
+    }
+    watch->xids.count = kept;
+}
+
 static bool add_xid(struct wt_pass *pass, size_t stream, const struct wt_xid *row) {
     struct wt_report_watch *watch = &pass->report->watch;
     const uint32_t gpu = wt_pass_gpu(pass, stream, row->device);
-    KEEP_LATEST(&watch->xids, compare_xids);
+    if (watch->xids.count == 2 * (size_t)MAX_LISTED) {
+        /* Or a burst of one would push out the earlier one that explains it. */
+        drop_echoes(watch);
+        if (watch->xids.count > MAX_LISTED) {
+            watch->xids_cut = true;
+            KEEP_LATEST(&watch->xids);
+        }
+    }
     return WT_PUSH(&watch->xids,
                    (struct wt_report_xid){row->time_ns, pass->report->devices.items[gpu].number, row->xid});
 }
@@ -104,24 +129,10 @@ static void join_stalls(struct wt_report_watch *watch) {
     watch->incidents.count = kept;
 }
 
-/* Every process on a GPU hears of its Xid, each at its own time. */
-static void drop_echoes(struct wt_report_watch *watch) {
-    struct wt_report_xid *items = watch->xids.items;
-    size_t kept = 0;
-    for (size_t i = 0; i < watch->xids.count; i++) {
-        bool echo = false;
-        for (size_t before = kept; before-- > 0 && items[i].time_ns - items[before].time_ns < WT_SECOND;)
-            echo |= items[before].device == items[i].device && items[before].xid == items[i].xid;
-        if (!echo) items[kept++] = items[i];
-    }
-    watch->xids.count = kept;
-}
-
 static bool finish(struct wt_pass *pass, void *state) {
     const struct incidents *incidents = state;
     struct wt_report_watch *watch = &pass->report->watch;
     WT_SORT(&watch->incidents, compare_incidents);
-    WT_SORT(&watch->xids, compare_xids);
     join_stalls(watch);
     drop_echoes(watch);
     for (size_t stream = 0; stream < incidents->endings.count; stream++) {

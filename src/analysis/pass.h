@@ -191,6 +191,8 @@ bool wt_stretch_is_logged(const struct wt_pass *pass, const struct wt_stretch *s
 bool wt_stretch_is_interruption(const struct wt_pass *pass, const struct wt_stretch *stretch);
 /* Says what is missing from the chosen streams. Call it after the scan, which can find more damage. */
 bool wt_coverage_finish(struct wt_pass *pass);
+/* The records that it lost, for any reason. */
+uint64_t wt_losses_in(const struct wt_stream *stream);
 
 /* ---- calls.c ---- */
 

@@ -103,6 +103,11 @@ struct wt_report_untraced {
     enum wt_untraced kind;
 };
 
+/* Whether the way in which the job was recorded does not account for it. */
+static inline bool wt_untraced_interrupts(const struct wt_report_untraced *period) {
+    return period->kind <= WT_UNTRACED_PAUSED;
+}
+
 /* ---- The GPU ---- */
 
 /* Absent without GPU work; idle time also when a filter leaves other work in the gaps. */

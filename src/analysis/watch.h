@@ -107,7 +107,9 @@ struct wt_report_watch {
 
     WT_ARRAY(struct wt_report_incident) incidents; /* oldest first; a tape full of them loses its earliest */
     uint64_t incident_counts[WT_CAUSE_END];        /* by cause, of all */
+    uint64_t earlier_incidents;                    /* that are not listed */
     WT_ARRAY(struct wt_report_xid) xids;           /* likewise */
+    bool xids_cut; /* earlier ones are not listed, nor counted: which of those were echoes is not known */
 };
 
 /* Whether the job itself went wrong, as opposed to being looked at or being held up by another. */

@@ -12,6 +12,8 @@
 #include "render/json.h"
 #include "render/text.h"
 
+enum { SCHEMA = 1 };
+
 #define FIRST_WAIT_NS (20 * WT_MS)
 #define LONGEST_WAIT_NS (500 * WT_MS)
 
@@ -214,6 +216,7 @@ static void put_process(struct wt_json *json, const struct process *process) {
 static void print_json(const struct answers *answers, const struct options *options, const char *path) {
     struct wt_json json = {.out = stdout};
     wt_json_open(&json, NULL, '{');
+    wt_json_integer(&json, "schema", SCHEMA);
     wt_json_text(&json, "recording", path);
     wt_json_text(&json, "verb", wt_verb_names[options->request.verb]);
     wt_json_open(&json, "processes", '[');

@@ -210,7 +210,7 @@ static void put_gaps(struct chrome *chrome, const struct share *share) {
         const struct wt_stream *stream = source->stream;
         complete &= stream->end.ending == WT_ENDING_EXIT && !stream->damaged;
         work_alone |= source->process && source->process->work_alone;
-        wt_sum(&lost, wt_export_lost(stream));
+        wt_sum(&lost, wt_losses_in(stream));
     }
     wt_line_open(out, "warptape", "{");
     wt_line_open(out, "complete", complete ? "true" : "false");

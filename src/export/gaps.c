@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "base/sums.h"
 #include "export/job.h"
 
 enum { MAX_NAMED_PROCESSES = 8 };
@@ -18,12 +17,6 @@ void wt_export_warn(struct wt_export_job *job, const char *format, ...) {
     wt_export_need(job, clean && wt_intern_add(&job->warnings, clean, strlen(clean)));
     free(clean);
     free(message);
-}
-
-uint64_t wt_export_lost(const struct wt_stream *stream) {
-    uint64_t lost = 0;
-    for (size_t i = 0; i < stream->losses.count; i++) wt_sum(&lost, wt_or_zero(stream->losses.items[i].count));
-    return lost;
 }
 
 static void warn_of_ends(struct wt_export_job *job, const struct wt_report *report) {
@@ -52,6 +45,7 @@ void wt_export_warn_of_gaps(struct wt_export_job *job) {
     for (size_t i = 0; i < report->losses.count; i++)
         wt_export_warn(job, "the recording lost %s: %s",
                        wt_format_counted(report->losses.items[i].count, "record").text, report->losses.items[i].reason);
+    if (wt_report_interruptions(report)) wt_export_warn(job, "%s", wt_interruptions_of(report).text);
     warn_of_ends(job, report);
     for (size_t i = 0; i < report->problems.count; i++) wt_export_warn(job, "%s", report->problems.items[i]);
     for (size_t i = 0; i < report->notes.count; i++) wt_export_warn(job, "%s", report->notes.items[i].message);

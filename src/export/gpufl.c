@@ -151,7 +151,7 @@ static void write_folder(struct session *session, const struct wt_source *source
     for (int channel = 0; channel < WT_GPUFL_CHANNELS; channel++)
         wt_outlet_close(session->job, &session->outlets[channel]);
     char folder[PATH_MAX];
-    if (wt_export_lost(source->stream) && wt_path(folder, "%s/%s", session->job->place.staged, session->identity.id))
+    if (wt_losses_in(source->stream) && wt_path(folder, "%s/%s", session->job->place.staged, session->identity.id))
         wt_gpufl_mark_loss(&session->identity, folder, "recording");
 }
 

@@ -61,11 +61,10 @@ const struct wt_source *wt_export_next_process(struct wt_export_job *job, size_t
 
 /* Formats put the warnings that are known when they write them into the output. */
 void wt_export_warn(struct wt_export_job *job, const char *format, ...) WT_PRINTF(2, 3);
-/* Of losses, missing ends, damage and notes. */
+/* Of losses, pauses, missing ends, damage and notes. */
 void wt_export_warn_of_gaps(struct wt_export_job *job);
 /* Of what a timeline of a watched job cannot show. */
 void wt_export_warn_of_watching(struct wt_export_job *job);
-uint64_t wt_export_lost(const struct wt_stream *stream);
 /* For the caller to free. NULL if there are none. */
 char *wt_export_warning_lines(struct wt_export_job *job);
 

@@ -246,7 +246,7 @@ static void take_unified(struct timeline *timeline, enum wt_kind kind WT_UNUSED,
 
 static void take_incident(struct timeline *timeline, enum wt_kind kind WT_UNUSED, const void *row) {
     const struct wt_incident *incident = row;
-    if (incident->cause >= WT_COUNT(wt_cause_words)) return;
+    if (incident->cause >= WT_CAUSE_END) return;
     begin(timeline, track_of(WT_TRACK_OTHER, WT_ABSENT, WT_ABSENT), "incident", wt_cause_words[incident->cause].key,
           incident->time_ns);
     add_text(timeline, "function", text_of(timeline, incident->function));

@@ -123,8 +123,7 @@ static struct wt_error *pull_process(struct wt_feed *feed) {
     const struct wt_source *source = next_source(feed);
     if (!source) return NULL;
     const struct wt_stream *stream = source->stream;
-    uint64_t lost = 0;
-    for (size_t i = 0; i < stream->losses.count; i++) wt_sum(&lost, stream->losses.items[i].count);
+    const uint64_t lost = wt_losses_in(stream);
     const uint64_t row[WT_COUNT(process_columns)] = {
         source->rank,
         label_of(feed->pass, stream, "host"),

@@ -29,11 +29,7 @@ static const struct wt_word
     methods[] = {[WT_METHOD_NONE] = {.key = "none"}, [WT_METHOD_REPLAY] = {.key = "replay"},
                  [WT_METHOD_LAUNCHES] = {.key = "launches"}, [WT_METHOD_SCOPE] = {.key = "scope"}},
     file_types[] = {[WT_FILE_CUBIN] = {.key = "cubin"}, [WT_FILE_SOURCE] = {.key = "source"}},
-    states[] = {[WT_STREAM_IDLE] = {.key = "idle"}, [WT_STREAM_BUSY] = {.key = "busy"}},
-    causes[] = {[WT_CAUSE_STALL] = {.key = "stall"}, [WT_CAUSE_STALL_ENDED] = {.key = "stall_ended"},
-                [WT_CAUSE_PEER_STALL] = {.key = "peer_stall"}, [WT_CAUSE_FAULT] = {.key = "fault"},
-                [WT_CAUSE_OUT_OF_MEMORY] = {.key = "out_of_memory"}, [WT_CAUSE_SNAPSHOT] = {.key = "snapshot"},
-                [WT_CAUSE_END] = {.key = "end"}};
+    states[] = {[WT_STREAM_IDLE] = {.key = "idle"}, [WT_STREAM_BUSY] = {.key = "busy"}};
 
 /* A column of this name, in this table or with NULL in any. The first that fits holds. */
 static const struct rule {
@@ -46,7 +42,7 @@ static const struct rule {
     {"gpu_event", {"event", WORDS(wt_gpu_event_words)}}, {NULL, {"mig_enabled", .form = WT_FORM_BOOLEAN}},
     {NULL, {"remap_pending", .form = WT_FORM_BOOLEAN}}, {NULL, {"remap_failed", .form = WT_FORM_BOOLEAN}},
     {NULL, {"ending", WORDS(endings)}}, {NULL, {"style", WORDS(styles)}}, {"frame", {"role", WORDS(roles)}},
-    {NULL, {"failure", WORDS(failures)}}, {"progress", {"state", WORDS(states)}}, {NULL, {"cause", WORDS(causes)}},
+    {NULL, {"failure", WORDS(failures)}}, {"progress", {"state", WORDS(states)}}, {NULL, {"cause", WORDS(wt_cause_words)}},
     {"summary", {"kind", .form = WT_FORM_KIND}}, {"process", {"run", .form = WT_FORM_RUN}},
     {NULL, {"throttle", .form = WT_FORM_THROTTLE}}, {"stack", {"python", .form = WT_FORM_PYTHON_STACK}},
     {"counter", {"value", .form = WT_FORM_REAL}},

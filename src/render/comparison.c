@@ -192,6 +192,7 @@ static void put_side(struct wt_json *json, const char *key, const char *name, co
     wt_json_integer(json, "steps", digest->basis ? digest->steps : WT_ABSENT);
     wt_json_boolean(json, "complete", report->complete);
     wt_json_integer(json, "lost", report->totals.lost);
+    if (digest->partial) wt_json_boolean(json, "partial", true);
     wt_json_close(json, '}');
 }
 
@@ -227,6 +228,7 @@ void wt_render_comparison_json(FILE *out, const struct wt_comparison *comparison
     put_side(&json, "b", names[1], comparison->after);
     wt_json_text(&json, "step_basis", bases[basis].key);
     if (basis == WT_BY_SCOPE) wt_json_text(&json, "step_scope", comparison->after->step_scope);
+    if (comparison->steps_differ) wt_json_boolean(&json, "steps_differ", true);
     wt_json_real(&json, "tolerance", comparison->tolerance);
     wt_json_open(&json, "totals", '{');
     for (int measure = 0; measure < WT_MEASURE_COUNT; measure++) {

@@ -48,16 +48,14 @@ static void say_incidents(struct wt_sheet *sheet, const struct wt_report *report
     const struct wt_report_watch *watch = &report->watch;
     size_t left[WT_CAUSE_END] = {0}, hidden = 0;
     for (size_t i = 0; i < watch->incidents.count; i++) left[watch->incidents.items[i].cause]++;
-    uint64_t unlisted = 0;
-    for (int cause = 0; cause < WT_CAUSE_END; cause++)
-        if (causes[cause].label) unlisted += watch->incident_counts[cause] - left[cause];
     for (size_t i = 0; i < watch->incidents.count; i++)
         if (left[watch->incidents.items[i].cause]-- <= sheet->top)
             say_incident(sheet, report, &watch->incidents.items[i]);
         else
             hidden++;
     wt_sheet_more(sheet, hidden, "incident");
-    if (unlisted) wt_sheet_say(sheet, WT_DIM, NULL, "and %s before those (--to)", wt_show_count(unlisted).text);
+    if (watch->earlier_incidents)
+        wt_sheet_say(sheet, WT_DIM, NULL, "and %s before those (--to)", wt_show_count(watch->earlier_incidents).text);
 }
 
 void wt_section_incidents(struct wt_sheet *sheet, const struct wt_report *report) {
@@ -73,4 +71,5 @@ void wt_section_incidents(struct wt_sheet *sheet, const struct wt_report *report
                      wt_device_title(xid->device).text);
     }
     wt_sheet_more(sheet, earlier, "Xid event");
+    if (watch->xids_cut) wt_sheet_say(sheet, WT_DIM, NULL, "and others before those (--to)");
 }

@@ -221,7 +221,7 @@ static void say_untraced(struct wt_sheet *sheet, const struct wt_report *report)
     size_t count = 0;
     for (size_t i = 0; i < report->untraced.count; i++) {
         const struct wt_report_untraced *period = &report->untraced.items[i];
-        if (period->kind > WT_UNTRACED_PAUSED || count++ >= sheet->top) continue;
+        if (!wt_untraced_interrupts(period) || count++ >= sheet->top) continue;
         const bool paused = period->kind == WT_UNTRACED_PAUSED;
         wt_sheet_say(sheet, WT_WARNING, paused ? "Paused" : "Untraced", "%s from %s on, in process %s (%s)",
                      wt_show_duration(period->duration_ns).text, wt_show_offset(report, period->start_ns).text,

@@ -259,6 +259,24 @@ static void put_run(struct writing *to, const void *item) {
     put_owner(to, "id", *(const struct wt_last_owner *const *)item);
 }
 
+static void put_loss(struct writing *to, const void *item) {
+    const struct wt_loss *loss = item;
+    wt_json_text(&to->json, "reason", wt_name_text(to->dictionary, loss->reason));
+    put_number(to, "count", loss->count);
+}
+
+static void put_gaps(struct writing *to, const struct wt_last_owner *owner) {
+    const struct wt_stream *stream = owner->stream;
+    if (wt_losses_in(stream)) {
+        wt_json_open(&to->json, "losses", '[');
+        for (size_t i = 0; i < stream->losses.count; i++)
+            if (wt_or_zero(stream->losses.items[i].count)) put_object(to, NULL, &stream->losses.items[i], put_loss);
+        wt_json_close(&to->json, ']');
+    }
+    const uint64_t paused_ns = wt_last_paused_ns(to->dictionary, owner);
+    if (paused_ns) put_number(to, "paused_since_ns", paused_ns);
+}
+
 static void put_process(struct writing *to, const void *item) {
     static const char *const lives[] = {[WT_LIFE_UNKNOWN] = "unknown",
                                         [WT_LIFE_RUNNING] = "running",
@@ -280,6 +298,7 @@ static void put_process(struct writing *to, const void *item) {
     PUT_OBJECTS(to, "threads", process->threads, put_thread);
     PUT_OBJECTS(to, "xids", process->xids, put_xid);
     if (process->gpu_event.time_ns) put_object(to, "gpu_event", &process->gpu_event, put_gpu_event);
+    put_gaps(to, &process->owner);
     if (!process->detailed) return;
     PUT_OBJECTS(to, "telemetry", process->gpus, put_gpu);
     if (!process->host_sample.time_ns) return;

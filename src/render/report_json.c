@@ -100,6 +100,7 @@ static void put_untraced(struct wt_json *json, const struct wt_report *report WT
     wt_json_integer(json, "start_ns", period->start_ns);
     wt_json_integer(json, "duration_ns", period->duration_ns);
     wt_json_text(json, "reason", period->reason);
+    if (wt_untraced_interrupts(period)) wt_json_boolean(json, "interruption", true);
 }
 
 static void put_time(struct wt_json *json, const struct wt_report_time *time) {

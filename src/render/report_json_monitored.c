@@ -48,7 +48,9 @@ void wt_put_monitored(struct wt_json *json, const struct wt_report *report) {
     wt_json_integer(json, "end_ns", monitored->end_ns);
     WT_PUT_OBJECTS(json, report, "health", monitored->health, put_health);
     WT_PUT_OBJECTS(json, report, "events", monitored->events, put_event);
+    if (monitored->earlier_events) wt_json_integer(json, "earlier_events", monitored->earlier_events);
     WT_PUT_OBJECTS(json, report, "processes", monitored->processes, put_tenant);
+    if (monitored->more_processes) wt_json_integer(json, "more_processes", monitored->more_processes);
     WT_PUT_OBJECTS(json, report, "instances", monitored->instances, put_tenant);
     wt_json_close(json, '}');
 }

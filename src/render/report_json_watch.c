@@ -173,6 +173,8 @@ void wt_put_watch(struct wt_json *json, const struct wt_report *report) {
     if (watch->launches != WT_ABSENT) put_launches(json, report);
     WT_PUT_OBJECTS(json, report, "windows", watch->windows, put_window);
     WT_PUT_OBJECTS(json, report, "incidents", watch->incidents, put_incident);
+    if (watch->earlier_incidents) wt_json_integer(json, "earlier_incidents", watch->earlier_incidents);
     WT_PUT_OBJECTS(json, report, "xids", watch->xids, put_xid);
+    if (watch->xids_cut) wt_json_boolean(json, "xids_cut", true);
     wt_json_close(json, '}');
 }

@@ -124,7 +124,8 @@ static void print_incidents(FILE *out, const struct summary *summary) {
             fprintf(out, "%s%s", kinds++ ? ", " : "",
                     wt_format_counted(watch->incident_counts[cause], wt_cause_words[cause].label).text);
     if (watch->xids.count)
-        fprintf(out, "%s%s", kinds++ ? ", " : "", wt_format_counted(watch->xids.count, "Xid event").text);
+        fprintf(out, "%s%s%s", kinds++ ? ", " : "", watch->xids_cut ? "over " : "",
+                wt_format_counted(watch->xids.count, "Xid event").text);
     if (kinds)
         print_command(out, summary, "last");
     else

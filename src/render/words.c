@@ -106,9 +106,13 @@ const char *wt_remapping_of(const struct wt_gpu_health *health) {
 }
 
 const struct wt_word wt_cause_words[] = {
-    [WT_CAUSE_STALL] = {"stall", "stall"},          [WT_CAUSE_PEER_STALL] = {"peer_stall", "stall elsewhere"},
-    [WT_CAUSE_FAULT] = {"fault", "device fault"},   [WT_CAUSE_OUT_OF_MEMORY] = {"out_of_memory", "failed allocation"},
+    [WT_CAUSE_STALL] = {"stall", "stall"},
+    [WT_CAUSE_STALL_ENDED] = {"stall_ended", "end of a stall"},
+    [WT_CAUSE_PEER_STALL] = {"peer_stall", "stall elsewhere"},
+    [WT_CAUSE_FAULT] = {"fault", "device fault"},
+    [WT_CAUSE_OUT_OF_MEMORY] = {"out_of_memory", "failed allocation"},
     [WT_CAUSE_SNAPSHOT] = {"snapshot", "snapshot"},
+    [WT_CAUSE_END] = {"end", "end"},
 };
 
 struct wt_phrase wt_mean_rate_of(const struct wt_report_watch *watch) {
@@ -143,4 +147,23 @@ struct wt_phrase wt_losses_of(const struct wt_report *report) {
         return phrase;
     }
     return report->complete ? (struct wt_phrase){"nothing lost"} : (struct wt_phrase){"losses unknown"};
+}
+
+struct wt_interruptions wt_interruptions_of(const struct wt_report *report) {
+    struct wt_interruptions sentence = {""};
+    const struct wt_report_untraced *longest = NULL;
+    for (size_t i = 0; i < report->untraced.count; i++) {
+        const struct wt_report_untraced *period = &report->untraced.items[i];
+        if (wt_untraced_interrupts(period) && (!longest || period->duration_ns > longest->duration_ns))
+            longest = period;
+    }
+    if (!longest) return sentence;
+    const size_t count = wt_report_interruptions(report);
+    struct wt_phrase among = {""};
+    if (count > 1)
+        snprintf(among.text, sizeof among.text, " (the longest of %s such periods)", wt_format_count(count).text);
+    snprintf(sentence.text, sizeof sentence.text, "process %s was not traced for %s: %.40s%s",
+             longest->pid == WT_ABSENT ? "?" : wt_show_id(longest->pid).text,
+             wt_format_duration(longest->duration_ns).text, longest->reason, among.text);
+    return sentence;
 }

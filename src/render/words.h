@@ -16,7 +16,7 @@ extern const struct wt_word wt_unified_words[WT_UNIFIED_EVENT_COUNT];
 extern const struct wt_word wt_limiter_words[WT_LIMITER_COUNT];
 extern const struct wt_word wt_gauge_words[WT_GAUGE_COUNT];
 extern const struct wt_word wt_throttle_words[WT_THROTTLE_CAUSES];
-extern const struct wt_word wt_cause_words[WT_CAUSE_END];
+extern const struct wt_word wt_cause_words[WT_CAUSE_END + 1];
 extern const struct wt_word wt_gpu_event_words[WT_GPU_EVENT_COUNT];
 /* Its keys are whole, with their unit. */
 extern const struct wt_word wt_idle_words[WT_IDLE_CAUSES];
@@ -39,5 +39,10 @@ struct wt_architecture wt_architecture_of(const struct wt_device *device);
 const char *wt_tape_state_of(const struct wt_report *report);
 /* "3 records lost". Only a complete tape can say "nothing lost". */
 struct wt_phrase wt_losses_of(const struct wt_report *report);
+/* "process 12 was not traced for 1.20 s: paused (the longest of 3 such periods)"; empty if it was never interrupted. */
+struct wt_interruptions {
+    char text[256];
+};
+struct wt_interruptions wt_interruptions_of(const struct wt_report *report);
 
 #endif

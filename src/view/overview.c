@@ -11,7 +11,7 @@
 #include "render/text.h"
 #include "view/internal.h"
 
-enum { MAX_KERNELS = 2000, MAX_SHAPES = 8, MAX_ROWS = 500, MAX_WINDOW_KERNELS = 10 };
+enum { MAX_KERNELS = 2000, MAX_UNTRACED = 2000, MAX_SHAPES = 8, MAX_ROWS = 500, MAX_WINDOW_KERNELS = 10 };
 enum { PAGE_COLUMNS = 120, PAGE_ROWS = 10, LAUNCHES = 8, DETAILED_PROCESSES = 16 };
 
 /* Enough to send a picture and paint it. */
@@ -86,14 +86,28 @@ static struct wt_error *put_draft(const struct wt_view *view, struct wt_json *js
 
 #define CUT(list, most) ((list).count = wt_min((list).count, most))
 
-/* The copy shares all but these two lists with the report. */
+/* Interruptions take their places first: a watched job has thousands of other periods. */
+static bool shorten_untraced(const struct wt_report *report, struct wt_report *cut) {
+    if (!(cut->untraced.items = calloc(MAX_UNTRACED, sizeof *cut->untraced.items))) return false;
+    size_t others = MAX_UNTRACED - wt_min(wt_report_interruptions(report), MAX_UNTRACED);
+    cut->untraced.count = 0;
+    for (size_t i = 0; i < report->untraced.count && cut->untraced.count < MAX_UNTRACED; i++) {
+        const bool interrupts = wt_untraced_interrupts(&report->untraced.items[i]);
+        if (!interrupts && !others) continue;
+        others -= !interrupts;
+        cut->untraced.items[cut->untraced.count++] = report->untraced.items[i];
+    }
+    return true;
+}
+
+/* The copy shares all but its kernels, windows and untraced periods with the report. */
 static bool shorten(const struct wt_report *report, struct wt_report *cut) {
     *cut = *report;
     CUT(cut->kernels, MAX_KERNELS);
     CUT(cut->watch.windows, MAX_ROWS);
     cut->kernels.items = calloc(cut->kernels.count + 1, sizeof *cut->kernels.items);
     cut->watch.windows.items = calloc(cut->watch.windows.count + 1, sizeof *cut->watch.windows.items);
-    if (!cut->kernels.items || !cut->watch.windows.items) return false;
+    if (!shorten_untraced(report, cut) || !cut->kernels.items || !cut->watch.windows.items) return false;
     for (size_t i = 0; i < cut->kernels.count; i++) {
         cut->kernels.items[i] = report->kernels.items[i];
         CUT(cut->kernels.items[i].shapes, MAX_SHAPES);
@@ -104,7 +118,6 @@ static bool shorten(const struct wt_report *report, struct wt_report *cut) {
         CUT(cut->watch.windows.items[i].kernels, MAX_WINDOW_KERNELS);
     }
     CUT(cut->watch.launched, MAX_KERNELS);
-    CUT(cut->untraced, MAX_KERNELS);
     size_t *const counts[] = {&cut->graphs.count,   &cut->functions.count,      &cut->unfinished.count,
                               &cut->marks.count,    &cut->notes.count,          &cut->steps.count,
                               &cut->counters.count, &cut->watch.replayed.count, &cut->watch.other_calls.count};
@@ -179,6 +192,7 @@ static struct wt_error *put_report(const struct wt_view *view, struct wt_json *j
     if (begun) wt_render_json(draft.out, &cut);
     struct wt_error *error = begun ? put_draft(view, json, "report", true, &draft, NULL) : wt_error_no_memory();
     free(cut.kernels.items);
+    free(cut.untraced.items);
     free(cut.watch.windows.items);
     if (error) return error;
     wt_json_integer(json, "kernel_names", report->kernels.count);

@@ -7,6 +7,14 @@
 enum { LOOPS = 40, LAUNCHES = 100, KERNEL_NS = 20000, RARE_NS = 77000, RARE_LOOP = 31, DECODED_ROWS = 1000 };
 enum { KERNELS = LOOPS * LAUNCHES + 1, ALL_NS = LOOPS * LAUNCHES * KERNEL_NS + RARE_NS };
 
+static struct wt_view *view_of(struct fixture *f) {
+    assert_null(try_open(f, f->directory));
+    struct wt_view *view = NULL;
+    const struct wt_filter filter = WT_NO_FILTER;
+    assert_null(wt_view_open(f->tape, &filter, "title", (struct wt_view_limits){2000, DECODED_ROWS, 1000}, &view));
+    return view;
+}
+
 /* Each loop is a chunk of its own. */
 static struct wt_view *open_view(struct fixture *f, const char *rare_name) {
     struct scene s = begin_scene(f, 10);
@@ -21,11 +29,7 @@ static struct wt_view *open_view(struct fixture *f, const char *rare_name) {
         flush(f);
     }
     end_scene(&s);
-    assert_null(try_open(f, f->directory));
-    struct wt_view *view = NULL;
-    const struct wt_filter filter = WT_NO_FILTER;
-    assert_null(wt_view_open(f->tape, &filter, "title", (struct wt_view_limits){2000, DECODED_ROWS, 1000}, &view));
-    return view;
+    return view_of(f);
 }
 
 struct drawn {
@@ -163,6 +167,18 @@ static void numbered_scopes_are_one_frame(void **state) {
     wt_view_close(view);
 }
 
+static void thousands_of_windows_hide_no_pause(void **state) {
+    struct fixture *f = *state;
+    begin_stream(f, 1, 10);
+    for (uint64_t i = 1; i <= 6000; i++)
+        ADD(f, TRACING, wt_tracing, T0 + i * WT_MS, i % 2, string(f, i == 6000 ? WT_TRACING_PAUSED : WT_REASON_API));
+    end_stream(f, T0 + 7 * WT_SECOND, WT_ENDING_EXIT);
+    struct wt_view *view = view_of(f);
+    assert_null(wt_view_build_report(view));
+    assert_contains(ASK("overview", NULL), "\"reason\":\"paused\"");
+    wt_view_close(view);
+}
+
 static void *build_index(void *view) { return wt_view_build_index(view); }
 static void *build_report(void *view) { return wt_view_build_report(view); }
 
@@ -210,6 +226,7 @@ int main(void) {
         TAPE_TEST(search_finds_one_row_among_many_and_it_knows_its_launch),
         TAPE_TEST(a_tally_counts_only_what_lies_in_its_period),
         TAPE_TEST(numbered_scopes_are_one_frame),
+        TAPE_TEST(thousands_of_windows_hide_no_pause),
         TAPE_TEST(it_answers_while_it_reads),
         TAPE_TEST(the_file_is_bounded_and_no_name_ends_an_element),
     };

@@ -317,6 +317,36 @@ static void a_month_fits_the_picture_and_the_list_of_incidents(void **state) {
     assert_int_equal(watch->incidents.items[watch->incidents.count - 1].time_ns, T0 + 7199 * HOUR / 10);
     assert_contains(page(f), "900 in the busiest second, near 2023-12-0");
     assert_contains(summary_of(f, 1), "7,200 failed allocations");
+    assert_contains(json_of(f), "\"earlier_incidents\": 4096");
+}
+
+static void a_burst_of_one_xid_hides_no_earlier_one(void **state) {
+    struct fixture *f = *state;
+    begin_watching(f, 1, 10);
+    ADD(f, XID, wt_xid, AT(1000), 0, 48);
+    for (uint64_t i = 0; i < 5000; i++) ADD(f, XID, wt_xid, AT(2000) + i, 0, 13);
+    end_stream(f, AT(3000), WT_ENDING_EXIT);
+    const struct wt_report_watch *watch = watch_of(f, NULL);
+    assert_int_equal(watch->xids.count, 2);
+    assert_int_equal(watch->xids.items[0].xid, 48);
+    assert_lacks(json_of(f), "xids_cut");
+}
+
+static void lists_of_events_say_that_they_are_cut(void **state) {
+    struct fixture *f = *state;
+    begin_watching(f, 1, 10);
+    for (uint64_t i = 0; i < 5000; i++) {
+        ADD(f, XID, wt_xid, AT(2000 * i), 0, 13);
+        ADD(f, GPU_EVENT, wt_gpu_event, AT(2000 * i), 0, .event = WT_GPU_EVENT_RESET);
+        ADD(f, GPU_PROCESS, wt_gpu_process, AT(2000 * i), 0, .process_id = i + 1, .instance = WT_ABSENT);
+    }
+    end_stream(f, AT(10000000), WT_ENDING_EXIT);
+    watch_of(f, NULL);
+    assert_contains(page(f), "and others before those (--to)");
+    assert_contains(summary_of(f, 1), "over 2,952 Xid events");
+    assert_contains(json_of(f), "\"xids_cut\": true");
+    assert_contains(f->text, "\"earlier_events\": 2952");
+    assert_contains(f->text, "\"more_processes\": 2952");
 }
 
 static void a_recorded_run_and_a_watched_one_add_up(void **state) {
@@ -368,6 +398,8 @@ int main(void) {
         TAPE_TEST(work_that_outlasts_its_window_belongs_to_it),
         TAPE_TEST(incidents_take_a_line_each),
         TAPE_TEST(a_month_fits_the_picture_and_the_list_of_incidents),
+        TAPE_TEST(a_burst_of_one_xid_hides_no_earlier_one),
+        TAPE_TEST(lists_of_events_say_that_they_are_cut),
         TAPE_TEST(a_recorded_run_and_a_watched_one_add_up),
         TAPE_TEST(what_record_was_told_to_leave_out_takes_one_line),
     };

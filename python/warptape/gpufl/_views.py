@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from .._status import interruptions
 from . import _rows
 from ._console import WIDTH, clean, duration, fields, number, percent, table
 from ._sessions import Session
@@ -18,6 +19,7 @@ def _missing(tape: "Tape") -> list[str]:
     report = tape.report
     lines = [f"  Note: {clean(note['message'], 1000)}" for note in report["notes"]]
     lines += [f"  Lost: {loss['count']} records ({clean(loss['reason'])})" for loss in report["losses"]]
+    lines += [f"  Note: {clean(sentence, 1000)}" for sentence in interruptions(report)]
     lines += [f"  Damage: {clean(problem, 1000)}" for problem in report["problems"]]
     return lines + ([] if report["complete"] else ["  Note: the session has no end: it is running, or was cut short"])
 

@@ -77,6 +77,7 @@ static void capabilities(struct wt_sheet *sheet, const struct session *session) 
     for (size_t i = 0; i < report->losses.count; i++)
         wt_sheet_say(sheet, WT_PLAIN, "Lost:", "%s (%s)",
                      wt_format_counted(report->losses.items[i].count, "record").text, report->losses.items[i].reason);
+    if (wt_report_interruptions(report)) wt_sheet_say(sheet, WT_PLAIN, "Note:", "%s", wt_interruptions_of(report).text);
     for (size_t i = 0; i < report->notes.count; i++)
         wt_sheet_say(sheet, WT_PLAIN, "Note:", "%s", report->notes.items[i].message);
     for (size_t i = 0; i < report->problems.count; i++)
