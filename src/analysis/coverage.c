@@ -47,9 +47,12 @@ static enum wt_untraced untraced_kind(const char *reason) {
     return WT_UNTRACED_MISSED;
 }
 
+bool wt_reason_stops_storing(const char *reason) {
+    return strcmp(reason, WT_TRACING_PAUSED) == 0 || strcmp(reason, "disk_full") == 0;
+}
+
 bool wt_stretch_is_interruption(const struct wt_pass *pass, const struct wt_stretch *stretch) {
-    const char *reason = wt_dictionary_string(pass->dictionary, stretch->reason);
-    return !stretch->traced && (strcmp(reason, WT_TRACING_PAUSED) == 0 || strcmp(reason, "disk_full") == 0);
+    return !stretch->traced && wt_reason_stops_storing(wt_dictionary_string(pass->dictionary, stretch->reason));
 }
 
 bool wt_report_never_traced(const struct wt_report *report) {

@@ -7,6 +7,9 @@
 
 extern const struct wt_value wt_value_window;
 
+/* What can be wrong with a filter's flags, whatever the recording. */
+struct wt_error *wt_filter_check_flags(const struct wt_filter *filter);
+
 #define WT_FILTER_AT(at, member) ((at) + offsetof(struct wt_filter, member))
 
 /* Rows of a table of arguments, for options that have a struct wt_filter at the offset `at`. */

@@ -9,7 +9,6 @@ struct identity {
 struct graphs {
     struct wt_intern identities;
     WT_ARRAY(struct wt_durations) durations; /* by the identity's number */
-    struct wt_map seen;                      /* hashes of the identities, as the table cannot be asked without adding */
 };
 
 static bool take(struct wt_pass *pass WT_UNUSED, void *state, const struct wt_batch *batch) {
@@ -17,9 +16,8 @@ static bool take(struct wt_pass *pass WT_UNUSED, void *state, const struct wt_ba
     const struct wt_graph *rows = batch->rows;
     for (size_t i = 0; i < batch->count; i++) {
         struct identity identity = {batch->stream, rows[i].work.graph};
-        const uint64_t hash = wt_hash_bytes(&identity, sizeof identity);
-        if (graphs->seen.count < WT_MAX_GRAPHS && !wt_map_put(&graphs->seen, hash, 1)) return false;
-        if (wt_map_get(&graphs->seen, hash) == WT_ABSENT) identity.graph = WT_ABSENT;
+        if (graphs->durations.count > WT_MAX_GRAPHS && !wt_intern_find(&graphs->identities, &identity, sizeof identity))
+            identity.graph = WT_ABSENT;
         const size_t id = wt_intern_add(&graphs->identities, &identity, sizeof identity);
         if (!id || !WT_COVER(&graphs->durations, id) ||
             !wt_durations_add(&graphs->durations.items[id], rows[i].work.duration_ns))
@@ -52,7 +50,6 @@ static void deinit(void *state) {
     for (size_t id = 0; id < graphs->durations.count; id++) wt_histogram_deinit(&graphs->durations.items[id].histogram);
     free(graphs->durations.items);
     wt_intern_deinit(&graphs->identities);
-    wt_map_deinit(&graphs->seen);
 }
 
 const struct wt_part wt_part_graphs = {

@@ -187,6 +187,8 @@ struct wt_stretch {
 bool wt_source_next_stretch(const struct wt_source *source, size_t *position, struct wt_stretch *stretch);
 /* Whether a watched process was logging its calls then. */
 bool wt_stretch_is_logged(const struct wt_pass *pass, const struct wt_stretch *stretch);
+/* Of a tracing row: whether no event at all is stored from then on. */
+bool wt_reason_stops_storing(const char *reason);
 /* Whether a process of either mode had stopped storing its events then. */
 bool wt_stretch_is_interruption(const struct wt_pass *pass, const struct wt_stretch *stretch);
 /* Says what is missing from the chosen streams. Call it after the scan, which can find more damage. */

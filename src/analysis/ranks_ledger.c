@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/pass.h"
+
 /* A scan goes by time, so the rows of one call are close together, and old signatures can be forgotten. Channels grow
  * with the square of the ranks, and a rank that holds up an all-to-all shows in any sample of them. */
 enum { MAX_SIGNATURES = 1 << 17, MAX_CHANNELS = 1 << 17 };
@@ -166,8 +168,7 @@ static void read_facts(struct wt_ledger *ledger, size_t index) {
                               strcmp(wt_dictionary_string(dictionary, stream->losses.items[i].reason), reasons[j]) == 0;
     for (size_t i = 0; i < stream->tracing.count && stream->tracing.items[i].time_ns <= ledger->until_ns; i++) {
         const struct wt_tracing *row = &stream->tracing.items[i];
-        const char *reason = wt_dictionary_string(dictionary, row->reason);
-        if (strcmp(reason, WT_TRACING_PAUSED) == 0 || strcmp(reason, "disk_full") == 0)
+        if (wt_reason_stops_storing(wt_dictionary_string(dictionary, row->reason)))
             witness->paused_until_ns = UINT64_MAX;
         else
             witness->paused_until_ns = wt_min(witness->paused_until_ns, row->time_ns);

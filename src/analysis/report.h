@@ -337,9 +337,6 @@ size_t wt_report_interruptions(const struct wt_report *report);
 enum { WT_MAX_SCOPE_PATH = 256 };
 
 /* Fills `names`, outermost first, and returns their number. A longer path loses its outer end. */
-size_t wt_report_scope_path(const struct wt_report *report, const struct wt_report_scope *scope,
-                            const char *names[WT_MAX_SCOPE_PATH]);
-/* As much as that needs of a scope in the dictionary. */
-struct wt_report_scope wt_report_scope_of(const struct wt_report *report, uint64_t id);
+size_t wt_scope_path(const struct wt_dictionary *dictionary, uint64_t scope, const char *names[WT_MAX_SCOPE_PATH]);
 
 #endif

@@ -3,6 +3,8 @@
  * A parent's number is below its child's, so plain loops over the numbers visit the tree from either end, however
  * deep it is. Node 0 stands above the roots, and holds the work outside every scope.
  */
+#include <string.h>
+
 #include "analysis/census.h"
 #include "analysis/pass.h"
 
@@ -160,21 +162,10 @@ const struct wt_part wt_part_scopes = {
     deinit,
 };
 
-struct wt_report_scope wt_report_scope_of(const struct wt_report *report, uint64_t id) {
-    struct wt_report_scope scope = {.id = (uint32_t)id};
-    const struct wt_scope *node = wt_dictionary_scope(report->dictionary, id);
-    while (node && (node = wt_dictionary_scope(report->dictionary, node->parent))) scope.depth++;
-    return scope;
-}
-
-size_t wt_report_scope_path(const struct wt_report *report, const struct wt_report_scope *scope,
-                            const char *names[WT_MAX_SCOPE_PATH]) {
-    const size_t count = wt_min((uint64_t)scope->depth + 1, WT_MAX_SCOPE_PATH);
-    uint64_t id = scope->id;
-    for (size_t i = count; i-- > 0;) {
-        const struct wt_scope *node = wt_dictionary_scope(report->dictionary, id);
-        names[i] = wt_name_text(report->dictionary, node->name);
-        id = node->parent;
-    }
-    return count;
+size_t wt_scope_path(const struct wt_dictionary *dictionary, uint64_t scope, const char *names[WT_MAX_SCOPE_PATH]) {
+    size_t first = WT_MAX_SCOPE_PATH;
+    for (const struct wt_scope *node; first && (node = wt_dictionary_scope(dictionary, scope)); scope = node->parent)
+        names[--first] = wt_name_text(dictionary, node->name);
+    memmove(names, names + first, (WT_MAX_SCOPE_PATH - first) * sizeof *names);
+    return WT_MAX_SCOPE_PATH - first;
 }

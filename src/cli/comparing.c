@@ -23,9 +23,7 @@ struct wt_error *wt_comparing_check(const struct wt_comparing *options, bool bin
     if (options->arches && !binaries) return wt_error_new(WT_ERROR_USAGE, "--arch is for binaries, not recordings");
     if (query->whole_run && query->step_scope)
         return wt_error_new(WT_ERROR_USAGE, "--step and --whole-run exclude each other");
-    if (query->filter.from_ns != WT_ABSENT && query->filter.from_ns >= query->filter.to_ns)
-        return wt_error_new(WT_ERROR_USAGE, "--from must come before --to");
-    return NULL;
+    return wt_filter_check_flags(&query->filter);
 }
 
 struct wt_error *wt_comparing_warn(const struct wt_digest *digest) {

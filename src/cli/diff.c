@@ -35,8 +35,7 @@ static void print_help(void) {
 }
 
 static struct wt_page_options page_for(const struct options *options) {
-    return (struct wt_page_options){wt_terminal_width(), options->all ? SIZE_MAX : options->top,
-                                    wt_terminal_color(options->common.color)};
+    return wt_terminal_page(options->all ? SIZE_MAX : options->top, options->common.color);
 }
 
 static struct wt_error *compare_builds(const struct options *options, const char *const paths[2]) {

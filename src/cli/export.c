@@ -70,12 +70,11 @@ static struct wt_error *print_warnings(char *lines) {
 }
 
 static struct wt_error *export_from(const char *path, struct options *options) {
-    if (options->filter.from_ns != WT_ABSENT && options->filter.from_ns >= options->filter.to_ns)
-        return wt_error_new(WT_ERROR_USAGE, "--from must come before --to");
     options->request.flags = options->force ? WT_EXPORT_REPLACE : 0;
     struct wt_input input = {0};
     char *warnings = NULL;
-    struct wt_error *error = wt_export_check(&options->request, path);
+    struct wt_error *error = wt_filter_check_flags(&options->filter);
+    if (!error) error = wt_export_check(&options->request, path);
     if (!error) error = wt_input_open_quietly(&input, path);
     if (!error) {
         catch_signals();

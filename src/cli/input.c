@@ -40,11 +40,14 @@ struct wt_error *wt_input_warn(const struct wt_input *input) {
     return error;
 }
 
+void wt_input_recover(const char *path, uint64_t patience_ns) {
+    const char *ring_dir = getenv("WARPTAPE_RING_DIR");
+    wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", path, NULL, patience_ns});
+}
+
 struct wt_error *wt_input_open_quietly(struct wt_input *input, const char *path) {
     *input = (struct wt_input){0};
-    /* A job that was killed together with its writer has left its last records in its ring. */
-    const char *ring_dir = getenv("WARPTAPE_RING_DIR");
-    wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", path, NULL, WT_SECOND});
+    wt_input_recover(path, WT_SECOND);
     wt_input_guard(input);
     struct wt_error *error = wt_import_trace(path, WT_IMPORT_STRICT, &input->imported);
     return error ? error : wt_tape_open(input->imported.tape, &input->tape);
@@ -53,6 +56,13 @@ struct wt_error *wt_input_open_quietly(struct wt_input *input, const char *path)
 struct wt_error *wt_input_open(struct wt_input *input, const char *path) {
     struct wt_error *error = wt_input_open_quietly(input, path);
     return error ? error : wt_input_warn(input);
+}
+
+struct wt_error *wt_warn_of_damage(const struct wt_tape *tape) {
+    struct wt_error *error = NULL;
+    for (size_t i = 0; !error && i < wt_tape_problem_count(tape); i++)
+        error = wt_terminal_warn(wt_tape_problem(tape, i));
+    return error;
 }
 
 void wt_input_close(struct wt_input *input) {

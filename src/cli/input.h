@@ -12,10 +12,14 @@ struct wt_input {
     const char *made_folder; /* goes with the temporary tape, if it is empty then */
 };
 
+/* A job that was killed together with its writer has left its last records in its ring. This puts them on its tape. */
+void wt_input_recover(const char *path, uint64_t patience_ns);
 /* Close it also if this fails. */
 struct wt_error *wt_input_open(struct wt_input *input, const char *path);
 /* For a command that prints all notes itself. */
 struct wt_error *wt_input_open_quietly(struct wt_input *input, const char *path);
+/* Prints the damage that reading it has met so far. */
+struct wt_error *wt_warn_of_damage(const struct wt_tape *tape);
 /* Accepts a zeroed one. */
 void wt_input_close(struct wt_input *input);
 

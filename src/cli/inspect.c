@@ -118,8 +118,7 @@ static struct wt_error *extract(const struct options *options, const struct wt_i
 }
 
 static struct wt_page_options page_for(const struct options *options) {
-    return (struct wt_page_options){wt_terminal_width(), options->all ? SIZE_MAX : options->top,
-                                    wt_terminal_color(options->color)};
+    return wt_terminal_page(options->all ? SIZE_MAX : options->top, options->color);
 }
 
 static struct wt_error *show_page(const struct options *options, struct wt_inventory *inventory,
@@ -132,14 +131,13 @@ static struct wt_error *show_page(const struct options *options, struct wt_inven
     wt_inventory_sort(inventory, options->order == WT_KERNEL_ORDERS ? WT_BY_NAME : options->order);
     if (!error) error = wt_render_binary(stdout, inventory, view, &page);
     if (!error && profiled) {
-        struct wt_sheet sheet = {.out = stdout, .width = wt_max(page.width, 40), .top = page.top, .color = page.color};
+        struct wt_sheet sheet = wt_sheet_begin(stdout, &page);
         if (narrowed)
             wt_sheet_say(&sheet, WT_DIM, NULL,
                          "These were profiled; --all and --name reach their cubins' other kernels.");
         wt_sheet_say(&sheet, WT_DIM, NULL, "--sass shows each instruction with its samples and counts.");
         if (!options->query.name) wt_section_bottlenecks(&sheet, report);
-        if (sheet.failed) error = wt_error_no_memory();
-        wt_sheet_deinit(&sheet);
+        error = wt_sheet_end(&sheet);
     }
     wt_report_destroy(report);
     return error;

@@ -14,7 +14,6 @@
 #include "cli/terminal.h"
 #include "render/postmortem.h"
 #include "render/text.h"
-#include "writer/writer.h"
 
 enum { DEFAULT_LAUNCHES = 8, MAX_LAUNCHES = 10000, DETAILED_PROCESSES = 16 };
 
@@ -94,11 +93,8 @@ static bool is_alive(void *context, const struct wt_last_owner *owner, bool laun
 
 static struct wt_error *print(const struct wt_tape *tape, const struct wt_postmortem *postmortem,
                               const struct options *options) {
-    struct wt_error *error = NULL;
-    for (size_t i = 0; !error && i < wt_tape_problem_count(tape); i++)
-        error = wt_terminal_warn(wt_tape_problem(tape, i));
-    const struct wt_page_options page = {wt_terminal_width(), options->all ? SIZE_MAX : 0,
-                                         wt_terminal_color(options->color)};
+    struct wt_error *error = wt_warn_of_damage(tape);
+    const struct wt_page_options page = wt_terminal_page(options->all ? SIZE_MAX : 0, options->color);
     if (!error)
         error = options->json ? wt_render_postmortem_json(stdout, postmortem)
                               : wt_render_postmortem(stdout, postmortem, &page);
@@ -109,9 +105,7 @@ static struct wt_error *examine(struct roll_call *roll, const struct options *op
     /* A recording that cannot be asked may still be read, and if not, the reader says why. */
     wt_error_free(wt_target_ask(&roll->target, (struct wt_request){.verb = WT_VERB_SNAPSHOT}, note_reply, roll));
     if (roll->failed) return wt_error_no_memory();
-    /* A job that was killed together with its writer has left its last records in its ring. */
-    const char *ring_dir = getenv("WARPTAPE_RING_DIR");
-    wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", roll->target.path, NULL, 5 * WT_SECOND});
+    wt_input_recover(roll->target.path, 5 * WT_SECOND);
 
     struct wt_postmortem_query query = options->query;
     query.detailed = options->all ? SIZE_MAX : DETAILED_PROCESSES;

@@ -210,8 +210,7 @@ static struct wt_error *run(const struct options *options) {
                                               options->device == WT_ABSENT ? 0 : options->device, options->engine);
     if (!error) error = list(&listing, options);
     signal(SIGPIPE, SIG_IGN);
-    const struct wt_page_options page = {wt_terminal_width(), options->all ? SIZE_MAX : options->top,
-                                         wt_terminal_color(options->color)};
+    const struct wt_page_options page = wt_terminal_page(options->all ? SIZE_MAX : options->top, options->color);
     if (!error && options->json) wt_metric_listing_json(stdout, &listing);
     if (!error && !options->json) error = wt_metric_listing_show(stdout, &listing, &page);
     free(listing.metrics.items);

@@ -4,7 +4,7 @@
 #include "render/json.h"
 #include "render/sheet.h"
 
-enum { SCHEMA = 1, LEAST_WIDTH = 40 };
+enum { SCHEMA = 1 };
 
 static bool is_default(const struct wt_metric_listing *listing, const struct wt_listed_metric *metric) {
     return metric->known && metric->known->sets & wt_glossary_set(&listing->glossary);
@@ -71,7 +71,7 @@ static void show_advice(struct wt_sheet *sheet, const struct wt_metric_listing *
 
 struct wt_error *wt_metric_listing_show(FILE *out, const struct wt_metric_listing *listing,
                                         const struct wt_page_options *options) {
-    struct wt_sheet sheet = {.out = out, .width = wt_max(options->width, LEAST_WIDTH), .color = options->color};
+    struct wt_sheet sheet = wt_sheet_begin(out, options);
     char engine[WT_ENGINES_TEXT_BYTES];
     wt_engines_format(listing->glossary.engine, engine);
     fprintf(out, "%s of the %s engine on %s\n\n", listing->kind == WT_LISTED_DEFAULTS ? "Default metrics" : "Metrics",
@@ -89,8 +89,7 @@ struct wt_error *wt_metric_listing_show(FILE *out, const struct wt_metric_listin
     wt_sheet_more(&sheet, count - shown, "metric");
     if (!spaced) fputc('\n', out);
     show_advice(&sheet, listing);
-    wt_sheet_deinit(&sheet);
-    return sheet.failed ? wt_error_no_memory() : NULL;
+    return wt_sheet_end(&sheet);
 }
 
 static void put_metric(struct wt_json *json, const struct wt_metric_listing *listing,

@@ -9,14 +9,15 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/detach.h"
+#include "cli/input.h"
 #include "cli/terminal.h"
 #include "config/options.h"
 #include "render/json.h"
-#include "writer/writer.h"
 
 #define PATIENCE_NS (30 * WT_SECOND)
 #define SENDER_PATIENCE_NS (600 * WT_SECOND)
@@ -84,8 +85,7 @@ static void print_text(const struct wt_pushed *pushed, const char *url) {
 
 static struct wt_error *send_recording(const struct options *options) {
     const struct wt_push *push = &options->push;
-    const char *ring_dir = getenv("WARPTAPE_RING_DIR");
-    wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", push->path, NULL, WT_SECOND});
+    wt_input_recover(push->path, WT_SECOND);
     struct wt_pushed pushed = {0};
     struct wt_error *error = wt_push(push, &pushed), *cause = error;
     if (cause && cause->code == WT_ERROR_SYSTEM)

@@ -57,8 +57,7 @@ static struct wt_error *print(const struct wt_report *report, const struct wt_re
         wt_render_json(stdout, report);
         return NULL;
     }
-    const struct wt_page_options page = {wt_terminal_width(), options->all ? SIZE_MAX : options->top,
-                                         wt_terminal_color(options->color)};
+    const struct wt_page_options page = wt_terminal_page(options->all ? SIZE_MAX : options->top, options->color);
     return wt_render_page(stdout, report, &page);
 }
 

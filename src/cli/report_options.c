@@ -41,8 +41,7 @@ struct wt_error *wt_report_options_parse(int argc, char **argv, struct wt_report
     *options = (struct wt_report_options){.filter = WT_NO_FILTER, .top = DEFAULT_TOP};
     struct wt_error *error = wt_arguments_parse(argc, argv, flags, WT_COUNT(flags), options, &options->path);
     if (error || options->help) return error;
-    if (options->filter.from_ns != WT_ABSENT && options->filter.from_ns >= options->filter.to_ns)
-        return wt_error_new(WT_ERROR_USAGE, "--from must come before --to");
+    if ((error = wt_filter_check_flags(&options->filter))) return error;
     if (options->kernel && (options->filter.name || options->html))
         return wt_error_new(WT_ERROR_USAGE, "choose --kernel or %s, not both", options->html ? "--html" : "--name");
     if (options->kernel) options->filter.name = options->kernel;

@@ -40,6 +40,10 @@ bool wt_terminal_color(enum wt_color_choice choice) {
     return isatty(STDOUT_FILENO) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+struct wt_page_options wt_terminal_page(size_t top, enum wt_color_choice color) {
+    return (struct wt_page_options){wt_terminal_width(), top, wt_terminal_color(color)};
+}
+
 struct wt_error *wt_terminal_warn(const char *message) {
     char *clean = wt_text_clean(message);
     if (!clean) return wt_error_no_memory();

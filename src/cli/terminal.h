@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/arguments.h"
+#include "render/sheet.h"
 
 enum wt_color_choice { WT_COLOR_AUTO, WT_COLOR_ALWAYS, WT_COLOR_NEVER };
 
@@ -13,6 +14,8 @@ extern const struct wt_value wt_value_color;
 
 size_t wt_terminal_width(void);
 bool wt_terminal_color(enum wt_color_choice choice);
+/* For a page on stdout. */
+struct wt_page_options wt_terminal_page(size_t top, enum wt_color_choice color);
 /* Prints a line on stderr. It may quote names from a tape. */
 struct wt_error *wt_terminal_warn(const char *message);
 /* Flushes stdout. A reader that has gone, as head does, is no error. */

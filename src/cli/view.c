@@ -161,18 +161,11 @@ static bool serve(struct wt_view *view, const struct options *options, struct wt
     return idle;
 }
 
-static struct wt_error *warn_of_damage(const struct wt_tape *tape) {
-    struct wt_error *error = NULL;
-    for (size_t i = 0; !error && i < wt_tape_problem_count(tape); i++)
-        error = wt_terminal_warn(wt_tape_problem(tape, i));
-    return error;
-}
-
 static int view_recording(const struct options *options) {
     struct wt_input input;
     struct wt_view *view = NULL;
     struct wt_error *error = wt_input_open(&input, options->path);
-    if (!error) error = warn_of_damage(input.tape);
+    if (!error) error = wt_warn_of_damage(input.tape);
     if (!error) error = wt_view_open(input.tape, &options->filter, options->path, WT_VIEW_LIMITS, &view);
     const bool idle = error || serve(view, options, &error);
     const int status = error ? wt_terminal_fail(error) : 0;
@@ -196,8 +189,7 @@ int wt_command_view(int argc, char **argv) {
         return 0;
     }
     if (options.port > UINT16_MAX) return wt_command_fail(wt_error_new(WT_ERROR_USAGE, "--port is at most 65535"));
-    if (options.filter.from_ns != WT_ABSENT && options.filter.from_ns >= options.filter.to_ns)
-        return wt_command_fail(wt_error_new(WT_ERROR_USAGE, "--from must come before --to"));
+    if ((error = wt_filter_check_flags(&options.filter))) return wt_command_fail(error);
     signal(SIGPIPE, SIG_IGN);
     return view_recording(&options);
 }
@@ -227,7 +219,7 @@ struct wt_error *wt_report_html(struct wt_tape *tape, const struct wt_report_opt
     struct wt_error *error = options->output ? check_replaceable(options->output) : NULL;
     if (!error) error = wt_view_open(tape, &options->filter, options->path, WT_VIEW_LIMITS, &view);
     if (!error) error = wt_view_build_report(view);
-    if (!error) error = warn_of_damage(tape);
+    if (!error) error = wt_warn_of_damage(tape);
     if (!error) error = wt_view_build_index(view);
     if (!error) error = options->output ? write_file(view, options->output) : wt_view_write_html(view, stdout);
     wt_view_close(view);

@@ -6,7 +6,7 @@
 #include "render/json.h"
 #include "render/sheet.h"
 
-enum { SCHEMA = 1, LEAST_WIDTH = 40 };
+enum { SCHEMA = 1 };
 
 static const struct {
     const char *key, *label;
@@ -74,13 +74,12 @@ static void show_group(struct wt_sheet *sheet, const struct wt_checkup *checkup,
 }
 
 struct wt_error *wt_render_checkup(FILE *out, const struct wt_checkup *checkup, const struct wt_page_options *options) {
-    struct wt_sheet sheet = {.out = out, .width = wt_max(options->width, LEAST_WIDTH), .color = options->color};
+    struct wt_sheet sheet = wt_sheet_begin(out, options);
     fputs("warptape " WT_VERSION "\n", out);
     for (size_t i = 0; i < WT_COUNT(groups); i++) show_group(&sheet, checkup, &groups[i]);
     wt_sheet_section(&sheet, wt_checkup_passed(checkup) ? "Ready to record." : "GPU work cannot be recorded.", "%s",
                      "");
-    wt_sheet_deinit(&sheet);
-    return sheet.failed ? wt_error_no_memory() : NULL;
+    return wt_sheet_end(&sheet);
 }
 
 static void put_text(struct wt_json *json, const char *key, const char *text) {

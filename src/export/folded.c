@@ -47,14 +47,9 @@ static void put_escaped(struct wt_bytes *out, const char *text) {
 }
 
 static void put_scopes(struct folded *folded, uint64_t id) {
-    const struct wt_dictionary *dictionary = folded->job->pass->dictionary;
-    uint64_t names[MAX_FRAMES];
-    size_t count = 0;
-    for (const struct wt_scope *scope; count < MAX_FRAMES && (scope = wt_dictionary_scope(dictionary, id));
-         id = scope->parent)
-        names[count++] = scope->name;
-    while (count--) {
-        put_escaped(&folded->draft, wt_name_text(dictionary, names[count]));
+    const char *names[WT_MAX_SCOPE_PATH];
+    for (size_t i = 0, count = wt_scope_path(folded->job->pass->dictionary, id, names); i < count; i++) {
+        put_escaped(&folded->draft, names[i]);
         wt_line_raw(&folded->draft, ";");
     }
 }

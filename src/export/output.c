@@ -2,7 +2,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -112,12 +111,6 @@ static bool publish_entries(const struct wt_place *place) {
     return done && rmdir(place->staged) == 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status WT_UNUSED, int type WT_UNUSED,
-                        struct FTW *position WT_UNUSED) {
-    remove(path);
-    return 0;
-}
-
 void wt_place_finish(struct wt_export_job *job) {
     const struct wt_place *place = &job->place;
     const char *output = job->options->output;
@@ -125,7 +118,7 @@ void wt_place_finish(struct wt_export_job *job) {
         if ((place->kind == WT_PLACE_FILE ? publish_file : publish_entries)(place)) return;
         wt_export_fail(job, errno == EEXIST ? in_the_way(output) : wt_error_system("cannot write %s", output));
     }
-    if (*place->staged) nftw(place->staged, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
+    if (*place->staged && unlink(place->staged) != 0) wt_remove_folder(AT_FDCWD, place->staged);
     if (place->made) rmdir(place->path);
 }
 

@@ -48,8 +48,7 @@ static bool is_in_view(struct gathering *all, size_t stream, uint64_t time_ns, u
 
 static const char *path_of(struct gathering *all, uint64_t scope) {
     const char *names[WT_MAX_SCOPE_PATH], *path = NULL;
-    const struct wt_report_scope node = wt_report_scope_of(all->report, scope);
-    for (size_t i = 0, count = scope ? wt_report_scope_path(all->report, &node, names) : 0; i < count; i++)
+    for (size_t i = 0, count = wt_scope_path(all->report->dictionary, scope, names); i < count; i++)
         path = i ? wt_profile_format(all->profile, "%s/%s", path, names[i]) : names[i];
     return path;
 }
@@ -248,12 +247,21 @@ static int compare_measurements(const void *left, const void *right) {
     return order ? order : wt_ascending(a->start_ns, b->start_ns);
 }
 
+/* Whether a measurement of such a launch yielded anything. */
+static bool is_measured(const struct wt_profile_kernel *kernel, const struct wt_shape *launch) {
+    for (size_t i = 0; i < kernel->measurements.count; i++)
+        if (wt_measurement_yielded(&kernel->measurements.items[i]) &&
+            wt_same_launch(kernel->measurements.items[i].launch, launch))
+            return true;
+    return false;
+}
+
 /* An attempt that came to nothing is of no interest once another like it has succeeded. */
 static void drop_failed_attempts(struct wt_profile_kernel *kernel) {
     for (size_t i = kernel->measurements.count; i-- > 0;) {
         struct wt_profile_measurement *attempt = &kernel->measurements.items[i];
         if (attempt->method != WT_METHOD_NONE || wt_measurement_yielded(attempt) ||
-            !wt_kernel_measured(kernel, attempt->launch))
+            !is_measured(kernel, attempt->launch))
             continue;
         wt_measurement_deinit(attempt);
         memmove(attempt, attempt + 1, (--kernel->measurements.count - i) * sizeof *attempt);
@@ -287,18 +295,10 @@ static void add_times(const struct wt_profile *profile, const struct wt_report_k
         return;
     }
     for (size_t i = 0; i < traced->shapes.count; i++) {
-        if (!wt_kernel_measured(kernel, traced->shapes.items[i].launch)) continue;
+        if (!is_measured(kernel, traced->shapes.items[i].launch)) continue;
         wt_sum(&kernel->calls, traced->shapes.items[i].calls);
         wt_sum(&kernel->total_ns, traced->shapes.items[i].total_ns);
     }
-}
-
-bool wt_kernel_measured(const struct wt_profile_kernel *kernel, const struct wt_shape *launch) {
-    for (size_t i = 0; i < kernel->measurements.count; i++)
-        if (wt_measurement_yielded(&kernel->measurements.items[i]) &&
-            wt_same_launch(kernel->measurements.items[i].launch, launch))
-            return true;
-    return false;
 }
 
 static bool assemble(struct gathering *all) {

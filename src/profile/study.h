@@ -48,8 +48,6 @@ static inline double wt_real(uint64_t value) { return value == WT_ABSENT ? NAN :
 
 /* In grid and block. */
 bool wt_same_launch(const struct wt_shape *a, const struct wt_shape *b);
-/* Whether a measurement of such a launch yielded anything. */
-bool wt_kernel_measured(const struct wt_profile_kernel *kernel, const struct wt_shape *launch);
 /* `pass` has the report's filter. */
 struct wt_error *wt_profile_gather(struct wt_profile *profile, const struct wt_report *report, struct wt_pass *pass);
 

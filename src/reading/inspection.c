@@ -9,6 +9,7 @@
 #include "reading/reader.h"
 #include "render/binary.h"
 #include "render/sass.h"
+#include "render/text.h"
 
 enum { PAGE_WIDTH = 100 };
 
@@ -88,15 +89,6 @@ void wt_inspection_close(struct wt_inspection *inspection) {
 
 /* ---- Texts ---- */
 
-static struct wt_error *close_text(FILE *out, char **text, struct wt_error *error) {
-    const bool failed = ferror(out);
-    if ((fclose(out) != 0 || failed || !*text) && !error) error = wt_error_no_memory();
-    if (!error) return NULL;
-    free(*text);
-    *text = NULL;
-    return error;
-}
-
 static void summarize_saved(FILE *out, const struct wt_inspection *inspection) {
     struct wt_json json = {.out = out};
     wt_json_open(&json, NULL, '{');
@@ -143,7 +135,7 @@ struct wt_error *wt_inspection_summary(struct wt_inspection *inspection, const s
         error = summarize_binary(out, inspection, &options);
     else
         summarize_saved(out, inspection);
-    return close_text(out, json, error);
+    return wt_text_close(out, json, error);
 }
 
 struct wt_error *wt_inspection_image(struct wt_inspection *inspection, size_t image, void **data, size_t *size) {
@@ -214,5 +206,5 @@ struct wt_error *wt_inspection_sass(struct wt_inspection *inspection, const size
         error = wt_sass_print(&printer, &inspection->listings.items[kernels[i]]);
     pthread_mutex_unlock(&inspection->lock);
     wt_sass_print_end(&printer);
-    return close_text(printer.out, text, error);
+    return wt_text_close(printer.out, text, error);
 }

@@ -5,6 +5,7 @@
 #include "reading/reader.h"
 #include "render/postmortem.h"
 #include "render/report_json.h"
+#include "render/text.h"
 #include "tape/layout.h"
 
 enum { DEFAULT_WIDTH = 100, DEFAULT_TOP = 10, LAUNCHES = 8, DETAILED_PROCESSES = 16 };
@@ -77,12 +78,7 @@ static struct wt_error *make_text(struct wt_reader *reader, const struct wt_text
     pthread_mutex_lock(&reader->lock);
     error = print(out, reader, &page, options.flags);
     pthread_mutex_unlock(&reader->lock);
-    const bool failed = ferror(out);
-    if ((fclose(out) != 0 || failed || !text) && !error) error = wt_error_no_memory();
-    if (error)
-        free(text);
-    else
-        *result = text;
+    if (!(error = wt_text_close(out, &text, error))) *result = text;
     return error;
 }
 

@@ -26,12 +26,10 @@ static void put_demangled(struct wt_bytes *out, const char *symbol) {
 }
 
 static void put_short_name(struct wt_bytes *out, const char *symbol) {
-    char *name = wt_demangle(symbol), *clean = name ? wt_text_clean(name) : NULL;
-    char *shortened = clean ? wt_short_name(clean, SHORT_NAME_WIDTH) : NULL;
+    char *name = wt_demangle(symbol), *shortened = wt_short_name_of(name, SHORT_NAME_WIDTH);
     if (shortened) put(out, shortened);
     out->failed |= !shortened;
     free(shortened);
-    free(clean);
     free(name);
 }
 

@@ -283,13 +283,11 @@ static void show_contents(struct wt_sheet *sheet, const struct wt_inventory *inv
 
 struct wt_error *wt_render_binary(FILE *out, const struct wt_inventory *inventory, const struct wt_binary_view *view,
                                   const struct wt_page_options *options) {
-    struct wt_sheet sheet = {
-        .out = out, .width = wt_max(options->width, 40), .top = options->top, .color = options->color};
+    struct wt_sheet sheet = wt_sheet_begin(out, options);
     struct wt_overview overview;
     sheet.failed = !wt_overview_init(&overview, inventory);
     show_overview(&sheet, inventory, &overview);
     show_contents(&sheet, inventory, view);
     wt_overview_deinit(&overview);
-    wt_sheet_deinit(&sheet);
-    return sheet.failed ? wt_error_no_memory() : NULL;
+    return wt_sheet_end(&sheet);
 }

@@ -38,20 +38,17 @@ void wt_say_change(struct wt_sheet *sheet, const struct wt_kernel_change *change
 
 static void show_change(struct wt_sheet *sheet, const struct wt_kernel_change *change) {
     const struct wt_listed_kernel *kernel = wt_changed_kernel(change);
-    char *clean = wt_text_clean(kernel->name),
-         *name = clean ? wt_short_name(clean, sheet->width - HEADING_WIDTH) : NULL;
+    char *name = wt_short_name_of(kernel->name, sheet->width - HEADING_WIDTH);
     sheet->failed |= !name;
     if (name)
         wt_sheet_say(sheet, outcomes[change->outcome].style, outcomes[change->outcome].key, "%s on %s", name,
                      wt_arch_name(kernel->arch).text);
     free(name);
-    free(clean);
     wt_say_change(sheet, change, "");
 }
 
 struct wt_error *wt_render_changes(FILE *out, const struct wt_changes *changes, const struct wt_page_options *options) {
-    struct wt_sheet sheet = {
-        .out = out, .width = wt_max(options->width, 40), .top = options->top, .color = options->color};
+    struct wt_sheet sheet = wt_sheet_begin(out, options);
     wt_sheet_say(&sheet, WT_PLAIN, "before", "%s", changes->inventories[0]->binary->path);
     wt_sheet_say(&sheet, WT_PLAIN, "after", "%s", changes->inventories[1]->binary->path);
     for (int outcome = 0; outcome < WT_KERNEL_OUTCOMES; outcome++)
@@ -63,8 +60,7 @@ struct wt_error *wt_render_changes(FILE *out, const struct wt_changes *changes, 
     if (rows) wt_sheet_section(&sheet, "Kernels", "%s", "");
     for (size_t i = 0; i < rows; i++) show_change(&sheet, &changes->kernels.items[i]);
     wt_sheet_more(&sheet, listed - rows, "kernel");
-    wt_sheet_deinit(&sheet);
-    return sheet.failed ? wt_error_no_memory() : NULL;
+    return wt_sheet_end(&sheet);
 }
 
 void wt_put_change(struct wt_json *json, const struct wt_kernel_change *change) {

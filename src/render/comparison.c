@@ -52,13 +52,13 @@ struct wt_figure wt_show_growth(double before, double after) {
     return figure;
 }
 
-const char *wt_unit_suffix(enum wt_unit unit) {
+static const char *unit_suffix(enum wt_unit unit) {
     return unit == WT_UNIT_NS ? "_ns" : unit == WT_UNIT_BYTES ? "_bytes" : "";
 }
 
 void wt_json_amount(struct wt_json *json, const char *key, double value, enum wt_unit unit) {
     char full[32];
-    snprintf(full, sizeof full, "%s%s", key, wt_unit_suffix(unit));
+    snprintf(full, sizeof full, "%s%s", key, unit_suffix(unit));
     if (unit == WT_UNIT_COUNT)
         wt_json_real(json, full, value);
     else
@@ -159,8 +159,7 @@ static void show_changes(struct wt_sheet *sheet, const struct wt_shifts *changes
 struct wt_error *wt_render_comparison(FILE *out, const struct wt_comparison *comparison,
                                       const struct wt_profile_differences *profiles, const char *const names[2],
                                       const struct wt_page_options *options) {
-    struct wt_sheet sheet = {
-        .out = out, .width = wt_max(options->width, 40), .top = options->top, .color = options->color};
+    struct wt_sheet sheet = wt_sheet_begin(out, options);
     wt_sheet_put(&sheet, WT_BOLD, "Comparison", strlen("Comparison"));
     fputc('\n', out);
     say_side(&sheet, "A", names[0], comparison->before);
@@ -176,9 +175,7 @@ struct wt_error *wt_render_comparison(FILE *out, const struct wt_comparison *com
     show_changes(&sheet, &comparison->kernels, "Kernels", "kernel", WT_SYMBOLS);
     show_changes(&sheet, &comparison->scopes, "Scopes", "scope", WT_WORDS);
     if (profiles) wt_section_profile_differences(&sheet, profiles);
-    const bool failed = sheet.failed;
-    wt_sheet_deinit(&sheet);
-    return failed ? wt_error_no_memory() : NULL;
+    return wt_sheet_end(&sheet);
 }
 
 /* ---- JSON ---- */

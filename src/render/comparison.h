@@ -19,8 +19,6 @@ void wt_render_comparison_json(FILE *out, const struct wt_comparison *comparison
 struct wt_figure wt_show_amount(double value, enum wt_unit unit);
 /* "+10.2%"; "-" from nothing. */
 struct wt_figure wt_show_growth(double before, double after);
-/* "_ns", "_bytes" or "" */
-const char *wt_unit_suffix(enum wt_unit unit);
 /* Nanoseconds and bytes are rounded. */
 struct wt_json;
 void wt_json_amount(struct wt_json *json, const char *key, double value, enum wt_unit unit);

@@ -24,12 +24,9 @@ static int title_of_build(char **title, const struct wt_check *check, const char
 }
 
 static char *title_of(const struct wt_check *check, bool whole_names) {
-    char *name = wt_text_clean(check->name ? check->name : ""), *title = NULL;
-    if (name && !whole_names && check->standard == WT_AGAINST_BASELINE) {
-        char *whole = name;
-        name = wt_short_name(whole, NAME_WIDTH);
-        free(whole);
-    }
+    const char *given = check->name ? check->name : "";
+    const bool shortened = !whole_names && check->standard == WT_AGAINST_BASELINE;
+    char *name = shortened ? wt_short_name_of(given, NAME_WIDTH) : wt_text_clean(given), *title = NULL;
     const char *label = wt_measures[check->measure].label, *per = check->per_step ? " per step" : "";
     const int length =
         !name                                ? -1
@@ -102,7 +99,7 @@ static void put_line(void *sheet, const struct wt_check *check, const struct wor
 }
 
 struct wt_error *wt_render_gate(FILE *out, const struct wt_gate *gate, const struct wt_page_options *options) {
-    struct wt_sheet sheet = {.out = out, .width = wt_max(options->width, 40), .color = options->color};
+    struct wt_sheet sheet = wt_sheet_begin(out, options);
     const struct wt_phrase verdict = verdict_of(gate);
     wt_sheet_put(&sheet, WT_BOLD, verdict.text, strlen(verdict.text));
     fputc('\n', out);

@@ -105,3 +105,12 @@ void wt_json_boolean(struct wt_json *json, const char *key, bool value) {
     begin_value(json, key);
     fputs(value ? "true" : "false", json->out);
 }
+
+void wt_json_dimensions(struct wt_json *json, const char *key, uint64_t x, uint64_t y, uint64_t z) {
+    if (!x || x == WT_ABSENT || y == WT_ABSENT || z == WT_ABSENT) return;
+    wt_json_open(json, key, '[');
+    wt_json_integer(json, NULL, x);
+    wt_json_integer(json, NULL, y);
+    wt_json_integer(json, NULL, z);
+    wt_json_close(json, ']');
+}

@@ -28,5 +28,7 @@ void wt_json_real(struct wt_json *json, const char *key, double value);
 /* Any finite value, in digits that read back as it. Any other writes nothing. */
 void wt_json_exact_real(struct wt_json *json, const char *key, double value);
 void wt_json_boolean(struct wt_json *json, const char *key, bool value);
+/* Of a grid, block or cluster. One that is absent or 0 writes nothing. */
+void wt_json_dimensions(struct wt_json *json, const char *key, uint64_t x, uint64_t y, uint64_t z);
 
 #endif

@@ -8,7 +8,7 @@
 #include "render/page_sections.h"
 #include "tape/layout.h"
 
-enum { MIN_WIDTH = 40, MAX_WIDTH = 1000 };
+enum { MAX_WIDTH = 1000 };
 
 /* What is missing comes before any figure, because it changes how they are read. */
 static wt_section *const sections[] = {
@@ -93,15 +93,10 @@ void wt_add_process_cells(struct wt_sheet *sheet, const struct wt_report *report
 
 static struct wt_error *render(FILE *out, const struct wt_report *report, const struct wt_page_options *options,
                                wt_section *const *chosen, size_t count) {
-    struct wt_sheet sheet = {
-        .out = out,
-        .width = wt_min(wt_max(options->width, MIN_WIDTH), MAX_WIDTH),
-        .top = options->top,
-        .color = options->color,
-    };
+    struct wt_sheet sheet = wt_sheet_begin(out, options);
+    sheet.width = wt_min(sheet.width, MAX_WIDTH);
     for (size_t i = 0; i < count && !sheet.failed && !ferror(out); i++) chosen[i](&sheet, report);
-    wt_sheet_deinit(&sheet);
-    return sheet.failed ? wt_error_no_memory() : NULL;
+    return wt_sheet_end(&sheet);
 }
 
 struct wt_error *wt_render_page(FILE *out, const struct wt_report *report, const struct wt_page_options *options) {

@@ -5,12 +5,7 @@
 #include <stdio.h>
 
 #include "analysis/report.h"
-
-struct wt_page_options {
-    size_t width; /* in columns; below 40 counts as 40 */
-    size_t top;   /* rows of each list; SIZE_MAX for all */
-    bool color;
-};
+#include "render/sheet.h"
 
 /* Fails only when out of memory. Write errors stay on the FILE. */
 struct wt_error *wt_render_page(FILE *out, const struct wt_report *report, const struct wt_page_options *options);

@@ -5,19 +5,9 @@
 #include "base/sums.h"
 #include "profile/profile.h"
 #include "render/page_sections.h"
-#include "render/short_name.h"
 #include "render/words.h"
 
 enum { NOTABLE_PERCENT = 5, VARIANTS_SHOWN = 4 };
-
-static void say_kernel(struct wt_sheet *sheet, const struct wt_report_finding *finding) {
-    char *clean = wt_text_clean(finding->kernel);
-    char *name = clean ? wt_short_name(clean, sheet->width - WT_SHEET_INDENT - WT_SHEET_LABEL_WIDTH) : NULL;
-    if (name) wt_sheet_say(sheet, WT_PLAIN, "  kernel", "%s", name);
-    sheet->failed |= !name;
-    free(clean);
-    free(name);
-}
 
 static void say_place(struct wt_sheet *sheet, const struct wt_report *report, const struct wt_report_finding *finding) {
     const struct wt_report_place *place = &finding->place;
@@ -58,7 +48,7 @@ static void say_finding(struct wt_sheet *sheet, const struct wt_report *report, 
                      wt_format_share(wt_min(finding->at_stake_ns, whole_ns), whole_ns).text,
                      finding->profiled ? "kernel " : "", finding->estimate ? " (an estimate)" : "");
     say_evidence(sheet, finding);
-    if (finding->kernel) say_kernel(sheet, finding);
+    if (finding->kernel) wt_sheet_say_symbol(sheet, WT_PLAIN, "  kernel", finding->kernel);
     say_place(sheet, report, finding);
     wt_sheet_say(sheet, WT_PLAIN, "  remedy", "%s", finding->remedy);
 }
@@ -108,7 +98,7 @@ void wt_section_kernel_findings(struct wt_sheet *sheet, const struct wt_report *
         const struct wt_report_finding *finding = &report->findings.list.items[i];
         if (!finding->profiled || count++ >= sheet->top) continue;
         wt_sheet_say(sheet, WT_BOLD, NULL, "%zu. %s", count, finding->message);
-        say_kernel(sheet, finding);
+        wt_sheet_say_symbol(sheet, WT_PLAIN, "  kernel", finding->kernel);
         say_place(sheet, report, finding);
         wt_sheet_say(sheet, WT_PLAIN, "  remedy", "%s", finding->remedy);
     }

@@ -5,7 +5,6 @@
 
 #include "base/sums.h"
 #include "render/page_sections.h"
-#include "render/short_name.h"
 #include "render/words.h"
 
 enum { MAX_BAR_WIDTH = 40, SHORT_STACK_FRAMES = 6, NOTABLE_GAP_PERCENT = 5 };
@@ -193,15 +192,6 @@ void wt_section_shapes(struct wt_sheet *sheet, const struct wt_report *report) {
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
 }
 
-static void say_symbol(struct wt_sheet *sheet, enum wt_style style, const char *label, const char *symbol) {
-    char *clean = wt_text_clean(symbol);
-    char *name = clean ? wt_short_name(clean, sheet->width - WT_SHEET_INDENT - WT_SHEET_LABEL_WIDTH) : NULL;
-    if (name) wt_sheet_say(sheet, style, label, "%s", name);
-    sheet->failed |= !name;
-    free(clean);
-    free(name);
-}
-
 static void say_stack(struct wt_sheet *sheet, const struct wt_report_kernel *kernel) {
     const struct wt_report_frame *frames = kernel->stack.items;
     size_t said = 0;
@@ -210,7 +200,7 @@ static void say_stack(struct wt_sheet *sheet, const struct wt_report_kernel *ker
         if (!frames[i].function && i && !frames[i - 1].function && frames[i].module == frames[i - 1].module) continue;
         const char *label = said++ ? "" : "  from";
         if (frames[i].function)
-            say_symbol(sheet, WT_DIM, label, frames[i].function);
+            wt_sheet_say_symbol(sheet, WT_DIM, label, frames[i].function);
         else
             wt_sheet_say(sheet, WT_DIM, label, "%s+0x%" PRIx64,
                          frames[i].module ? basename(frames[i].module) : WT_UNKNOWN_NAME, wt_or_zero(frames[i].offset));
@@ -224,7 +214,7 @@ void wt_section_stacks(struct wt_sheet *sheet, const struct wt_report *report) {
         if (!kernel->stack.count) continue;
         if (!begun) wt_sheet_section(sheet, "Launch stacks", "each kernel's most frequent, innermost frame first");
         begun = true;
-        say_symbol(sheet, WT_PLAIN, wt_show_id(i + 1).text, kernel->name);
+        wt_sheet_say_symbol(sheet, WT_PLAIN, wt_show_id(i + 1).text, kernel->name);
         say_stack(sheet, kernel);
     }
 }

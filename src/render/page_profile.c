@@ -29,10 +29,9 @@ struct wt_figure wt_show_scaled(double value, const char *unit) {
 
 void wt_say_kernel_name(struct wt_sheet *sheet, const char *before, const char *name, const char *after) {
     const size_t taken = wt_min(WT_SHEET_INDENT + strlen(before) + strlen(after), sheet->width / 2);
-    char *clean = wt_text_clean(name), *fitted = clean ? wt_short_name(clean, sheet->width - taken) : NULL;
+    char *fitted = wt_short_name_of(name, sheet->width - taken);
     if (fitted) wt_sheet_say(sheet, WT_BOLD, NULL, "%s%s%s", before, fitted, after);
     sheet->failed |= !fitted;
-    free(clean);
     free(fitted);
 }
 

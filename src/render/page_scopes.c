@@ -25,7 +25,7 @@ static void add_name(struct wt_sheet *sheet, const struct wt_report *report, con
     const int indent = wt_tree_indent(sheet, scope->level);
     const char *path[WT_MAX_SCOPE_PATH], *parent = "";
     /* Under a filter, scopes of one name may head the list from different places. */
-    if (!scope->level && scope->depth) parent = path[wt_report_scope_path(report, scope, path) - 2];
+    if (!scope->level && scope->depth) parent = path[wt_scope_path(report->dictionary, scope->id, path) - 2];
     wt_sheet_cell(sheet, scope->level ? WT_PLAIN : WT_BOLD, "%*s%s%s%s%s%s%s", indent, "", parent, *parent ? "/" : "",
                   scope->name, scope->domain ? " [" : "", scope->domain ? scope->domain : "", scope->domain ? "]" : "");
 }

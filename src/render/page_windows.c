@@ -69,11 +69,9 @@ typedef void kernel_line(struct wt_sheet *sheet, const struct wt_report_window *
                          const struct wt_report_window_kernel *kernel, const char *name);
 
 static void say_kernel(struct wt_sheet *sheet, const struct wt_report_window *window, size_t index, kernel_line *say) {
-    char *clean = wt_text_clean(window->kernels.items[index].name);
-    char *name = clean ? wt_short_name(clean, wt_min(NAME_WIDTH, sheet->width / 2)) : NULL;
+    char *name = wt_short_name_of(window->kernels.items[index].name, wt_min(NAME_WIDTH, sheet->width / 2));
     if (name) say(sheet, window, &window->kernels.items[index], name);
     sheet->failed |= !name;
-    free(clean);
     free(name);
 }
 

@@ -9,7 +9,6 @@
 #include "tape/layout.h"
 
 enum {
-    MIN_WIDTH = 40,
     MAX_WIDTH = 160,
     COMMAND_BYTES = 240,
     FINDINGS_LISTED = 4,
@@ -142,19 +141,15 @@ static void put_processes(struct wt_sheet *sheet, const struct wt_postmortem *po
 
 struct wt_error *wt_render_postmortem(FILE *out, const struct wt_postmortem *postmortem,
                                       const struct wt_page_options *options) {
-    struct wt_sheet sheet = {
-        .out = out,
-        .width = wt_min(wt_max(options->width, MIN_WIDTH), MAX_WIDTH),
-        .top = options->top == SIZE_MAX ? SIZE_MAX : 0,
-        .color = options->color,
-    };
+    struct wt_sheet sheet = wt_sheet_begin(out, options);
+    sheet.width = wt_min(sheet.width, MAX_WIDTH);
+    if (sheet.top != SIZE_MAX) sheet.top = 0;
     put_verdict(&sheet, postmortem);
     put_job(&sheet, postmortem);
     put_findings(&sheet, postmortem);
     put_groups(&sheet, postmortem);
     put_processes(&sheet, postmortem);
-    wt_sheet_deinit(&sheet);
-    return sheet.failed ? wt_error_no_memory() : NULL;
+    return wt_sheet_end(&sheet);
 }
 
 static struct wt_error *print_verdict(FILE *out, const char *path, const struct wt_postmortem *postmortem) {

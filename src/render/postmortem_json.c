@@ -50,22 +50,10 @@ static void put_demangled(struct writing *to, const char *key, uint64_t string) 
 }
 
 static void put_scope(struct writing *to, uint64_t scope) {
-    uint64_t names[WT_MAX_SCOPE_PATH];
-    size_t count = 0;
-    for (const struct wt_scope *node; count < WT_COUNT(names) && (node = wt_dictionary_scope(to->dictionary, scope));
-         scope = node->parent)
-        names[count++] = node->name;
+    const char *names[WT_MAX_SCOPE_PATH];
+    const size_t count = wt_scope_path(to->dictionary, scope, names);
     wt_json_open(&to->json, "scope", '[');
-    while (count) wt_json_text(&to->json, NULL, wt_name_text(to->dictionary, names[--count]));
-    wt_json_close(&to->json, ']');
-}
-
-static void put_dimensions(struct writing *to, const char *key, uint64_t x, uint64_t y, uint64_t z) {
-    if (!wt_or_zero(x) || y == WT_ABSENT || z == WT_ABSENT) return;
-    wt_json_open(&to->json, key, '[');
-    put_number(to, NULL, x);
-    put_number(to, NULL, y);
-    put_number(to, NULL, z);
+    for (size_t i = 0; i < count; i++) wt_json_text(&to->json, NULL, names[i]);
     wt_json_close(&to->json, ']');
 }
 
@@ -80,9 +68,9 @@ static void put_work(struct writing *to, const struct wt_operation *operation) {
     if (shape) {
         put_demangled(to, "name", shape->name);
         put_string(to, "symbol", shape->name);
-        put_dimensions(to, "grid", shape->grid_x, shape->grid_y, shape->grid_z);
-        put_dimensions(to, "block", shape->block_x, shape->block_y, shape->block_z);
-        put_dimensions(to, "cluster", shape->cluster_x, shape->cluster_y, shape->cluster_z);
+        wt_json_dimensions(&to->json, "grid", shape->grid_x, shape->grid_y, shape->grid_z);
+        wt_json_dimensions(&to->json, "block", shape->block_x, shape->block_y, shape->block_z);
+        wt_json_dimensions(&to->json, "cluster", shape->cluster_x, shape->cluster_y, shape->cluster_z);
         put_number(to, "dynamic_shared_bytes", shape->dynamic_shared_bytes);
     }
     if (operation->graph) put_number(to, "graph", operation->graph);

@@ -93,11 +93,9 @@ struct wt_clause wt_clause(const char *format, ...) {
 
 struct wt_clause wt_say_symbol(const struct wt_dictionary *dictionary, uint64_t string, size_t width) {
     char *name = wt_demangle(wt_name_text(dictionary, string));
-    char *clean = name ? wt_text_clean(name) : NULL;
-    char *shortened = clean ? wt_short_name(clean, width) : NULL;
+    char *shortened = wt_short_name_of(name, width);
     const struct wt_clause clause = wt_clause("%s", shortened ? shortened : wt_name_text(dictionary, string));
     free(name);
-    free(clean);
     free(shortened);
     return clause;
 }

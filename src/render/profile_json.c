@@ -143,9 +143,8 @@ static void put_measurement(struct wt_json *json, const struct wt_report *report
     wt_json_text(json, "reason", measurement->reason);
     wt_json_text(json, "scope", measurement->path);
     const char *names[WT_MAX_SCOPE_PATH] = {measurement->path};
-    const struct wt_report_scope scope = wt_report_scope_of(report, measurement->scope);
-    wt_put_texts(json, "path", names,
-                 scope.id ? wt_report_scope_path(report, &scope, names) : measurement->path != NULL);
+    const size_t depth = wt_scope_path(report->dictionary, measurement->scope, names);
+    wt_put_texts(json, "path", names, depth ? depth : measurement->path != NULL);
     if (launch) {
         put_triple(json, "grid", launch->grid_x, launch->grid_y, launch->grid_z);
         put_triple(json, "block", launch->block_x, launch->block_y, launch->block_z);

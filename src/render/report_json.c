@@ -174,15 +174,6 @@ static void put_durations(struct wt_json *json, const struct wt_report_durations
     wt_json_integer(json, "max_ns", durations->max_ns);
 }
 
-static void put_dimensions(struct wt_json *json, const char *key, uint64_t x, uint64_t y, uint64_t z) {
-    if (!x || x == WT_ABSENT || y == WT_ABSENT || z == WT_ABSENT) return;
-    wt_json_open(json, key, '[');
-    wt_json_integer(json, NULL, x);
-    wt_json_integer(json, NULL, y);
-    wt_json_integer(json, NULL, z);
-    wt_json_close(json, ']');
-}
-
 static void put_shape(struct wt_json *json, const struct wt_report *report WT_UNUSED, const void *item) {
     const struct wt_report_shape *shape = item;
     const struct wt_shape *launch = shape->launch;
@@ -190,9 +181,9 @@ static void put_shape(struct wt_json *json, const struct wt_report *report WT_UN
     wt_json_integer(json, "total_ns", shape->total_ns);
     wt_json_integer(json, "variant", shape->variant);
     if (shape->trial) wt_json_boolean(json, "autotuning_trial", true);
-    put_dimensions(json, "grid", launch->grid_x, launch->grid_y, launch->grid_z);
-    put_dimensions(json, "block", launch->block_x, launch->block_y, launch->block_z);
-    put_dimensions(json, "cluster", launch->cluster_x, launch->cluster_y, launch->cluster_z);
+    wt_json_dimensions(json, "grid", launch->grid_x, launch->grid_y, launch->grid_z);
+    wt_json_dimensions(json, "block", launch->block_x, launch->block_y, launch->block_z);
+    wt_json_dimensions(json, "cluster", launch->cluster_x, launch->cluster_y, launch->cluster_z);
     wt_json_integer(json, "registers", launch->registers);
     wt_json_integer(json, "static_shared_bytes", launch->static_shared_bytes);
     wt_json_integer(json, "dynamic_shared_bytes", launch->dynamic_shared_bytes);
@@ -237,7 +228,7 @@ static void put_scope(struct wt_json *json, const struct wt_report *report, cons
     const struct wt_report_scope *scope = item;
     const char *path[WT_MAX_SCOPE_PATH];
     wt_json_text(json, "name", scope->name);
-    wt_put_texts(json, "path", path, wt_report_scope_path(report, scope, path));
+    wt_put_texts(json, "path", path, wt_scope_path(report->dictionary, scope->id, path));
     wt_json_text(json, "domain", scope->domain);
     wt_json_integer(json, "depth", scope->depth);
     wt_json_integer(json, "calls", scope->calls);

@@ -65,7 +65,7 @@ static void put_scopes(struct wt_json *json, const struct wt_report *report) {
         if (!scope->launches) continue;
         wt_json_open(json, NULL, '{');
         wt_json_text(json, "name", scope->name);
-        wt_put_texts(json, "path", path, wt_report_scope_path(report, scope, path));
+        wt_put_texts(json, "path", path, wt_scope_path(report->dictionary, scope->id, path));
         wt_json_text(json, "domain", scope->domain);
         wt_json_integer(json, "launches", scope->launches);
         wt_json_integer(json, "kernels", scope->launched_kernels);

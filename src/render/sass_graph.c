@@ -144,9 +144,7 @@ struct wt_error *wt_sass_graph(const struct wt_sass_printer *printer, const stru
         .kernel = printer->printed,
         .whole_blocks = printer->options.page.top == SIZE_MAX,
     };
-    char *clean = wt_text_clean(*listing->name ? listing->name : "code"), title[8 * NAME_WIDTH];
-    char *name = clean ? wt_short_name(clean, NAME_WIDTH) : NULL;
-    free(clean);
+    char *name = wt_short_name_of(*listing->name ? listing->name : "code", NAME_WIDTH), title[8 * NAME_WIDTH];
     if (!name) return wt_error_no_memory();
     snprintf(title, sizeof title, "%s %s", name, listing->arch.cc ? wt_arch_name(listing->arch).text : "");
     free(name);

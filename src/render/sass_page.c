@@ -8,7 +8,7 @@
 #include "render/sass.h"
 #include "render/sheet.h"
 
-enum { BARRIERS = 6, NARROWEST = 40, MOST_BARS = 8, STATEMENT_WIDTH = 56, USUAL_OPCODES = 8 };
+enum { BARRIERS = 6, MOST_BARS = 8, STATEMENT_WIDTH = 56, USUAL_OPCODES = 8 };
 
 static void put(struct wt_sheet *sheet, enum wt_style style, const char *format, ...) WT_PRINTF(3, 4);
 static void put(struct wt_sheet *sheet, enum wt_style style, const char *format, ...) {
@@ -18,11 +18,6 @@ static void put(struct wt_sheet *sheet, enum wt_style style, const char *format,
     va_end(arguments);
     if (text) wt_sheet_put(sheet, style, text, strlen(text));
     free(text);
-}
-
-static const char *file_name(struct wt_source_line source) {
-    const char *slash = strrchr(source.file, '/');
-    return slash ? slash + 1 : source.file;
 }
 
 /* ---- The summary ---- */
@@ -84,7 +79,8 @@ static void say_loops(struct wt_sheet *sheet, const struct wt_flow *flow) {
         if (loop->parent != WT_NO_INDEX)
             wt_sheet_item(sheet, "inside %04x",
                           wt_block_instruction(flow, flow->loops.items[loop->parent].header, 0)->offset);
-        if (first->outermost.file) wt_sheet_item(sheet, "%s:%u", file_name(first->outermost), first->outermost.line);
+        if (first->outermost.file)
+            wt_sheet_item(sheet, "%s:%u", basename(first->outermost.file), first->outermost.line);
         wt_sheet_say_list(sheet, WT_PLAIN, i ? "" : "Loops");
     }
     if (shown < flow->loops.count) wt_sheet_say(sheet, WT_DIM, "", "and %zu more (--all)", flow->loops.count - shown);
@@ -137,9 +133,9 @@ static bool same_line(struct wt_source_line a, struct wt_source_line b) {
 }
 
 static void put_source(struct wt_sheet *sheet, const struct wt_instruction *instruction) {
-    put(sheet, WT_DIM, " %s:%u", file_name(instruction->source), instruction->source.line);
+    put(sheet, WT_DIM, " %s:%u", basename(instruction->source.file), instruction->source.line);
     if (!same_line(instruction->source, instruction->outermost))
-        put(sheet, WT_DIM, " in %s:%u", file_name(instruction->outermost), instruction->outermost.line);
+        put(sheet, WT_DIM, " in %s:%u", basename(instruction->outermost.file), instruction->outermost.line);
 }
 
 static void put_instruction(struct wt_sheet *sheet, const struct wt_sass_options *options,
@@ -202,10 +198,7 @@ static void put_code(struct wt_sheet *sheet, const struct wt_sass_options *optio
 struct wt_error *wt_sass_page(const struct wt_sass_printer *printer, const struct wt_sass_facts *facts) {
     const struct wt_sass_options *options = &printer->options;
     const struct wt_mix *mix = &facts->mix;
-    struct wt_sheet sheet = {.out = printer->out,
-                             .width = wt_max(options->page.width, NARROWEST),
-                             .top = options->page.top,
-                             .color = options->page.color};
+    struct wt_sheet sheet = wt_sheet_begin(printer->out, &options->page);
     if (printer->printed) fputc('\n', sheet.out);
     say_heading(&sheet, facts);
     if (facts->profiled) wt_sass_say_profile(&sheet, facts);
@@ -222,7 +215,5 @@ struct wt_error *wt_sass_page(const struct wt_sass_printer *printer, const struc
     }
     if (options->mix || options->live) say_liveness(&sheet, &facts->liveness);
     if (options->code) put_code(&sheet, options, facts);
-    const bool failed = sheet.failed;
-    wt_sheet_deinit(&sheet);
-    return failed ? wt_error_no_memory() : NULL;
+    return wt_sheet_end(&sheet);
 }

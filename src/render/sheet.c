@@ -7,11 +7,24 @@
 
 #include "base/clock.h"
 #include "base/sums.h"
+#include "render/short_name.h"
+
+enum { MIN_WIDTH = 40 };
+
+struct wt_sheet wt_sheet_begin(FILE *out, const struct wt_page_options *options) {
+    return (struct wt_sheet){
+        .out = out, .width = wt_max(options->width, MIN_WIDTH), .top = options->top, .color = options->color};
+}
 
 void wt_sheet_deinit(struct wt_sheet *sheet) {
     for (size_t i = 0; i < sheet->cells.count; i++) free(sheet->cells.items[i].text);
     free(sheet->cells.items);
     free(sheet->list.items);
+}
+
+struct wt_error *wt_sheet_end(struct wt_sheet *sheet) {
+    wt_sheet_deinit(sheet);
+    return sheet->failed ? wt_error_no_memory() : NULL;
 }
 
 char *wt_sheet_format(struct wt_sheet *sheet, const char *format, va_list arguments) {
@@ -74,6 +87,13 @@ void wt_sheet_say(struct wt_sheet *sheet, enum wt_style style, const char *label
     wrap(sheet, style == WT_WARNING && label && *label ? WT_PLAIN : style,
          WT_SHEET_INDENT + (label ? WT_SHEET_LABEL_WIDTH : 0), text);
     free(text);
+}
+
+void wt_sheet_say_symbol(struct wt_sheet *sheet, enum wt_style style, const char *label, const char *name) {
+    char *shortened = wt_short_name_of(name, sheet->width - WT_SHEET_INDENT - WT_SHEET_LABEL_WIDTH);
+    if (shortened) wt_sheet_say(sheet, style, label, "%s", shortened);
+    sheet->failed |= !shortened;
+    free(shortened);
 }
 
 void wt_sheet_say_under(struct wt_sheet *sheet, size_t indent, const char *text) {

@@ -36,6 +36,12 @@ struct wt_cell {
     enum wt_style style;
 };
 
+struct wt_page_options {
+    size_t width; /* in columns; below 40 counts as 40 */
+    size_t top;   /* rows of each list; SIZE_MAX for all */
+    bool color;
+};
+
 struct wt_sheet {
     FILE *out;
     size_t width, top;
@@ -44,13 +50,18 @@ struct wt_sheet {
     struct wt_bytes list;           /* the list being joined */
 };
 
+struct wt_sheet wt_sheet_begin(FILE *out, const struct wt_page_options *options);
 void wt_sheet_deinit(struct wt_sheet *sheet);
+/* The same, and fails if memory ran out on the way. Write errors stay on the FILE. */
+struct wt_error *wt_sheet_end(struct wt_sheet *sheet);
 
 /* Starts a section. The remark, which may be empty, follows the title. */
 void wt_sheet_section(struct wt_sheet *sheet, const char *title, const char *remark, ...) WT_PRINTF(3, 4);
 /* Wraps a paragraph beside its label. A NULL label takes no room. */
 void wt_sheet_say(struct wt_sheet *sheet, enum wt_style style, const char *label, const char *format, ...)
     WT_PRINTF(4, 5);
+/* A C++ name beside its label, shortened to one line. */
+void wt_sheet_say_symbol(struct wt_sheet *sheet, enum wt_style style, const char *label, const char *name);
 /* Wraps a paragraph that is indented by so much more. */
 void wt_sheet_say_under(struct wt_sheet *sheet, size_t indent, const char *text);
 /* Gathers phrases for wt_sheet_say_list, which joins them with commas and prints nothing if there are none. */

@@ -286,3 +286,9 @@ bool wt_short_names_tell_apart(const char *const *names, char **shortened, size_
     free(rivals);
     return done;
 }
+
+char *wt_short_name_of(const char *text, size_t width) {
+    char *clean = text ? wt_text_clean(text) : NULL, *shortened = clean ? wt_short_name(clean, width) : NULL;
+    free(clean);
+    return shortened;
+}

@@ -153,8 +153,7 @@ static void print_verdict(FILE *out, const struct summary *summary) {
 static struct wt_error *print_summary(FILE *out, const char *path, struct summary summary) {
     const struct wt_report *report = summary.report;
     char *clean_path = wt_text_clean(path);
-    char *name = report->kernels.count ? wt_text_clean(report->kernels.items->name) : NULL;
-    char *short_name = name ? wt_short_name(name, NAME_WIDTH) : NULL;
+    char *short_name = report->kernels.count ? wt_short_name_of(report->kernels.items->name, NAME_WIDTH) : NULL;
     const bool ready = clean_path && (short_name || !report->kernels.count);
     if (ready) {
         summary.path = clean_path;
@@ -174,7 +173,6 @@ static struct wt_error *print_summary(FILE *out, const char *path, struct summar
         print_verdict(out, &summary);
     }
     free(clean_path);
-    free(name);
     free(short_name);
     return ready ? wt_output_finish(out) : wt_error_no_memory();
 }

@@ -170,3 +170,12 @@ struct wt_error *wt_output_finish(FILE *out) {
     errno = cause;
     return error;
 }
+
+struct wt_error *wt_text_close(FILE *out, char **text, struct wt_error *error) {
+    const bool failed = ferror(out);
+    if ((fclose(out) != 0 || failed || !*text) && !error) error = wt_error_no_memory();
+    if (!error) return NULL;
+    free(*text);
+    *text = NULL;
+    return error;
+}

@@ -45,5 +45,8 @@ struct wt_phrase wt_format_counted(uint64_t count, const char *noun);
 void wt_print_quoted(FILE *out, const char *path);
 /* Flushes, and turns any failure to write into an error. errno is left at its cause. */
 struct wt_error *wt_output_finish(FILE *out);
+/* Closes what open_memstream opened for `*text`, and takes over `error`, the outcome of writing it. After any error the
+ * text is freed, and NULL. */
+struct wt_error *wt_text_close(FILE *out, char **text, struct wt_error *error);
 
 #endif

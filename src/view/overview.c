@@ -58,19 +58,9 @@ static bool begin_draft(struct draft *draft) {
     return (draft->out = open_memstream(&draft->text, &draft->size));
 }
 
-/* Takes over `error`, the outcome of writing it. The text is then the caller's, if there is none. */
-static struct wt_error *end_draft(struct draft *draft, struct wt_error *error) {
-    const bool failed = ferror(draft->out);
-    if ((fclose(draft->out) != 0 || failed) && !error) error = wt_error_no_memory();
-    if (!error) return NULL;
-    free(draft->text);
-    draft->text = NULL;
-    return error;
-}
-
 static struct wt_error *put_draft(const struct wt_view *view, struct wt_json *json, const char *key, bool is_json,
                                   struct draft *draft, struct wt_error *error) {
-    if ((error = end_draft(draft, error))) return error;
+    if ((error = wt_text_close(draft->out, &draft->text, error))) return error;
     if (is_json) {
         fprintf(json->out, "%s\"%s\": ", json->after_value ? "," : "", key);
         put_rebased(view, json->out, draft->text);
@@ -275,7 +265,7 @@ static struct wt_error *write_overview(const struct wt_view *view, const struct 
     struct wt_error *error = put_report(view, json, report);
     if (!error) error = put_postmortem(view, json);
     wt_json_close(json, '}');
-    error = end_draft(&draft, error);
+    error = wt_text_close(draft.out, &draft.text, error);
     *text = draft.text;
     return error;
 }

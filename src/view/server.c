@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <sys/random.h>
 
+#include "render/text.h"
 #include "view/assets.h"
 #include "view/http.h"
 
@@ -74,16 +75,13 @@ static void answer(const struct wt_server *server, const struct wt_http_request 
     if (!out) return;
     struct wt_error *error =
         wt_view_answer(server->view, &(struct wt_question){name, request->parameter, request->context}, out);
-    const bool failed = ferror(out);
-    if ((fclose(out) != 0 || failed) && !error) error = wt_error_no_memory();
-    if (error) {
+    if ((error = wt_text_close(out, &body, error))) {
         reply(response,
               error->code == WT_ERROR_USAGE       ? BAD_REQUEST
               : error->code == WT_ERROR_NOT_FOUND ? NOT_FOUND
                                                   : FAILED,
               TEXT, error->message);
         wt_error_free(error);
-        free(body);
         return;
     }
     response->status = OK;

@@ -145,7 +145,7 @@ static void a_million_nested_scopes_are_no_trouble(void **state) {
     assert_int_equal(report->scopes.items[0].gpu_ns, 7);
     assert_int_equal(report->scopes.items[DEPTH - 1].depth, DEPTH - 1);
     const char *path[WT_MAX_SCOPE_PATH];
-    assert_int_equal(wt_report_scope_path(report, &report->scopes.items[DEPTH - 1], path), WT_MAX_SCOPE_PATH);
+    assert_int_equal(wt_scope_path(report->dictionary, report->scopes.items[DEPTH - 1].id, path), WT_MAX_SCOPE_PATH);
     assert_contains(page_of(f, (struct wt_page_options){80, 10, false}), "and 999,980 more scopes");
 }
 

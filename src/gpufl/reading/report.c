@@ -171,12 +171,10 @@ static void kernel_details(struct wt_sheet *sheet, const struct session *session
     if (!report->kernels.count) wt_gpufl_page_none(sheet, "No kernel data");
     for (size_t i = 0; i < wt_sheet_rows(sheet, report->kernels.count); i++) {
         const struct wt_report_kernel *kernel = &report->kernels.items[i];
-        char *clean = wt_text_clean(kernel->name);
-        char *name = clean ? wt_short_name(clean, WT_GPUFL_TABLE_WIDTH - 8) : NULL;
+        char *name = wt_short_name_of(kernel->name, WT_GPUFL_TABLE_WIDTH - 8);
         sheet->failed |= !name;
         if (name) fprintf(sheet->out, "%s  %zu. %s\n", i ? "\n" : "", i + 1, name);
         free(name);
-        free(clean);
         if (kernel->shapes.count > 1)
             wt_sheet_say(sheet, WT_PLAIN, NULL, "  The costliest of %zu launch shapes:", kernel->shapes.count);
         if (kernel->shapes.count) describe_shape(sheet, &kernel->shapes.items[0]);

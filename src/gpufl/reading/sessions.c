@@ -11,6 +11,7 @@
 #include "formats/import.h"
 #include "gpufl/reading/report.h"
 #include "render/json.h"
+#include "render/text.h"
 #include "tape/layout.h"
 
 struct sessions {
@@ -137,12 +138,7 @@ static struct wt_error *answer(const char *logs, const char *id, const uint32_t 
         wt_json_close(&json, ']');
     }
     sessions_deinit(&sessions);
-    if ((ferror(out) | fclose(out)) && !error) error = wt_error_no_memory();
-    if (error) {
-        free(*text);
-        *text = NULL;
-    }
-    return error;
+    return wt_text_close(out, text, error);
 }
 
 struct wt_error *wt_gpufl_sessions(const char *logs, char **text) {

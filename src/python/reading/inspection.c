@@ -14,13 +14,6 @@ static int optional_text(PyObject *object, void *text) { return object == Py_Non
 
 static void close_inspection(PyObject *capsule) { wt_inspection_close(PyCapsule_GetPointer(capsule, capsule_name)); }
 
-static PyObject *take_text(struct wt_error *error, char *text) {
-    if (error) return wt_python_raise(error);
-    PyObject *result = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
-    free(text);
-    return result;
-}
-
 PyObject *wt_py_inspect(PyObject *Py_UNUSED(module), PyObject *arguments) {
     struct wt_inspection_options options = {.size = sizeof options};
     const char *path;
@@ -53,7 +46,7 @@ PyObject *wt_py_inspection_summary(PyObject *Py_UNUSED(module), PyObject *argume
     PyThreadState *thread = PyEval_SaveThread();
     struct wt_error *error = wt_inspection_summary(inspection, &options, &json);
     PyEval_RestoreThread(thread);
-    return take_text(error, json);
+    return wt_py_take_text(error, json);
 }
 
 PyObject *wt_py_inspection_sass(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -73,7 +66,7 @@ PyObject *wt_py_inspection_sass(PyObject *Py_UNUSED(module), PyObject *arguments
         struct wt_error *error =
             wt_inspection_sass(inspection, kernels, count, (enum wt_inspection_format)format, &text);
         PyEval_RestoreThread(thread);
-        result = take_text(error, text);
+        result = wt_py_take_text(error, text);
     }
     PyMem_Free(kernels);
     return result;

@@ -76,6 +76,13 @@ static PyObject *status(PyObject *Py_UNUSED(module), PyObject *capsule) {
                          (unsigned long long)found.lost, problems, PyBool_FromLong(found.complete));
 }
 
+PyObject *wt_py_take_text(struct wt_error *error, char *text) {
+    if (error) return wt_python_raise(error);
+    PyObject *result = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+    free(text);
+    return result;
+}
+
 static PyObject *text(PyObject *Py_UNUSED(module), PyObject *arguments) {
     struct wt_reader *reader;
     int postmortem, json, all, color, instructions = 0;
@@ -86,14 +93,11 @@ static PyObject *text(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const uint64_t flags = (json ? WT_TEXT_JSON : 0) | (all ? WT_TEXT_ALL : 0) | (color ? WT_TEXT_COLOR : 0) |
                            (instructions ? WT_TEXT_INSTRUCTIONS : 0);
     const struct wt_text_options options = {sizeof options, flags, width, top};
-    char *made;
+    char *made = NULL;
     PyThreadState *thread = PyEval_SaveThread();
     struct wt_error *error = (postmortem ? wt_reader_postmortem : wt_reader_report)(reader, &options, &made);
     PyEval_RestoreThread(thread);
-    if (error) return wt_python_raise(error);
-    PyObject *result = PyUnicode_DecodeUTF8(made, (Py_ssize_t)strlen(made), "replace");
-    free(made);
-    return result;
+    return wt_py_take_text(error, made);
 }
 
 static PyObject *tables(PyObject *Py_UNUSED(module), PyObject *capsule) {

@@ -17,6 +17,9 @@ int wt_py_texts(PyObject *tuple, void *result);
 /* Appends `item`, which may be NULL, and takes it over. On failure it drops the list, and sets it to NULL. */
 void wt_py_append(PyObject **list, PyObject *item);
 
+/* Raises the error, or else frees the text and returns it as a str. */
+PyObject *wt_py_take_text(struct wt_error *error, char *text);
+
 PyObject *wt_py_stream(PyObject *module, PyObject *arguments);
 PyObject *wt_py_schema(PyObject *module, PyObject *capsule);
 PyObject *wt_py_next_rows(PyObject *module, PyObject *capsule);
