@@ -47,9 +47,12 @@ static enum wt_untraced untraced_kind(const char *reason) {
     return WT_UNTRACED_MISSED;
 }
 
+bool wt_reason_stops_storing(const char *reason) {
+    return strcmp(reason, WT_TRACING_PAUSED) == 0 || strcmp(reason, "disk_full") == 0;
+}
+
 bool wt_stretch_is_interruption(const struct wt_pass *pass, const struct wt_stretch *stretch) {
-    const char *reason = wt_dictionary_string(pass->dictionary, stretch->reason);
-    return !stretch->traced && (strcmp(reason, WT_TRACING_PAUSED) == 0 || strcmp(reason, "disk_full") == 0);
+    return !stretch->traced && wt_reason_stops_storing(wt_dictionary_string(pass->dictionary, stretch->reason));
 }
 
 bool wt_report_never_traced(const struct wt_report *report) {
@@ -66,7 +69,7 @@ bool wt_report_has_work_alone(const struct wt_report *report) {
 
 size_t wt_report_interruptions(const struct wt_report *report) {
     size_t count = 0;
-    for (size_t i = 0; i < report->untraced.count; i++) count += report->untraced.items[i].kind <= WT_UNTRACED_PAUSED;
+    for (size_t i = 0; i < report->untraced.count; i++) count += wt_untraced_interrupts(&report->untraced.items[i]);
     return count;
 }
 
@@ -106,6 +109,12 @@ static bool add_captured(struct wt_pass *pass, const struct wt_source *source) {
         list += length + (list[length] == ',');
     }
     return true;
+}
+
+uint64_t wt_losses_in(const struct wt_stream *stream) {
+    uint64_t lost = 0;
+    for (size_t i = 0; i < stream->losses.count; i++) wt_sum(&lost, wt_or_zero(stream->losses.items[i].count));
+    return lost;
 }
 
 /* `places` maps a reason to its index in the report. */

@@ -103,6 +103,11 @@ struct wt_report_untraced {
     enum wt_untraced kind;
 };
 
+/* Whether the way in which the job was recorded does not account for it. */
+static inline bool wt_untraced_interrupts(const struct wt_report_untraced *period) {
+    return period->kind <= WT_UNTRACED_PAUSED;
+}
+
 /* ---- The GPU ---- */
 
 /* Absent without GPU work; idle time also when a filter leaves other work in the gaps. */
@@ -332,9 +337,6 @@ size_t wt_report_interruptions(const struct wt_report *report);
 enum { WT_MAX_SCOPE_PATH = 256 };
 
 /* Fills `names`, outermost first, and returns their number. A longer path loses its outer end. */
-size_t wt_report_scope_path(const struct wt_report *report, const struct wt_report_scope *scope,
-                            const char *names[WT_MAX_SCOPE_PATH]);
-/* As much as that needs of a scope in the dictionary. */
-struct wt_report_scope wt_report_scope_of(const struct wt_report *report, uint64_t id);
+size_t wt_scope_path(const struct wt_dictionary *dictionary, uint64_t scope, const char *names[WT_MAX_SCOPE_PATH]);
 
 #endif

@@ -1,9 +1,11 @@
 #include "cli/terminal.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -38,6 +40,10 @@ bool wt_terminal_color(enum wt_color_choice choice) {
     return isatty(STDOUT_FILENO) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+struct wt_page_options wt_terminal_page(size_t top, enum wt_color_choice color) {
+    return (struct wt_page_options){wt_terminal_width(), top, wt_terminal_color(color)};
+}
+
 struct wt_error *wt_terminal_warn(const char *message) {
     char *clean = wt_text_clean(message);
     if (!clean) return wt_error_no_memory();
@@ -51,6 +57,20 @@ struct wt_error *wt_terminal_finish(void) {
     if (!error || errno != EPIPE) return error;
     wt_error_free(error);
     return NULL;
+}
+
+struct wt_error *wt_terminal_create(const char *path, FILE **out) {
+    signal(SIGXFSZ, SIG_IGN);
+    return (*out = fopen(path, "we")) ? NULL : wt_error_system("cannot write %s", path);
+}
+
+struct wt_error *wt_terminal_close(const char *path, FILE *out, struct wt_error *error) {
+    const bool failed = ferror(out);
+    if ((fclose(out) != 0 || failed) && !error) error = wt_error_system("cannot write %s", path);
+    /* Only a plain file can be truncated. A link to one stays, and leads to an empty file. */
+    struct stat status;
+    if (error && truncate(path, 0) == 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode)) unlink(path);
+    return error;
 }
 
 int wt_terminal_fail(struct wt_error *error) {

@@ -11,7 +11,7 @@
 #include "render/text.h"
 #include "view/internal.h"
 
-enum { MAX_KERNELS = 2000, MAX_SHAPES = 8, MAX_ROWS = 500, MAX_WINDOW_KERNELS = 10 };
+enum { MAX_KERNELS = 2000, MAX_UNTRACED = 2000, MAX_SHAPES = 8, MAX_ROWS = 500, MAX_WINDOW_KERNELS = 10 };
 enum { PAGE_COLUMNS = 120, PAGE_ROWS = 10, LAUNCHES = 8, DETAILED_PROCESSES = 16 };
 
 /* Enough to send a picture and paint it. */
@@ -58,19 +58,9 @@ static bool begin_draft(struct draft *draft) {
     return (draft->out = open_memstream(&draft->text, &draft->size));
 }
 
-/* Takes over `error`, the outcome of writing it. The text is then the caller's, if there is none. */
-static struct wt_error *end_draft(struct draft *draft, struct wt_error *error) {
-    const bool failed = ferror(draft->out);
-    if ((fclose(draft->out) != 0 || failed) && !error) error = wt_error_no_memory();
-    if (!error) return NULL;
-    free(draft->text);
-    draft->text = NULL;
-    return error;
-}
-
 static struct wt_error *put_draft(const struct wt_view *view, struct wt_json *json, const char *key, bool is_json,
                                   struct draft *draft, struct wt_error *error) {
-    if ((error = end_draft(draft, error))) return error;
+    if ((error = wt_text_close(draft->out, &draft->text, error))) return error;
     if (is_json) {
         fprintf(json->out, "%s\"%s\": ", json->after_value ? "," : "", key);
         put_rebased(view, json->out, draft->text);
@@ -86,14 +76,28 @@ static struct wt_error *put_draft(const struct wt_view *view, struct wt_json *js
 
 #define CUT(list, most) ((list).count = wt_min((list).count, most))
 
-/* The copy shares all but these two lists with the report. */
+/* Interruptions take their places first: a watched job has thousands of other periods. */
+static bool shorten_untraced(const struct wt_report *report, struct wt_report *cut) {
+    if (!(cut->untraced.items = calloc(MAX_UNTRACED, sizeof *cut->untraced.items))) return false;
+    size_t others = MAX_UNTRACED - wt_min(wt_report_interruptions(report), MAX_UNTRACED);
+    cut->untraced.count = 0;
+    for (size_t i = 0; i < report->untraced.count && cut->untraced.count < MAX_UNTRACED; i++) {
+        const bool interrupts = wt_untraced_interrupts(&report->untraced.items[i]);
+        if (!interrupts && !others) continue;
+        others -= !interrupts;
+        cut->untraced.items[cut->untraced.count++] = report->untraced.items[i];
+    }
+    return true;
+}
+
+/* The copy shares all but its kernels, windows and untraced periods with the report. */
 static bool shorten(const struct wt_report *report, struct wt_report *cut) {
     *cut = *report;
     CUT(cut->kernels, MAX_KERNELS);
     CUT(cut->watch.windows, MAX_ROWS);
     cut->kernels.items = calloc(cut->kernels.count + 1, sizeof *cut->kernels.items);
     cut->watch.windows.items = calloc(cut->watch.windows.count + 1, sizeof *cut->watch.windows.items);
-    if (!cut->kernels.items || !cut->watch.windows.items) return false;
+    if (!shorten_untraced(report, cut) || !cut->kernels.items || !cut->watch.windows.items) return false;
     for (size_t i = 0; i < cut->kernels.count; i++) {
         cut->kernels.items[i] = report->kernels.items[i];
         CUT(cut->kernels.items[i].shapes, MAX_SHAPES);
@@ -104,7 +108,6 @@ static bool shorten(const struct wt_report *report, struct wt_report *cut) {
         CUT(cut->watch.windows.items[i].kernels, MAX_WINDOW_KERNELS);
     }
     CUT(cut->watch.launched, MAX_KERNELS);
-    CUT(cut->untraced, MAX_KERNELS);
     size_t *const counts[] = {&cut->graphs.count,   &cut->functions.count,      &cut->unfinished.count,
                               &cut->marks.count,    &cut->notes.count,          &cut->steps.count,
                               &cut->counters.count, &cut->watch.replayed.count, &cut->watch.other_calls.count};
@@ -179,6 +182,7 @@ static struct wt_error *put_report(const struct wt_view *view, struct wt_json *j
     if (begun) wt_render_json(draft.out, &cut);
     struct wt_error *error = begun ? put_draft(view, json, "report", true, &draft, NULL) : wt_error_no_memory();
     free(cut.kernels.items);
+    free(cut.untraced.items);
     free(cut.watch.windows.items);
     if (error) return error;
     wt_json_integer(json, "kernel_names", report->kernels.count);
@@ -261,7 +265,7 @@ static struct wt_error *write_overview(const struct wt_view *view, const struct 
     struct wt_error *error = put_report(view, json, report);
     if (!error) error = put_postmortem(view, json);
     wt_json_close(json, '}');
-    error = end_draft(&draft, error);
+    error = wt_text_close(draft.out, &draft.text, error);
     *text = draft.text;
     return error;
 }

@@ -77,6 +77,7 @@ static void capabilities(struct wt_sheet *sheet, const struct session *session) 
     for (size_t i = 0; i < report->losses.count; i++)
         wt_sheet_say(sheet, WT_PLAIN, "Lost:", "%s (%s)",
                      wt_format_counted(report->losses.items[i].count, "record").text, report->losses.items[i].reason);
+    if (wt_report_interruptions(report)) wt_sheet_say(sheet, WT_PLAIN, "Note:", "%s", wt_interruptions_of(report).text);
     for (size_t i = 0; i < report->notes.count; i++)
         wt_sheet_say(sheet, WT_PLAIN, "Note:", "%s", report->notes.items[i].message);
     for (size_t i = 0; i < report->problems.count; i++)
@@ -170,12 +171,10 @@ static void kernel_details(struct wt_sheet *sheet, const struct session *session
     if (!report->kernels.count) wt_gpufl_page_none(sheet, "No kernel data");
     for (size_t i = 0; i < wt_sheet_rows(sheet, report->kernels.count); i++) {
         const struct wt_report_kernel *kernel = &report->kernels.items[i];
-        char *clean = wt_text_clean(kernel->name);
-        char *name = clean ? wt_short_name(clean, WT_GPUFL_TABLE_WIDTH - 8) : NULL;
+        char *name = wt_short_name_of(kernel->name, WT_GPUFL_TABLE_WIDTH - 8);
         sheet->failed |= !name;
         if (name) fprintf(sheet->out, "%s  %zu. %s\n", i ? "\n" : "", i + 1, name);
         free(name);
-        free(clean);
         if (kernel->shapes.count > 1)
             wt_sheet_say(sheet, WT_PLAIN, NULL, "  The costliest of %zu launch shapes:", kernel->shapes.count);
         if (kernel->shapes.count) describe_shape(sheet, &kernel->shapes.items[0]);
