@@ -27,8 +27,10 @@ const struct wt_value wt_value_duration = {parse_duration, "a duration such as 2
                       wt_value_count = {parse_count, "a number from 1"}, wt_value_text = {parse_text, "some text"};
 
 void wt_arguments_help(FILE *out, const struct wt_argument *flags, size_t count) {
+    size_t width = 14;
+    for (size_t i = 0; i < count; i++) width = wt_max(width, strlen(flags[i].name) + strlen(flags[i].placeholder));
     for (size_t i = 0; i < count; i++)
-        fprintf(out, "  %s %-*s %s\n", flags[i].name, 14 - (int)strlen(flags[i].name), flags[i].placeholder,
+        fprintf(out, "  %s %-*s %s\n", flags[i].name, (int)(width - strlen(flags[i].name)), flags[i].placeholder,
                 flags[i].help);
 }
 

@@ -30,16 +30,15 @@ static void print_help(void) {
 
 int wt_command_completions(int argc, char **argv) {
     bool help = false;
-    const char *name = NULL;
-    struct wt_error *error =
-        argc > 2 ? NULL : wt_arguments_parse_several(argc, argv, flags, WT_COUNT(flags), &help, &name, 1);
+    const char *names[2] = {0};
+    struct wt_error *error = wt_arguments_parse_several(argc, argv, flags, WT_COUNT(flags), &help, names, 2);
     if (error) return wt_command_fail(error);
     if (help) {
         print_help();
         return 0;
     }
-    for (size_t i = 0; name && i < WT_COUNT(shells); i++) {
-        if (strcmp(name, shells[i].name) != 0) continue;
+    for (size_t i = 0; names[0] && !names[1] && i < WT_COUNT(shells); i++) {
+        if (strcmp(names[0], shells[i].name) != 0) continue;
         const bool written = fputs(shells[i].script, stdout) >= 0 && fflush(stdout) == 0;
         return written ? 0 : wt_command_fail(wt_error_system("cannot write the script"));
     }

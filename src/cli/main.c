@@ -76,7 +76,7 @@ static int dispatch(int argc, char **argv) {
     }
     if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0 && strcmp(argv[1], "help") != 0)
         return run(argc - 1, argv + 1);
-    if (argc > 2) return run(2, (char *[]){argv[2], "--help", NULL});
+    if (argc > 2 && strcmp(argv[2], "help") != 0) return run(2, (char *[]){argv[2], "--help", NULL});
     print_help(stdout);
     return 0;
 }
