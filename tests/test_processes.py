@@ -202,7 +202,7 @@ def test_a_library_without_its_writer_says_so(record, play):
     run = record.spawn(*play("mark m launch empty sync print done"), env=env).finish()
     assert (run.returncode, run.stdout) == (0, "done\n")
     (message,) = run.stderr.splitlines()
-    assert "writer" in message
+    assert "the warptape program is not in" in message
     assert str(record.folder) in message
 
 

@@ -29,7 +29,7 @@ static bool find_program(const char *directory, char program[PATH_MAX]) {
     return false;
 }
 
-/* What the job has injected into itself has no business in the writer. */
+/* What the job has injected into itself has no business in the program. */
 static bool is_injection(const char *assignment) {
     static const char *const names[] = {"LD_PRELOAD=", "LD_AUDIT=", "CUDA_INJECTION64_PATH=", "NVTX_INJECTION64_PATH="};
     for (size_t i = 0; i < WT_COUNT(names); i++)
@@ -40,7 +40,7 @@ static bool is_injection(const char *assignment) {
 struct wt_error *wt_spawn_init(struct wt_spawn *spawn, const char *directory) {
     if (!find_program(directory, spawn->program))
         return wt_error_new(WT_ERROR_SYSTEM,
-                            "its writer, the warptape program, is not in %s or its ../bin; put it beside the library",
+                            "the warptape program is not in %s or its ../bin; put it beside the library",
                             directory ? directory : "/proc/self");
     for (char **entry = environ; entry && *entry; entry++) {
         if (is_injection(*entry)) continue;
@@ -71,7 +71,7 @@ struct launch {
     int error;
 };
 
-BORROWED static int become_writer(void *argument) {
+BORROWED static int become_program(void *argument) {
     struct launch *launch = argument;
     syscall(SYS_setsid);
     const bool has_input = launch->input > 0 && syscall(SYS_dup3, launch->input, STDIN_FILENO, 0) == 0;
@@ -82,10 +82,10 @@ BORROWED static int become_writer(void *argument) {
 }
 
 /* Exec resets a process's exit signal to SIGCHLD. So the job's child is this one, which never execs, has no exit
- * signal, and leaves the writer an orphan. */
+ * signal, and leaves the program an orphan. */
 BORROWED static int go_between(void *argument) {
     struct launch *launch = argument;
-    if (__clone(become_writer, launch->stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, launch) < 0)
+    if (__clone(become_program, launch->stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, launch) < 0)
         launch->error = errno;
     return 0;
 }

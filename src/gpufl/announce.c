@@ -40,7 +40,7 @@ void wt_gpufl_find_address(char text[INET_ADDRSTRLEN]) {
     freeifaddrs(all);
 }
 
-void wt_gpufl_list_engines(char *text, size_t size, uint64_t engines) {
+static void list_engines(char *text, size_t size, uint64_t engines) {
     *text = '\0';
     for (int i = 0; i < WT_GPUFL_ENGINE_COUNT; i++)
         if (engines >> i & 1)
@@ -87,7 +87,7 @@ void wt_gpufl_announce(const struct wt_gpufl_options *options, const struct wt_g
     label(context, WT_GPUFL_BASE, session->base);
     label(context, WT_GPUFL_LOG_PATH, options->log_path);
     label(context, WT_GPUFL_ANALYSIS, options->analysis_id);
-    wt_gpufl_list_engines(text, sizeof text, options->engines ? options->engines : UINT64_C(1) << WT_GPUFL_TRACE);
+    list_engines(text, sizeof text, options->engines ? options->engines : UINT64_C(1) << WT_GPUFL_TRACE);
     label(context, WT_GPUFL_ENGINE, text);
     wt_gpufl_find_address(text);
     label(context, WT_GPUFL_ADDRESS, text);

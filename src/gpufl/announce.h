@@ -20,7 +20,6 @@ static inline bool wt_gpufl_uses_nvidia(const struct wt_gpufl_options *options) 
 struct wt_error *wt_gpufl_find_base(struct wt_gpufl_options *options, char base[PATH_MAX]);
 /* The first that is not the loopback's, or "". This only asks the kernel. */
 void wt_gpufl_find_address(char text[INET_ADDRSTRLEN]);
-void wt_gpufl_list_engines(char *text, size_t size, uint64_t engines);
 uint64_t wt_gpufl_sample_ms(const struct wt_gpufl_options *options);
 
 /* Of a session that begins now. `expects_gpu` and `upload` are left to the caller. */
