@@ -142,6 +142,34 @@ def test_no_room_for_the_ring_does_not_stop_the_job(record, play, on_small_disk)
     assert "ring" in job.stderr.splitlines()[0]
 
 
+def test_a_ring_fits_on_a_file_system_without_a_limit(record, play, on_small_disk):
+    launcher = [record.program, "record", "-q", "-o", "run", "--ring-dir", "disk", "--"]
+    job = on_small_disk(
+        'mount -t ramfs ramfs disk && "$@"', *launcher, *play("init mark m"), path=record.folder / "run"
+    )
+    assert (job.finish().returncode, job.stderr, job.count("mark")) == (0, "", 1)
+
+
+def test_a_small_dev_shm_is_left_to_the_job(record, play, on_small_disk):
+    launcher = [record.program, "record", "-q", "-o", "run", "--"]
+    env = {"WARPTAPE_RING_DIR": None, "TMPDIR": record.rings}
+    script = 'mount -t tmpfs -o size=64m tmpfs /dev/shm && "$@"'
+    job = on_small_disk(script, *launcher, *play("init mark m print ready wait"), env=env, path=record.folder / "run")
+    job.expect("ready")
+    assert len(list(record.rings.iterdir())) == 1
+    assert (job.finish().returncode, job.stderr, job.count("mark")) == (0, "", 1)
+
+
+def test_with_no_place_for_a_ring_the_job_runs_and_hears_the_remedy(record, play, on_small_disk):
+    env = record.injection("/absent") | {"WARPTAPE_RING_DIR": None, "TMPDIR": None}
+    if record.build.is_relative_to("/tmp") or record.build.is_relative_to("/dev/shm"):
+        pytest.skip("the build would be hidden")
+    script = 'mount -t tmpfs -o size=1m tmpfs /dev/shm && mount -t tmpfs -o ro tmpfs /tmp && "$@"'
+    job = on_small_disk(script, *play("mark m print done"), env=env)
+    assert (job.finish().returncode, job.stdout) == (0, "done\n")
+    assert "name a local directory in WARPTAPE_RING_DIR" in job.stderr
+
+
 def test_a_disk_that_stays_full_still_gets_the_note_the_count_and_the_end(record, play, on_small_disk):
     launcher = [record.program, "record", "-q", "-o", "disk/run", "--min-free", "0", "--"]
     job = on_small_disk('"$@"; cp -r disk/run copy', *launcher, *play("init mark first wait repeat 2000 { noise }"))

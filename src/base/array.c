@@ -3,12 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 bool wt_array_grow(void *items_field, size_t *capacity, size_t item_size, size_t total) {
     const size_t grown = wt_max(wt_max(total, 8), *capacity + *capacity / 2);
     char *items;
     memcpy(&items, items_field, sizeof items);
     items = reallocarray(items, grown, item_size);
-    if (!items) return false;
+    if (!items) {
+        wt_failed_allocations++;
+        return false;
+    }
     memset(items + *capacity * item_size, 0, (grown - *capacity) * item_size);
     memcpy(items_field, &items, sizeof items);
     *capacity = grown;

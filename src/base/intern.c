@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/memory.h"
 
 static bool grow_slots(struct wt_intern *table) {
     const size_t count = table->slot_count ? table->slot_count * 2 : 64;
-    uint32_t *slots = calloc(count, sizeof *slots);
+    uint32_t *slots = wt_allocate(count, sizeof *slots);
     if (!slots) return false;
     for (size_t i = 0; i < table->entries.count; i++) {
         size_t slot = table->entries.items[i].hash & (count - 1);

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 static bool grow(struct wt_map *map) {
     struct wt_map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
-    grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+    grown.slots = wt_allocate(grown.capacity, sizeof *grown.slots);
     if (!grown.slots) return false;
     for (size_t i = 0; i < map->capacity; i++)
         if (map->slots[i].inverted_value) *wt_map_find(&grown, map->slots[i].key) = map->slots[i];

@@ -70,7 +70,8 @@ static struct wt_error *create_in(struct wt_ring *ring, const char *directory, u
         return wt_error_system("cannot put a ring in %s", directory);
     if (is_remote(&volume))
         return wt_error_new(WT_ERROR_USAGE, "cannot put a ring in %s: it is not a local file system", directory);
-    if ((uint64_t)volume.f_bavail * (uint64_t)volume.f_bsize < file_bytes(event_bytes) + spare_bytes)
+    /* One without a limit has no blocks. */
+    if (volume.f_blocks && (uint64_t)volume.f_bavail * (uint64_t)volume.f_bsize < file_bytes(event_bytes) + spare_bytes)
         return wt_error_new(WT_ERROR_SYSTEM, "cannot put a ring in %s: too little space is free", directory);
     const int fd = open(ring->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0) return wt_error_system("cannot put a ring in %s", directory);
@@ -109,6 +110,12 @@ struct wt_error *wt_ring_create(struct wt_ring *ring, const char *directory, uin
         const uint64_t spare_bytes = *directory ? 0 : i == 0 ? WT_GIB : 64 * WT_MIB;
         error = create_in(ring, *directory ? directory : usual_place(i), event_bytes, spare_bytes, destination->stream);
     }
+    if (error && !*directory) {
+        struct wt_error *last = error;
+        error = wt_error_new(last->code, "%s, and /dev/shm is no better; name a local directory in WARPTAPE_RING_DIR",
+                             last->message);
+        wt_error_free(last);
+    }
     if (error) return error;
     ring->header->event_bytes = event_bytes;
     ring->header->destination = *destination;
@@ -140,6 +147,18 @@ struct wt_error *wt_ring_open(struct wt_ring *ring, const char *path) {
         error = wt_error_system("cannot map the ring %s", path);
     close(fd);
     return error;
+}
+
+void wt_ring_remove_unpublished(const char *path, uint64_t before_ns) {
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0) return;
+    struct stat status;
+    uint64_t magic = 0;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+        wt_timespec_ns(status.st_mtim) < before_ns && (!status.st_size || wt_read_at(fd, &magic, sizeof magic, 0)) &&
+        !magic)
+        unlink(path);
+    close(fd);
 }
 
 void wt_ring_list_in(const char *directory, void (*visit)(void *context, const char *path), void *context) {

@@ -24,7 +24,10 @@ enum wt_loss_reason {
     WT_LOSS_DISK_FULL,
     WT_LOSS_WRITER_RESTART,
     WT_LOSS_MEASURED,
-    WT_LOSS_REASON_COUNT
+    WT_LOSS_REASON_COUNT,
+    /* Each side has its own counters, and keeps one more reason in that of a reason which only the other side has. */
+    WT_LOSS_JOB_OUT_OF_MEMORY = WT_LOSS_DISK_FULL,
+    WT_LOSS_WRITER_OUT_OF_MEMORY = WT_LOSS_RING_FULL,
 };
 
 /* Which stream to write, where, and within what limits. */
@@ -125,6 +128,9 @@ struct wt_error *wt_ring_open(struct wt_ring *ring, const char *path);
 void wt_ring_close(struct wt_ring *ring);
 /* Gives the memory back and keeps the addresses, so that a thread which is still writing does no harm. */
 void wt_ring_retire(const struct wt_ring *ring);
+
+/* Removes the file if it is this user's, was last changed before that wall time, and was never published. */
+void wt_ring_remove_unpublished(const char *path, uint64_t before_ns);
 
 /* Calls `visit` with the path of each ring file in `directory`, which may be "", and in the usual places. */
 void wt_ring_list(const char *directory, void (*visit)(void *context, const char *path), void *context);

@@ -1,11 +1,9 @@
 #include "writer/aging_series.h"
 
-#include <inttypes.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/files.h"
 #include "tape/layout.h"
 #include "writer/retention.h"
 
@@ -19,11 +17,6 @@ void wt_summary_series_init(struct wt_summary_series *series, const struct wt_de
     struct wt_stream_progress start = *progress;
     if (!start.sequence) start.sequence = WT_FIRST_SUMMARY_SEQUENCE;
     wt_store_init(&series->store, destination, &start);
-    /* An earlier writer may have begun segments that its checkpoint does not know. */
-    char path[PATH_MAX];
-    for (uint64_t sequence = series->store.progress.sequence;
-         wt_path(path, "%s/" WT_SEGMENT_FORMAT, series->store.directory, sequence); sequence++)
-        if (unlink(path) != 0 && sequence > series->store.progress.sequence) break;
 }
 
 static void forget_segment(struct wt_summary_series *series) {
@@ -57,7 +50,7 @@ static void next_segment(struct wt_summary_series *series) {
 
 static bool begin_taking(struct wt_summary_series *series) {
     if (series->groups) return true;
-    if (wt_store_is_deleted(&series->store) || wt_retention_is_old(&series->store.destination, series->started_ns))
+    if (wt_store_is_unfit(&series->store) || wt_retention_is_old(&series->store.destination, series->started_ns))
         next_segment(series);
     series->groups = calloc(1, sizeof *series->groups);
     return series->groups;

@@ -43,18 +43,20 @@ void wt_calls_enter(struct wt_calls *calls, const struct wt_call_enter_event *ev
     call.stack = wt_stacks_add(&calls->stacks, addresses, count);
     if (causes_records(call.category))
         wt_launches_add(calls->launches, call.correlation, call.category, wt_cause(call.scope, event->origin));
-    (void)WT_PUSH(&calls->open, call); /* without it, the exit alone makes the row */
+    calls->forgotten += !WT_PUSH(&calls->open, call);
 }
 
 static struct wt_call take_open(struct wt_calls *calls, const struct wt_call_enter_event *event) {
     const uint64_t function = wt_calls_function(calls, event->state.detail);
     for (size_t i = calls->open.count; i-- > 0;) {
         const struct wt_call call = calls->open.items[i];
-        if (call.start_ns != event->start_ns || call.thread != event->state.thread || call.function != function)
-            continue;
+        if (call.start_ns != event->start_ns || call.thread != event->state.thread) continue;
+        /* There may have been no memory for its name. */
+        if (call.function && call.function != function) continue;
         calls->open.items[i] = calls->open.items[--calls->open.count];
         return call;
     }
+    calls->forgotten -= calls->forgotten > 0;
     return begin(calls, event);
 }
 
@@ -77,6 +79,13 @@ void wt_calls_exit(struct wt_calls *calls, const struct wt_call_exit_event *even
 
 void wt_calls_finish(struct wt_calls *calls) {
     while (calls->open.count) wt_builder_add(builder_of(calls), WT_KIND_CALL, &calls->open.items[--calls->open.count]);
+    wt_journal_count_loss(calls->scopes->journal, WT_LOSS_WRITER_OUT_OF_MEMORY, calls->forgotten);
+}
+
+void wt_calls_forget(struct wt_calls *calls) {
+    calls->forgotten += calls->open.count;
+    calls->open.count = 0;
+    wt_stacks_forget(&calls->stacks);
 }
 
 void wt_calls_carry_over(struct wt_calls *calls, const struct wt_dictionary *old) {

@@ -21,6 +21,7 @@ struct wt_calls {
     struct wt_origins origins;
     struct wt_function functions[WT_MAX_FUNCTIONS];
     WT_ARRAY(struct wt_call) open; /* at most a few for each thread */
+    uint64_t forgotten; /* are open too. An exit alone makes the row, so only those that never return are lost */
 };
 
 void wt_calls_deinit(struct wt_calls *calls);
@@ -33,6 +34,7 @@ void wt_calls_enter(struct wt_calls *calls, const struct wt_call_enter_event *ev
 void wt_calls_exit(struct wt_calls *calls, const struct wt_call_exit_event *event, uint64_t cuda_event);
 /* Stores the calls that never returned. */
 void wt_calls_finish(struct wt_calls *calls);
+void wt_calls_forget(struct wt_calls *calls);
 void wt_calls_carry_over(struct wt_calls *calls, const struct wt_dictionary *old);
 
 #endif

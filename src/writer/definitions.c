@@ -11,10 +11,11 @@ void wt_definitions_deinit(struct wt_definitions *definitions) {
     wt_map_deinit(&definitions->replays);
 }
 
-void wt_definitions_add(struct wt_definitions *definitions, uint64_t hash, const void *value, size_t size) {
-    if (definitions->values.values.count + size > MAX_BYTES) return;
+bool wt_definitions_add(struct wt_definitions *definitions, uint64_t hash, const void *value, size_t size) {
+    if (definitions->values.values.count + size > MAX_BYTES) return wt_map_get(&definitions->known, hash) != WT_ABSENT;
     const uint32_t id = wt_intern_add(&definitions->values, value, size);
     if (id) wt_map_put(&definitions->known, hash, id);
+    return true;
 }
 
 static const void *value_of(const struct wt_definitions *definitions, uint64_t hash, size_t *size) {

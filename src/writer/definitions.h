@@ -22,8 +22,8 @@ struct wt_launched {
 
 void wt_definitions_deinit(struct wt_definitions *definitions);
 
-/* A name's text, or a struct wt_graph_contents_event with its counts. */
-void wt_definitions_add(struct wt_definitions *definitions, uint64_t hash, const void *value, size_t size);
+/* A name's text, or a struct wt_graph_contents_event with its counts. False if there are too many. */
+bool wt_definitions_add(struct wt_definitions *definitions, uint64_t hash, const void *value, size_t size);
 /* A string of the builder; 0 if the name is unknown. */
 uint64_t wt_definitions_name(struct wt_definitions *definitions, uint64_t name);
 /* Lists a graph's kernels, unless this segment has them. False if they are unknown. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "ring/parcel.h"
 
 /* A node's number is its place, plus 1. */
@@ -213,7 +214,7 @@ void wt_graph_forms_change(struct wt_graph_forms *forms, const struct wt_graph_c
     const bool begins = event->change == WT_CHANGE_INSTANTIATED && !event->part;
     /* A handle is given out again once its graph has gone with its context. */
     if (begins || event->change == WT_CHANGE_DESTROYED) retire(forms, event->exec);
-    struct form *form = begins ? calloc(1, sizeof *form) : form_at(wt_map_get(&forms->by_handle, event->exec));
+    struct form *form = begins ? wt_allocate(1, sizeof *form) : form_at(wt_map_get(&forms->by_handle, event->exec));
     if (form && begins && !wt_map_put(&forms->by_handle, event->exec, (uintptr_t)form)) {
         free(form);
         return;

@@ -17,6 +17,7 @@ struct wt_graph_forms {
     struct wt_renumbering renumbering;
 };
 
+/* Leaves it empty and usable. */
 void wt_graph_forms_deinit(struct wt_graph_forms *forms);
 
 void wt_graph_forms_change(struct wt_graph_forms *forms, const struct wt_graph_change_event *event,

@@ -13,6 +13,7 @@ void wt_graphs_deinit(struct wt_graphs *graphs) {
     wt_map_deinit(&graphs->nodes);
     wt_map_deinit(&graphs->joined);
     free(graphs->retired.items);
+    *graphs = (struct wt_graphs){.dictionary = graphs->dictionary};
 }
 
 void wt_graphs_set(struct wt_graphs *graphs, uint64_t node, uint64_t cause) {

@@ -17,6 +17,7 @@ struct wt_graphs {
     WT_ARRAY(struct wt_retired_node) retired;
 };
 
+/* Leaves it empty and usable. */
 void wt_graphs_deinit(struct wt_graphs *graphs);
 
 void wt_graphs_set(struct wt_graphs *graphs, uint64_t node, uint64_t cause);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/sums.h"
 
 enum { MAX_ALLOCATIONS = 1 << 15, LISTED_SCOPES = 16 };
@@ -50,7 +51,7 @@ void wt_holdings_forget(struct wt_holdings *holdings) {
 
 static void add(struct wt_holdings *holdings, struct wt_map *map, uint64_t key, const struct wt_operation *row,
                 uint8_t context) {
-    struct wt_allocation *allocation = holdings->count < MAX_ALLOCATIONS ? malloc(sizeof *allocation) : NULL;
+    struct wt_allocation *allocation = holdings->count < MAX_ALLOCATIONS ? wt_allocate(1, sizeof *allocation) : NULL;
     holdings->incomplete |= !allocation || row->bytes == WT_ABSENT;
     if (!allocation) return;
     *allocation =

@@ -5,8 +5,19 @@
 
 #include "ring/parcel.h"
 
+/* Lets go of all that holds a dictionary's numbers, or may have been left half made. */
+static void forget(struct wt_ingest *ingest) {
+    wt_scopes_forget(&ingest->scopes);
+    wt_calls_forget(&ingest->calls);
+    wt_graphs_deinit(&ingest->graphs);
+    wt_graph_forms_deinit(&ingest->graph_forms);
+    wt_holdings_forget(&ingest->operations.holdings);
+    ingest->operations.communicators.count = 0;
+}
+
 static void carry_over(void *holder, const struct wt_dictionary *old) {
     struct wt_ingest *ingest = holder;
+    if (old->failed) forget(ingest);
     wt_scopes_carry_over(&ingest->scopes, old);
     wt_launches_carry_over(&ingest->launches, &ingest->journal->builder.dictionary, old);
     wt_calls_carry_over(&ingest->calls, old);
@@ -28,7 +39,7 @@ void wt_ingest_init(struct wt_ingest *ingest, struct wt_journal *journal, uint64
     ingest->graph_forms.graphs = &ingest->graphs;
     ingest->operations.calls = &ingest->calls;
     ingest->operations.definitions.builder = &journal->builder;
-    ingest->calls.stacks.symbols.pid = pid;
+    ingest->scopes.pid = ingest->calls.stacks.symbols.pid = pid;
 }
 
 void wt_ingest_deinit(struct wt_ingest *ingest) {
@@ -51,9 +62,12 @@ static void take_fact(struct wt_ingest *ingest, enum wt_kind kind, const void *r
     }
     if (kind == WT_KIND_TRACING) {
         const char *reason = wt_dictionary_string(dictionary, tracing->reason);
-        const bool logs =
-            !strcmp(reason, WT_TRACING_WATCH) || !strcmp(reason, WT_TRACING_API) || !strcmp(reason, WT_TRACING_STOP);
+        /* Without its reason, which memory was lacking for, it is safer to store too much. */
+        const bool logs = !*reason || !strcmp(reason, WT_TRACING_WATCH) || !strcmp(reason, WT_TRACING_API) ||
+                          !strcmp(reason, WT_TRACING_STOP);
         ingest->scopes.paused_since_ns = tracing->on || logs ? 0 : tracing->time_ns;
+    } else if (wt_journal_is_starved(ingest->journal)) {
+        return;
     }
     if (kind == WT_KIND_DEVICE && device->device < WT_MAX_DEVICES)
         ingest->device_uuids[device->device] =
@@ -192,15 +206,22 @@ static void on_collective(struct wt_ingest *ingest, uint32_t type WT_UNUSED, con
     wt_operations_add_collective(&ingest->operations, fixed);
 }
 
+static void define(struct wt_ingest *ingest, uint64_t hash, const void *value, size_t size) {
+    if (wt_definitions_add(&ingest->operations.definitions, hash, value, size) || ingest->definitions_noted) return;
+    ingest->definitions_noted = true;
+    wt_journal_note(ingest->journal, "names",
+                    "the job has too many distinct kernels and graphs; new ones are logged without names");
+}
+
 static void on_kernel_name(struct wt_ingest *ingest, uint32_t type WT_UNUSED, const void *fixed,
                            struct wt_cursor rest) {
-    wt_definitions_add(&ingest->operations.definitions, ((const struct wt_kernel_name_event *)fixed)->name, rest.at,
-                       strnlen((const char *)rest.at, rest.left));
+    define(ingest, ((const struct wt_kernel_name_event *)fixed)->name, rest.at,
+           strnlen((const char *)rest.at, rest.left));
 }
 
 static void on_contents(struct wt_ingest *ingest, uint32_t type WT_UNUSED, const void *fixed, struct wt_cursor rest) {
     const struct wt_graph_contents_event *event = fixed;
-    wt_definitions_add(&ingest->operations.definitions, event->contents, event, sizeof *event + rest.left);
+    define(ingest, event->contents, event, sizeof *event + rest.left);
 }
 
 static void on_contexts_ended(struct wt_ingest *ingest, uint32_t type WT_UNUSED, const void *fixed,

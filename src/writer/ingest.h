@@ -16,6 +16,7 @@ struct wt_ingest {
     struct wt_graph_forms graph_forms;
     struct wt_operations operations;
     struct wt_renumbering renumbering;
+    bool definitions_noted;
 
     uint64_t used_devices;                 /* a bit for each that has done work */
     uint64_t device_uuids[WT_MAX_DEVICES]; /* strings of the journal's fact_dictionary */
@@ -26,7 +27,7 @@ struct wt_ingest {
 void wt_ingest_init(struct wt_ingest *ingest, struct wt_journal *journal, uint64_t pid);
 void wt_ingest_deinit(struct wt_ingest *ingest);
 
-/* A record of the catalog must stay where it is. */
+/* A record of the catalog must stay where it is, and be given again if the journal is then starved. */
 void wt_ingest_record(struct wt_ingest *ingest, const struct wt_queue_record *record);
 /* Once the job is gone: stores what was still open, and counts launches whose work never came and is not among
  * `lost_work` already. */

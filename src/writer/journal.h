@@ -1,7 +1,12 @@
-/* Writes one stream: gathers rows, commits them to segments, repeats the facts in each, and counts what it loses. */
+/* Writes one stream: gathers rows, commits them to segments, repeats the facts in each, and counts what it loses.
+ *
+ * Whoever makes rows need not check its allocations. Once one has failed, any name or scope may be wrong: the next
+ * commit counts its rows as lost, and starts a segment with a new dictionary, into which no number is carried.
+ */
 #ifndef WT_WRITER_JOURNAL_H
 #define WT_WRITER_JOURNAL_H
 
+#include "base/memory.h"
 #include "tape/builder.h"
 #include "writer/retention.h"
 #include "writer/store.h"
@@ -29,19 +34,26 @@ struct wt_journal {
     struct wt_bytes facts;
     size_t facts_stated; /* bytes of them that this segment has */
     struct wt_tracing tracing;
+    struct wt_end end;
 
-    uint64_t recorder_losses[WT_LOSS_REASON_COUNT]; /* the caller's to update; added to the journal's own */
-    uint64_t stated_losses[WT_LOSS_REASON_COUNT];
+    uint64_t recorder_losses[WT_LOSS_REASON_COUNT];   /* the caller's to update; added to the journal's own */
+    uint64_t stated_losses[WT_LOSS_REASON_COUNT + 1]; /* the last is for out_of_memory */
 
     uint64_t committed_ns;     /* wall time of the last commit, stored or not */
     uint64_t failing_since_ns; /* 0 unless the last commit could not be stored */
+    const char *failing_for;   /* the reason, as the tape names it */
     uint64_t next_report_ns;
-    bool failure_noted;
+    bool disk_noted;
+
+    uint64_t failed_allocations; /* as many as have been dealt with */
+    uint64_t starved_ns;         /* when memory first ran out, or 0 */
+    bool lacked_memory;          /* for the latest attempt to store anything */
 
     const struct wt_mirror *mirror; /* may be NULL */
     void (*tell_user)(void *context, const char *message);
     void *context;
-    /* A commit or a new segment may replace the builder's dictionary. This imports every number that is still held. */
+    /* A commit or a new segment may replace the builder's dictionary. This imports every number that is still held,
+     * or if `old` has failed, forgets them. */
     void (*carry_over)(void *holder, const struct wt_dictionary *old);
     void *holder;
 };
@@ -66,6 +78,16 @@ void wt_journal_note(struct wt_journal *journal, const char *topic, const char *
 
 static inline void wt_journal_count_loss(struct wt_journal *journal, enum wt_loss_reason reason, uint64_t count) {
     journal->store.progress.losses[reason] += count;
+}
+
+/* True if the rows that have gathered will be counted as lost. */
+static inline bool wt_journal_is_starved(const struct wt_journal *journal) {
+    return journal->failed_allocations != wt_failed_allocations || journal->builder.dictionary.failed;
+}
+
+/* After work that makes no rows, and loses nothing when memory runs out. */
+static inline void wt_journal_forgive(struct wt_journal *journal) {
+    journal->failed_allocations = wt_failed_allocations;
 }
 
 /* True when so many rows have gathered that they should be committed now. */

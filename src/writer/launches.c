@@ -3,35 +3,20 @@
 /* Just under sizes at which a map doubles. */
 enum { AWAITED_GENERATION = (1 << 17) - 1, HEARD_GENERATION = (1 << 11) - 1 };
 
-/* An entry is a cause, with a category in its top byte. */
+/* An entry is a cause, with a category in its top byte, and below that a bit for a cause that was forgotten. */
+#define UNKNOWN_CAUSE (UINT64_C(1) << 55)
+
 static enum wt_category category_of(uint64_t entry) { return (enum wt_category)(entry >> 56); }
-static uint64_t cause_of(uint64_t entry) { return entry << 8 >> 8; }
+static uint64_t cause_of(uint64_t entry) { return entry & UNKNOWN_CAUSE ? WT_ABSENT : entry << 8 >> 8; }
 
 static bool causes_work(enum wt_category category) {
     return category == WT_CATEGORY_LAUNCH || category == WT_CATEGORY_GRAPH_LAUNCH || category == WT_CATEGORY_COPY ||
            category == WT_CATEGORY_MEMSET;
 }
 
-static bool put(struct wt_generations *maps, size_t limit, uint64_t correlation, uint64_t entry) {
-    if (maps->recent.count >= limit) {
-        const struct wt_map reused = maps->older;
-        maps->older = maps->recent;
-        maps->recent = reused;
-        wt_map_clear(&maps->recent);
-    }
-    return wt_map_put(&maps->recent, correlation, entry);
-}
-
-static uint64_t take(struct wt_generations *maps, uint64_t correlation) {
-    const uint64_t entry = wt_map_take(&maps->recent, correlation);
-    return entry != WT_ABSENT ? entry : wt_map_take(&maps->older, correlation);
-}
-
 void wt_launches_deinit(struct wt_launches *launches) {
-    wt_map_deinit(&launches->awaited.recent);
-    wt_map_deinit(&launches->awaited.older);
-    wt_map_deinit(&launches->heard.recent);
-    wt_map_deinit(&launches->heard.older);
+    wt_generations_deinit(&launches->awaited);
+    wt_generations_deinit(&launches->heard);
     *launches = (struct wt_launches){0};
 }
 
@@ -54,12 +39,12 @@ void wt_launches_add(struct wt_launches *launches, uint64_t correlation, enum wt
     /* Other calls matter only for their cause. */
     if (!cause && !causes_work(category)) return;
     if (launches->awaited.recent.count >= AWAITED_GENERATION) forget_older(launches);
-    if (!put(&launches->awaited, AWAITED_GENERATION, correlation, (uint64_t)category << 56 | cause))
+    if (!wt_generations_put(&launches->awaited, AWAITED_GENERATION, correlation, (uint64_t)category << 56 | cause))
         forget(launches, correlation, category);
 }
 
 static uint64_t take_awaited(struct wt_launches *launches, uint64_t correlation) {
-    const uint64_t entry = take(&launches->awaited, correlation);
+    const uint64_t entry = wt_generations_take(&launches->awaited, correlation);
     if (entry == WT_ABSENT) return entry;
     launches->awaited_kernels -= category_of(entry) == WT_CATEGORY_LAUNCH;
     return entry;
@@ -70,7 +55,7 @@ void wt_launches_cancel(struct wt_launches *launches, uint64_t correlation) { ta
 static uint64_t claim(struct wt_launches *launches, uint64_t correlation, bool is_work) {
     if (correlation == launches->last_correlation) return launches->last_cause;
     uint64_t entry = take_awaited(launches, correlation);
-    if (entry == WT_ABSENT) entry = take(&launches->heard, correlation);
+    if (entry == WT_ABSENT) entry = wt_generations_take(&launches->heard, correlation);
     const bool forgotten = entry == WT_ABSENT && correlation <= launches->forgotten_until;
     launches->forgotten -= forgotten && is_work && launches->forgotten;
     if (is_work) launches->last_reported = wt_max(launches->last_reported, correlation);
@@ -78,7 +63,7 @@ static uint64_t claim(struct wt_launches *launches, uint64_t correlation, bool i
     launches->last_cause = forgotten ? WT_ABSENT : entry == WT_ABSENT ? 0 : cause_of(entry);
     /* A kernel launch has one record. Other calls can have any number, mixed in with those of others. */
     if (entry != WT_ABSENT && launches->last_cause && category_of(entry) != WT_CATEGORY_LAUNCH)
-        put(&launches->heard, HEARD_GENERATION, correlation, entry);
+        wt_generations_put(&launches->heard, HEARD_GENERATION, correlation, entry);
     return launches->last_cause;
 }
 
@@ -87,8 +72,7 @@ uint64_t wt_launches_claim(struct wt_launches *launches, uint64_t correlation) {
 }
 
 uint64_t wt_launches_claim_memory(struct wt_launches *launches, uint64_t correlation) {
-    uint64_t entry = wt_map_get(&launches->awaited.recent, correlation);
-    if (entry == WT_ABSENT) entry = wt_map_get(&launches->awaited.older, correlation);
+    const uint64_t entry = wt_generations_get(&launches->awaited, correlation);
     return causes_work(category_of(entry)) ? cause_of(entry) : claim(launches, correlation, false);
 }
 
@@ -120,7 +104,12 @@ void wt_launches_carry_over(struct wt_launches *launches, struct wt_dictionary *
     uint64_t correlation, entry;
     for (size_t i = 0; i < WT_COUNT(maps); i++)
         for (size_t at = 0; wt_map_next(maps[i], &at, &correlation, &entry);)
-            wt_map_put(maps[i], correlation, wt_cause_import(dictionary, old, entry));
+            wt_map_put(maps[i], correlation,
+                       old->failed ? entry >> 56 << 56 | UNKNOWN_CAUSE : wt_cause_import(dictionary, old, entry));
+    if (old->failed) {
+        launches->last_cause = WT_ABSENT;
+        launches->forgotten_until = launches->last_added; /* some may have seemed to have no cause */
+    }
     if (launches->last_cause != WT_ABSENT)
         launches->last_cause = wt_cause_import(dictionary, old, launches->last_cause);
 }

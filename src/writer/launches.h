@@ -3,17 +3,12 @@
 #ifndef WT_WRITER_LAUNCHES_H
 #define WT_WRITER_LAUNCHES_H
 
-#include "base/map.h"
+#include "writer/generations.h"
 #include "writer/origins.h"
-
-/* Correlation -> cause and category. `older` is dropped when `recent` fills. */
-struct wt_generations {
-    struct wt_map recent, older;
-};
 
 /* A zeroed one is empty. */
 struct wt_launches {
-    struct wt_generations awaited, heard; /* before and after a call's first record */
+    struct wt_generations awaited, heard; /* by correlation, before and after a call's first record */
     uint64_t last_correlation, last_cause;
     uint64_t awaited_kernels;            /* launched, and not heard of since */
     uint64_t last_added, last_reported;  /* the highest correlations */
@@ -37,6 +32,7 @@ uint64_t wt_launches_unreported(const struct wt_launches *launches, bool cut_sho
 /* An earlier writer awaited that much work, from calls up to `until`. */
 void wt_launches_inherit(struct wt_launches *launches, uint64_t awaited, uint64_t until);
 
+/* If `old` has failed, the work is still awaited, and its causes are forgotten. */
 void wt_launches_carry_over(struct wt_launches *launches, struct wt_dictionary *dictionary,
                             const struct wt_dictionary *old);
 

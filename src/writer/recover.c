@@ -9,6 +9,9 @@
 /* A ring whose recording cannot be seen from here may be another container's, so it is left alone this long. */
 #define ORPHAN_NS (24 * 3600 * WT_SECOND)
 
+/* A job that is killed as it makes its ring leaves the file. One that is only stopped there gets this long. */
+#define UNPUBLISHED_NS (600 * WT_SECOND)
+
 struct sweep {
     const struct wt_recovery *recovery;
     uint64_t deadline_ns;
@@ -48,6 +51,7 @@ static void visit(void *context, const char *path) {
     const struct sweep *sweep = context;
     struct wt_ring ring;
     struct wt_error *error = wt_ring_open(&ring, path);
+    if (error) wt_ring_remove_unpublished(path, wt_wall_ns() - UNPUBLISHED_NS);
     if (!error && is_wanted(sweep->recovery, &ring.header->destination) && job_is_gone(ring.header)) {
         if (sweep->recovery->run || tape_is_there(ring.header)) {
             wt_bell_ring(&ring.header->wake_writer);

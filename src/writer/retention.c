@@ -6,6 +6,7 @@
 
 #define SMALLEST_SEGMENT_BYTES (8 * WT_KIB)
 #define LARGEST_SEGMENT_BYTES (32 * WT_MIB)
+#define LARGEST_LAST_SEGMENT_BYTES (256 * WT_KIB)
 enum { SEGMENTS_PER_STREAM = 16, MANY_STREAMS = 64, MANY_SEGMENTS = 2048, SURVEY_REST_FACTOR = 50 };
 
 /* What goes, in this order and oldest first, while the run is too large; and the share of the budget that it keeps. */
@@ -71,6 +72,9 @@ void wt_retention_enforce(struct wt_retention *retention, const struct wt_destin
         const uint64_t writers = survey.other_active_streams + 1, share = destination->max_bytes / writers;
         retention->segment_bytes =
             wt_min(wt_max(share / SEGMENTS_PER_STREAM, SMALLEST_SEGMENT_BYTES), LARGEST_SEGMENT_BYTES);
+        /* A job whose workers come and go must not have its budget taken by those that have ended. */
+        retention->last_segment_bytes =
+            survey.others_newest_bytes > destination->max_bytes / 8 ? 0 : LARGEST_LAST_SEGMENT_BYTES;
         /* Each writer may fill a segment, and overshoot it, before it looks again. */
         const uint64_t budget =
             destination->max_bytes - wt_min(2 * writers * retention->segment_bytes, destination->max_bytes / 2);

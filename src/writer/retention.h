@@ -13,10 +13,11 @@
 
 /* A zeroed one is ready. */
 struct wt_retention {
-    uint64_t segment_bytes;  /* the size at which this stream should start a new segment */
-    uint64_t own_allowance;  /* what this stream may hold until the whole run is surveyed again */
-    uint64_t next_survey_ns; /* a large run is surveyed seldom, to spare a shared file system */
-    bool drops_streams;      /* that are no longer written may go altogether, for a run that is restarted without end */
+    uint64_t segment_bytes;      /* the size at which this stream should start a new segment */
+    uint64_t own_allowance;      /* what this stream may hold until the whole run is surveyed again */
+    uint64_t next_survey_ns;     /* a large run is surveyed seldom, to spare a shared file system */
+    uint64_t last_segment_bytes; /* the most that this stream should end with, since its last is never deleted */
+    bool drops_streams; /* that are no longer written may go altogether, for a run that is restarted without end */
 };
 
 void wt_retention_enforce(struct wt_retention *retention, const struct wt_destination *destination);

@@ -2,12 +2,16 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 /* A server may have thousands of start/end ranges open, one for each request. All are stored, but only the newest few
  * on a thread enclose what follows. */
 enum { MAX_ENCLOSING_STARTS = 16, MAX_STARTED = 1 << 16, ENDED_GENERATION = (1 << 12) - 1 };
 /* The id of the entry that stands for a span, or another thread's scopes. It hides the entries below it. */
 #define ADOPTED UINT64_MAX
+/* Events are in the ring in nearly the order of their times. */
+#define DISORDER_NS WT_SECOND
+enum { THREADS_BETWEEN_SWEEPS = 1024 };
 
 struct entry {
     struct wt_range row; /* a start of 0 stands in for a range whose opening we did not see */
@@ -19,7 +23,8 @@ struct entry {
 struct thread {
     WT_ARRAY(struct entry) stack;
     size_t pushed;
-    uint64_t span; /* that it works for, or 0 */
+    uint64_t span;    /* that it works for, or 0 */
+    uint64_t gone_ns; /* when it was found to have ended, or 0 */
 };
 
 static void free_thread(struct thread *thread) {
@@ -33,7 +38,7 @@ void wt_scopes_deinit(struct wt_scopes *scopes) {
     for (size_t at = 0; wt_map_next(&scopes->started, &at, &id, &value);) free((struct wt_range *)value);
     wt_map_deinit(&scopes->threads);
     wt_map_deinit(&scopes->started);
-    for (size_t i = 0; i < WT_COUNT(scopes->ended); i++) wt_map_deinit(&scopes->ended[i]);
+    wt_generations_deinit(&scopes->ended);
 }
 
 static uint64_t top_scope(const struct thread *thread) {
@@ -49,9 +54,23 @@ uint64_t wt_scopes_unknown(struct wt_scopes *scopes, uint64_t parent) {
     return child_scope(scopes, parent, wt_dictionary_add_string(&scopes->journal->builder.dictionary, "(unknown)"), 0);
 }
 
+/* A range is counted as it is given up, since it may never close. */
+static void give_up(struct wt_scopes *scopes, enum wt_loss_reason reason, bool pushed) {
+    wt_journal_count_loss(scopes->journal, reason, 1);
+    ++*(pushed ? &scopes->counted_pushes : &scopes->counted_starts);
+}
+
+/* It was given up, or else an earlier writer saw it open. */
+static void close_unknown(struct wt_scopes *scopes, uint64_t *counted) {
+    if (*counted)
+        --*counted;
+    else
+        wt_journal_count_loss(scopes->journal, WT_LOSS_WRITER_RESTART, scopes->started_late);
+}
+
 static void store_range(struct wt_scopes *scopes, struct wt_range row, uint64_t end_ns) {
     if (!row.start_ns) {
-        wt_journal_count_loss(scopes->journal, WT_LOSS_WRITER_RESTART, 1);
+        close_unknown(scopes, &scopes->counted_pushes);
         return;
     }
     if (scopes->paused_since_ns && row.start_ns >= scopes->paused_since_ns) return;
@@ -76,17 +95,18 @@ static void remove_entry(struct wt_scopes *scopes, struct thread *thread, size_t
     restack(scopes, thread, index);
 }
 
-static void pop(struct wt_scopes *scopes, struct thread *thread, size_t place, uint64_t end_ns) {
+static bool pop(struct wt_scopes *scopes, struct thread *thread, size_t place, uint64_t end_ns) {
     for (size_t i = thread->stack.count, seen = thread->pushed; i-- > 0;) {
         if (thread->stack.items[i].id || --seen != place) continue;
         store_range(scopes, thread->stack.items[i].row, end_ns);
         remove_entry(scopes, thread, i);
-        return;
+        return true;
     }
+    return false;
 }
 
 static bool push(struct thread *thread, struct wt_range row, uint64_t id) {
-    if (!WT_PUSH(&thread->stack, (struct entry){row, row.scope, id, thread->span})) return false;
+    if (!thread || !WT_PUSH(&thread->stack, (struct entry){row, row.scope, id, thread->span})) return false;
     thread->pushed += !id;
     return true;
 }
@@ -94,7 +114,7 @@ static bool push(struct thread *thread, struct wt_range row, uint64_t id) {
 static struct thread *find_thread(struct wt_scopes *scopes, uint64_t id, bool create) {
     const uint64_t found = wt_map_get(&scopes->threads, id);
     if (found != WT_ABSENT) return (struct thread *)found;
-    struct thread *thread = create ? calloc(1, sizeof *thread) : NULL;
+    struct thread *thread = create ? wt_allocate(1, sizeof *thread) : NULL;
     if (thread && wt_map_put(&scopes->threads, id, (uintptr_t)thread)) return thread;
     free(thread);
     return NULL;
@@ -105,6 +125,7 @@ static struct thread *find_thread(struct wt_scopes *scopes, uint64_t id, bool cr
 static struct thread *catch_up(struct wt_scopes *scopes, struct wt_thread_state state, bool create) {
     const size_t depth = wt_min(state.depth, WT_MAX_RANGE_DEPTH);
     struct thread *thread = find_thread(scopes, state.thread, create || depth);
+    if (thread) thread->gone_ns = 0;
     while (thread && thread->pushed > depth) pop(scopes, thread, thread->pushed - 1, WT_ABSENT);
     while (thread && thread->pushed < depth) {
         if (!push(thread, (struct wt_range){.scope = wt_scopes_unknown(scopes, top_scope(thread))}, 0)) break;
@@ -122,35 +143,27 @@ static void make_room_for_start(struct wt_scopes *scopes, struct thread *thread)
 }
 
 static void start(struct wt_scopes *scopes, struct thread *thread, struct wt_range row, uint64_t id) {
-    struct wt_range *kept = scopes->started.count < MAX_STARTED ? malloc(sizeof *kept) : NULL;
+    const bool too_many = scopes->started.count >= MAX_STARTED;
+    struct wt_range *kept = too_many ? NULL : wt_allocate(1, sizeof *kept);
     if (!kept || !wt_map_put(&scopes->started, id, (uintptr_t)kept)) {
         free(kept);
-        wt_journal_count_loss(scopes->journal, WT_LOSS_TOO_DEEP, 1);
+        give_up(scopes, too_many ? WT_LOSS_TOO_DEEP : WT_LOSS_WRITER_OUT_OF_MEMORY, false);
         return;
     }
     *kept = row;
     if (row.style != WT_RANGE_SPAN) push(thread, row, id);
 }
 
-static void remember_ended(struct wt_scopes *scopes, uint64_t id, uint64_t scope) {
-    if (scopes->ended[0].count >= ENDED_GENERATION) {
-        const struct wt_map reused = scopes->ended[1];
-        scopes->ended[1] = scopes->ended[0];
-        scopes->ended[0] = reused;
-        wt_map_clear(&scopes->ended[0]);
-    }
-    wt_map_put(&scopes->ended[0], id, scope);
-}
-
 static uint64_t scope_of_span(struct wt_scopes *scopes, uint64_t id) {
     const uint64_t open = wt_map_get(&scopes->started, id);
     if (open != WT_ABSENT) return ((struct wt_range *)open)->scope;
-    const uint64_t ended = wt_min(wt_map_get(&scopes->ended[0], id), wt_map_get(&scopes->ended[1], id));
+    const uint64_t ended = wt_generations_get(&scopes->ended, id);
     return ended != WT_ABSENT ? ended : wt_scopes_unknown(scopes, 0);
 }
 
 /* With a scope of 0, the thread works for itself again. `span` is 0 for a borrowed one. */
 static void adopt(struct wt_scopes *scopes, struct thread *thread, uint64_t scope, uint64_t span) {
+    if (!thread) return;
     for (size_t i = 0; i < thread->stack.count; i++)
         if (thread->stack.items[i].id == ADOPTED) remove_entry(scopes, thread, i);
     thread->span = span;
@@ -167,7 +180,7 @@ static void adopt(struct wt_scopes *scopes, struct thread *thread, uint64_t scop
 static void end(struct wt_scopes *scopes, uint64_t id, uint64_t end_ns) {
     const uint64_t found = wt_map_take(&scopes->started, id);
     if (found == WT_ABSENT) {
-        wt_journal_count_loss(scopes->journal, WT_LOSS_WRITER_RESTART, scopes->started_late);
+        close_unknown(scopes, &scopes->counted_starts);
         return;
     }
     struct wt_range *row = (struct wt_range *)found;
@@ -175,16 +188,39 @@ static void end(struct wt_scopes *scopes, uint64_t id, uint64_t end_ns) {
     for (size_t i = 0; thread && i < thread->stack.count; i++)
         if (thread->stack.items[i].id == id) remove_entry(scopes, thread, i);
     store_range(scopes, *row, end_ns);
-    if (row->style == WT_RANGE_SPAN) remember_ended(scopes, id, row->scope);
+    if (row->style == WT_RANGE_SPAN) wt_generations_put(&scopes->ended, ENDED_GENERATION, id, row->scope);
     free(row);
+}
+
+/* True once all of its events have been taken, which the time of the present one shows. */
+static bool has_ended(const struct wt_scopes *scopes, struct thread *thread, uint64_t id, uint64_t time_ns) {
+    if (!thread->gone_ns && syscall(SYS_tgkill, (pid_t)scopes->pid, (pid_t)id, 0) != 0 && errno == ESRCH)
+        thread->gone_ns = wt_wall_ns();
+    return thread->gone_ns && time_ns > thread->gone_ns + DISORDER_NS;
+}
+
+/* So that short-lived threads do not add up, also if they end inside a range or a span. */
+static void sweep_threads(struct wt_scopes *scopes, uint64_t time_ns) {
+    uint64_t id, value;
+    for (size_t at = 0; wt_map_next(&scopes->threads, &at, &id, &value);) {
+        struct thread *thread = (struct thread *)value;
+        if (thread->stack.count && !has_ended(scopes, thread, id, time_ns)) continue;
+        while (thread->pushed) pop(scopes, thread, thread->pushed - 1, WT_ABSENT);
+        free_thread(thread);
+        wt_map_take(&scopes->threads, id);
+        at--; /* another may have moved into its slot */
+    }
+    scopes->swept_threads = scopes->threads.count;
 }
 
 void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const struct wt_range_event *event,
                      struct wt_range_texts texts) {
-    struct thread *thread = catch_up(scopes, event->state, true);
-    if (!thread) return;
+    if (scopes->threads.count >= scopes->swept_threads * 3 / 2 + THREADS_BETWEEN_SWEEPS)
+        sweep_threads(scopes, event->time_ns);
+    struct thread *thread = catch_up(scopes, event->state, true); /* NULL when out of memory */
     if (type == WT_EVENT_RANGE_POP) {
-        pop(scopes, thread, event->state.detail, event->time_ns);
+        if (!thread || !pop(scopes, thread, event->state.detail, event->time_ns))
+            close_unknown(scopes, &scopes->counted_pushes);
     } else if (type == WT_EVENT_RANGE_END) {
         end(scopes, event->range, event->time_ns);
     } else if (type == WT_EVENT_SWITCH) {
@@ -197,17 +233,17 @@ void wt_scopes_apply(struct wt_scopes *scopes, enum wt_event_type type, const st
         if (!scopes->paused_since_ns) wt_builder_add(&scopes->journal->builder, WT_KIND_MARK, &mark);
     } else {
         scopes->used = true;
-        if (type == WT_EVENT_RANGE_START) make_room_for_start(scopes, thread);
+        if (thread && type == WT_EVENT_RANGE_START) make_room_for_start(scopes, thread);
         const enum wt_range_style style = type == WT_EVENT_RANGE_PUSH    ? WT_RANGE_PUSH_POP
                                           : type == WT_EVENT_RANGE_START ? WT_RANGE_START_END
                                                                          : WT_RANGE_SPAN;
         const struct wt_range row = {
             event->time_ns,      WT_ABSENT, child_scope(scopes, top_scope(thread), texts.name, texts.domain),
             event->state.thread, style,     texts.tag};
-        if (type == WT_EVENT_RANGE_PUSH)
-            push(thread, row, 0);
-        else
+        if (type != WT_EVENT_RANGE_PUSH)
             start(scopes, thread, row, event->range);
+        else if (!push(thread, row, 0))
+            give_up(scopes, WT_LOSS_WRITER_OUT_OF_MEMORY, true);
     }
 }
 
@@ -245,16 +281,25 @@ void wt_scopes_list_open(struct wt_scopes *scopes, enum wt_kind kind) {
     }
 }
 
+static void give_up_pushed(void *scopes, const struct wt_range *row, uint64_t id, size_t depth WT_UNUSED) {
+    if (!id && row->start_ns) give_up(scopes, WT_LOSS_WRITER_OUT_OF_MEMORY, true);
+}
+
+void wt_scopes_forget(struct wt_scopes *scopes) {
+    wt_scopes_visit(scopes, give_up_pushed, scopes);
+    for (size_t i = 0; i < scopes->started.count; i++) give_up(scopes, WT_LOSS_WRITER_OUT_OF_MEMORY, false);
+    wt_scopes_deinit(scopes);
+}
+
 void wt_scopes_carry_over(struct wt_scopes *scopes, const struct wt_dictionary *old) {
     struct wt_dictionary *dictionary = &scopes->journal->builder.dictionary;
     uint64_t id, value;
     for (size_t at = 0; wt_map_next(&scopes->started, &at, &id, &value);)
         wt_dictionary_import_row(dictionary, old, WT_KIND_RANGE, (struct wt_range *)value);
-    for (size_t i = 0; i < WT_COUNT(scopes->ended); i++)
-        for (size_t at = 0; wt_map_next(&scopes->ended[i], &at, &id, &value);)
-            wt_map_put(&scopes->ended[i], id, wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, value));
-    /* Threads with nothing open are forgotten here, so that short-lived ones do not add up. */
-    struct wt_map kept = {0};
+    struct wt_map *ended[] = {&scopes->ended.recent, &scopes->ended.older};
+    for (size_t i = 0; i < WT_COUNT(ended); i++)
+        for (size_t at = 0; wt_map_next(ended[i], &at, &id, &value);)
+            wt_map_put(ended[i], id, wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, value));
     for (size_t at = 0; wt_map_next(&scopes->threads, &at, &id, &value);) {
         struct thread *thread = (struct thread *)value;
         for (size_t i = 0; i < thread->stack.count; i++) {
@@ -262,8 +307,5 @@ void wt_scopes_carry_over(struct wt_scopes *scopes, const struct wt_dictionary *
             entry->scope = wt_dictionary_import(dictionary, old, WT_KIND_SCOPE, entry->scope);
             wt_dictionary_import_row(dictionary, old, WT_KIND_RANGE, &entry->row);
         }
-        if (!thread->stack.count || !wt_map_put(&kept, id, value)) free_thread(thread);
     }
-    wt_map_deinit(&scopes->threads);
-    scopes->threads = kept;
 }

@@ -2,11 +2,18 @@
 
 #include <string.h>
 
-void wt_stacks_deinit(struct wt_stacks *stacks) {
-    wt_symbols_deinit(&stacks->symbols);
+/* Code that is generated at run time brings new ones for ever. */
+enum { MAX_ADDRESSES = 1 << 16 };
+
+void wt_stacks_forget(struct wt_stacks *stacks) {
     wt_dictionary_deinit(&stacks->located);
     wt_map_deinit(&stacks->addresses);
     wt_map_deinit(&stacks->frames);
+}
+
+void wt_stacks_deinit(struct wt_stacks *stacks) {
+    wt_symbols_deinit(&stacks->symbols);
+    wt_stacks_forget(stacks);
 }
 
 static uint64_t locate(struct wt_stacks *stacks, uint64_t address) {
@@ -55,4 +62,7 @@ uint64_t wt_stacks_add(struct wt_stacks *stacks, const uint64_t *addresses, size
     return wt_stacks_add_whole(stacks, addresses + first, count - first);
 }
 
-void wt_stacks_carry_over(struct wt_stacks *stacks) { wt_map_deinit(&stacks->frames); }
+void wt_stacks_carry_over(struct wt_stacks *stacks) {
+    if (stacks->addresses.count > MAX_ADDRESSES) wt_stacks_forget(stacks);
+    wt_map_deinit(&stacks->frames);
+}

@@ -19,6 +19,8 @@ void wt_stacks_deinit(struct wt_stacks *stacks);
 /* `addresses` start with the innermost. Those in warptape, CUPTI and the driver are left out. */
 uint64_t wt_stacks_add(struct wt_stacks *stacks, const uint64_t *addresses, size_t count);
 uint64_t wt_stacks_add_whole(struct wt_stacks *stacks, const uint64_t *addresses, size_t count);
+/* Each address will be looked up again. */
+void wt_stacks_forget(struct wt_stacks *stacks);
 void wt_stacks_carry_over(struct wt_stacks *stacks);
 
 #endif

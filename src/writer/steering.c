@@ -5,10 +5,17 @@
 /* The first window has CUPTI to load. */
 #define ORDER_PATIENCE_NS (8 * WT_SECOND)
 
+/* Again at each commit, in case there was no memory for them. */
+static void create_triggers(struct wt_steering *steering) {
+    struct wt_ring_header *header = steering->header;
+    if (steering->incidents && !steering->triggers)
+        steering->triggers = wt_triggers_create(&header->windows, &header->board, wt_wall_ns());
+}
+
 void wt_steering_init(struct wt_steering *steering, struct wt_ring_header *header, struct wt_ingest *ingest,
                       struct wt_incidents *incidents) {
     *steering = (struct wt_steering){.header = header, .ingest = ingest, .incidents = incidents};
-    if (incidents) steering->triggers = wt_triggers_create(&header->windows, &header->board, wt_wall_ns());
+    create_triggers(steering);
 }
 
 void wt_steering_deinit(struct wt_steering *steering) { wt_triggers_destroy(steering->triggers); }
@@ -44,10 +51,12 @@ static void order(struct wt_steering *steering, const struct wt_request *request
 }
 
 void wt_steering_observe(struct wt_steering *steering) {
-    if (!steering->triggers) return;
     const struct wt_journal *journal = steering->ingest->journal;
-    const char *reason = wt_triggers_observe(steering->triggers, &journal->builder,
-                                             journal->recorder_losses[WT_LOSS_RING_FULL], wt_wall_ns());
+    create_triggers(steering);
+    if (!steering->triggers || wt_journal_is_starved(journal)) return;
+    const uint64_t unseen =
+        journal->recorder_losses[WT_LOSS_RING_FULL] + journal->store.progress.losses[WT_LOSS_WRITER_OUT_OF_MEMORY];
+    const char *reason = wt_triggers_observe(steering->triggers, &journal->builder, unseen, wt_wall_ns());
     if (reason) snprintf(steering->triggered, sizeof steering->triggered, "%s", reason);
 }
 
@@ -98,11 +107,12 @@ void wt_steering_answer(struct wt_steering *steering) {
     const struct wt_incidents *incidents = steering->incidents;
     const struct wt_journal *journal = steering->ingest->journal;
     struct wt_reply *reply = &steering->reply;
+    const uint64_t now_ns = wt_wall_ns();
     reply->watching = incidents != NULL;
     reply->paused = board->paused;
     reply->tracing = board->tracing;
     reply->windows = board->windows;
-    reply->stalled_ns = incidents && incidents->stall.since_ns ? wt_wall_ns() - incidents->stall.since_ns : 0;
+    reply->stalled_ns = incidents && incidents->stall.since_ns ? now_ns - wt_min(now_ns, incidents->stall.since_ns) : 0;
     reply->launches = incidents ? steering->ingest->operations.launches : WT_ABSENT;
     reply->busy_streams = incidents ? wt_follower_count_busy(&incidents->follower) : WT_ABSENT;
     for (int reason = 0; reason < WT_LOSS_REASON_COUNT; reason++)

@@ -33,6 +33,7 @@ void wt_store_deinit(struct wt_store *store) {
         unlink(path);
     close(store->fd);
     store->fd = -1;
+    store->spoilt = false;
 }
 
 void wt_store_next_segment(struct wt_store *store) {
@@ -52,6 +53,10 @@ void wt_store_init(struct wt_store *store, const struct wt_destination *destinat
     }
     if (segment_path(store, path)) store->fd = open(path, O_WRONLY | O_CLOEXEC);
     wt_store_next_segment(store);
+    /* The earlier writer may have begun segments that its checkpoint does not know. */
+    for (uint64_t sequence = store->progress.sequence;
+         wt_path(path, "%s/" WT_SEGMENT_FORMAT, store->directory, sequence); sequence++)
+        if (unlink(path) != 0 && sequence > store->progress.sequence) break;
 }
 
 struct wt_error *wt_check_reserve(const struct statvfs *volume, const char *owner, uint64_t asked, uint64_t size) {
@@ -96,12 +101,13 @@ struct wt_error *wt_store_append(struct wt_store *store, const void *bytes, size
         store->progress.segment_bytes += size;
         return NULL;
     }
+    store->spoilt = errno != ENOSPC && errno != EDQUOT;
     error = wt_error_system("cannot write to %s", store->destination.output);
     cut_to_progress(store);
     return error;
 }
 
-bool wt_store_is_deleted(const struct wt_store *store) {
+bool wt_store_is_unfit(const struct wt_store *store) {
     struct stat status;
-    return store->fd >= 0 && fstat(store->fd, &status) == 0 && status.st_nlink == 0;
+    return store->spoilt || (store->fd >= 0 && fstat(store->fd, &status) == 0 && status.st_nlink == 0);
 }

@@ -11,7 +11,8 @@ struct wt_store {
     struct wt_destination destination;
     struct wt_stream_progress progress;
     char directory[PATH_MAX];
-    int fd; /* -1 until the segment's first append */
+    int fd;      /* -1 until the segment's first append */
+    bool spoilt; /* a write has failed, and not for want of room */
 };
 
 bool wt_stream_directory(const struct wt_destination *destination, char path[PATH_MAX]);
@@ -30,7 +31,8 @@ void wt_store_begin_append(const struct wt_store *store, struct wt_bytes *bytes)
  * room aside for it. */
 struct wt_error *wt_store_append(struct wt_store *store, const void *bytes, size_t size, bool essential);
 void wt_store_next_segment(struct wt_store *store);
-/* True if someone has deleted the segment that is being written. */
-bool wt_store_is_deleted(const struct wt_store *store);
+/* True if someone has deleted the segment that is being written, or another file may do better: this one has reached
+ * `ulimit -f`, say, or its server has forgotten it. */
+bool wt_store_is_unfit(const struct wt_store *store);
 
 #endif

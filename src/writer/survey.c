@@ -75,6 +75,7 @@ static void add_up(struct wt_survey *survey, struct wt_surveyed *segments, size_
     const bool active = !own && newest->written_ns + ACTIVE_NS > wt_wall_ns();
     newest->newest = own || active || !survey->drops_streams;
     survey->other_active_streams += active;
+    if (!own && newest->newest) survey->others_newest_bytes += newest->bytes;
 }
 
 void wt_survey_stream(struct wt_survey *survey, uint64_t stream) {

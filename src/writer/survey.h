@@ -28,7 +28,7 @@ struct wt_survey {
     bool drops_streams;                    /* see wt_retention */
     WT_ARRAY(struct wt_surveyed) segments; /* each stream's in order of sequence */
     uint64_t bytes, own_bytes, bytes_by_worth[WT_WORTH_COUNT];
-    uint64_t streams, other_active_streams;
+    uint64_t streams, other_active_streams, others_newest_bytes;
 };
 
 void wt_survey_stream(struct wt_survey *survey, uint64_t stream);

@@ -8,7 +8,8 @@
 
 struct wt_telemetry;
 
-/* With a period of 0 it only listens. `gpm` adds the activity of the GPUs' units. NULL if it cannot start. */
+/* With a period of 0 it only listens. `gpm` adds the activity of the GPUs' units. NULL, with errno set, if it cannot
+ * start. */
 struct wt_telemetry *wt_telemetry_start(uint64_t pid, uint64_t period_ns, bool gpm);
 /* Takes a last sample, to be collected, and ends the sampling. A job dies of a fault before the driver has reported its
  * Xid, so with `fault` it waits for that. Returns in under a second. Accepts NULL. */

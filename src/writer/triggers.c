@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/units.h"
 #include "writer/triggers_steps.h"
 
@@ -222,7 +223,7 @@ const char *wt_triggers_observe(struct wt_triggers *triggers, const struct wt_bu
 
 struct wt_triggers *wt_triggers_create(const struct wt_window_policy *policy, struct wt_board *board,
                                        uint64_t start_ns) {
-    struct wt_triggers *triggers = policy->every_ns || *policy->rules ? calloc(1, sizeof *triggers) : NULL;
+    struct wt_triggers *triggers = policy->every_ns || *policy->rules ? wt_allocate(1, sizeof *triggers) : NULL;
     if (!triggers) return NULL;
     triggers->policy = *policy;
     triggers->policy.rules[WT_RULES_BYTES - 1] = '\0';

@@ -1,6 +1,8 @@
 #include "writer/writer.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/units.h"
 #include "sources/amd/identity.h"
@@ -17,8 +19,6 @@
 /* The job's lock is let go when one thread dies, and the others may run a moment longer. */
 #define SETTLE_NS (10 * WT_MS)
 #define CLOCK_STEP_NS (100 * WT_MS)
-/* A stream's last segment is never evicted, so it is kept small. */
-#define MAX_LAST_SEGMENT_BYTES (256 * WT_KIB)
 
 struct writer {
     const struct wt_ring *ring;
@@ -31,10 +31,11 @@ struct writer {
     struct wt_aging aging;
     struct wt_vitals vitals;
     uint64_t catalog_position, position, committed_position;
+    uint64_t catalog_missed; /* the position from which there was no memory for it; absent if there was */
     uint64_t next_commit_ns;
     uint64_t asked_commit, asked_position; /* the one that the job is waiting for, or 0 */
     struct wt_clock clock;
-    bool job_alive, step_noted;
+    bool job_alive, step_noted, telemetry_noted;
 };
 
 static void post_message(void *header, const char *message) { wt_ring_post_message(header, message); }
@@ -80,6 +81,36 @@ static void keep_detail(struct writer *writer) {
     writer->incidents.unsaved = false;
 }
 
+/* False if a record is still being written, which holds back those after it. */
+static bool read_catalog(struct writer *writer, uint64_t end, bool abandoned) {
+    struct wt_queue_record record;
+    for (uint64_t start = writer->catalog_position;
+         wt_queue_next(&writer->ring->catalog, &writer->catalog_position, end, abandoned, &record);
+         start = writer->catalog_position) {
+        wt_ingest_record(&writer->ingest, &record);
+        if (wt_journal_is_starved(&writer->journal)) writer->catalog_missed = wt_min(writer->catalog_missed, start);
+    }
+    return writer->catalog_position >= end;
+}
+
+/* The job sends its labels and its functions' names only once. */
+static void read_missed_catalog(struct writer *writer) {
+    const uint64_t end = writer->catalog_position;
+    if (writer->catalog_missed == WT_ABSENT) return;
+    writer->catalog_position = writer->catalog_missed;
+    writer->catalog_missed = WT_ABSENT;
+    read_catalog(writer, end, true);
+}
+
+static void age(struct writer *writer) {
+    const bool starved = wt_journal_is_starved(&writer->journal);
+    if (wt_aging_advance(&writer->aging, writer->journal.store.progress.sequence)) {
+        save_checkpoint(writer);
+        wt_aging_trim(&writer->aging);
+    }
+    if (!starved) wt_journal_forgive(&writer->journal);
+}
+
 static void commit(struct writer *writer, bool last) {
     struct wt_journal *journal = &writer->journal;
     const uint64_t lost_before = journal->recorder_losses[WT_LOSS_RING_FULL];
@@ -95,19 +126,8 @@ static void commit(struct writer *writer, bool last) {
     if (journal->failing_since_ns) wt_definitions_forget_stated(&writer->ingest.operations.definitions);
     if (!last && wt_journal_segment_is_due(journal)) next_segment(writer);
     save_checkpoint(writer);
-    if (!writer->watched || !wt_aging_advance(&writer->aging, journal->store.progress.sequence)) return;
-    save_checkpoint(writer);
-    wt_aging_trim(&writer->aging);
-}
-
-/* False if a record is still being written, which holds back those after it. */
-static bool read_catalog(struct writer *writer, bool abandoned) {
-    const struct wt_queue *catalog = &writer->ring->catalog;
-    const uint64_t end = wt_queue_head(catalog);
-    struct wt_queue_record record;
-    while (wt_queue_next(catalog, &writer->catalog_position, end, abandoned, &record))
-        wt_ingest_record(&writer->ingest, &record);
-    return writer->catalog_position >= end;
+    if (writer->watched) age(writer);
+    if (!last) read_missed_catalog(writer);
 }
 
 /* Takes what is in the ring now, and returns whether there was anything. */
@@ -116,7 +136,7 @@ static bool drain(struct writer *writer) {
     /* The end of the events is fixed first, so that the catalog has all that they refer to. */
     const uint64_t start = writer->position, end = wt_queue_head(&ring->events);
     struct wt_queue_record record;
-    if (!read_catalog(writer, !writer->job_alive) && writer->job_alive) return true;
+    if (!read_catalog(writer, wt_queue_head(&ring->catalog), !writer->job_alive) && writer->job_alive) return true;
     while (wt_queue_next(&ring->events, &writer->position, end, !writer->job_alive, &record)) {
         wt_ingest_record(&writer->ingest, &record);
         if (wt_journal_is_loaded(&writer->journal) ||
@@ -168,8 +188,11 @@ static void commit_as_asked(struct writer *writer) {
 
 static void start_telemetry(struct writer *writer) {
     const struct wt_ring_header *header = writer->ring->header;
-    if (!writer->job_alive && (header->telemetry_ns || writer->watched))
-        writer->telemetry = wt_telemetry_start(header->pid, header->telemetry_ns, header->gpm);
+    if (writer->telemetry || (!header->telemetry_ns && !writer->watched)) return;
+    writer->telemetry = wt_telemetry_start(header->pid, header->telemetry_ns, header->gpm);
+    if (writer->telemetry || writer->telemetry_noted) return;
+    writer->telemetry_noted = true;
+    wt_journal_note(&writer->journal, "telemetry", "telemetry is not being recorded until its thread can start: %m");
 }
 
 static void follow_job(struct writer *writer) {
@@ -185,6 +208,8 @@ static void follow_job(struct writer *writer) {
         if (writer->watched) wt_incidents_look(&writer->incidents);
         if (due) {
             read_clocks(writer);
+            /* Stores to a mapping need not change its times, and cleaners of /tmp go by those. */
+            utimensat(AT_FDCWD, writer->ring->path, NULL, AT_SYMLINK_NOFOLLOW);
             wt_follower_state(&writer->incidents.follower, &writer->journal.builder, wt_wall_ns(), false);
             writer->next_commit_ns = wt_monotonic_ns() + COMMIT_PERIOD_NS;
         }
@@ -200,7 +225,8 @@ static void follow_job(struct writer *writer) {
     if (!atomic_exchange(&header->job_done, true)) wt_sleep_ns(SETTLE_NS);
 }
 
-static void finish(struct writer *writer) {
+/* False if there was no memory to store the end, or what came with it. */
+static bool finish(struct writer *writer) {
     /* When the job died is known only to a writer that was there; otherwise, when it was last seen. */
     const uint64_t vanished_ns = writer->job_alive ? wt_wall_ns() : atomic_load(&writer->ring->header->last_seen_ns);
     if (wt_wall_ns() - vanished_ns < COMMIT_PERIOD_NS) read_clocks(writer);
@@ -221,13 +247,15 @@ static void finish(struct writer *writer) {
     wt_ingest_finish(&writer->ingest, atomic_load(&writer->ring->header->lost_work));
     commit(writer, false);
     if (writer->journal.mirror && writer->journal.mirror->append) writer->journal.mirror->append(&writer->journal);
-    if (writer->journal.store.progress.segment_bytes > MAX_LAST_SEGMENT_BYTES && !writer->journal.failing_since_ns) {
+    if (writer->journal.store.progress.segment_bytes > writer->journal.retention.last_segment_bytes &&
+        !writer->journal.failing_since_ns) {
         next_segment(writer);
         save_checkpoint(writer);
     }
     wt_journal_add_fact(&writer->journal, WT_KIND_END, &writer->ingest.end, &writer->journal.fact_dictionary);
     commit(writer, true);
     wt_steering_answer(&writer->steering);
+    return !writer->journal.lacked_memory && writer->catalog_missed == WT_ABSENT;
 }
 
 static void begin(struct writer *writer, const struct wt_mirror *mirror) {
@@ -245,7 +273,8 @@ static void begin(struct writer *writer, const struct wt_mirror *mirror) {
         wt_vitals_init(&writer->vitals);
     }
     wt_steering_init(&writer->steering, header, &writer->ingest, writer->watched ? &writer->incidents : NULL);
-    read_catalog(writer, false);
+    writer->catalog_missed = WT_ABSENT;
+    read_catalog(writer, wt_queue_head(&writer->ring->catalog), false);
     if (restarted) wt_handover_restore(&writer->ingest, &checkpoint->handover);
     writer->position = checkpoint->position;
     save_checkpoint(writer);
@@ -270,23 +299,24 @@ struct wt_error *wt_writer_run(const struct wt_ring *ring, uint64_t patience_ns,
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer) return wt_error_no_memory();
     writer->ring = ring;
+    bool done = true;
     if (take_lock(header, patience_ns)) {
         if (!atomic_load(&header->tape_done)) {
             begin(writer, mirror);
             follow_job(writer);
-            finish(writer);
+            done = finish(writer);
             wt_steering_deinit(&writer->steering);
             if (writer->watched) wt_aging_deinit(&writer->aging);
             wt_vitals_deinit(&writer->vitals);
             wt_ingest_deinit(&writer->ingest);
             wt_journal_deinit(&writer->journal);
         }
-        if (!wt_ring_has_messages(header)) unlink(ring->path);
-        atomic_store(&header->tape_done, true);
+        if (done && !wt_ring_has_messages(header)) unlink(ring->path);
+        atomic_store(&header->tape_done, done);
         pthread_mutex_unlock(&header->writer_lock);
         wt_bell_ring(&header->wake_job);
     }
     wt_telemetry_stop(writer->telemetry);
     free(writer);
-    return NULL;
+    return done ? NULL : wt_error_no_memory();
 }

@@ -6,7 +6,8 @@
 #include "writer/journal.h"
 
 /* Waits up to `patience_ns` for any other writer of the ring to finish or die. Then it goes on from where that one
- * stopped, closes the stream, and removes the ring's file, unless messages still wait in it. `mirror` may be NULL. */
+ * stopped, closes the stream, and removes the ring's file, unless messages still wait in it. Without the memory for
+ * that, it leaves the ring to a later writer. `mirror` may be NULL. */
 struct wt_error *wt_writer_run(const struct wt_ring *ring, uint64_t patience_ns, const struct wt_mirror *mirror);
 
 /* Finishes the streams of dead jobs whose rings are on this host, in `ring_dir` (which may be "") or a usual place. */

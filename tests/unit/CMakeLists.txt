@@ -20,7 +20,7 @@ foreach(part ${parts})
 endforeach()
 
 # These start no thread, and fail if they do, so ThreadSanitizer's build leaves them out.
-set(threadless aging aging_trouble base comparison damage filters findings_gpu findings_host import lines names occupancy origins
+set(threadless aging aging_trouble base comparison damage filters findings_gpu findings_host import ingest lines names occupancy origins
                permissions postmortem profile ranks render report requests rules sass statistics steps tape triggers watch_report)
 list(TRANSFORM threadless PREPEND test_)
 add_library(no_threads OBJECT no_threads.c)
