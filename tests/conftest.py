@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("checks", "collecting", "findings_checks", "harness")
+pytest.register_assert_rewrite("checks", "collecting", "faults", "findings_checks", "harness")
 
 from harness import PATIENCE_S, Recorder  # noqa: E402
 

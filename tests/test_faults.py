@@ -1,72 +1,26 @@
-"""Seeded faults. Each time the job is unharmed, and every record is stored or counted as lost.
+"""Faults, under `record` and `watch`. Each time the job is unharmed, and every record is stored or counted as lost.
 
-WARPTAPE_TEST_SEEDS=200 tries that many seeds where a test takes one.
+test_kills.py has SIGKILL, and test_out_of_memory.py failed allocations.
 """
 
-import ctypes
-import mmap
-import os
-import random
-import shutil
-import signal
-import time
-
 import pytest
-from checks import calls, kernels, launches, only_note, pick, reported_losses
-from harness import kill, until
+from checks import calls, kernels, launches, only_note, pick
+from faults import RECORDS_OF_A_STEP, STEP, Faults, accounted, assert_unharmed, in_both_modes
+from harness import until
 
 import tape
 
 pytestmark = pytest.mark.standin
-seeded = pytest.mark.parametrize("seed", range(int(os.environ.get("WARPTAPE_TEST_SEEDS", "2"))))
-in_both_modes = pytest.mark.parametrize("mode", ["record", "watch"])
-STEP = "push step launch empty pop"
-# A range, and a call with its kernel or else an operation.
-RECORDS_OF_A_STEP = {"record": 3, "watch": 2}
-
-
-class Orders(ctypes.Structure):
-    """What tests/programs/faults.c is to do."""
-
-    _fields_ = [
-        (name, ctypes.c_int64)
-        for name in ("clock_step_s", "disk_stalled", "stalled_writes", "in_writer", "allocations_left")
-    ]
 
 
 @pytest.fixture
-def faults(record, build):
-    """The orders, which hold at once in the job and the writer of `start(command, mode, **variables)`."""
-    path = record.folder / "faults"
-    path.write_bytes(bytes(Orders()))
-    with path.open("r+b") as file:
-        orders = Orders.from_buffer(mmap.mmap(file.fileno(), 0))
-    # A writer inherits no preloaded library, so the recorder gets a script beside it to start in the program's place.
-    library, program = build / "tests/programs/libfaults.so", record.folder / "warptape"
-    program.write_text(f'#!/bin/sh\nLD_PRELOAD="{library}" exec "{record.program}" "$@"\n')
-    program.chmod(0o755)
-    record.library = shutil.copy(record.library, record.folder)
-    watcher = shutil.copy(build / "libwarptape-watch.so", record.folder)
-
-    def start(command, mode, **variables):
-        output = record.folder / "run"
-        preloading = record.preloading(f"{watcher}:{library}" if mode == "watch" else library)
-        env = record.injection(output) | preloading | {"WARPTAPE_MODE": mode, "FAULTS": path} | variables
-        return record.spawn(*command, env=env, path=output)
-
-    orders.start = start
+def faults(record):
+    """The orders for the job and the writer of `start(command, mode, **variables)`."""
+    injector = Faults(record)
+    orders = injector.orders()
+    orders.start = lambda command, mode, **variables: injector.start(command, mode, orders, **variables)
     yield orders
     orders.disk_stalled = False
-
-
-def assert_unharmed(job):
-    assert (job.finish().returncode, job.stdout.splitlines()[-1]) == (0, "done"), job.stderr
-
-
-def accounted(job):
-    """Stored, or counted as lost."""
-    assert reported_losses(job.report()) == job.losses
-    return sum(map(job.count, ("range", "call", "kernel", "operation"))) + sum(job.losses.values())
 
 
 def launched(job, mode):
@@ -111,19 +65,23 @@ def test_a_stalled_disk_costs_counted_records_not_the_jobs_time(play, faults, mo
 
 
 @in_both_modes
-@pytest.mark.parametrize(("where", "allocations"), [("job", 4), ("writer", 45)])
-@seeded
-def test_a_failed_allocation_hides_no_record(play, faults, mode, where, allocations, seed):
-    script = "init mark m print ready wait repeat 300 { push_new step launch empty pop } sync print done"
-    job = faults.start(play(script), mode)
+def test_a_full_disk_costs_counted_records_until_it_has_room_again(play, faults, mode):
+    script = (
+        f"{STEP} sync print ready wait repeat 500 {{ {STEP} }} sync print full wait push last launch other pop sync"
+    )
+    job = faults.start(play(f"{script} print done"), mode)
     job.expect("ready")
-    until(lambda: job.count("mark"), "the first commit")
-    faults.in_writer = where == "writer"
-    # The writer's fifth is the one for the launches that it awaits.
-    faults.allocations_left = 1 + (4 + seed) % allocations
+    until(lambda: job.count("range"), "the first commit")
+    faults.disk_full = True
+    job.proceed()
+    job.expect("full")
+    faults.writes_left = 10**9
+    until(lambda: job.stderr and faults.writes_left <= 10**9 - 3, "commits to fail")
+    faults.disk_full = False
     assert_unharmed(job)
-    assert accounted(job) == RECORDS_OF_A_STEP[mode] * 300 + 1
-    assert faults.allocations_left <= 0
+    assert "No space" in only_note(job, "disk")
+    assert (set(job.losses), launched(job, mode)[-1]) == ({"disk_full"}, ("other", ("last",)))
+    assert accounted(job) == RECORDS_OF_A_STEP[mode] * 502 + 3
 
 
 @in_both_modes
@@ -140,31 +98,33 @@ def test_forks_beside_busy_threads_take_nothing_from_the_parent(record, play, mo
     assert accounted(job) == RECORDS_OF_A_STEP[mode] * (1 + int(job.expect("rounds"))) + 1
 
 
-def test_a_million_distinct_scope_names(record, play, without_sanitizers):
-    script = "repeat 1000000 { push_new s pop } push last launch empty pop sync print done"
-    job = record.start(*play(script), options=["--ring-size", "256M"])
-    assert_unharmed(job)
-    report = job.report("--scope", "last")
-    assert (pick(report["scopes"], "name", "kernels"), report["losses"]) == ([("last", 1)], [])
-    # Python would take too long over all the names. The last range, its launch and kernel, and the sync come on top.
-    newest = tape.Segment(max(job.path.rglob("*.wts"), key=lambda file: file.name))
-    assert newest.earlier + sum(chunk.rows for chunk in newest.chunks if chunk.role == tape.EVENT) == 1000004
-
-
-@seeded
-def test_sigkill_at_any_moment_leaves_each_launch_stored_or_counted(record, play, seed):
-    path, tally = record.folder / "run", record.folder / "tally"
-    command = play(f"tally {tally} {STEP} print ready meanwhile 1 {{ repeat 10 {{ {STEP} }} }}")
-    job = record.spawn(*command, env=record.injection(path), path=path)
+@in_both_modes
+def test_correlation_ids_that_wrap_keep_work_with_its_call(record, play, mode):
+    script = (
+        "stream_sync print ready wait repeat 100 { push a launch empty pop push b launch other pop } sync print done"
+    )
+    job = record.start(*play(script), mode=mode, env={"STANDIN_FIRST_CORRELATION": 2**32 - 120})
     job.expect("ready")
-    until(record.writers, "the writer")
-    time.sleep(random.Random(seed).uniform(0, 0.7))
-    kill(job.process.pid)
-    assert job.finish().returncode == -signal.SIGKILL
-    returned, stored = int.from_bytes(tally.read_bytes(), "little"), calls(job, "launch")
-    # The last call may not have returned, and then may not have submitted its kernel.
-    assert len(stored) - returned in (0, 1)
-    assert set(job.losses) <= {"unfinished"}
-    assert returned <= job.count("kernel") + job.losses.get("unfinished", 0) <= len(stored)
-    assert set(pick(stored, "scope")) == {("step",)}
-    assert pick(job.rows("end"), "ending") == [2]
+    # A watched job has such ids only in a window.
+    assert mode == "record" or job.ctl("trace", "--for", "1m").returncode == 0
+    assert_unharmed(job)
+    assert kernels(job) == [("empty", ("a",)), ("other", ("b",))] * 100
+    ids = pick(job.rows("kernel"), "correlation")
+    assert ids == sorted(set(ids)) == pick(calls(job, "launch"), "correlation")
+    assert ids[0] >> 32 == (ids[-1] >> 32) - 1
+    assert (accounted(job), job.losses) == (3 * 200 + 2 + 201 * (mode == "watch"), {})
+
+
+@in_both_modes
+def test_a_million_distinct_scope_names(record, play, mode, without_sanitizers):
+    script = "repeat 1000000 { push_new s pop } push last launch empty pop sync print done"
+    job = record.start(*play(script), mode=mode, options=["-q", "--ring-size", "256M"])
+    assert_unharmed(job)
+    record.settle()  # the launcher waits only so long for a writer that is behind
+    report = job.report("--scope", "last")
+    assert (pick(report["scopes"], "name", "calls"), report["losses"]) == ([("last", 1)], [])
+    assert mode == "watch" or pick(report["scopes"], "kernels") == [1]
+    # Python would take too long over all the names. The last step and the sync come on top.
+    newest = tape.Segment(max(job.path.rglob("0*.wts"), key=lambda file: file.name))
+    stored = newest.earlier + sum(chunk.rows for chunk in newest.chunks if chunk.role == tape.EVENT)
+    assert stored == 1000000 + RECORDS_OF_A_STEP[mode] + 1

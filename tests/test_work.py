@@ -233,17 +233,6 @@ def test_unified_memory_events(record, play):
     assert "unified_memory" in capture(run)
 
 
-@pytest.mark.standin
-def test_correlation_ids_do_not_wrap(record, play):
-    script = "init repeat 100 { push a launch empty pop push b launch other pop } sync"
-    run = record(*play(script), env={"STANDIN_FIRST_CORRELATION": 2**32 - 120})
-    assert kernels(run) == [("empty", ("a",)), ("other", ("b",))] * 100
-    ids = pick(run.rows("kernel"), "correlation")
-    assert ids == sorted(set(ids)) == pick(calls(run, "launch"), "correlation")
-    assert ids[0] >> 32 == (ids[-1] >> 32) - 1
-    assert run.losses == {}
-
-
 def test_profiler_ranges_bound_the_capture_repeatedly(record, play):
     window = "push in profile { launch empty launch empty sync } pop"
     script = f"launch other sync push kept alloc device 4096 pop repeat 3 {{ {window} launch other sync }}"

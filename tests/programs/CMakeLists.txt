@@ -53,6 +53,9 @@ if(HAVE_ADDRESS_SANITIZER AND NOT WARPTAPE_SANITIZE)
   target_link_libraries(play_asan PRIVATE player_asan standin_cuda -fsanitize=address)
 endif()
 
+add_executable(drain drain.c)
+target_link_libraries(drain PRIVATE wt_writer)
+
 add_executable(lookups lookups.c)
 target_link_libraries(lookups PRIVATE ${CMAKE_DL_LIBS})
 

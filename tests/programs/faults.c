@@ -1,4 +1,4 @@
-/* Preloaded, it steps the wall clock, stalls the disk and fails warptape's allocations, as a test orders.
+/* Preloaded, it steps the wall clock, fills or stalls the disk, kills a writer and fails allocations, as a test orders.
  *
  * The orders are in the file that FAULTS names, which every process of the test maps. */
 #include <dlfcn.h>
@@ -15,12 +15,15 @@
 #include <time.h>
 #include <unistd.h>
 
-/* test_faults.py has the same. */
+#include "kill_timer.h"
+
+/* faults.py has the same. */
 struct orders {
     _Atomic int64_t clock_step_s;
-    _Atomic int64_t disk_stalled, stalled_writes;
-    _Atomic int64_t in_writer;        /* whose allocations count: the program's, or else the library's in the job */
-    _Atomic int64_t allocations_left; /* the one that takes this to 0 fails */
+    _Atomic int64_t disk_full, disk_stalled, stalled_writes;
+    _Atomic int64_t writes_left, kill_delay_us;      /* the write that takes the first to 0 starts the timer */
+    _Atomic int64_t allocations_left, failures_left; /* that many succeed, and then that many fail */
+    char module[32];                                 /* the file whose allocations count */
 };
 
 static struct orders none, *orders = &none;
@@ -51,16 +54,19 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp) {
 ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset) {
     if (orders->disk_stalled) orders->stalled_writes++;
     while (orders->disk_stalled) poll(NULL, 0, 5);
-    return syscall(SYS_pwrite64, fd, buf, n, offset);
+    if (orders->writes_left > 0 && !--orders->writes_left) kill_after_us(orders->kill_delay_us);
+    if (!orders->disk_full) return syscall(SYS_pwrite64, fd, buf, n, offset);
+    errno = ENOSPC;
+    return -1;
 }
 
 static bool fails(const void *caller) {
     Dl_info module;
-    if (orders->allocations_left <= 0 || !dladdr(caller, &module)) return false;
+    if (orders->failures_left <= 0 || !dladdr(caller, &module)) return false;
     const char *name = strrchr(module.dli_fname, '/');
     name = name ? name + 1 : module.dli_fname;
-    if (strcmp(name, orders->in_writer ? "warptape" : "libwarptape.so") != 0 || --orders->allocations_left)
-        return false;
+    if (strcmp(name, orders->module) != 0 || orders->allocations_left-- > 0) return false;
+    orders->failures_left--;
     errno = ENOMEM;
     return true;
 }
@@ -72,3 +78,10 @@ void *calloc(size_t nmemb, size_t size) {
 }
 
 void *realloc(void *ptr, size_t size) { return fails(__builtin_return_address(0)) ? NULL : NEXT(realloc)(ptr, size); }
+
+/* A sanitizer's does not go through realloc. */
+void *reallocarray(void *ptr, size_t nmemb, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(nmemb, size, &bytes)) abort();
+    return fails(__builtin_return_address(0)) ? NULL : NEXT(realloc)(ptr, bytes);
+}

@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "kill_timer.h"
 #include "quiet_fork.h"
 
 enum { MAX_THREADS = 32, MAX_WORDS = 256, MAX_DESCRIPTOR = 1024 };
@@ -140,6 +141,10 @@ static void run_die(struct player *player, const struct step *step) {
     raise(number);
 }
 
+static void run_doom(struct player *player, const struct step *step) {
+    kill_after_us((int64_t)play_number(step->argument[0]));
+}
+
 static void print_signal(int number) {
     int saved = errno;
     char line[] = "signal 00\n";
@@ -195,6 +200,7 @@ const struct command process_commands[] = {
     {"exit", 1, PLAIN, run_exit},                           /* STATUS */
     {"_exit", 1, PLAIN, run_bare_exit},                     /* STATUS */
     {"die", 1, PLAIN, run_die},                             /* SIGNAL: ends by it */
+    {"doom", 1, PLAIN, run_doom},                           /* MICROSECONDS: goes on until SIGKILL ends it then */
     {"catch", 1, PLAIN, run_catch},                         /* SIGNAL: prints a line each time it arrives */
     {"reuse_descriptors", 0, PLAIN, run_reuse_descriptors}, /* closes all above 2, and reopens some as stdout */
     {"load", 1, PLAIN, run_load},                           /* LIBRARY */
