@@ -48,7 +48,8 @@ static enum wt_untraced untraced_kind(const char *reason) {
 }
 
 bool wt_reason_stops_storing(const char *reason) {
-    return strcmp(reason, WT_TRACING_PAUSED) == 0 || strcmp(reason, "disk_full") == 0;
+    return strcmp(reason, WT_TRACING_PAUSED) == 0 || strcmp(reason, "disk_full") == 0 ||
+           strcmp(reason, "out_of_memory") == 0;
 }
 
 bool wt_stretch_is_interruption(const struct wt_pass *pass, const struct wt_stretch *stretch) {

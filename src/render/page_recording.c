@@ -39,6 +39,7 @@ static const struct wt_word loss_causes[] = {
     {"measured", "kernels ran under the counters, in place of being traced"},
     {"writer_restart", "ranges were open when a writer was killed"},
     {"disk_full", "the disk was full, or down to --min-free"},
+    {"out_of_memory", "warptape could not allocate memory for them"},
     {"evicted", "the oldest part of the tape was deleted by --max-size or --max-age"},
     {"damaged", "the tape is truncated or corrupted there"},
 };

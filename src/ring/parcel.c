@@ -48,7 +48,7 @@ bool wt_parcel_is_full(const struct wt_parcel *parcel) { return parcel->items.co
 
 bool wt_parcel_send(const struct wt_parcel *parcel, const struct wt_queue *queue, enum wt_priority priority) {
     if (!parcel->rows) return true;
-    if (parcel->items.failed || parcel->dictionary.failed) return false;
+    if (wt_parcel_is_spoilt(parcel)) return false;
     void *room = wt_queue_claim(queue, parcel->items.count, priority);
     if (!room) return false;
     memcpy(room, parcel->items.items, parcel->items.count);

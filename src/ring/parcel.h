@@ -27,7 +27,11 @@ void wt_parcel_add(struct wt_parcel *parcel, enum wt_kind kind, const void *row)
 
 /* True once it should be sent. One more row always fits, even in the smallest ring. */
 bool wt_parcel_is_full(const struct wt_parcel *parcel);
-/* False if the queue has no room, or memory ran out while packing. The parcel is unchanged. */
+/* Memory ran out while packing, so it can never be sent. */
+static inline bool wt_parcel_is_spoilt(const struct wt_parcel *parcel) {
+    return parcel->items.failed || parcel->dictionary.failed;
+}
+/* False if the queue has no room, or the parcel is spoilt. The parcel is unchanged. */
 bool wt_parcel_send(const struct wt_parcel *parcel, const struct wt_queue *queue, enum wt_priority priority);
 
 /* Gives the next row of a received parcel, its references translated into `dictionary`. WT_KIND_NONE at the end.

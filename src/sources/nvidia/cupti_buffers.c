@@ -135,6 +135,10 @@ static void send_parcel(void) {
     uint64_t waited_at_exit_ns = 0;
     const struct wt_ring *ring = wt_session_ring();
     while (ring && ring == wt_session_ring() && !wt_parcel_send(&pool.parcel, &ring->events, WT_PRIORITY_BULK)) {
+        if (wt_parcel_is_spoilt(&pool.parcel)) {
+            count_lost_work(WT_LOSS_JOB_OUT_OF_MEMORY, pool.parcel.rows);
+            break;
+        }
         pool.writer_stalled |= waited_at_exit_ns >= WRITER_PATIENCE_AT_EXIT_NS;
         if (pool.writer_stalled || pool.backlog_bytes >= BACKLOG_BYTES) {
             count_lost_work(WT_LOSS_RING_FULL, pool.parcel.rows);

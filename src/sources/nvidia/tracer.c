@@ -56,6 +56,14 @@ static CUptiResult switch_work(bool on) {
     return on ? result : CUPTI_SUCCESS;
 }
 
+/* After CUPTI's failure. A watched job goes on logging. */
+static void end_tracing(void) {
+    const struct wt_ring *ring = wt_session_ring();
+    if (!atomic_exchange(&tracer.on, false) || !ring) return;
+    wt_emit_tracing(false, wt_session_options()->watching ? WT_TRACING_WATCH : "cupti");
+    ring->header->board.tracing = false;
+}
+
 struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
     /* CUPTI may be gone by then. */
     if (tracer.stopping) return on ? wt_error_new(WT_ERROR_SYSTEM, "the process is exiting") : NULL;
@@ -72,6 +80,7 @@ struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
         wt_calls_record(on);
         wt_emit_tracing(on, reason);
         tracer.on = on;
+        if (tracer.failed) end_tracing(); /* meanwhile */
     } else {
         switch_work(false);
     }
@@ -98,7 +107,7 @@ static bool keeps_wall_time(void) {
 /* It is not started again: a graph that it had traced would kill the context. */
 static void on_failure(const char *cause) {
     if (tracer.stopping || atomic_exchange(&tracer.failed, true)) return;
-    if (atomic_exchange(&tracer.on, false) && wt_session_ring()) wt_emit_tracing(false, "cupti");
+    end_tracing();
     wt_session_note("cupti", "GPU work is no longer being traced: CUPTI has shut down: %s", cause);
 }
 

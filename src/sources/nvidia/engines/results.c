@@ -68,6 +68,10 @@ void wt_results_add(enum wt_kind kind, const void *row) {
 void wt_results_send(void) {
     const struct wt_ring *ring = wt_session_ring();
     const uint64_t deadline_ns = wt_monotonic_ns() + (results.writer_stalled ? 0 : WRITER_PATIENCE_NS);
+    if (ring && wt_parcel_is_spoilt(&results.parcel)) {
+        wt_ring_count_loss(ring, WT_LOSS_JOB_OUT_OF_MEMORY, results.parcel.rows);
+        wt_parcel_clear(&results.parcel);
+    }
     while (ring && (results.writer_stalled = !wt_parcel_send(&results.parcel, &ring->events, WT_PRIORITY_BULK))) {
         if (wt_monotonic_ns() >= deadline_ns) {
             wt_ring_count_loss(ring, WT_LOSS_RING_FULL, results.parcel.rows);
