@@ -141,7 +141,7 @@ static struct wt_error *parse_comparison(struct parser *parser) {
     const size_t length = strspn(parser->at, "<>=!");
     for (size_t i = 0; i < WT_COUNT(signs); i++) {
         if (!is_word(parser->at, length, signs[i])) continue;
-        parser->rule->comparison = (enum wt_comparison)i;
+        parser->rule->comparison = (enum wt_relation)i;
         advance(parser, length);
         return NULL;
     }

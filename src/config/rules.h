@@ -8,13 +8,13 @@ enum { WT_MAX_RULES = 16, WT_RULE_TEXT_BYTES = 128 };
 
 enum wt_metric { WT_METRIC_STEP, WT_METRIC_LAUNCH_RATE, WT_METRIC_UTILIZATION, WT_METRIC_COUNTER, WT_METRIC_COUNT };
 
-enum wt_comparison { WT_ABOVE, WT_AT_LEAST, WT_BELOW, WT_AT_MOST, WT_NOT_FINITE };
+enum wt_relation { WT_ABOVE, WT_AT_LEAST, WT_BELOW, WT_AT_MOST, WT_NOT_FINITE };
 
 struct wt_rule {
     char text[WT_RULE_TEXT_BYTES]; /* as it was written */
     char name[WT_RULE_TEXT_BYTES]; /* of the scope or counter; empty without one */
     enum wt_metric metric;
-    enum wt_comparison comparison;
+    enum wt_relation comparison;
     bool relative;    /* `threshold` is a factor of the median */
     double threshold; /* otherwise in nanoseconds, launches a second, percent, or the counter's own unit */
     uint64_t hold_ns;
