@@ -102,7 +102,7 @@ include(cmake/Completions.cmake)
 
 add_subdirectory(examples)
 if(WARPTAPE_TESTS)
-  foreach(folder tests/unit tests/reading tests/standins tests/programs tests/stacks tests/nccl tests/amd tests/gpufl tests/gpu bench)
+  foreach(folder tests/unit tests/fuzz tests/reading tests/standins tests/programs tests/stacks tests/nccl tests/amd tests/gpufl tests/gpu bench)
     add_subdirectory(${folder})
   endforeach()
 endif()

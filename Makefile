@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 DIST ?= dist
 WHEEL ?= $(WARPTAPE_TEST_WHEEL)
+FUZZ_SECONDS ?= 60
 
 TEST_FLAGS = -DWARPTAPE_TESTS=ON -DWARPTAPE_WERROR=ON
 # Takes sanitizers and an optimization level. The lower that is, the faster instrumented code compiles, and the fewer
@@ -16,7 +17,7 @@ MAKEFLAGS += --no-print-directory
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: all install wheel demo test test-plain test-asan test-tsan test-install test-peers test-gpu bench lint format clean
-.PHONY: interface test-cuda12 test-servers test-deploy compile-plain compile-asan compile-tsan
+.PHONY: fuzz interface test-cuda12 test-servers test-deploy compile-plain compile-asan compile-tsan
 .NOTPARALLEL:
 
 # Each takes a directory and CMake's flags.
@@ -103,6 +104,13 @@ test-cuda12: compile-plain
 	ln -sfnr $(BUILD)/tests $(BUILD)-cuda12/tests
 	.deps/venv/bin/python -m pytest $(CUDA12_TESTS:%=tests/test_%.py) -q -n 4 --build=$(BUILD)-cuda12 $(PYTEST_FLAGS)
 
+# Each of FUZZ_TARGETS, or all, for FUZZ_SECONDS.
+fuzz:
+	@scripts/setup fuzz
+	$(call configure,$(BUILD)-fuzz,-DCMAKE_C_COMPILER=clang $(call sanitized,fuzzer-no-link$(comma)address$(comma)undefined,-O1))
+	cmake --build $(BUILD)-fuzz -j $(JOBS) --target fuzz
+	scripts/fuzz $(BUILD)-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
 # Appends what is new to the list of all that must last.
 interface: all
 	@scripts/setup test
@@ -132,6 +140,6 @@ format:
 	.deps/venv/bin/ruff format .
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-cuda12 $(BUILD)-lint $(BUILD)-ci $(BUILD)-ci-asan $(BUILD)-ci-tsan
+	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-cuda12 $(BUILD)-fuzz $(BUILD)-lint $(BUILD)-ci $(BUILD)-ci-asan $(BUILD)-ci-tsan
 
 comma := ,

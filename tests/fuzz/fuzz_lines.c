@@ -1,10 +1,6 @@
-/* A libFuzzer target for the reader of line tables. docs/inspect.md says how to run it, and tests/unit/test_lines.c
- * runs it briefly. */
-#include <stdlib.h>
-
+/* A cubin's line table. tests/unit/test_lines.c runs it too, with changes to the table alone, so it uses no harness. */
 #include "binary/lines.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "targets.h"
 
 static void check_chain(const struct wt_lines *lines, const struct wt_line *line, const bool *used) {
     for (const struct wt_line *caller; line; line = caller) {
@@ -13,9 +9,9 @@ static void check_chain(const struct wt_lines *lines, const struct wt_line *line
     }
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+void fuzz_lines(struct wt_cursor input) {
     struct wt_lines lines = {0};
-    struct wt_error *error = wt_lines_parse(&lines, data, size);
+    struct wt_error *error = wt_lines_parse(&lines, input.at, input.left);
     if (error && (lines.spans.count || lines.files.count)) abort();
     bool *used = calloc(lines.files.count + 1, sizeof *used);
     for (size_t number = 1; used && number <= wt_intern_count(&lines.names); number++) {
@@ -27,5 +23,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     free(used);
     wt_error_free(error);
     wt_lines_deinit(&lines);
-    return 0;
 }

@@ -42,7 +42,6 @@ foreach(source ${sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/unit)
   add_dependencies(unit_tests ${name})
 endforeach()
-target_sources(test_sass PRIVATE ../fuzz/fuzz_sass.c)
 target_sources(test_lines PRIVATE ../fuzz/fuzz_lines.c ${PROJECT_SOURCE_DIR}/src/cli/sources.c)
 
 add_executable(profiled_scenes profiled_scenes.c)

@@ -2,12 +2,10 @@
 #include <cuda_occupancy.h>
 #include <string.h>
 
-#include "../fuzz/fuzz_binary.c" // NOLINT(bugprone-suspicious-include): it is a program of its own too
+#include "binary/inventory.h"
 #include "binary/ptx.h"
 #include "fixture.h"
 
-static const char *const samples[] = {"abi7-sm_80.cubin", "abi8-sm_100f.cubin", "after.cubin", "kernels.ar",
-                                      "kernels.ptx",      "lz4.fatbin",         "zstd.fatbin"};
 static uint8_t sample[1 << 15];
 
 static size_t read_sample(const char *name) {
@@ -86,20 +84,6 @@ static void images_that_are_a_bomb_only_together_are_refused(void **state WT_UNU
     for (size_t copy = 1; copy < 3; copy++) memcpy(sample + copy * size, sample, size);
     assert_contains(complaint_about(sample, 2 * size), "does not unpack to");
     assert_contains(complaint_about(sample, 3 * size), "like a decompression bomb");
-}
-
-static void mutated_binaries_do_no_harm(void **state WT_UNUSED) {
-    static const uint8_t edges[] = {0, 1, 0x7f, 0x80, 0xff};
-    for (size_t i = 0; i < WT_COUNT(samples); i++) {
-        const size_t size = read_sample(samples[i]);
-        for (int round = 0; round < 150; round++) {
-            uint8_t *input = copy_of(sample, size);
-            for (int change = 0; change <= round % 16; change++)
-                input[random_below(size)] = round % 2 ? random_below(256) : edges[random_below(WT_COUNT(edges))];
-            assert_int_equal(LLVMFuzzerTestOneInput(input, size), 0);
-            free(input);
-        }
-    }
 }
 
 static void ptx_names_only_the_kernels_that_it_defines(void **state WT_UNUSED) {
@@ -203,7 +187,6 @@ int main(void) {
         cmocka_unit_test(a_cut_file_is_called_so),
         cmocka_unit_test(a_lying_size_is_caught),
         cmocka_unit_test(images_that_are_a_bomb_only_together_are_refused),
-        cmocka_unit_test(mutated_binaries_do_no_harm),
         cmocka_unit_test(ptx_names_only_the_kernels_that_it_defines),
         cmocka_unit_test(gpus_are_known_by_number_and_by_model),
         cmocka_unit_test(a_gpu_takes_what_the_driver_would),

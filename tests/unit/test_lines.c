@@ -8,7 +8,7 @@
 #include "cli/sources.h"
 #include "stored_files.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+void fuzz_lines(struct wt_cursor input);
 
 #define COMPILED_IN "/tmp/lines"
 
@@ -100,7 +100,7 @@ static void mutated_tables_do_no_harm(void **state WT_UNUSED) {
             const struct wt_cursor part = round % 5 ? sections.table : sections.relocations[i != 1];
             for (int change = 0; change <= round % 4; change++)
                 input[part.at - cubin.items + random_below(part.left)] = random_below(256);
-            assert_int_equal(LLVMFuzzerTestOneInput(input, cubin.count), 0);
+            fuzz_lines(wt_cursor_over(input, cubin.count));
             free(input);
         }
     }

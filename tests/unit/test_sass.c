@@ -7,8 +7,6 @@
 #include "fixture.h"
 #include "render/sass.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 static struct wt_sass_facts facts;
 static struct wt_listing listing;
 
@@ -216,25 +214,6 @@ static void bad_text_is_refused_with_its_line(void **state WT_UNUSED) {
     }
 }
 
-/* The target aborts, or a sanitizer does. */
-static void mutated_listings_do_no_harm(void **state WT_UNUSED) {
-    static const char seed[] = ".target sm_86\n.section .text.f,\"ax\"\n.a:\n//## File \"k.cu\", line 3\n"
-                               "/*0000*/ @!P0 LDG.E.128 R252, desc[UR4][R2.64+-0x10] ; /* 0x1 */\n/* 0x2 */\n"
-                               "/*0010*/ HGMMA.64x256x16.F16 R200, gdesc[UR4], -|c[0x0] [0x1]|.H0, 1e+9 ;\n"
-                               "/*0020*/ BRX R2 -0x10 (*\"BRANCH_TARGETS .a,.b\"*);\n.b:\n/*0030*/ CALL.REL 0x50 ;\n"
-                               "/*0040*/ @P1 BRA `(.a) ;\n/*0050*/ TEX R0, PR, 32@lo(x), 3D ;\n/*0060*/ RET R2 `(f) ;";
-    uint64_t random = 0;
-    for (int round = 0; round < 1000; round++) {
-        uint8_t input[sizeof seed - 1];
-        memcpy(input, seed, sizeof input);
-        for (int change = 0; change <= round % 8; change++) {
-            random = wt_hash_integer(random + 1);
-            input[random % sizeof input] = round % 2 ? (uint8_t)(random >> 40) : input[(random >> 32) % sizeof input];
-        }
-        assert_int_equal(LLVMFuzzerTestOneInput(input, sizeof input), 0);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_operand_has_its_kind),
@@ -248,7 +227,6 @@ int main(void) {
         cmocka_unit_test(one_call_does_not_keep_the_values_of_another_alive),
         cmocka_unit_test(spills_are_unknown_without_the_compilers_marks),
         cmocka_unit_test(bad_text_is_refused_with_its_line),
-        cmocka_unit_test(mutated_listings_do_no_harm),
     };
     return cmocka_run_group_tests(tests, NULL, forget);
 }

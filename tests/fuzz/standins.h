@@ -1,0 +1,17 @@
+/* The linker puts these in place of all that would leave the run's directory: the network, /proc, and other jobs'
+ * rings. Nothing waits for the disk or for a second try. */
+#ifndef WT_TESTS_FUZZ_STANDINS_H
+#define WT_TESTS_FUZZ_STANDINS_H
+
+#include "base/cursor.h"
+#include "view/http.h"
+
+/* Zeroed before each run. */
+extern struct standins {
+    struct wt_cursor replies; /* a part for each request: a line with the status, and then the body */
+    const char *proc;         /* if set, the file that is read in place of any in /proc */
+    wt_http_handler *handler; /* of the server that was started, which has no socket */
+    void *handler_context;
+} standins;
+
+#endif
