@@ -169,7 +169,7 @@ void wt_section_profile_differences(struct wt_sheet *sheet, const struct wt_prof
 
 static void put_figures(struct wt_json *json, const char *key, const struct wt_differences *list) {
     wt_json_open(json, key, '{');
-    for (const struct wt_difference *figure = list->items; figure < list->items + list->count; figure++) {
+    for (const struct wt_difference *figure = list->items; figure && figure < list->items + list->count; figure++) {
         wt_json_open(json, figure->name, '{');
         for (int side = 0; side < 2; side++) wt_json_exact_real(json, sides[side], figure->values[side]);
         wt_json_text(json, "verdict",
@@ -202,7 +202,7 @@ static void put_code(struct wt_json *json, const struct wt_kernel_difference *pa
     wt_put_change(json, pair->code);
     wt_json_open(json, "opcodes", '{');
     for (const struct wt_opcode_difference *opcode = pair->opcodes.items;
-         opcode < pair->opcodes.items + pair->opcodes.count; opcode++) {
+         opcode && opcode < pair->opcodes.items + pair->opcodes.count; opcode++) {
         wt_json_open(json, opcode->name, '{');
         for (int side = 0; side < 2; side++) {
             wt_json_integer(json, sides[side], opcode->instructions[side]);
