@@ -72,6 +72,16 @@ void wt_sheet_section(struct wt_sheet *sheet, const char *title, const char *rem
     free(text);
 }
 
+static void put_label(struct wt_sheet *sheet, enum wt_style style, const char *label) {
+    char *clean = wt_text_clean(label);
+    sheet->failed |= !clean;
+    if (!clean) return;
+    clean[wt_text_head(clean, WT_SHEET_LABEL_WIDTH - 1)] = '\0';
+    wt_sheet_put(sheet, style, clean, strlen(clean));
+    fprintf(sheet->out, "%*s", (int)(WT_SHEET_LABEL_WIDTH - wt_text_width(clean)), "");
+    free(clean);
+}
+
 void wt_sheet_say(struct wt_sheet *sheet, enum wt_style style, const char *label, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -79,11 +89,7 @@ void wt_sheet_say(struct wt_sheet *sheet, enum wt_style style, const char *label
     va_end(arguments);
     if (!text) return;
     fprintf(sheet->out, "%*s", WT_SHEET_INDENT, "");
-    if (label) {
-        const size_t length = strnlen(label, WT_SHEET_LABEL_WIDTH - 1);
-        wt_sheet_put(sheet, style == WT_WARNING ? style : WT_DIM, label, length);
-        fprintf(sheet->out, "%*s", (int)(WT_SHEET_LABEL_WIDTH - length), "");
-    }
+    if (label) put_label(sheet, style == WT_WARNING ? style : WT_DIM, label);
     wrap(sheet, style == WT_WARNING && label && *label ? WT_PLAIN : style,
          WT_SHEET_INDENT + (label ? WT_SHEET_LABEL_WIDTH : 0), text);
     free(text);
