@@ -58,6 +58,7 @@ void wt_handover_restore(struct wt_ingest *ingest, const struct wt_handover *han
     while (cursor.left && !cursor.failed) {
         struct wt_queue_record record = {.size = wt_cursor_integer(&cursor, 4)};
         record.type = (uint32_t)wt_cursor_integer(&cursor, 4);
+        if (record.size % 8) break;
         if ((record.payload = wt_cursor_take(&cursor, record.size))) wt_ingest_record(ingest, &record);
     }
     ingest->scopes.paused_since_ns = handover->paused_since_ns;

@@ -270,7 +270,7 @@ static const struct {
 };
 
 void wt_ingest_record(struct wt_ingest *ingest, const struct wt_queue_record *record) {
-    if (record->type >= WT_EVENT_TYPE_COUNT) return;
+    if (!record->type || record->type >= WT_EVENT_TYPE_COUNT) return;
     struct wt_cursor cursor = wt_cursor_over(record->payload, record->size);
     const void *fixed = wt_cursor_take(&cursor, handlers[record->type].fixed_bytes);
     if (fixed) handlers[record->type].handle(ingest, record->type, fixed, cursor);
