@@ -203,6 +203,13 @@ def test_the_order_of_keys_and_events_and_unknown_keys_do_not_matter(here):
         assert essence(here.report(here.write(content))) == expected
 
 
+def test_a_logs_counters_may_be_quoted_like_its_other_numbers(here):
+    for value in 20.5, "20.5":
+        counters = {"type": "kernel_perf_metric_event", "kernel_name": "forward_kernel", "l1_hit_rate_pct": value}
+        result = here.report(here.write(log(*RECORDS, counters)))
+        assert result["profile"]["kernels"][0]["counters"] == {"l1_hit_percent": 20.5}, value
+
+
 def test_a_bare_list_of_events_is_a_trace(here):
     expected = essence(here.report(here.write(dump({"traceEvents": EVENTS}))))
     assert expected["totals"]["kernels"] == 2

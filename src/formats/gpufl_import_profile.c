@@ -9,13 +9,14 @@
 #include "formats/gpufl_metrics.h"
 
 uint64_t wt_gpufl_real_of(const struct wt_node *node) {
-    const locale_t plain = node && node->type == WT_NODE_NUMBER ? newlocale(LC_ALL_MASK, "C", NULL) : NULL;
+    const locale_t plain = node && *node->text ? newlocale(LC_ALL_MASK, "C", NULL) : NULL;
     if (!plain) return WT_ABSENT;
-    const double value = strtod_l(node->text, NULL, plain);
+    char *end;
+    const double value = strtod_l(node->text, &end, plain);
     freelocale(plain);
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    return isfinite(value) && value >= 0 ? bits : WT_ABSENT;
+    return !*end && isfinite(value) && value >= 0 ? bits : WT_ABSENT;
 }
 
 /* A reason's samples that issued nothing have a row of their own, which follows that of them all. */

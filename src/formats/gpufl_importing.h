@@ -69,7 +69,7 @@ struct wt_error *wt_gpufl_settle_scopes(struct wt_gpufl_run *run);
 /* gpufl_import_profile.c */
 wt_gpufl_record_reader wt_gpufl_read_range_counters, wt_gpufl_read_kernel_counters;
 wt_gpufl_row_reader wt_gpufl_read_profile_sample, wt_gpufl_read_pm_sample;
-/* The bits of a double. Absent for what is no number, and for the -1 that stands for none. */
+/* The bits of a double, quoted or not. Absent for what is no number, and for the -1 that stands for none. */
 uint64_t wt_gpufl_real_of(const struct wt_node *node);
 
 /* gpufl_import_system.c */
