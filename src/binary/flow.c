@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/sums.h"
+
 #define INDIRECT_BRANCHES "BRX BRXU JMX JMXU"
 
 enum mark { STARTS_BLOCK = 1, STARTS_FUNCTION = 2 };
@@ -68,8 +70,7 @@ static bool cut_blocks(struct wt_flow *flow) {
 }
 
 static int compare_first(const void *index, const void *block) {
-    const size_t a = *(const size_t *)index, b = ((const struct wt_block *)block)->first;
-    return (a > b) - (a < b);
+    return wt_ascending(*(const size_t *)index, ((const struct wt_block *)block)->first);
 }
 
 size_t wt_flow_block_at(const struct wt_flow *flow, int64_t offset) {

@@ -6,8 +6,6 @@
 
 /* What `warptape profile` runs unless told otherwise. */
 #define WT_DEFAULT_ENGINES "pc,counters,sass"
-/* A label: "no" in a pass whose times must not be used, because another disturbed the program less. */
-#define WT_TIMING_LABEL "timing"
 
 enum wt_engine {
     WT_ENGINE_PC = 1,

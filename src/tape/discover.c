@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/sums.h"
 #include "tape/reader_internal.h"
 
 #define PIN_WITHIN_NS (600 * WT_SECOND)
@@ -140,9 +141,9 @@ static struct wt_error *add_directory(struct wt_tape *tape, const char *path, co
 
 static int compare_segments(const void *left, const void *right) {
     const struct wt_segment *a = left, *b = right;
-    if (a->header.stream != b->header.stream) return a->header.stream < b->header.stream ? -1 : 1;
-    if (a->header.sequence != b->header.sequence) return a->header.sequence < b->header.sequence ? -1 : 1;
-    return a->bytes > b->bytes ? -1 : a->bytes < b->bytes;
+    if (a->header.stream != b->header.stream) return wt_ascending(a->header.stream, b->header.stream);
+    if (a->header.sequence != b->header.sequence) return wt_ascending(a->header.sequence, b->header.sequence);
+    return wt_ascending(b->bytes, a->bytes);
 }
 
 /* A stream that was copied under a second name must not count twice. The longest copy comes first, and stays. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/sums.h"
 #include "tape/reader_internal.h"
 
 enum { MAX_PROBLEMS = 100 };
@@ -116,15 +117,15 @@ static struct wt_error *index_streams(struct wt_tape *tape) {
 
 static int compare_streams(const void *left, const void *right) {
     const struct wt_stream *a = left, *b = right;
-    if (a->first_ns != b->first_ns) return a->first_ns < b->first_ns ? -1 : 1;
-    return a->id < b->id ? -1 : a->id > b->id;
+    if (a->first_ns != b->first_ns) return wt_ascending(a->first_ns, b->first_ns);
+    return wt_ascending(a->id, b->id);
 }
 
 static int compare_chunks(const void *left, const void *right) {
     const struct wt_indexed_chunk *a = left, *b = right;
-    if (a->header.first_ns != b->header.first_ns) return a->header.first_ns < b->header.first_ns ? -1 : 1;
-    if (a->segment != b->segment) return a->segment < b->segment ? -1 : 1;
-    return a->offset < b->offset ? -1 : a->offset > b->offset;
+    if (a->header.first_ns != b->header.first_ns) return wt_ascending(a->header.first_ns, b->header.first_ns);
+    if (a->segment != b->segment) return wt_ascending(a->segment, b->segment);
+    return wt_ascending(a->offset, b->offset);
 }
 
 static struct wt_error *sort_by_time(struct wt_tape *tape) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sums.h"
 #include "tape/files.h"
 
 static struct wt_error *gather(void *context, const struct wt_batch *batch) {
@@ -16,19 +17,17 @@ static struct wt_error *gather(void *context, const struct wt_batch *batch) {
     return NULL;
 }
 
-static int compare(uint64_t a, uint64_t b) { return (a > b) - (a < b); }
-
 static int by_file(const struct wt_file_part *a, const struct wt_file_part *b) {
-    int order = compare(a->type, b->type);
-    if (!order) order = compare(a->file, b->file);
-    if (!order) order = compare(a->path, b->path);
-    return order ? order : compare(a->bytes, b->bytes);
+    int order = wt_ascending(a->type, b->type);
+    if (!order) order = wt_ascending(a->file, b->file);
+    if (!order) order = wt_ascending(a->path, b->path);
+    return order ? order : wt_ascending(a->bytes, b->bytes);
 }
 
 static int by_place(const void *first, const void *second) {
     const struct wt_file_part *a = first, *b = second;
     const int order = by_file(a, b);
-    return order ? order : compare(a->offset, b->offset);
+    return order ? order : wt_ascending(a->offset, b->offset);
 }
 
 struct wt_error *wt_stored_init(struct wt_stored *stored, struct wt_tape *tape) {
