@@ -115,7 +115,9 @@ void fuzz_collector(struct wt_cursor input) {
 static void ignore_warning(void *context WT_UNUSED, const char *message WT_UNUSED) {}
 
 static void push(struct wt_cursor rows) {
-    const struct wt_push push = {"tape", "http://collector", "key", .owner_fd = -1, .warn = ignore_warning};
+    /* The deadline has passed, so there is one round and no rest. */
+    const struct wt_push push = {"tape",         "http://collector", "key",
+                                 .owner_fd = -1, .deadline_ns = 1,   .warn = ignore_warning};
     struct wt_pushed pushed = {0};
     fuzz_rows_write(rows, "tape");
     fuzz_ok(wt_push(&push, &pushed));

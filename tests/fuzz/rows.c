@@ -6,7 +6,7 @@
 #include "tape/decode.h"
 #include "tape/encode.h"
 
-enum { ROWS_OF_A_KIND = 80, MAX_SEGMENTS = 16 };
+enum { ROWS_OF_A_KIND = 80, MAX_SEGMENTS = 16, MAX_REPEATS = 300 };
 
 enum wt_kind fuzz_row(const char *word, char *rest, struct wt_bytes *out) {
     enum wt_kind kind = WT_KIND_COUNT - 1;
@@ -60,10 +60,21 @@ static void begin_segment(struct writing *writing, char *line) {
     wt_segment_header_encode(header, &writing->file);
 }
 
+static void repeat(struct wt_bytes *rows, size_t width, char *line) {
+    uint64_t row[WT_MAX_WIDTH], steps[WT_MAX_WIDTH];
+    uint64_t count = wt_min(fuzz_number(&line), MAX_REPEATS);
+    if (!rows->count) return;
+    memcpy(row, rows->items + rows->count - width * 8, width * 8);
+    for (size_t i = 0; i < width; i++) steps[i] = fuzz_number(&line);
+    for (; count--; wt_bytes_append(rows, row, width * 8))
+        for (size_t i = 0; i < width; i++) row[i] += steps[i];
+}
+
 void fuzz_rows_write(struct wt_cursor text, const char *folder) {
     struct writing writing = {.folder = folder};
     struct wt_bytes row = {0};
     unsigned segments = 0;
+    enum wt_kind latest = WT_KIND_SHAPE;
     for (char *line; (line = fuzz_line(&text)); row.count = 0) {
         const char *word = fuzz_word(&line);
         const enum wt_kind kind = segments ? fuzz_row(word, line, &row) : WT_KIND_NONE;
@@ -71,7 +82,9 @@ void fuzz_rows_write(struct wt_cursor text, const char *folder) {
             wt_bytes_append(&writing.text, row.items, row.count);
             wt_bytes_integer(&writing.rows[kind], row.count, 8);
         } else if (kind) {
-            wt_bytes_append(&writing.rows[kind], row.items, row.count);
+            wt_bytes_append(&writing.rows[latest = kind], row.items, row.count);
+        } else if (strcmp(word, "more") == 0) {
+            repeat(&writing.rows[latest], wt_schema_of(latest)->width, line);
         } else if (strcmp(word, "flush") == 0) {
             flush(&writing);
         } else if (strcmp(word, "segment") == 0 && segments < MAX_SEGMENTS) {

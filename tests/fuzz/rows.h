@@ -3,6 +3,7 @@
  *     segment VERSION RUN STREAM SEQUENCE EVENTS_BEFORE    begins one, and a new dictionary
  *     string TEXT                                          entries of the dictionary are numbered in their order
  *     kernel 1000 50 ...                                   any kind, by its name; missing columns are 0
+ *     more COUNT 60 1 ...                                  repeats the latest row, adding this to its columns each time
  *     flush                                                ends the chunks being gathered
  *
  * Other lines are passed over, and so are free for a target's own use.
