@@ -42,7 +42,7 @@ static void show_figures(struct wt_sheet *sheet, const struct wt_differences *li
     const struct wt_heading headings[] = {
         {"A", WT_NUMBERS, 0}, {"B", WT_NUMBERS, 0}, {"change", WT_NUMBERS, 0}, {noun, WT_WORDS, 0}};
     const size_t listed = count_listed(sheet, list), rows = wt_sheet_rows(sheet, listed);
-    for (const struct wt_difference *figure = list->items; figure < list->items + rows; figure++) {
+    for (const struct wt_difference *figure = list->items; figure && figure < list->items + rows; figure++) {
         const double *values = figure->values;
         const enum wt_style style = figure->differs ? WT_PLAIN : WT_DIM;
         for (int side = 0; side < 2; side++)
@@ -68,7 +68,7 @@ static void show_opcodes(struct wt_sheet *sheet, const struct wt_kernel_differen
                                                  {"executed in B", WT_NUMBERS, 1},
                                                  {"instruction", WT_WORDS, 0}};
     const size_t rows = wt_sheet_rows(sheet, pair->opcodes.count);
-    for (const struct wt_opcode_difference *opcode = pair->opcodes.items; opcode < pair->opcodes.items + rows;
+    for (const struct wt_opcode_difference *opcode = pair->opcodes.items; opcode && opcode < pair->opcodes.items + rows;
          opcode++) {
         for (int side = 0; side < 2; side++) wt_sheet_figure(sheet, wt_show_count(opcode->instructions[side]));
         for (int side = 0; side < 2; side++) wt_sheet_figure(sheet, wt_show_count(opcode->executions[side]));
