@@ -122,7 +122,8 @@ static void make_room_for_start(struct wt_scopes *scopes, struct thread *thread)
 }
 
 static void start(struct wt_scopes *scopes, struct thread *thread, struct wt_range row, uint64_t id) {
-    struct wt_range *kept = scopes->started.count < MAX_STARTED ? malloc(sizeof *kept) : NULL;
+    const bool fits = scopes->started.count < MAX_STARTED && wt_map_get(&scopes->started, id) == WT_ABSENT;
+    struct wt_range *kept = fits ? malloc(sizeof *kept) : NULL;
     if (!kept || !wt_map_put(&scopes->started, id, (uintptr_t)kept)) {
         free(kept);
         wt_journal_count_loss(scopes->journal, WT_LOSS_TOO_DEEP, 1);
