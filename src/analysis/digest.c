@@ -172,7 +172,7 @@ static void list_totals(const struct gathering *all, struct wt_digest *digest) {
     for (int measure = 0; measure < WT_MEASURE_COUNT; measure++) {
         totals[measure] = amount_of(all, &all->totals[measure]);
         if (!digest->basis && wt_measures[measure].unit != WT_UNIT_NS)
-            totals[measure] = exactly((uint64_t)totals[measure].mean);
+            totals[measure] = exactly((uint64_t)fmin(totals[measure].mean, 0x1p63));
     }
     if (!digest->basis) {
         totals[WT_MEASURE_TIME] = exactly(digest->report->time.span_ns);
