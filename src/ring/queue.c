@@ -5,6 +5,7 @@
 bool wt_queue_next(const struct wt_queue *queue, uint64_t *position, uint64_t end, bool abandoned,
                    struct wt_queue_record *record) {
     /* The job can write anywhere in its own memory, so nothing here is trusted to be in bounds. */
+    *position = wt_round_up(*position, 8);
     end = wt_min(end, *position + queue->size);
     while (*position < end) {
         _Atomic uint64_t *at = wt_queue_word(queue, *position);
