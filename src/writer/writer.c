@@ -103,7 +103,7 @@ static void commit(struct writer *writer, bool last) {
 /* False if a record is still being written, which holds back those after it. */
 static bool read_catalog(struct writer *writer, bool abandoned) {
     const struct wt_queue *catalog = &writer->ring->catalog;
-    const uint64_t end = wt_queue_head(catalog);
+    const uint64_t end = wt_min(wt_queue_head(catalog), catalog->size);
     struct wt_queue_record record;
     while (wt_queue_next(catalog, &writer->catalog_position, end, abandoned, &record))
         wt_ingest_record(&writer->ingest, &record);
@@ -114,7 +114,7 @@ static bool read_catalog(struct writer *writer, bool abandoned) {
 static bool drain(struct writer *writer) {
     const struct wt_ring *ring = writer->ring;
     /* The end of the events is fixed first, so that the catalog has all that they refer to. */
-    const uint64_t start = writer->position, end = wt_queue_head(&ring->events);
+    const uint64_t start = writer->position, end = wt_min(wt_queue_head(&ring->events), start + ring->events.size);
     struct wt_queue_record record;
     if (!read_catalog(writer, !writer->job_alive) && writer->job_alive) return true;
     while (wt_queue_next(&ring->events, &writer->position, end, !writer->job_alive, &record)) {
