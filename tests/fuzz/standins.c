@@ -34,7 +34,9 @@ struct wt_error *__wrap_wt_client_send(struct wt_client *client WT_UNUSED,
     char *status = fuzz_line(&part);
     if (!status) return wt_error_new(WT_ERROR_USAGE, "the input has no more replies");
     char *body = fuzz_keep(calloc(part.left + 1, 1));
-    *reply = (struct wt_client_reply){(unsigned)fuzz_number(&status), memcpy(body, part.at, part.left), part.left, 0};
+    reply->status = (unsigned)fuzz_number(&status);
+    reply->body = memcpy(body, part.at, reply->size = part.left);
+    snprintf(reply->header, sizeof reply->header, "%s", status);
     return NULL;
 }
 

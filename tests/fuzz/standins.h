@@ -8,7 +8,7 @@
 
 /* Zeroed before each run. */
 extern struct standins {
-    struct wt_cursor replies; /* a part for each request: a line with the status, and then the body */
+    struct wt_cursor replies; /* a part for each request: a line with the status and a header, and then the body */
     const char *proc;         /* if set, the file that is read in place of any in /proc */
     wt_http_handler *handler; /* of the server that was started, which has no socket */
     void *handler_context;
