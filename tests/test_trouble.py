@@ -99,6 +99,16 @@ def test_cupti_shutting_itself_down_leaves_an_untraced_period_and_is_not_undone(
 
 
 @pytest.mark.standin
+def test_a_watched_job_goes_on_logging_when_cupti_shuts_down_in_a_window(record, play):
+    script = "launch empty sync print ready wait repeat 10 { push step launch empty pop mark m } sync"
+    job = record.start(*play(script), mode="watch", options=["-q"], env={"STANDIN_FAIL_AT_KERNEL": 2})
+    job.expect("ready")
+    assert job.ctl("trace", "--for", "60s").returncode == 0
+    assert "planted failure" in only_note(job.finish(), "cupti")
+    assert (job.count("range"), job.count("mark"), job.report()["totals"]["launches"]) == (10, 10, 11)
+
+
+@pytest.mark.standin
 def test_no_nvml(record, play):
     job = record.start(*play(WORK + " wait"), options=["-q"], standins=["cuda", "cupti"])
     until(lambda: job.notes and job.count("host_sample"), "a note and a host sample")

@@ -54,11 +54,9 @@ static void count_death(uint64_t life_ns) {
 
 static void keep_writer(struct wt_ring_header *header) {
     const uint64_t life_ns = wt_monotonic_ns() - keeper.spawned_ns;
-    if (life_ns < keeper.pause_ns || atomic_load(&header->tape_done)) return;
-    if (!writer_is_gone(header)) {
-        keeper.failing = false;
-        return;
-    }
+    const bool gone = writer_is_gone(header);
+    keeper.failing = gone && keeper.early_deaths > MAX_EARLY_DEATHS;
+    if (!gone || life_ns < keeper.pause_ns || atomic_load(&header->tape_done)) return;
     keeper.spawned_ns += life_ns;
     count_death(life_ns);
     const uint32_t writers = atomic_load(&header->writers);

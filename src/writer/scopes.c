@@ -143,7 +143,7 @@ static void make_room_for_start(struct wt_scopes *scopes, struct thread *thread)
 }
 
 static void start(struct wt_scopes *scopes, struct thread *thread, struct wt_range row, uint64_t id) {
-    const bool too_many = scopes->started.count >= MAX_STARTED;
+    const bool too_many = scopes->started.count >= MAX_STARTED || wt_map_get(&scopes->started, id) != WT_ABSENT;
     struct wt_range *kept = too_many ? NULL : wt_allocate(1, sizeof *kept);
     if (!kept || !wt_map_put(&scopes->started, id, (uintptr_t)kept)) {
         free(kept);

@@ -134,9 +134,10 @@ static void commit(struct writer *writer, bool last) {
 static bool drain(struct writer *writer) {
     const struct wt_ring *ring = writer->ring;
     /* The end of the events is fixed first, so that the catalog has all that they refer to. */
-    const uint64_t start = writer->position, end = wt_queue_head(&ring->events);
+    const uint64_t start = writer->position, end = wt_min(wt_queue_head(&ring->events), start + ring->events.size);
     struct wt_queue_record record;
-    if (!read_catalog(writer, wt_queue_head(&ring->catalog), !writer->job_alive) && writer->job_alive) return true;
+    const uint64_t catalog_end = wt_min(wt_queue_head(&ring->catalog), ring->catalog.size);
+    if (!read_catalog(writer, catalog_end, !writer->job_alive) && writer->job_alive) return true;
     while (wt_queue_next(&ring->events, &writer->position, end, !writer->job_alive, &record)) {
         wt_ingest_record(&writer->ingest, &record);
         if (wt_journal_is_loaded(&writer->journal) ||

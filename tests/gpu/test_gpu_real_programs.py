@@ -141,7 +141,10 @@ def test_a_full_gpu(record, build):
         expect.equal("result", watched.printed("result"), result)
         expect.within("memory that the job could not have", room - watched_room, 0, 2 * MIB)
         expect.whole_log(times(3, WORK))
-        expect.equal("the window's kernels", watched.count("kernel"), 0 if asked[0].returncode else WORK.total())
+        if asked[0].returncode or watched.notes:
+            expect.within("words on CUPTI", (asked[0].stdout + watched.stderr).count("CUPTI"), 1)
+        else:
+            expect.equal("the window's kernels", watched.count("kernel"), WORK.total())
 
 
 @pytest.fixture
