@@ -1,7 +1,9 @@
 /* The reader of binaries on damaged input, and what it says of GPUs. tests/test_inspect.py has the figures. */
 #include <cuda_occupancy.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "binary/gpus.h"
 #include "binary/inventory.h"
 #include "binary/ptx.h"
 #include "fixture.h"
