@@ -131,7 +131,6 @@ def test_a_full_gpu(record, build):
         record.start(*command, mode="watch"), lambda run: asked.append(run.ctl("trace", "--for", "60s"))
     )
     print("MiB less room under record and watch:", (room - recorded_room) // MIB, (room - watched_room) // MIB)
-    print("in the window:", watched.count("kernel"), watched.losses, watched.notes, asked)
     result = finish_reference(bare).printed("result")
     with Expectations(recorded) as expect:
         expect.equal("result", recorded.printed("result"), result)

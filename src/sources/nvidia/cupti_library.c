@@ -168,5 +168,7 @@ const char *wt_cupti_describe(CUptiResult result) {
 }
 
 struct wt_error *wt_cupti_refused(CUptiResult result) {
-    return wt_error_new(WT_ERROR_SYSTEM, "CUPTI refused: %s", wt_cupti_describe(result));
+    const bool lacks_room = result == CUPTI_ERROR_NOT_INITIALIZED || result == CUPTI_ERROR_OUT_OF_MEMORY;
+    return wt_error_new(WT_ERROR_SYSTEM, "CUPTI refused: %s%s", wt_cupti_describe(result),
+                        lacks_room ? "; is the GPU's memory full? It needs some to start" : "");
 }

@@ -23,8 +23,9 @@ static const struct wt_wrapper_rule *find_rule(const char *stem) {
  * table is how NVIDIA's own libraries make sure of the driver. */
 static bool is_left_alone(const char *name) {
     static const char *const names[] = {
-        "cuCtxGetCurrent",    "cuCtxGetDevice", "cuCtxGetDevice_v2", "cuDevicePrimaryCtxGetState",
-        "cuDriverGetVersion", "cuGetErrorName", "cuGetErrorString",  "cuGetExportTable"};
+        "cuCtxGetCurrent",    "cuCtxGetDevice",  "cuCtxGetDevice_v2", "cuDevicePrimaryCtxGetState",
+        "cuDriverGetVersion", "cuGetErrorName",  "cuGetErrorString",  "cuGetExportTable",
+        "cuCtxGetLimit",      "cuKernelGetName", "cuFuncGetName"};
     for (size_t i = 0; i < WT_COUNT(names); i++)
         if (strcmp(name, names[i]) == 0) return true;
     return false;
