@@ -130,6 +130,13 @@ static inline uint64_t launch_time(const struct wt_moment *at) {
 }
 
 /* A gap counts in the step that holds most of it, which for a checkpoint is the one that is ending. */
+static void explain_within_step(const struct wt_moment *at) {
+    struct wt_stepping *stepping = &at->subject->stepping;
+    const struct wt_step_profile before = stepping->current;
+    explain(at);
+    wt_stepping_trim_gap(stepping, &before, at->gain->reach_ns, at->gain->reach_ns + at->gain->idle_ns);
+}
+
 static inline void see_gap(const struct wt_moment *at) {
     const struct wt_busy_gain *gain = at->gain;
     const bool untraced = gain->reach_ns && gain->reach_ns + gain->idle_ns < at->work->start_ns;
@@ -140,7 +147,7 @@ static inline void see_gap(const struct wt_moment *at) {
     }
     at->subject->stepping.spoiled |= untraced;
     reach_step(at, wt_min(launch_time(at), gain->reach_ns + gain->idle_ns / 2));
-    explain(at);
+    (gain->idle_ns < WT_PAUSE_NS ? explain : explain_within_step)(at);
     reach_step(at, launch_time(at));
     at->subject->stepping.spoiled |= untraced;
 }

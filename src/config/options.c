@@ -324,7 +324,8 @@ struct wt_error *wt_options_make_directories(const struct wt_options *options) {
     /* A full disk is no reason to keep the job from running. A wrong directory is, while it can still be corrected. */
     if ((!wt_make_directories(options->output) || access(options->output, W_OK) != 0) && errno != ENOSPC &&
         errno != EDQUOT)
-        return wt_error_new(WT_ERROR_USAGE, "cannot record into %s: %m", options->output);
+        return wt_error_new(WT_ERROR_USAGE, "cannot record into %s: %m; choose another output directory",
+                            options->output);
     if (*options->ring_dir && !wt_make_directories(options->ring_dir))
         return wt_error_new(WT_ERROR_USAGE, "cannot use %s for rings: %m", options->ring_dir);
     return NULL;

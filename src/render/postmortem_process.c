@@ -145,7 +145,7 @@ static void put_telemetry(struct wt_sheet *sheet, const struct wt_last_process *
             add_sample(sheet, &gpu->samples[j], process->time_ns);
     }
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
-    if (host->time_ns)
+    if (host->time_ns && host->process_rss_bytes != WT_ABSENT && host->host_available_bytes != WT_ABSENT)
         wt_sheet_say(sheet, WT_PLAIN, NULL, "The process had %s of the host's memory, and %s was available.",
                      wt_show_bytes(host->process_rss_bytes).text, wt_show_bytes(host->host_available_bytes).text);
 }

@@ -213,6 +213,19 @@ static void a_wait_at_the_end_of_a_step_is_that_steps(void **state) {
     assert_string_equal(finding->scope, "step/checkpoint");
 }
 
+static void a_step_is_not_idle_for_longer_than_it_lasts(void **state) {
+    struct scene s = begin_scene(*state, 10);
+    for (int i = 0; i < STEPS; i++) {
+        const struct wt_range range = enter(&s, "step");
+        if (i == 9) s.host_ns += 50 * WT_MS;
+        launch(&s, "work", 10 * WT_MS);
+        leave(&s, range);
+        s.host_ns += 40 * WT_MS;
+    }
+    judge(&s);
+    assert_contains(page(state), "The slowest took 60.0 ms. In it, the GPU was idle for 50.0 ms because");
+}
+
 static void logging_and_saving(struct scene *s, int step) {
     checkpointing(s, step);
     s->host_ns += 13 * WT_MS;
@@ -444,6 +457,7 @@ int main(void) {
         TAPE_TEST(a_cache_that_stops_growing_is_healthy),
         TAPE_TEST(an_outlier_names_the_hosts_scope),
         TAPE_TEST(a_wait_at_the_end_of_a_step_is_that_steps),
+        TAPE_TEST(a_step_is_not_idle_for_longer_than_it_lasts),
         TAPE_TEST(an_outlier_takes_nothing_from_other_waits),
         TAPE_TEST(findings_and_comparisons_go_by_the_same_few_unnamed_steps),
         TAPE_TEST(a_longer_scope_without_launches_is_not_the_step),
