@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "src"
 # These hold whatever the table says.
 IN_THE_JOB = ("preload/", "recorder/", "watch/", "api/", "sources/", "python/recording/", "python/origins/", "gpufl/")
-RECORDING = (*IN_THE_JOB, "base/", "config/", "ring/", "writer/")
+RECORDING = (*IN_THE_JOB, "base/", "config/", "json/", "ring/", "writer/")
 READING = (
     *("analysis/", "binary/", "profile/", "render/", "formats/", "reading/", "export/", "view/", "fleet/"),
     *("warehouse/", "monitor/", "doctor/", "cli/", "gpufl/reading/", "python/reading/"),
@@ -102,6 +102,7 @@ def test_analysis_knows_no_vendor_and_no_file_format(includes):
     used = {header for file, headers in includes.items() if file.startswith("analysis/") for header in headers}
     assert {header.partition("/")[0] for header in used if header in includes} == {"analysis", "tape", "base"}
     assert not used & {"tape/layout.h", "tape/encode.h", "tape/decode.h"}
+    assert [header for header in used if header.startswith("tape/gpufl_")] == []
 
 
 def test_only_the_vendors_folders_include_their_headers(includes):

@@ -5,7 +5,7 @@
 #include <zlib.h>
 
 #include "fleet/client.h"
-#include "formats/json_tree.h"
+#include "json/tree.h"
 
 #define WT_GPUFL_API_PATH "/api/v1"
 #define WT_GPUFL_WIRE_VERSION "1"

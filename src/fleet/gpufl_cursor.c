@@ -11,7 +11,7 @@
 
 #include "base/files.h"
 #include "formats/json_line.h"
-#include "formats/json_tree.h"
+#include "json/tree.h"
 
 enum { SCHEMA_VERSION = 2 };
 

@@ -5,7 +5,7 @@
 #include "fleet/client.h"
 #include "fleet/keys.h"
 #include "fleet/store.h"
-#include "formats/json_tree.h"
+#include "json/tree.h"
 
 /* Starts zeroed but for the first two. */
 struct wt_remote {

@@ -6,7 +6,7 @@
 #include "base/sums.h"
 #include "config/engines.h"
 #include "formats/gpufl_encoding.h"
-#include "formats/gpufl_metrics.h"
+#include "tape/gpufl_metrics.h"
 
 enum { DECIMAL_SCALE = 10000 }; /* for WT_GPUFL_DECIMALS */
 

@@ -2,8 +2,8 @@
 #ifndef WT_FORMATS_GPUFL_FACTS_H
 #define WT_FORMATS_GPUFL_FACTS_H
 
-#include "formats/gpufl_session.h"
 #include "tape/builder.h"
+#include "tape/gpufl_session.h"
 
 enum { WT_GPUFL_MAX_GPUS = 64 };
 

@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 #include "base/sums.h"
-#include "formats/json_tokens.h"
+#include "json/tokens.h"
 
 enum { BLOCK_BYTES = 1 << 18, MAX_LINE_BYTES = 1 << 26 };
 

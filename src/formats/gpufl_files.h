@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "formats/gpufl_session.h"
+#include "tape/gpufl_session.h"
 
 struct wt_gpufl_file {
     char *path;

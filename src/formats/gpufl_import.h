@@ -4,7 +4,7 @@
 
 #include "formats/gpufl_files.h"
 #include "formats/import_stream.h"
-#include "formats/json_tree.h"
+#include "json/tree.h"
 
 bool wt_gpufl_knows(const char *logs);
 struct wt_error *wt_gpufl_import(const char *logs, struct wt_import_target *target);

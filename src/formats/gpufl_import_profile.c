@@ -6,7 +6,7 @@
 
 #include "base/sums.h"
 #include "formats/gpufl_importing.h"
-#include "formats/gpufl_metrics.h"
+#include "tape/gpufl_metrics.h"
 
 uint64_t wt_gpufl_real_of(const struct wt_node *node) {
     const locale_t plain = node && *node->text ? newlocale(LC_ALL_MASK, "C", NULL) : NULL;

@@ -3,10 +3,10 @@
 #define WT_FORMATS_GPUFL_IMPORTING_H
 
 #include "base/map.h"
-#include "formats/gpufl_session.h"
 #include "formats/import_sort.h"
 #include "formats/import_stream.h"
-#include "formats/json_tree.h"
+#include "tape/gpufl_session.h"
+#include "json/tree.h"
 
 enum { WT_GPUFL_MAX_COLUMNS = 10 };
 

@@ -5,7 +5,7 @@
 
 #include "base/intern.h"
 #include "base/sums.h"
-#include "formats/json_tree.h"
+#include "json/tree.h"
 
 struct search {
     struct wt_gpufl_sessions *sessions;

@@ -7,7 +7,7 @@
 #include <zlib.h>
 
 #include "base/files.h"
-#include "formats/json_tokens.h"
+#include "json/tokens.h"
 
 /* A stump is JSON that is cut off before an event has ended. */
 enum content { NO_JSON, STUMP, OTHER_JSON, TRACE };

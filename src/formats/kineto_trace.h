@@ -10,7 +10,7 @@
 #include "base/map.h"
 #include "formats/import_sort.h"
 #include "formats/import_stream.h"
-#include "formats/json_tokens.h"
+#include "json/tokens.h"
 
 /* Of events that coincide, the earlier type encloses the later. */
 enum wt_kineto_type {

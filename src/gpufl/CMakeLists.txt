@@ -1,4 +1,4 @@
-# It enters the job, as libwarptape.so does. Of wt_formats it takes only the JSON parser.
+# It enters the job, as libwarptape.so does.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 # The monitor has a session too, but no recorder.
@@ -7,7 +7,7 @@ list(FILTER sources EXCLUDE REGEX "/(announce|options|remote)\\.c$")
 add_library(warptape_gpufl SHARED ${sources} $<TARGET_OBJECTS:wt_gpufl_options>)
 set_target_properties(warptape_gpufl PROPERTIES OUTPUT_NAME warptape-gpufl LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                                                 LINK_DEPENDS ${exports})
-target_link_libraries(warptape_gpufl PRIVATE wt_formats warptape_library)
+target_link_libraries(warptape_gpufl PRIVATE wt_json wt_config warptape_library)
 target_link_options(warptape_gpufl PRIVATE LINKER:--version-script=${exports},--as-needed,-z,nodelete,-z,defs)
 target_include_directories(warptape_gpufl INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/warptape/compat>)
 add_dependencies(warptape_gpufl warptape)

@@ -1,12 +1,12 @@
-/* From a session's options to the labels of formats/gpufl_session.h, for a job and for the monitor. */
+/* From a session's options to the labels of tape/gpufl_session.h, for a job and for the monitor. */
 #ifndef WT_GPUFL_ANNOUNCE_H
 #define WT_GPUFL_ANNOUNCE_H
 
 #include <netinet/in.h>
 #include <warptape/gpufl.h>
 
-#include "formats/gpufl_session.h"
 #include "gpufl/options.h"
+#include "tape/gpufl_session.h"
 
 static inline bool wt_gpufl_asks_for(const struct wt_gpufl_options *options, enum wt_gpufl_engine engine) {
     return options->engines == UINT64_C(1) << engine;

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "formats/gpufl_session.h"
 #include "gpufl/state.h"
+#include "tape/gpufl_session.h"
 
 enum { MAX_EXTERNALS = 64, MAX_COUNTERS = 1024, MAX_COUNTER_NAME = 96, MAX_MARK_BYTES = 4096 };
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "config/engines.h"
-#include "formats/gpufl_metrics.h"
+#include "tape/gpufl_metrics.h"
 
 enum { LEAST_PC_LOG2 = 5, MOST_PC_LOG2 = 30, LEAST_PM_US = 10, MOST_PM_US = 1000000 };
 

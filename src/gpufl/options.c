@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 #include "base/units.h"
-#include "formats/json_tree.h"
+#include "json/tree.h"
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 

@@ -10,8 +10,8 @@
 #include "base/errand.h"
 #include "base/sized.h"
 #include "base/units.h"
-#include "formats/gpufl_session.h"
-#include "formats/json_tree.h"
+#include "tape/gpufl_session.h"
+#include "json/tree.h"
 
 #define START_PATIENCE_NS (10 * WT_SECOND) /* no network is waited for */
 #define END_PATIENCE_NS (10 * WT_SECOND)

@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "monitor/probe.h"
+#include "writer/gpu_sources.h"
 
 #define STOP_PATIENCE_NS (2 * WT_SECOND)
 /* Samples stop gathering if the disk holds the monitor up for this many. */

@@ -3,8 +3,8 @@
 #define WT_WAREHOUSE_GROUPER_H
 
 #include "base/map.h"
-#include "formats/json_tree.h"
 #include "warehouse/grouping.h"
+#include "json/tree.h"
 
 /* Set the first two, and zero the rest. */
 struct wt_grouper {

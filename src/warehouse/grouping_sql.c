@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "formats/json_tree.h"
 #include "warehouse/grouping.h"
+#include "json/tree.h"
 
 enum { HTTP_NOT_FOUND = 404 };
 

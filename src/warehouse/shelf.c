@@ -13,7 +13,7 @@
 
 #include "base/files.h"
 #include "base/units.h"
-#include "formats/json_tree.h"
+#include "json/tree.h"
 
 #define MAX_LINE_BYTES WT_GIB
 #define NAME_FORMAT "%" PRIu64 "-%s"

@@ -5,6 +5,7 @@
 
 #include "base/thread.h"
 #include "sources/host/usage.h"
+#include "writer/gpu_sources.h"
 #include "writer/zero_pages.h"
 
 /* Samples stop gathering if the disk holds the writer up this long. */

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "sources/amd/identity.h"
 #include "writer/aging.h"
+#include "writer/gpu_sources.h"
 #include "writer/handover.h"
 #include "writer/steering.h"
 #include "writer/telemetry.h"

@@ -4,10 +4,10 @@
 #include <zlib.h>
 
 #include "formats/import.h"
-#include "formats/json_tokens.h"
-#include "formats/json_tree.h"
 #include "rows.h"
 #include "targets.h"
+#include "json/tokens.h"
+#include "json/tree.h"
 
 enum { MAX_FILES = 4 };
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "binary/source_text.h"
-#include "formats/json_tree.h"
 #include "render/text.h"
 #include "standins.h"
+#include "json/tree.h"
 
 enum { WATCHED_DESCRIPTORS = 32 };
 

@@ -7,7 +7,7 @@
 #include "fixture.h"
 #include "formats/import.h"
 #include "formats/import_sort.h"
-#include "formats/json_tokens.h"
+#include "json/tokens.h"
 
 static const char *write_trace(struct fixture *f, const char *text, size_t size) {
     static char path[PATH_MAX];

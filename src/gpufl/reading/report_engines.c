@@ -4,9 +4,9 @@
 
 #include "analysis/demangle.h"
 #include "analysis/pass.h"
-#include "formats/gpufl_metrics.h"
 #include "gpufl/reading/report_page.h"
 #include "profile/profile.h"
+#include "tape/gpufl_metrics.h"
 
 enum { REASONS_OF_A_KERNEL = 2, KIND_SHIFT = 32 };
 

@@ -3,18 +3,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "sources/amd/smi.h"
-#include "sources/nvidia/nvml.h"
 #include "tape/schema.h"
 
-const struct wt_gpu_source *const wt_gpu_sources[] = {&wt_smi_source, &wt_nvml_source, NULL};
 const struct wt_gpu_description wt_gpu_unknown = {.memory_bytes = WT_ABSENT, WT_ABSENT, WT_ABSENT};
-
-const struct wt_gpu_source *wt_gpu_source_of(const char *uuid) {
-    const struct wt_gpu_source *const *source = wt_gpu_sources;
-    while (source[1] && !(*source)->owns(uuid)) source++;
-    return *source;
-}
 
 void wt_gpu_row_init(enum wt_kind kind, void *row, uint64_t device) {
     const struct wt_schema *schema = wt_schema_of(kind);

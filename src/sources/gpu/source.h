@@ -71,11 +71,6 @@ struct wt_gpu_source {
     bool (*next_event)(struct wt_gpu_event *event, unsigned timeout_ms);
 };
 
-/* Ends with NULL. */
-extern const struct wt_gpu_source *const wt_gpu_sources[];
-
-const struct wt_gpu_source *wt_gpu_source_of(const char *uuid);
-
 /* A row of one of the kinds above, as a source expects it: of now, and with nothing measured. */
 void wt_gpu_row_init(enum wt_kind kind, void *row, uint64_t device);
 /* For a GPU that no runtime describes. */

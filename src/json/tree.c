@@ -1,11 +1,11 @@
-#include "formats/json_tree.h"
+#include "json/tree.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
-#include "formats/json_tokens.h"
+#include "json/tokens.h"
 
 struct parser {
     struct wt_json_tree *tree;

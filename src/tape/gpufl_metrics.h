@@ -1,6 +1,6 @@
 /* The counters that gpufl's logs know, and their places on a tape. */
-#ifndef WT_FORMATS_GPUFL_METRICS_H
-#define WT_FORMATS_GPUFL_METRICS_H
+#ifndef WT_TAPE_GPUFL_METRICS_H
+#define WT_TAPE_GPUFL_METRICS_H
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
  * It takes what profilers really write, and YAJL refuses: NaN and infinities, any bytes in a text, backslashes that
  * escape nothing, and a comma before a closing bracket. A byte order mark is passed over.
  */
-#ifndef WT_FORMATS_JSON_TOKENS_H
-#define WT_FORMATS_JSON_TOKENS_H
+#ifndef WT_JSON_TOKENS_H
+#define WT_JSON_TOKENS_H
 
 #include <string.h>
 

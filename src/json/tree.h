@@ -1,7 +1,7 @@
 /* One small JSON document, parsed into a flat array. Unlike YAJL's own tree it keeps 64-bit integers, needs no
  * recursion, and reuses its memory from one line of a log to the next. A zeroed tree is ready. */
-#ifndef WT_FORMATS_JSON_TREE_H
-#define WT_FORMATS_JSON_TREE_H
+#ifndef WT_JSON_TREE_H
+#define WT_JSON_TREE_H
 
 #include "base/array.h"
 
@@ -24,7 +24,7 @@ struct wt_json_tree {
 
 /* The root, or NULL with `problem` set. A byte order mark is passed over. */
 const struct wt_node *wt_json_tree_parse(struct wt_json_tree *tree, const char *text, size_t size);
-/* Likewise for a line of a log, with the leniency of json_tokens.h, and without comments. */
+/* Likewise for a line of a log, with the leniency of json/tokens.h, and without comments. */
 const struct wt_node *wt_json_tree_parse_line(struct wt_json_tree *tree, const char *line, size_t size);
 void wt_json_tree_deinit(struct wt_json_tree *tree);
 

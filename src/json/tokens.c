@@ -1,4 +1,4 @@
-#include "formats/json_tokens.h"
+#include "json/tokens.h"
 
 #include <errno.h>
 #include <stdlib.h>

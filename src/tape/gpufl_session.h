@@ -1,7 +1,7 @@
 /* How a gpufl session shows on a tape. The job states it in labels and marks, so that the writer needs no other channel
  * to it, and the tape has all that its logs were made from. */
-#ifndef WT_FORMATS_GPUFL_SESSION_H
-#define WT_FORMATS_GPUFL_SESSION_H
+#ifndef WT_TAPE_GPUFL_SESSION_H
+#define WT_TAPE_GPUFL_SESSION_H
 
 #include <inttypes.h>
 #include <stdio.h>
