@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from checks import reported_losses
 from collecting import Collector, assert_ran_unconfigured, files, segments, tls_front
+from fleet_tapes import T0, Stream
 from harness import PATIENCE_S, until
 
 import tape
@@ -38,6 +39,16 @@ def holds(collector, path):
 def await_senders(record):
     record.settle()
     until(lambda: not record.senders(), "the senders to end")
+
+
+def test_a_sender_takes_more_streams_than_it_may_open_files(record):
+    recording = record.folder / "many"
+    for number in range(1, 41):
+        Stream(recording, number).end(T0)
+    with Collector(record).start() as collector:
+        sender = record.spawn("prlimit", "--nofile=32", record.program, "sender", recording, collector.url, "", "0")
+        assert sender.process.wait(PATIENCE_S) == 0
+        assert segments(collector.runs) == segments(recording)
 
 
 @pytest.mark.usefixtures("without_thread_sanitizer")

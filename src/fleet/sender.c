@@ -30,8 +30,13 @@ bool wt_sender_init(struct wt_sender *sender, const char *directory) {
     return sender->directory;
 }
 
-void wt_sender_deinit(struct wt_sender *sender) {
+static void end_turn(struct wt_sender *sender) {
     if (sender->lock_fd >= 0) close(sender->lock_fd);
+    sender->lock_fd = -1;
+}
+
+void wt_sender_deinit(struct wt_sender *sender) {
+    end_turn(sender);
     free(sender->directory);
 }
 
@@ -49,7 +54,9 @@ static void warn(const struct round *round, uint64_t sequence, struct wt_error *
 /* Two senders of a stream do no harm, but would each send all of it. */
 static bool take_turn(struct wt_sender *sender) {
     if (sender->lock_fd < 0) sender->lock_fd = open(sender->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return sender->lock_fd < 0 || flock(sender->lock_fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+    if (sender->lock_fd < 0 || flock(sender->lock_fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
+    end_turn(sender);
+    return false;
 }
 
 /* The job decides the run for good, so labels that are being written are waited for. */
@@ -203,6 +210,7 @@ struct wt_error *wt_sender_round(struct wt_sender *sender, struct wt_remote *rem
         if (error || sender->troubled || (sender->ended && !had_ended)) save_progress(&round, error);
     }
     free(round.segments.items);
-    if (sender->lock_fd >= 0 && !push->follow) flock(sender->lock_fd, LOCK_UN);
+    /* A run may have more streams than a process may have descriptors. */
+    if (!push->follow) end_turn(sender);
     return error;
 }
