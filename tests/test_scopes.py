@@ -74,6 +74,14 @@ def test_every_way_to_name_an_event(record, play, text, domain):
     assert pick(run.rows("mark"), "name", "domain") == [("🚀", stored)]
 
 
+def test_registered_names_are_kept_only_up_to_a_limit(record, play):
+    flood = f"repeat 110000 {{ push_new {'n' * 240} pop }}"
+    script = f"text registered mark early {flood} mark late mark early domain library text ascii mark own"
+    run = record(*play(script), options=["--ring-size", "256M"])
+    marks = [("early", None), ("(too many names)", None), ("early", None), ("own", "library")]
+    assert pick(run.rows("mark"), "name", "domain") == marks
+
+
 def test_calls_with_extended_payloads_pair_with_plain_ones(record, play):
     pairs = ["push a", "payload pop"], ["payload push", "pop"], ["start 0 b", "payload end"], ["payload start", "end 0"]
     script = " ".join(f"{opening} launch empty {closing}" for opening, closing in pairs)

@@ -17,6 +17,10 @@
 #include "recorder/ranges.h"
 #include "sources/nvidia/listen/subscribers.h"
 
+/* NVTX has no call that frees a registered string, and a program may register a new one for each step. */
+#define MAX_KEPT_BYTES (32 * WT_MIB)
+enum { NODE_BYTES = 64 };
+
 struct text {
     char bytes[1024];
 };
@@ -64,14 +68,18 @@ static void lock_kept(void) { pthread_mutex_lock(&kept_lock); }
 static void unlock_kept(void) { pthread_mutex_unlock(&kept_lock); }
 static int compare_text(const void *a, const void *b) { return strcmp(a, b); }
 
-/* One copy of each text for the life of the process, so equal names give equal handles. NULL when out of memory. */
-static void *keep(const char *text) {
+/* One copy of each text for the life of the process, so equal names give equal handles. NULL when out of memory.
+ * Beyond the limit, a new text gives `instead`, unless that is NULL. */
+static void *keep(const char *text, const char *instead) {
     static void *kept;
+    static uint64_t kept_bytes;
     const int saved_errno = errno;
     char *copy = strdup(text ? text : "");
     lock_kept();
-    char **found = copy ? tsearch(copy, &kept, compare_text) : NULL;
-    char *result = found ? *found : NULL;
+    const bool full = instead && kept_bytes > MAX_KEPT_BYTES;
+    char **found = !copy ? NULL : full ? tfind(copy, &kept, compare_text) : tsearch(copy, &kept, compare_text);
+    char *result = found ? *found : full ? (char *)instead : NULL;
+    if (copy && result == copy) kept_bytes += strlen(copy) + NODE_BYTES;
     unlock_kept();
     if (result != copy) free(copy);
     errno = saved_errno;
@@ -126,12 +134,16 @@ static int serve_pop(const struct wt_nvtx_call *call) {
     return level;
 }
 
-static void *serve_text(const struct wt_nvtx_call *call) {
+static void *serve_text(const struct wt_nvtx_call *call, const char *instead) {
     enter(call);
-    void *handle = keep(call->name);
+    void *handle = keep(call->name, instead);
     leave(call, &handle);
     return handle;
 }
+
+/* Domains that shared a handle would pop each other's ranges. */
+static void *serve_domain(const struct wt_nvtx_call *call) { return serve_text(call, NULL); }
+static void *serve_string(const struct wt_nvtx_call *call) { return serve_text(call, "(too many names)"); }
 
 struct naming {
     uint32_t thread;
@@ -206,21 +218,21 @@ static int NVTX_API domain_pop(nvtxDomainHandle_t domain) {
 }
 
 static nvtxDomainHandle_t NVTX_API create_domain(const char *name) {
-    return serve_text(CALL(DomainCreateA, &name, NULL, name));
+    return serve_domain(CALL(DomainCreateA, &name, NULL, name));
 }
 
 static nvtxDomainHandle_t NVTX_API create_domain_wide(const wchar_t *name) {
     struct text text;
-    return serve_text(CALL(DomainCreateW, &name, NULL, narrow(name, &text)));
+    return serve_domain(CALL(DomainCreateW, &name, NULL, narrow(name, &text)));
 }
 
 static nvtxStringHandle_t NVTX_API register_string(nvtxDomainHandle_t domain, const char *name) {
-    return serve_text(CALL(DomainRegisterStringA, TWO(domain, name), domain, name));
+    return serve_string(CALL(DomainRegisterStringA, TWO(domain, name), domain, name));
 }
 
 static nvtxStringHandle_t NVTX_API register_wide(nvtxDomainHandle_t domain, const wchar_t *name) {
     struct text text;
-    return serve_text(CALL(DomainRegisterStringW, TWO(domain, name), domain, narrow(name, &text)));
+    return serve_string(CALL(DomainRegisterStringW, TWO(domain, name), domain, narrow(name, &text)));
 }
 
 static void NVTX_API name_thread(uint32_t thread, const char *name) {
