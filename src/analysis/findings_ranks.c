@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "analysis/findings_inquiry.h"
+#include "base/sums.h"
 
 enum {
     MEETINGS_KEPT = 1 << 18, /* by all processes */
@@ -36,8 +37,6 @@ static int compare_meetings(const void *left, const void *right) {
     return wt_ascending(((const struct wt_meeting *)left)->end_ns, ((const struct wt_meeting *)right)->end_ns);
 }
 
-static uint64_t distance(uint64_t a, uint64_t b) { return a > b ? a - b : b - a; }
-
 /* ---- Clocks. Offsets wrap, so that they can be negative. ---- */
 
 /* The reference's kernel of that name that ended nearest to the time, if any did within the tolerance. */
@@ -53,7 +52,7 @@ static const struct wt_meeting *counterpart(const struct wt_subject *reference, 
     }
     for (size_t i = low - wt_min(low, 2); i < wt_min(low + 2, reference->meetings.count); i++)
         if (items[i].name == name &&
-            distance(items[i].end_ns, end_ns) < (best ? distance(best->end_ns, end_ns) : TOLERANCE_NS))
+            wt_distance(items[i].end_ns, end_ns) < (best ? wt_distance(best->end_ns, end_ns) : TOLERANCE_NS))
             best = &items[i];
     return best;
 }
@@ -65,7 +64,7 @@ static uint64_t misfit(const struct wt_subject *reference, const struct wt_subje
     for (size_t i = 0; i < wt_min(subject->meetings.count, SAMPLE) && sum_ns < limit_ns; i++) {
         const struct wt_meeting *own = &subject->meetings.items[i];
         const struct wt_meeting *other = counterpart(reference, own->name, own->end_ns + offset_ns);
-        sum_ns += other ? distance(other->end_ns, own->end_ns + offset_ns) : TOLERANCE_NS;
+        sum_ns += other ? wt_distance(other->end_ns, own->end_ns + offset_ns) : TOLERANCE_NS;
     }
     return sum_ns;
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/pass.h"
 #include "analysis/postmortem_inquest.h"
+#include "base/sums.h"
 
 /* Work that had not moved for this long is a hang, though no stall was reported. A live job may just have slow kernels,
  * and its own --stall says better. */
@@ -244,8 +245,6 @@ static struct wt_last_gpu *add_gpu(struct wt_last_process *process, uint64_t dev
     return WT_PUSH(&process->gpus, gpu) ? &process->gpus.items[process->gpus.count - 1] : NULL;
 }
 
-static uint64_t distance(uint64_t a, uint64_t b) { return wt_max(a, b) - wt_min(a, b); }
-
 static bool take_sample(void *context WT_UNUSED, struct wt_case *subject, enum wt_kind kind, const void *row) {
     struct wt_last_process *process = subject->process;
     if (kind == WT_KIND_HOST_SAMPLE) {
@@ -259,7 +258,7 @@ static bool take_sample(void *context WT_UNUSED, struct wt_case *subject, enum w
     struct wt_last_gpu *gpu = add_gpu(process, sample->device);
     if (!gpu) return false;
     const uint64_t shortage_ns = process->shortage.request.time_ns;
-    if (shortage_ns && distance(sample->time_ns, shortage_ns) < distance(gpu->at_shortage.time_ns, shortage_ns))
+    if (shortage_ns && wt_distance(sample->time_ns, shortage_ns) < wt_distance(gpu->at_shortage.time_ns, shortage_ns))
         gpu->at_shortage = *sample;
     /* One writer took them, so they come in order. */
     if (gpu->count == WT_LAST_SAMPLES) memmove(gpu->samples, gpu->samples + 1, --gpu->count * sizeof *sample);

@@ -17,6 +17,8 @@ static inline void wt_keep_max(uint64_t *max, uint64_t value) {
     if (value != WT_ABSENT) *max = wt_max(wt_or_zero(*max), value);
 }
 
+static inline uint64_t wt_distance(uint64_t a, uint64_t b) { return a > b ? a - b : b - a; }
+
 /* Of two present values. It stops at INT64_MAX too. */
 static inline uint64_t wt_product(uint64_t a, uint64_t b) { return b && a > INT64_MAX / b ? INT64_MAX : a * b; }
 

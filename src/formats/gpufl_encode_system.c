@@ -12,8 +12,6 @@ static uint64_t less(uint64_t whole, uint64_t part) {
     return whole == WT_ABSENT || part > whole ? WT_ABSENT : whole - part;
 }
 
-static uint64_t distance(uint64_t a, uint64_t b) { return wt_max(a, b) - wt_min(a, b); }
-
 static void add_host(struct wt_gpufl_encoder *encoder, const struct wt_host_sample *sample) {
     struct wt_host_sample *base = &encoder->cpu_base;
     const uint64_t cpu = !base->time_ns ? WT_ABSENT
@@ -45,7 +43,8 @@ static void write_host(const struct wt_gpufl_encoder *encoder, struct wt_bytes *
     struct wt_gpufl_host nearest = {0, WT_ABSENT, WT_ABSENT};
     for (size_t i = 0; i < encoder->hosts.count; i++) {
         const struct wt_gpufl_host *host = &encoder->hosts.items[i];
-        if (nearest.cpu_x100 == WT_ABSENT || distance(host->time_ns, time_ns) < distance(nearest.time_ns, time_ns))
+        if (nearest.cpu_x100 == WT_ABSENT ||
+            wt_distance(host->time_ns, time_ns) < wt_distance(nearest.time_ns, time_ns))
             nearest = *host;
     }
     wt_line_open(out, "host", "{");
@@ -70,7 +69,7 @@ static void write_gpu(const struct wt_gpufl_encoder *encoder, struct wt_bytes *o
     const struct wt_gpu_sample *samples, *sample = &gpu->sample;
     for (size_t i = 0, count = WT_ROWS(&encoder->portion->rows, WT_KIND_GPU_SAMPLE, &samples); i < count; i++)
         if (samples[i].device == gpu->row.device &&
-            distance(samples[i].time_ns, time_ns) < distance(sample->time_ns, time_ns))
+            wt_distance(samples[i].time_ns, time_ns) < wt_distance(sample->time_ns, time_ns))
             sample = &samples[i];
     begin_gpu(out, gpu);
     wt_line_number(out, "total_mib", mib(gpu->row.memory_bytes));

@@ -83,10 +83,8 @@ static void clean_steps(struct wt_pulse *pulse) {
 }
 
 static char *short_name_of(const char *symbol) {
-    char *name = wt_demangle(symbol), *clean = name ? wt_text_clean(name) : NULL;
-    char *shortened = clean ? wt_short_name(clean, NAME_WIDTH) : NULL;
+    char *name = wt_demangle(symbol), *shortened = wt_short_name_of(name, NAME_WIDTH);
     free(name);
-    free(clean);
     return shortened;
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analysis/pass.h"
+#include "base/sums.h"
 #include "render/page_sections.h"
 #include "render/postmortem_words.h"
 
@@ -109,8 +110,7 @@ static void put_holdings(struct wt_sheet *sheet, const struct wt_dictionary *dic
         if (!sampled_ns || gpu->at_shortage.memory_used_bytes == WT_ABSENT) continue;
         wt_sheet_say(sheet, WT_PLAIN, NULL, "%s had %s of %s in use by all processes, %s %s.",
                      wt_device_title(gpu->device).text, wt_show_bytes(gpu->at_shortage.memory_used_bytes).text,
-                     wt_show_bytes(gpu->memory_bytes).text,
-                     wt_show_duration(wt_max(sampled_ns, refused_ns) - wt_min(sampled_ns, refused_ns)).text,
+                     wt_show_bytes(gpu->memory_bytes).text, wt_show_duration(wt_distance(sampled_ns, refused_ns)).text,
                      sampled_ns > refused_ns ? "later" : "earlier");
     }
 }

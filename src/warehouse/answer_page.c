@@ -6,8 +6,6 @@
 
 #define HOUR_NS (3600 * WT_SECOND)
 
-enum { MIN_WIDTH = 40 };
-
 /* GPU time is counted in hours, however many. */
 static struct wt_figure show_time(uint64_t ns) {
     if (ns == WT_ABSENT || ns < HOUR_NS) return wt_show_duration(ns);
@@ -96,8 +94,8 @@ static void put_coverage(struct wt_sheet *sheet, const struct wt_answer *answer,
 }
 
 struct wt_error *wt_render_answer(FILE *out, const struct wt_answer *answer, const struct wt_page_options *options) {
-    struct wt_sheet sheet = {
-        .out = out, .width = wt_max(options->width, MIN_WIDTH), .top = SIZE_MAX, .color = options->color};
+    struct wt_sheet sheet = wt_sheet_begin(out, options);
+    sheet.top = SIZE_MAX; /* the question has cut its lists */
     for (size_t i = 0; i < WT_MAX_LISTS && answer->lists[i].form; i++) put_list(&sheet, answer, &answer->lists[i]);
     put_coverage(&sheet, answer, "Covers", &answer->coverage);
     if (answer->question->looks_back) put_coverage(&sheet, answer, "Against", &answer->earlier);
@@ -107,7 +105,5 @@ struct wt_error *wt_render_answer(FILE *out, const struct wt_answer *answer, con
         wt_sheet_say(&sheet, WT_WARNING, "Left out", "Sums of over 292 years; choose a shorter period.");
     fputc('\n', out);
     wt_sheet_say(&sheet, WT_DIM, NULL, "%s", answer->question->caveat);
-    const bool failed = sheet.failed;
-    wt_sheet_deinit(&sheet);
-    return failed ? wt_error_no_memory() : NULL;
+    return wt_sheet_end(&sheet);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <warptape/record.h>
 
+#include "base/sums.h"
 #include "python/origins/threads.h"
 #include "recorder/interpose.h"
 
@@ -36,7 +37,7 @@ static void write_allocated(struct device *device, uint64_t allocated) {
 static void update(struct device *device, uint64_t allocated, uint64_t reserved, bool exactly) {
     if (!device->used) wt_threads_may_emit = device->used = exactly = true;
     if (exactly || reserved != device->reserved) wt_counter_set(device->reserved_name, (double)reserved);
-    const uint64_t written = device->written, change = wt_max(allocated, written) - wt_min(allocated, written);
+    const uint64_t written = device->written, change = wt_distance(allocated, written);
     if (exactly || allocated > device->peak || change > reserved / RESOLUTION) write_allocated(device, allocated);
     put(&device->allocated, allocated);
     put(&device->reserved, reserved);
