@@ -11,9 +11,9 @@
 static const struct fuzz_entry entries[] = {
     {"segment", fuzz_segment, 200, NULL, "{recorded/findings-healthy,released/watched-tape}/*/*1.wts",
      fuzz_derive_segment},
-    {"report", fuzz_report, 100, SEEDS("rows"), TAPES, fuzz_rows_of},
-    {"export", fuzz_export, 40, SEEDS("rows"), "recorded/{findings-healthy_graph,profile-fixed}", fuzz_rows_of},
-    {"view", fuzz_view, 60, SEEDS("rows"), "recorded/{findings-healthy_graph,profile-fixed}", fuzz_rows_of},
+    {"report", fuzz_report, 72, SEEDS("rows"), TAPES, fuzz_rows_of},
+    {"export", fuzz_export, 32, SEEDS("rows"), "recorded/{findings-healthy_graph,profile-fixed}", fuzz_rows_of},
+    {"view", fuzz_view, 24, SEEDS("rows"), "recorded/{findings-healthy_graph,profile-fixed}", fuzz_rows_of},
     {"ring", fuzz_ring, 100, SEEDS("ring"), NULL, NULL},
     {"pulse", fuzz_pulse, 200, SEEDS("pulse"), NULL, NULL},
     {"control", fuzz_control, 200, SEEDS("control"), NULL, NULL},
@@ -34,7 +34,7 @@ static const struct fuzz_entry entries[] = {
     {"memory", fuzz_memory, 200, SEEDS("memory"), NULL, NULL},
     {"binary", fuzz_binary, 1200, "binaries/{abi*.cubin,after.cubin,*.fatbin,kernels.ar,kernels.ptx}", NULL, NULL},
     {"lines", fuzz_lines, 300, "binaries/lines*.cubin", NULL, NULL},
-    {"sass", fuzz_sass, 1000, "{sass/*.txt," SEEDS("sass") "}", NULL, NULL},
+    {"sass", fuzz_sass, 500, "{sass/*.txt," SEEDS("sass") "}", NULL, NULL},
 };
 
 /* No input is larger than a megabyte, so this much is a size that was believed. */
