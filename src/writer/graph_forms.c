@@ -18,6 +18,7 @@ struct form {
     struct wt_map places; /* by the ids of the nodes' originals */
     struct rows arriving;
     uint32_t next_part;
+    bool instantiated;
 };
 
 static void deinit_rows(struct rows *rows) {
@@ -100,6 +101,8 @@ static void follow_children(struct wt_graph_forms *forms, struct form *form) {
 }
 
 static void instantiate(struct wt_graph_forms *forms, struct form *form, const struct wt_graph_change_event *event) {
+    if (form->instantiated) return;
+    form->instantiated = true;
     form->graph = event->id;
     form->rows = form->arriving;
     form->arriving = (struct rows){0};
