@@ -67,7 +67,7 @@ static void copy_word(struct mutation *m) {
 
 static void stretch_word(struct mutation *m) {
     static const char *const pieces[] = {
-        "\x1b[2J", "\xff", "\xc2\xa0", "\xe2\x80\xae", "\xf0\x9f\x98\x80", "%s", "\"", "\\", "<", "(", "/",
+        "\x1b[2J", "\xff", "\xc2\xa0", "\xe2\x80\xa8", "\xf0\x9f\x98\x80", "%s", "\"", "\\", "<", "(", "/",
         "*",       "a",    "9"};
     const char *piece = pieces[below(m, WT_COUNT(pieces))];
     char text[MAX_PIECE_BYTES];
