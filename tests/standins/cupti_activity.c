@@ -112,6 +112,7 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
     standin_refuse_forked_child();
     if (!record_size(kind)) return CUPTI_ERROR_INVALID_KIND;
     enabled[kind] = false;
+    if (kind == CUPTI_ACTIVITY_KIND_MEMCPY) enabled[CUPTI_ACTIVITY_KIND_MEMSET] = false; /* as seen with 13.0 */
     return CUPTI_SUCCESS;
 }
 

@@ -93,22 +93,35 @@ static CUptiResult switch_one(enum wt_client client, CUpti_ActivityKind kind, bo
     return result;
 }
 
-/* While CUPTI 13.0 traces a graph's kernels and not its copies and memsets, it never reuses its buffers. That takes 32
- * bytes a kernel from the host and from the GPU, and after 25 million all times are zero. */
-static void accompany_kernels(bool on) {
-    static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+/* These are on together while anyone wants one of them, or kernels. If CUPTI 13.0 traces a graph's kernels without
+ * them, it never reuses its buffers: that takes 32 bytes a kernel from the host and from the GPU, and after 25 million
+ * all times are zero. And switching its copies off ends its memsets too. */
+static const CUpti_ActivityKind transfers[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                                CUPTI_ACTIVITY_KIND_MEMSET};
-    for (size_t i = 0; i < WT_COUNT(kinds); i++)
-        if (is_on(WT_CLIENT_NOBODY, kinds[i]) != on) switch_one(WT_CLIENT_NOBODY, kinds[i], on);
+
+static bool is_work(CUpti_ActivityKind kind) {
+    for (size_t i = 0; i < WT_COUNT(transfers); i++)
+        if (transfers[i] == kind) return true;
+    return kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+}
+
+static bool is_work_wanted(void) {
+    for (enum wt_client client = 0; client < WT_CLIENT_COUNT; client++)
+        for (int kind = 0; client != WT_CLIENT_NOBODY && kind < WT_ACTIVITY_KINDS; kind++)
+            if (is_on(client, kind) && is_work(kind)) return true;
+    return false;
+}
+
+static void hold_transfers(bool on) {
+    for (size_t i = 0; i < WT_COUNT(transfers); i++)
+        if (is_on(WT_CLIENT_NOBODY, transfers[i]) != on) switch_one(WT_CLIENT_NOBODY, transfers[i], on);
 }
 
 static CUptiResult switch_locked(enum wt_client client, CUpti_ActivityKind kind, bool on) {
-    if (kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) return switch_one(client, kind, on);
-    if (on) accompany_kernels(true);
+    if (!is_work(kind)) return switch_one(client, kind, on);
+    if (on) hold_transfers(true);
     const CUptiResult result = switch_one(client, kind, on);
-    bool wanted = false;
-    for (enum wt_client other = 0; other < WT_CLIENT_COUNT; other++) wanted |= is_on(other, kind);
-    if (!wanted) accompany_kernels(false);
+    if (!is_work_wanted()) hold_transfers(false);
     return result;
 }
 
