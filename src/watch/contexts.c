@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include "recorder/emit.h"
-#include "recorder/emit.h"
 #include "recorder/session.h"
 #include "watch/failures.h"
 #include "watch/runtime.h"
