@@ -95,9 +95,8 @@ static void parse_addresses(const char *text) {
     struct wt_clickhouse clickhouse = {0};
     wt_address_split(text, host, &(uint64_t){0});
     fuzz_ok(wt_options_check_url(text, "--push"));
-    fuzz_ok(wt_clickhouse_parse(text, &clickhouse));
-    /* It goes into SQL as it is. */
-    FUZZ_CHECK(!strpbrk(clickhouse.database, "'`\\ ;") || !clickhouse.servers.count);
+    /* The database goes into SQL as it is. */
+    if (fuzz_ok(wt_clickhouse_parse(text, &clickhouse))) FUZZ_CHECK(!strpbrk(clickhouse.database, "'`\\ ;"));
     wt_clickhouse_deinit(&clickhouse);
     fuzz_ok(wt_clickhouse_check_not_meant(text));
     wt_argument_echo(text);
