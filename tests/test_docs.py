@@ -105,6 +105,7 @@ def hang(page, shell):
     job, pid = start_job(shell, page.take("warptape watch"), "hang", **stuck)
     until(lambda: "has work outstanding" in job.stderr, "the stall")
     page.run("warptape last", says="^Hang\n(?s:.*)--checkpoint-every(?s:.*)suspect .* spin")
+    page.leave("Hang", language="", because="that job ran on a GPU, and its tape is not kept")
     kill(pid)
     job.process.wait(PATIENCE_S)
 
