@@ -149,8 +149,8 @@ static struct wt_amount exactly(uint64_t value) {
 /* Over a whole run, batches of different kernels say nothing of noise. That of the kernels adds up instead. */
 static void pool_noise(struct wt_amount *total, const struct wt_digest_entries *kernels, bool wavers) {
     double squares = 0, unsampled = 0;
-    for (const struct wt_digest_entry *kernel = kernels->items; kernel && kernel < kernels->items + kernels->count;
-         kernel++) {
+    for (size_t i = 0; i < kernels->count; i++) {
+        const struct wt_digest_entry *kernel = &kernels->items[i];
         if (kernel->wavers != wavers) continue;
         squares += kernel->time.error * kernel->time.error;
         if (kernel->time.samples < WT_ENOUGH_SAMPLES) unsampled += kernel->time.mean;
@@ -220,8 +220,8 @@ static bool list(struct gathering *all, struct wt_digest *digest) {
     digest->mostly_outside = is_mostly_outside(all);
     if (digest->basis == WT_BY_SCOPE && all->cadence.family)
         digest->step_scope = wt_pass_keep(pass, strdup(wt_intern_get(paths, all->cadence.family, NULL)));
-    for (const struct kernel *kernel = all->kernels.items; kernel && kernel < all->kernels.items + all->kernels.count;
-         kernel++) {
+    for (size_t i = 0; i < all->kernels.count; i++) {
+        const struct kernel *kernel = &all->kernels.items[i];
         if (!kernel->time.calls) continue;
         const char *symbol =
             kernel->symbol == WT_ABSENT ? kernel->name : wt_name_text(pass->dictionary, kernel->symbol);

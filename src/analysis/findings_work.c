@@ -129,7 +129,6 @@ static inline uint64_t launch_time(const struct wt_moment *at) {
     return at->call ? at->call->start_ns : at->work->start_ns;
 }
 
-/* A gap counts in the step that holds most of it, which for a checkpoint is the one that is ending. */
 static void explain_within_step(const struct wt_moment *at) {
     struct wt_stepping *stepping = &at->subject->stepping;
     const struct wt_step_profile before = stepping->current;
@@ -137,6 +136,7 @@ static void explain_within_step(const struct wt_moment *at) {
     wt_stepping_trim_gap(stepping, &before, at->gain->reach_ns, at->gain->reach_ns + at->gain->idle_ns);
 }
 
+/* A gap counts in the step that holds most of it, which for a checkpoint is the one that is ending. */
 static inline void see_gap(const struct wt_moment *at) {
     const struct wt_busy_gain *gain = at->gain;
     const bool untraced = gain->reach_ns && gain->reach_ns + gain->idle_ns < at->work->start_ns;
@@ -147,7 +147,10 @@ static inline void see_gap(const struct wt_moment *at) {
     }
     at->subject->stepping.spoiled |= untraced;
     reach_step(at, wt_min(launch_time(at), gain->reach_ns + gain->idle_ns / 2));
-    (gain->idle_ns < WT_PAUSE_NS ? explain : explain_within_step)(at);
+    if (gain->idle_ns < WT_PAUSE_NS)
+        explain(at);
+    else
+        explain_within_step(at);
     reach_step(at, launch_time(at));
     at->subject->stepping.spoiled |= untraced;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "cli/terminal.h"
 #include "writer/writer.h"
 
@@ -41,8 +42,7 @@ struct wt_error *wt_input_warn(const struct wt_input *input) {
 }
 
 void wt_input_recover(const char *path, uint64_t patience_ns) {
-    const char *ring_dir = getenv("WARPTAPE_RING_DIR");
-    wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", path, NULL, patience_ns});
+    wt_writer_recover(&(struct wt_recovery){wt_variable("WARPTAPE_RING_DIR", ""), path, NULL, patience_ns});
 }
 
 struct wt_error *wt_input_open_quietly(struct wt_input *input, const char *path) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/units.h"
 #include "cli/processes.h"
@@ -59,8 +60,7 @@ static void visit_ring(void *round, const char *path) {
 }
 
 static void find_rings(struct round *round) {
-    const char *directory = getenv("WARPTAPE_RING_DIR");
-    wt_ring_list(directory ? directory : "", visit_ring, round);
+    wt_ring_list(wt_variable("WARPTAPE_RING_DIR", ""), visit_ring, round);
     struct wt_ring ring;
     for (struct call *call = round->calls.items; call < round->calls.items + round->calls.count; call++)
         if (!call->header && wt_is_this_host(call->peek->host) && wt_process_ring(call->peek->pid, &ring))

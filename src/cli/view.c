@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "analysis/filter_flags.h"
+#include "base/environment.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/terminal.h"
@@ -79,15 +80,11 @@ static struct wt_error *start_worker(struct worker *worker) {
 
 /* ---- Telling the user ---- */
 
-static bool is_set(const char *variable) {
-    const char *value = getenv(variable);
-    return value && *value;
-}
-
 /* Over SSH a display is forwarded or someone else's, and without one xdg-open would take the terminal for Lynx. */
 static bool open_browser(const struct wt_server *server) {
-    const bool desktop = (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")) && !is_set("SSH_CONNECTION");
-    char *program = is_set("BROWSER") ? getenv("BROWSER") : desktop ? "xdg-open" : NULL;
+    const bool desktop =
+        (wt_variable("DISPLAY", NULL) || wt_variable("WAYLAND_DISPLAY", NULL)) && !wt_variable("SSH_CONNECTION", NULL);
+    const char *program = wt_variable("BROWSER", desktop ? "xdg-open" : NULL);
     if (!program) return false;
     char link[sizeof "http://127.0.0.1:65535/" + WT_TOKEN_DIGITS];
     snprintf(link, sizeof link, "http://127.0.0.1:%u/%s", server->port, server->ticket);
@@ -108,7 +105,7 @@ static bool open_browser(const struct wt_server *server) {
     signal(SIGCHLD, SIG_IGN);
     pid_t pid;
     const bool started =
-        posix_spawnp(&pid, program, &files, &attributes, (char *[]){program, link, NULL}, environ) == 0;
+        posix_spawnp(&pid, program, &files, &attributes, (char *[]){(char *)program, link, NULL}, environ) == 0;
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
     return started;

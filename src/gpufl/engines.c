@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/environment.h"
 #include "config/engines.h"
 #include "tape/gpufl_metrics.h"
 
@@ -17,13 +18,8 @@ static const unsigned ours[WT_GPUFL_ENGINE_COUNT] = {
     [WT_GPUFL_KERNEL_REPLAY] = WT_ENGINE_COUNTERS,
 };
 
-static bool is_set(const char *variable) {
-    const char *value = getenv(variable);
-    return value && *value;
-}
-
 void wt_gpufl_default_engine(struct wt_gpufl_options *options, bool launched) {
-    if (!options->engines && !launched && options->backend <= WT_GPUFL_NVIDIA && !is_set("WARPTAPE_ENGINES"))
+    if (!options->engines && !launched && options->backend <= WT_GPUFL_NVIDIA && !wt_variable("WARPTAPE_ENGINES", NULL))
         options->engines = UINT64_C(1) << WT_GPUFL_PC_SAMPLING;
 }
 
@@ -64,11 +60,11 @@ void wt_gpufl_engines_init(struct wt_gpufl_engines *engines, const struct wt_gpu
     if (running && options->source) add(engines, "source");
     if (running & WT_ENGINE_PC && options->pc_period_log2)
         add(engines, "pc-period=%" PRIu64, UINT64_C(1) << clamp(options->pc_period_log2, LEAST_PC_LOG2, MOST_PC_LOG2));
-    if (running & (WT_ENGINE_COUNTERS | WT_ENGINE_SCOPES) && !is_set("WARPTAPE_METRICS"))
+    if (running & (WT_ENGINE_COUNTERS | WT_ENGINE_SCOPES) && !wt_variable("WARPTAPE_METRICS", NULL))
         add_metrics(engines, running & WT_ENGINE_SCOPES);
     if (running != WT_ENGINE_PM) return;
     if (options->pm_interval_us)
         add(engines, "pm-period=%" PRIu64 "us", clamp(options->pm_interval_us, LEAST_PM_US, MOST_PM_US));
-    if (*options->pm_metrics || !is_set("WARPTAPE_PM_METRICS"))
+    if (*options->pm_metrics || !wt_variable("WARPTAPE_PM_METRICS", NULL))
         add(engines, "pm-metrics=%s", *options->pm_metrics ? options->pm_metrics : "sm__warps_launched.sum");
 }

@@ -23,7 +23,8 @@ static bool is_first_of_its_grid(const struct wt_profile_kernel *kernel, size_t 
 
 static void add_faults(struct charge *charges, size_t capacity, const struct wt_faults *faults,
                        const struct wt_profile_measurement *measurement, double total_ns) {
-    for (const struct wt_fault *fault = faults->items; fault && fault < faults->items + faults->count; fault++) {
+    for (size_t i = 0; i < faults->count; i++) {
+        const struct wt_fault *fault = &faults->items[i];
         struct charge *charge = charges;
         while (charge < charges + capacity - 1 && charge->fault && charge->fault->rule != fault->rule) charge++;
         const double ns = fault->share * total_ns;

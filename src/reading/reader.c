@@ -5,6 +5,7 @@
 
 #include "analysis/filter_flags.h"
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/files.h"
 #include "writer/writer.h"
 
@@ -104,8 +105,7 @@ static struct wt_error *open_tape(struct wt_reader *reader, const char *path, ui
     /* Segments are opened as they are read, and the program may have changed its directory by then. */
     char *absolute = reader->path;
     if (!wt_path_absolute(path, absolute)) return wt_error_system("cannot open %s", path);
-    const char *ring_dir = getenv("WARPTAPE_RING_DIR");
-    wt_writer_recover(&(struct wt_recovery){ring_dir ? ring_dir : "", absolute, NULL, WT_SECOND});
+    wt_writer_recover(&(struct wt_recovery){wt_variable("WARPTAPE_RING_DIR", ""), absolute, NULL, WT_SECOND});
     const enum wt_import_rigor rigor =
         open_flags & WT_READER_SKIP_BAD_LINES ? WT_IMPORT_SKIP_BAD_LINES : WT_IMPORT_STRICT;
     struct wt_error *error = wt_import_trace(absolute, rigor, &reader->import);

@@ -140,7 +140,8 @@ static void show_changes(struct wt_sheet *sheet, const struct wt_shifts *changes
     wt_sheet_section(sheet, title, "%s",
                      content == WT_SYMBOLS ? "their time, by the size of the change"
                                            : "the time and calls of the kernels inside each");
-    for (const struct wt_shift *change = changes->items; change && change < changes->items + changes->count; change++) {
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct wt_shift *change = &changes->items[i];
         counts[change->verdict]++;
         if ((change->verdict == WT_TREND_SAME && sheet->top != SIZE_MAX) || listed++ >= sheet->top) continue;
         add_change(sheet, change, WT_UNIT_NS);
@@ -203,7 +204,8 @@ static void put_change(struct wt_json *json, const struct wt_shift *change, enum
 
 static void put_changes(struct wt_json *json, const char *key, const struct wt_shifts *changes, bool with_symbols) {
     wt_json_open(json, key, '[');
-    for (const struct wt_shift *change = changes->items; change && change < changes->items + changes->count; change++) {
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct wt_shift *change = &changes->items[i];
         wt_json_open(json, NULL, '{');
         wt_json_text(json, "name", change->name);
         if (with_symbols) wt_json_text(json, "symbol", change->symbol);

@@ -42,7 +42,8 @@ static void show_figures(struct wt_sheet *sheet, const struct wt_differences *li
     const struct wt_heading headings[] = {
         {"A", WT_NUMBERS, 0}, {"B", WT_NUMBERS, 0}, {"change", WT_NUMBERS, 0}, {noun, WT_WORDS, 0}};
     const size_t listed = count_listed(sheet, list), rows = wt_sheet_rows(sheet, listed);
-    for (const struct wt_difference *figure = list->items; figure && figure < list->items + rows; figure++) {
+    for (size_t i = 0; i < rows; i++) {
+        const struct wt_difference *figure = &list->items[i];
         const double *values = figure->values;
         const enum wt_style style = figure->differs ? WT_PLAIN : WT_DIM;
         for (int side = 0; side < 2; side++)
@@ -68,8 +69,8 @@ static void show_opcodes(struct wt_sheet *sheet, const struct wt_kernel_differen
                                                  {"executed in B", WT_NUMBERS, 1},
                                                  {"instruction", WT_WORDS, 0}};
     const size_t rows = wt_sheet_rows(sheet, pair->opcodes.count);
-    for (const struct wt_opcode_difference *opcode = pair->opcodes.items; opcode && opcode < pair->opcodes.items + rows;
-         opcode++) {
+    for (size_t i = 0; i < rows; i++) {
+        const struct wt_opcode_difference *opcode = &pair->opcodes.items[i];
         for (int side = 0; side < 2; side++) wt_sheet_figure(sheet, wt_show_count(opcode->instructions[side]));
         for (int side = 0; side < 2; side++) wt_sheet_figure(sheet, wt_show_count(opcode->executions[side]));
         wt_sheet_cell(sheet, WT_PLAIN, "%s", opcode->name);
@@ -169,7 +170,8 @@ void wt_section_profile_differences(struct wt_sheet *sheet, const struct wt_prof
 
 static void put_figures(struct wt_json *json, const char *key, const struct wt_differences *list) {
     wt_json_open(json, key, '{');
-    for (const struct wt_difference *figure = list->items; figure && figure < list->items + list->count; figure++) {
+    for (size_t i = 0; i < list->count; i++) {
+        const struct wt_difference *figure = &list->items[i];
         wt_json_open(json, figure->name, '{');
         for (int side = 0; side < 2; side++) wt_json_exact_real(json, sides[side], figure->values[side]);
         wt_json_text(json, "verdict",
@@ -201,8 +203,8 @@ static void put_code(struct wt_json *json, const struct wt_kernel_difference *pa
     wt_json_open(json, "sass", '{');
     wt_put_change(json, pair->code);
     wt_json_open(json, "opcodes", '{');
-    for (const struct wt_opcode_difference *opcode = pair->opcodes.items;
-         opcode && opcode < pair->opcodes.items + pair->opcodes.count; opcode++) {
+    for (size_t i = 0; i < pair->opcodes.count; i++) {
+        const struct wt_opcode_difference *opcode = &pair->opcodes.items[i];
         wt_json_open(json, opcode->name, '{');
         for (int side = 0; side < 2; side++) {
             wt_json_integer(json, sides[side], opcode->instructions[side]);

@@ -163,8 +163,8 @@ static bool pairs_in_order(const struct rows *old, struct span span, const struc
     for (size_t i = 0; i < span.count; i++)
         if (old->nodes.items[span.first + i].type != new->nodes.items[i].type) return false;
     size_t paired = 0;
-    for (const struct wt_graph_edge *edge = old->edges.items; edge && edge < old->edges.items + old->edges.count;
-         edge++) {
+    for (size_t i = 0; i < old->edges.count; i++) {
+        const struct wt_graph_edge *edge = &old->edges.items[i];
         if (edge->to_node <= span.first || edge->to_node > span.first + span.count) continue;
         if (paired == new->edges.count) return false;
         const struct wt_graph_edge *other = &new->edges.items[paired++];

@@ -34,7 +34,7 @@ static const struct fuzz_entry entries[] = {
     {"memory", fuzz_memory, 200, SEEDS("memory"), NULL, NULL},
     {"binary", fuzz_binary, 1200, "binaries/{abi*.cubin,after.cubin,*.fatbin,kernels.ar,kernels.ptx}", NULL, NULL},
     {"lines", fuzz_lines, 300, "binaries/lines*.cubin", NULL, NULL},
-    {"sass", fuzz_sass, 500, "{sass/*.txt," SEEDS("sass") "}", NULL, NULL},
+    {"sass", fuzz_sass, 1000, "{sass/*.txt," SEEDS("sass") "}", NULL, NULL},
 };
 
 /* No input is larger than a megabyte, so this much is a size that was believed. */
