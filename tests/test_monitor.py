@@ -342,6 +342,12 @@ def test_the_live_view_fits_its_terminal_and_gives_it_back(record):
     os.close(theirs)
 
 
+def test_the_librarys_threads_end_before_the_process(record, tmp_path):
+    log = tmp_path / "threads"
+    done = record.warptape("monitor", "--once", env={"STANDIN_DEVICES": 2, "STANDIN_NVML_THREAD_LOG": log})
+    assert (done.returncode, log.read_text().split()) == (0, 3 * ["began"] + 3 * ["ended"])
+
+
 def test_options(record, tmp_path):
     (tmp_path / "file").touch()
     for flags, env, complaint in [

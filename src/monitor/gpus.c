@@ -20,6 +20,7 @@ enum problem { NO_GPU, NO_ANSWER, NO_EVENTS, NO_ROOM, NO_PERMISSION };
 
 struct sampler {
     struct wt_gpus *gpus;
+    pthread_t thread;
     size_t index; /* among its source's */
     struct wt_probe probe;
     bool parked; /* its source has been let go of; guarded by the lock */
@@ -28,8 +29,8 @@ struct sampler {
 struct wt_gpus {
     struct wt_gpus_options options;
     struct wt_bell bell;
-    atomic_bool stopping, stopped;
-    _Atomic uint64_t samplers_ended;
+    atomic_bool stopping;
+    pthread_t searcher;
 
     /* The searching thread's own. */
     struct {
@@ -175,7 +176,6 @@ static void *sample(void *argument) {
     struct wt_gpus *gpus = sampler->gpus;
     do sample_once(sampler);
     while (rest(gpus, gpus->options.interval_ns));
-    gpus->samplers_ended++;
     return NULL;
 }
 
@@ -186,10 +186,11 @@ static bool add_gpu(struct wt_gpus *gpus, const struct wt_gpu_source *source, si
     const size_t device = gpus->state.count;
     bool added = device < WT_MONITOR_GPUS;
     if (added) {
-        gpus->samplers[device] =
-            (struct sampler){gpus, index, .probe = {.source = source, device, gpus->options.interval_ns}};
+        struct sampler *sampler = &gpus->samplers[device];
+        *sampler =
+            (struct sampler){gpus, .index = index, .probe = {.source = source, device, gpus->options.interval_ns}};
         gpus->state.items[device] = (struct wt_gpu_state){source, wt_gpu_unknown, .last_xid = WT_ABSENT};
-        added = wt_thread_start("gpu", sample, &gpus->samplers[device]);
+        added = wt_thread_start_joinable("gpu", sample, sampler, &sampler->thread);
     }
     gpus->state.count += added;
     if (added && gpus->state.searched)
@@ -295,10 +296,9 @@ static void *run(void *argument) {
         mark_time(gpus, &gpus->searching_ns, 0);
     } while (rest(gpus, wt_min(gpus->options.interval_ns, WT_SECOND)));
     hear_events(gpus);
-    while (gpus->samplers_ended < gpus->state.count) wt_sleep_ns(WT_MS);
+    for (size_t i = 0; i < gpus->state.count; i++) pthread_join(gpus->samplers[i].thread, NULL);
     for (size_t i = 0; i < count_sources(); i++)
         if (gpus->sources[i].loaded) let_go(gpus, i);
-    gpus->stopped = true;
     return NULL;
 }
 
@@ -309,7 +309,7 @@ struct wt_error *wt_gpus_start(const struct wt_gpus_options *options, struct wt_
     if (!gpus) return wt_error_no_memory();
     gpus->options = *options;
     pthread_mutex_init(&gpus->lock, NULL);
-    if (wt_thread_start("gpu-search", run, gpus)) {
+    if (wt_thread_start_joinable("gpu-search", run, gpus, &gpus->searcher)) {
         *started = gpus;
         return NULL;
     }
@@ -324,10 +324,7 @@ bool wt_gpus_stop(struct wt_gpus *gpus, struct wt_builder *rows) {
     pthread_mutex_unlock(&gpus->lock);
     gpus->stopping = true;
     wt_bell_ring(&gpus->bell);
-    for (const uint64_t end_ns = wt_monotonic_ns() + (hung ? 0 : STOP_PATIENCE_NS);
-         !gpus->stopped && wt_monotonic_ns() < end_ns;)
-        wt_sleep_ns(WT_MS);
-    const bool stopped = gpus->stopped;
+    const bool stopped = wt_thread_join(gpus->searcher, hung ? 0 : STOP_PATIENCE_NS);
     wt_gpus_take(gpus, rows);
     if (stopped) free(gpus);
     return stopped;

@@ -24,8 +24,9 @@ static struct keeper {
     char data[PATH_MAX];
     uint64_t retention_ns;
     struct wt_outbox outbox;
+    pthread_t thread;
     struct wt_bell bell;
-    atomic_bool stopping, stopped;
+    atomic_bool stopping;
 
     uint64_t horizon_ns;  /* runs written before this have nothing left to do */
     uint64_t first_ns;    /* the oldest day that is kept */
@@ -129,8 +130,6 @@ static void *keep(void *argument) {
     }
     wt_outbox_deinit(&keeper->outbox);
     free(keeper->rollup.line.items);
-    keeper->stopped = true;
-    wt_bell_ring(&keeper->bell);
     return NULL;
 }
 
@@ -139,7 +138,7 @@ static struct wt_error *start(const struct wt_site *site, void **context) {
     snprintf(keeper->data, sizeof keeper->data, "%s", site->data);
     keeper->retention_ns = site->retention_ns;
     struct wt_error *error = wt_outbox_init(&keeper->outbox, keeper->data, site->clickhouse, &keeper->stopping);
-    if (!error && !wt_thread_start("warptape-rollup", keep, keeper))
+    if (!error && !wt_thread_start_joinable("warptape-rollup", keep, keeper, &keeper->thread))
         error = wt_error_system("cannot start the thread that makes rollups");
     if (error) wt_outbox_deinit(&keeper->outbox);
     return error;
@@ -150,7 +149,7 @@ static void stop(void *context) {
     struct keeper *keeper = context;
     keeper->stopping = true;
     wt_bell_ring(&keeper->bell);
-    wt_bell_await(&keeper->bell, &keeper->stopped, STOP_PATIENCE_NS);
+    wt_thread_join(keeper->thread, STOP_PATIENCE_NS);
 }
 
 const struct wt_service wt_service_rollups = {(const struct wt_route[]){{0}}, start, stop};

@@ -16,6 +16,7 @@ enum { MAX_GPUS = 64, MAX_WAITING_SAMPLES = 1 << 14, MAX_XIDS_AT_ONCE = 256, MAX
 /* An Xid this close to the end is taken for the fault's own. */
 #define RECENT_XID_NS (5 * WT_SECOND)
 #define SAMPLE_PATIENCE_NS (200 * WT_MS)
+#define STOP_PATIENCE_NS WT_SECOND
 
 struct gpu {
     uint64_t device;
@@ -32,8 +33,9 @@ struct problem {
 struct wt_telemetry {
     uint64_t pid, period_ns;
     bool gpm;
+    pthread_t thread;
     struct wt_bell bell;
-    atomic_bool fault, finishing, finished, stopping, stopped;
+    atomic_bool fault, finishing, finished, stopping;
     struct gpu gpus[MAX_GPUS];
     _Atomic size_t gpu_count;
     _Atomic(const struct wt_gpu_source *) all_of; /* if set, it is the thread that fills `gpus` */
@@ -212,7 +214,6 @@ static void *run(void *argument) {
     follow(telemetry);
     if (telemetry->finishing) finish(telemetry);
     close_gpus(telemetry);
-    telemetry->stopped = true;
     return NULL;
 }
 
@@ -221,7 +222,7 @@ struct wt_telemetry *wt_telemetry_start(uint64_t pid, uint64_t period_ns, bool g
     if (!telemetry) return NULL;
     *telemetry =
         (struct wt_telemetry){.pid = pid, .period_ns = period_ns, .gpm = gpm, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (wt_thread_start("telemetry", run, telemetry)) return telemetry;
+    if (wt_thread_start_joinable("telemetry", run, telemetry, &telemetry->thread)) return telemetry;
     free(telemetry);
     return NULL;
 }
@@ -238,10 +239,7 @@ void wt_telemetry_stop(struct wt_telemetry *telemetry) {
     if (!telemetry) return;
     telemetry->stopping = true;
     wt_bell_ring(&telemetry->bell);
-    for (int waited_ms = 0; !telemetry->stopped; waited_ms++) {
-        if (waited_ms == 1000) return;
-        wt_sleep_ns(WT_MS);
-    }
+    if (!wt_thread_join(telemetry->thread, STOP_PATIENCE_NS)) return;
     free(telemetry->gpu_samples.items);
     free(telemetry->host_samples.items);
     free(telemetry->events.items);

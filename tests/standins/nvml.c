@@ -33,7 +33,30 @@ bool standin_has_trouble(const char *trouble, unsigned ordinal) {
 
 static nvmlReturn_t check_library(void) { return users ? NVML_SUCCESS : NVML_ERROR_UNINITIALIZED; }
 
+static pthread_key_t thread_state;
+
+static void log_thread(const char *path, const char *event) {
+    FILE *log = fopen(path, "ae");
+    if (!log || fputs(event, log) < 0 || fclose(log) != 0) standin_fatal("the threads' log cannot be written");
+}
+
+static void end_thread_state(void *path) {
+    usleep(50000);
+    log_thread(path, "ended\n");
+}
+
+static void make_key(void) { pthread_key_create(&thread_state, end_thread_state); }
+
+static void keep_thread_state(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const char *path = getenv("STANDIN_NVML_THREAD_LOG");
+    if (!path || pthread_once(&once, make_key) != 0 || pthread_getspecific(thread_state)) return;
+    pthread_setspecific(thread_state, path);
+    log_thread(path, "began\n");
+}
+
 nvmlReturn_t standin_check(nvmlDevice_t device) {
+    keep_thread_state();
     if (!users) return NVML_ERROR_UNINITIALIZED;
     for (size_t i = 0; i < sizeof used_bytes / sizeof *used_bytes; i++)
         if (!state[used_bytes[i]]) standin_fatal("NVML's data was wiped");
@@ -57,6 +80,7 @@ static void *idle(void *unused) {
 
 nvmlReturn_t nvmlInit_v2(void) {
     standin_misbehave("nvmlInit");
+    keep_thread_state();
     if ((!standin_setting("STANDIN_DEVICES", 1) && !standin_setting("STANDIN_MIG", 0)) ||
         standin_has_trouble("unloaded", 0))
         return NVML_ERROR_DRIVER_NOT_LOADED;

@@ -34,6 +34,7 @@
  *   STANDIN_NVML_UNSUPPORTED=1     power, temperature, health, Xids and GPM are not supported
  *   STANDIN_NVML_THROTTLE=N        the bits of NVML's throttle reasons
  *   STANDIN_NVML_THREAD=NAME       nvmlInit starts a thread of that name
+ *   STANDIN_NVML_THREAD_LOG=FILE   NVML logs its callers' threads, and has a slow destructor for each
  *   STANDIN_NVML_PID=N             that process and the next are on the first GPU
  *   STANDIN_NVML_TROUBLE=DIR       while DIR has lost-N or hung-N, GPU N is so; with unloaded-0, nvmlInit fails
  *   STANDIN_NO_GPM=1               the GPUs have no GPM
