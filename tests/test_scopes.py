@@ -169,6 +169,15 @@ def test_graphs_per_launch(record, play):
     assert run.losses == {}
 
 
+@pytest.mark.standin
+@pytest.mark.parametrize(("ends", "stored"), [(1, 2), (2, 2), (3, 0)], ids=["first", "last", "both"])
+def test_a_graph_with_host_nodes_at_its_ends_is_stored_or_counted(record, play, ends, stored):
+    script = "stream 1 capture 0 { launch empty } replay 0 replay 0 launch other sync"
+    run = record(*play(script), options=["--graphs", "launches"], env={"STANDIN_HOST_ENDS": ends})
+    assert pick(run.rows("graph"), "device", "context") == pick(run.rows("kernel"), "device", "context") * stored
+    assert run.losses == ({} if stored else {"no_timestamp": 2})
+
+
 def test_work_that_ends_long_after_its_launch_keeps_its_scope(record, play):
     script = "stream 1 push slow spin 1500 launch other pop stream 2 repeat 20000 { push fast launch empty pop }"
     job = record.start(*play(script + " sync print done wait"))

@@ -16,6 +16,13 @@ CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfu
     return LEAVE(CUDA_SUCCESS);
 }
 
+static void place_ends(CUpti_ActivityGraphTrace2 *graph) {
+    const uint64_t on_host = standin_setting("STANDIN_HOST_ENDS", 0);
+    graph->endDeviceId = on_host & 2 ? INT32_MAX : graph->deviceId;
+    graph->endContextId = on_host & 2 ? INT32_MAX : graph->contextId;
+    if (on_host & 1) graph->deviceId = graph->contextId = INT32_MAX;
+}
+
 void work_run(CUstream stream, const struct CUgraphNode_st *node) {
     standin_record work = node->record;
     uint64_t node_id = node->id, start_ns = stream_book(stream, node->duration_ns);
@@ -34,7 +41,7 @@ void work_run(CUstream stream, const struct CUgraphNode_st *node) {
     case CUPTI_ACTIVITY_KIND_MEMCPY: PLACE(work.copy), work.copy.graphNodeId = node_id; break;
     case CUPTI_ACTIVITY_KIND_MEMCPY2: PLACE(work.peer), work.peer.graphNodeId = node_id; break;
     case CUPTI_ACTIVITY_KIND_MEMSET: PLACE(work.memset), work.memset.graphNodeId = node_id; break;
-    default: PLACE(work.graph); break;
+    default: PLACE(work.graph), place_ends(&work.graph); break;
     }
 #undef PLACE
     tool_activity(&work, end_ns);

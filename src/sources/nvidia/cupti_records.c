@@ -153,9 +153,13 @@ static enum wt_kind decode_graph(const void *record, struct wt_decoded *decoded)
     decoded->row.graph = (struct wt_graph){WORK(graph, 0), 0};
     if (graph->deviceId != ON_HOST) return WT_KIND_GRAPH;
     const CUpti_ActivityGraphTrace2 *with_end = record;
-    if (wt_record_size(graph->kind) < sizeof *with_end || with_end->endDeviceId == ON_HOST) return WT_KIND_NONE;
-    decoded->row.graph.work.device = with_end->endDeviceId;
-    decoded->row.graph.work.context = with_end->endContextId;
+    struct wt_work *work = &decoded->row.graph.work;
+    if (wt_record_size(graph->kind) >= sizeof *with_end && with_end->endDeviceId != ON_HOST) {
+        work->device = with_end->endDeviceId;
+        work->context = with_end->endContextId;
+    } else {
+        *work = timed(*work, 0, 0); /* no GPU is known to have had this time, so the writer counts it as lost */
+    }
     return WT_KIND_GRAPH;
 }
 
