@@ -93,16 +93,17 @@ static CUptiResult switch_one(enum wt_client client, CUpti_ActivityKind kind, bo
     return result;
 }
 
-/* These are on together while anyone wants one of them, or kernels. If CUPTI 13.0 traces a graph's kernels without
- * them, it never reuses its buffers: that takes 32 bytes a kernel from the host and from the GPU, and after 25 million
- * all times are zero. And switching its copies off ends its memsets too. */
-static const CUpti_ActivityKind transfers[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-                                               CUPTI_ACTIVITY_KIND_MEMSET};
+/* The transfers come first, and are on together while anyone wants any work. If CUPTI 13.0 traces a graph's kernels
+ * without them, it never reuses its buffers: that takes 32 bytes a kernel from the host and from the GPU, and after 25
+ * million all times are zero. And switching its copies off ends its memsets too. */
+static const CUpti_ActivityKind work[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                          CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+enum { TRANSFERS = WT_COUNT(work) - 1 };
 
 static bool is_work(CUpti_ActivityKind kind) {
-    for (size_t i = 0; i < WT_COUNT(transfers); i++)
-        if (transfers[i] == kind) return true;
-    return kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    for (size_t i = 0; i < WT_COUNT(work); i++)
+        if (work[i] == kind) return true;
+    return false;
 }
 
 static bool is_work_wanted(void) {
@@ -113,8 +114,8 @@ static bool is_work_wanted(void) {
 }
 
 static void hold_transfers(bool on) {
-    for (size_t i = 0; i < WT_COUNT(transfers); i++)
-        if (is_on(WT_CLIENT_NOBODY, transfers[i]) != on) switch_one(WT_CLIENT_NOBODY, transfers[i], on);
+    for (size_t i = 0; i < TRANSFERS; i++)
+        if (is_on(WT_CLIENT_NOBODY, work[i]) != on) switch_one(WT_CLIENT_NOBODY, work[i], on);
 }
 
 static CUptiResult switch_locked(enum wt_client client, CUpti_ActivityKind kind, bool on) {
@@ -131,6 +132,13 @@ CUptiResult wt_kinds_switch(enum wt_client client, CUpti_ActivityKind kind, bool
     const CUptiResult result = switch_locked(client, kind, on);
     pthread_mutex_unlock(&switch_lock);
     return result;
+}
+
+CUptiResult wt_kinds_switch_work(bool on) {
+    CUptiResult result = CUPTI_SUCCESS;
+    for (size_t i = 0; i < WT_COUNT(work) && (result == CUPTI_SUCCESS || !on); i++)
+        result = wt_kinds_switch(WT_CLIENT_RECORDER, work[i], on);
+    return on ? result : CUPTI_SUCCESS;
 }
 
 void wt_kinds_listen(CUpti_ActivityKind kind, bool on) {

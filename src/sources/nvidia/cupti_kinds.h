@@ -26,6 +26,8 @@ uint64_t wt_correlation_latest(void);
 
 /* May be called from an API callback. */
 CUptiResult wt_kinds_switch(enum wt_client client, CUpti_ActivityKind kind, bool on);
+/* Kernels, copies and memsets, for the recorder. Switching off cannot fail. */
+CUptiResult wt_kinds_switch_work(bool on);
 /* Stops or resumes taking a kind's records for the recorder, and leaves CUPTI's switch alone. */
 void wt_kinds_listen(CUpti_ActivityKind kind, bool on);
 /* While the engines do work of their own, CUPTI makes no records of work or memory, whoever wants them. */

@@ -23,9 +23,6 @@
 #define DELIVERY_LIMIT_NS (2 * WT_SECOND)
 #define COLLECT_WAIT_NS (50 * WT_MS)
 
-static const CUpti_ActivityKind work_kinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-                                                CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
-
 static struct {
     pthread_mutex_t lock; /* held while attaching, and while starting the thread */
     _Atomic pid_t pid;    /* that did either */
@@ -49,13 +46,6 @@ struct wt_error *wt_tracer_take_whole_graphs(void) {
 
 bool wt_tracer_takes_whole_graphs(void) { return tracer.whole_graphs; }
 
-static CUptiResult switch_work(bool on) {
-    CUptiResult result = CUPTI_SUCCESS;
-    for (size_t i = 0; i < WT_COUNT(work_kinds) && (result == CUPTI_SUCCESS || !on); i++)
-        result = wt_kinds_switch(WT_CLIENT_RECORDER, work_kinds[i], on);
-    return on ? result : CUPTI_SUCCESS;
-}
-
 /* After CUPTI's failure. A watched job goes on logging. */
 static void end_tracing(void) {
     const struct wt_ring *ring = wt_session_ring();
@@ -74,7 +64,7 @@ struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
     }
     wt_gate_close(may_wait ? WT_GATE_OWN_PATIENCE_NS : WT_GATE_BORROWED_PATIENCE_NS);
     if (!on) wt_calls_record(false);
-    const CUptiResult result = switch_work(on);
+    const CUptiResult result = wt_kinds_switch_work(on);
     if (result == CUPTI_SUCCESS) {
         listen_to_graphs(on);
         wt_calls_record(on);
@@ -82,7 +72,7 @@ struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
         tracer.on = on;
         if (tracer.failed) end_tracing(); /* meanwhile */
     } else {
-        switch_work(false);
+        wt_kinds_switch_work(false);
     }
     wt_gate_open();
     wt_engines_switch(tracer.on);
