@@ -121,6 +121,15 @@ def test_warptape_stands_aside_for_a_guest_that_subscribed_first(record, play, l
     assert run.count("kernel") == 0
 
 
+@pytest.mark.standin
+@pytest.mark.parametrize(("cupti", "answer"), [("cupti", "accepted"), ("cupti_later", "refused")])
+def test_a_guest_is_kept_from_the_switches_of_a_later_cupti(record, play, load, cupti, answer):
+    run = record(*play(f"{load} init call guest_subscribe_v2 {session('launch empty')}"), standins=("cuda", cupti))
+    (trace,) = traces(run)
+    assert_whole(trace, ["empty"])
+    assert (run.printed("subscribe_v2"), kernels(run), run.losses) == ([answer], [("empty", ())], {})
+
+
 def test_a_guest_that_traces_whole_graphs_leaves_us_those_and_a_note(record, play, load):
     script = f"{load} init call guest_trace_graphs stream 1 capture 0 {{ launch empty }} repeat 5 {{ replay 0 }} sync"
     run = record(*play(script), options=["-q"])

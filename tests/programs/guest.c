@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 void guest_subscribe(void);
+void guest_subscribe_v2(void);
 void guest_start(void);
 void guest_stop(void);
 void guest_finalize(void);
@@ -99,6 +100,12 @@ static void on_complete(CUcontext context, uint32_t stream, uint8_t *buffer, siz
 void guest_subscribe(void) {
     if (subscriber) return;
     CHECK(cuptiSubscribe, &subscriber, on_call, &session);
+}
+
+/* If this is refused, guest_start subscribes in the old way. */
+void guest_subscribe_v2(void) {
+    const CUptiResult result = CUPTI(cuptiSubscribe_v2)(&subscriber, on_call, &session, NULL);
+    printf("subscribe_v2 %s\n", result == CUPTI_ERROR_NOT_SUPPORTED ? "refused" : result ? "failed" : "accepted");
 }
 
 static void enable_callback(bool on) {

@@ -10,8 +10,12 @@ endfunction()
 
 standin(cuda cuda 1 cuda_calls.c cuda_capture.c cuda_devices.c cuda_entries.c cuda_graphs.c cuda_memory.c cuda_modules.c
         cuda_replay.c cuda_streams.c cuda_work.c cuda_writes.c)
-standin(cupti cupti 13 cupti_activity.c cupti_buffers.c cupti_callbacks.c cupti_engines.c cupti_metrics.c)
+set(cupti_sources cupti_activity.c cupti_buffers.c cupti_callbacks.c cupti_engines.c cupti_metrics.c)
+standin(cupti cupti 13 ${cupti_sources})
+standin(cupti_later cupti 13 ${cupti_sources} cupti_later.c)
 standin(nvml nvidia-ml 1 nvml.c nvml_monitor.c)
 
-target_link_libraries(standin_cupti PRIVATE standin_cuda callback_names)
-target_link_options(standin_cupti PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cupti.map)
+foreach(target standin_cupti standin_cupti_later)
+  target_link_libraries(${target} PRIVATE standin_cuda callback_names)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cupti.map)
+endforeach()

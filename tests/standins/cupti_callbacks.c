@@ -53,6 +53,12 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *userdata,
+                              CUpti_SubscriberParams *pParams) {
+    (void)pParams;
+    return cuptiSubscribe(subscriber, callback, userdata);
+}
+
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber) {
     if (subscriber != &client) return CUPTI_ERROR_INVALID_PARAMETER;
     for (int domain = 1; domain < CUPTI_CB_DOMAIN_SIZE; domain++) cuptiEnableDomain(0, subscriber, domain);
