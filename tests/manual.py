@@ -157,6 +157,11 @@ class Page:
         self.printed = self.shell.run(self.take(start), status, **env)
         assert re.search(says, self.printed), self.printed
 
+    def writes(self, start, file, holds):
+        """For a command whose result is a file."""
+        self.printed = self.shell.run(self.take(start))
+        assert re.search(holds, (self.shell.folder / file).read_text()), self.printed
+
     def python(self, says, then=""):
         (self.shell.folder / "page.py").write_text(f"from train import train_step\n{self.take('', 'python')}{then}")
         self.printed = self.shell.run("python page.py")
@@ -169,3 +174,8 @@ class Page:
             _, found, rest = rest.partition(f"\n{part}")
             assert found, f"{self.path.name} shows\n{part}but the command prints\n{self.printed}"
             rest = f"\n{rest}"
+
+    def resembles(self, *patterns):
+        """The next block came from another job than the last command's. Both have these phrases, however wrapped."""
+        for text in (self.take(language=""), self.printed):
+            assert [pattern for pattern in patterns if not re.search(pattern, " ".join(text.split()))] == [], text

@@ -105,9 +105,16 @@ def hang(page, shell):
     job, pid = start_job(shell, page.take("warptape watch"), "hang", **stuck)
     until(lambda: "has work outstanding" in job.stderr, "the stall")
     page.run("warptape last", says="^Hang\n(?s:.*)--checkpoint-every(?s:.*)suspect .* spin")
-    page.leave("Hang", language="", because="that job ran on a GPU, and its tape is not kept")
     kill(pid)
     job.process.wait(PATIENCE_S)
+    page.printed = shell.run("warptape last run")
+    page.resembles(
+        r"^Hang Stream \d+ of process \d+ was stuck for \S+ \w+ in one of \d+ launches \(",
+        r"Then the process was ended by SIGKILL\.",
+        r"Stream \d+ GPU 0, no progress for \S+ \w+, \d+ of \d+ launches known to have finished",
+        r"before times grid \S block scope launch finished .* suspect ",
+        r"Thread \d+ \S+, in cuCtxSynchronize\w* for .* Python \w+ \(\S+\.py:\d+\)",
+    )
 
     job, pid = start_job(shell, page.take("warptape watch"), "hang", **stuck)
     until(lambda: "has work outstanding" in job.stderr, "the stall")
@@ -118,8 +125,7 @@ def hang(page, shell):
     page.run("warptape watch", says="4 processes")
     page.run("warptape last", says="^Exited")
     page.run("warptape last", says="(?i)rank 3")
-    page.run("warptape report", says="")
-    assert "was stuck for" in (shell.folder / "hang.html").read_text()
+    page.writes("warptape report", "hang.html", holds="was stuck for")
     page.run("warptape last", says='"verdict": ?"hang"')
 
 
@@ -159,8 +165,8 @@ def ci(page, shell):
 
 
 def fleet(page, shell):
-    page.run("warptape serve", says="")
-    page.run("warptape serve", says="")
+    page.writes("warptape serve", "write.key", holds=r"\A\S{32,}\n\Z")
+    page.writes("warptape serve", "read.key", holds=r"\A\S{32,}\n\Z")
     collector, url = shell.serve(page.take("warptape serve"))
     monitor, metrics = shell.serve(page.take("warptape monitor"))
     until(lambda: "warptape_gpu_up" in get(metrics), "the monitor's first sample")
