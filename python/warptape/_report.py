@@ -519,6 +519,7 @@ class Monitor(TypedDict, total=False):
 class _Sometimes(TypedDict, total=False):
     start_ns: int
     end_ns: int
+    interrupted: str
     unattributed: dict[str, Load]
     watch: Watch
     profile: Profiled

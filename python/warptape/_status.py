@@ -40,13 +40,7 @@ def duration(ns: float) -> str:
 
 def interruptions(report: Report) -> list[str]:
     """A sentence on the pauses and other unplanned untraced periods, if there are any."""
-    periods = [period for period in report["untraced"] if period.get("interruption")]
-    if not periods:
-        return []
-    longest = max(periods, key=lambda period: period["duration_ns"])
-    among = f" (the longest of {len(periods):,} such periods)" * (len(periods) > 1)
-    who, time = longest.get("pid", "?"), duration(longest["duration_ns"])
-    return [f"process {who} was not traced for {time}: {longest['reason']}{among}"]
+    return [report["interrupted"]] if "interrupted" in report else []
 
 
 def size(count: float) -> str:

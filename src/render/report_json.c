@@ -371,6 +371,7 @@ void wt_render_json(FILE *out, const struct wt_report *report) {
     WT_PUT_OBJECTS(json, report, "losses", report->losses, put_loss);
     WT_PUT_OBJECTS(json, report, "notes", report->notes, put_note);
     WT_PUT_OBJECTS(json, report, "untraced", report->untraced, put_untraced);
+    if (wt_report_interruptions(report)) wt_json_text(json, "interrupted", wt_interruptions_of(report).text);
     wt_put_texts(json, "problems", report->problems.items, report->problems.count);
     WT_PUT_OBJECTS(json, report, "kernels", report->kernels, put_kernel);
     WT_PUT_OBJECTS(json, report, "graphs", report->graphs, put_graph);
