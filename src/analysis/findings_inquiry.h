@@ -314,9 +314,10 @@ enum wt_edge { WT_STEP_ENDS, WT_STEP_MARKED, WT_STEP_BEGINS };
 /* Passes the edges up to that time of the host. */
 void wt_stepping_advance(struct wt_inquiry *inquiry, struct wt_subject *subject, uint64_t time_ns);
 void wt_stepping_forget(struct wt_stepping *stepping);
-/* The step has just been given a whole gap. Takes back what lies outside it. */
+/* The step has just been given a whole gap, which work launched at `launch_ns` ended. Takes back what lies outside it.
+ */
 void wt_stepping_trim_gap(struct wt_stepping *stepping, const struct wt_step_profile *before, uint64_t from_ns,
-                          uint64_t to_ns);
+                          uint64_t to_ns, uint64_t launch_ns);
 void wt_stepping_deinit(struct wt_stepping *stepping);
 
 /* findings_ranks.c */

@@ -99,14 +99,16 @@ void wt_stepping_advance(struct wt_inquiry *inquiry, struct wt_subject *subject,
 }
 
 void wt_stepping_trim_gap(struct wt_stepping *stepping, const struct wt_step_profile *before, uint64_t from_ns,
-                          uint64_t to_ns) {
+                          uint64_t to_ns, uint64_t launch_ns) {
     /* As they follow each other in a gap. */
     static const uint8_t causes[WT_IDLE_CAUSES] = {WT_IDLE_HOST_SYNC, WT_IDLE_HOST_COPY,    WT_IDLE_HOST_LATE,
                                                    WT_IDLE_WARM_UP,   WT_IDLE_OTHER_STREAM, WT_IDLE_QUEUED,
                                                    WT_IDLE_UNKNOWN};
     struct wt_step_profile *step = &stepping->current;
     const struct wt_backlog *edges = &stepping->edges;
-    if (edges->next < edges->count) to_ns = wt_min(to_ns, edges->items[edges->next].start_ns);
+    /* A step that launched the work lasts until that is done, however early the host left it. */
+    if (edges->next < edges->count && edges->items[edges->next].start_ns <= launch_ns)
+        to_ns = wt_min(to_ns, edges->items[edges->next].start_ns);
     for (size_t i = 0; i < WT_COUNT(causes); i++) {
         const uint64_t earlier_ns = before->idle_ns[causes[i]],
                        end_ns = from_ns + step->idle_ns[causes[i]] - earlier_ns;

@@ -133,7 +133,8 @@ static void explain_within_step(const struct wt_moment *at) {
     struct wt_stepping *stepping = &at->subject->stepping;
     const struct wt_step_profile before = stepping->current;
     explain(at);
-    wt_stepping_trim_gap(stepping, &before, at->gain->reach_ns, at->gain->reach_ns + at->gain->idle_ns);
+    wt_stepping_trim_gap(stepping, &before, at->gain->reach_ns, at->gain->reach_ns + at->gain->idle_ns,
+                         launch_time(at));
 }
 
 /* A gap counts in the step that holds most of it, which for a checkpoint is the one that is ending. */

@@ -226,6 +226,18 @@ static void a_step_is_not_idle_for_longer_than_it_lasts(void **state) {
     assert_contains(page(state), "The slowest took 60.0 ms. In it, the GPU was idle for 50.0 ms because");
 }
 
+static void awaiting_a_late_peer(struct scene *s, int step) {
+    launch(s, "work", 5 * WT_MS);
+    call(s, "cuStreamWaitEvent", WT_CATEGORY_STREAM_WAIT, US);
+    if (step == 9) s->gpu_ns += 50 * WT_MS;
+    launch(s, "work", 5 * WT_MS);
+}
+
+static void a_step_that_the_host_has_left_keeps_its_idle_time(void **state) {
+    play(state, awaiting_a_late_peer);
+    assert_contains(page(state), "The slowest took 60.0 ms. In it, the GPU was idle for 50.0 ms waiting for another");
+}
+
 static void logging_and_saving(struct scene *s, int step) {
     checkpointing(s, step);
     s->host_ns += 13 * WT_MS;
@@ -458,6 +470,7 @@ int main(void) {
         TAPE_TEST(an_outlier_names_the_hosts_scope),
         TAPE_TEST(a_wait_at_the_end_of_a_step_is_that_steps),
         TAPE_TEST(a_step_is_not_idle_for_longer_than_it_lasts),
+        TAPE_TEST(a_step_that_the_host_has_left_keeps_its_idle_time),
         TAPE_TEST(an_outlier_takes_nothing_from_other_waits),
         TAPE_TEST(findings_and_comparisons_go_by_the_same_few_unnamed_steps),
         TAPE_TEST(a_longer_scope_without_launches_is_not_the_step),
