@@ -247,6 +247,9 @@ def test_profiler_ranges_bound_the_capture_repeatedly(record, play):
     assert [sum(time_ns < row["start_ns"] for time_ns in periods) for row in launches] == [1, 1, 3, 3, 5, 5]
     assert (int(run.expect("address")), 4096) in pick(run.rows("memory"), "address", "bytes")
     assert "profiler_range" in capture(run)
+    report = run.report()
+    assert set(pick(report["untraced"], "reason")) == {"profiler_range"}
+    assert "interrupted" not in report
     assert run.losses == {}
 
 

@@ -40,7 +40,7 @@ static enum wt_untraced untraced_kind(const char *reason) {
         {WT_TRACING_WATCH, WT_UNTRACED_WATCHED}, {WT_TRACING_PAUSED, WT_UNTRACED_PAUSED},
         {"delay", WT_UNTRACED_PLANNED},          {"duration", WT_UNTRACED_PLANNED},
         {"launches", WT_UNTRACED_PLANNED},       {"scope", WT_UNTRACED_PLANNED},
-        {WT_REASON_API, WT_UNTRACED_PLANNED},
+        {WT_TRACING_API, WT_UNTRACED_PLANNED},   {"profiler_range", WT_UNTRACED_PLANNED},
     };
     for (size_t i = 0; i < WT_COUNT(kinds); i++)
         if (strcmp(kinds[i].reason, reason) == 0) return kinds[i].kind;
@@ -81,9 +81,9 @@ static bool add_untraced(struct wt_pass *pass, const struct wt_source *source) {
         const uint64_t start_ns = wt_max(stretch.start_ns, pass->from_ns), end_ns = wt_min(stretch.end_ns, pass->to_ns);
         /* Until tracing starts with the GPU's first use, there is nothing to miss. */
         const bool before_use = position == 1 && (wt_source_is_watched(source) || strcmp(reason, "start") == 0 ||
-                                                  (strcmp(reason, WT_REASON_API) == 0 && !source->began_untraced));
+                                                  (strcmp(reason, WT_TRACING_API) == 0 && !source->began_untraced));
         /* Nor while a program that has stopped its recording waits for the tape to close. */
-        if (stretch.traced || start_ns >= end_ns || before_use || strcmp(reason, WT_REASON_STOP) == 0) continue;
+        if (stretch.traced || start_ns >= end_ns || before_use || strcmp(reason, WT_TRACING_STOP) == 0) continue;
         if (!WT_PUSH(&pass->report->untraced,
                      (struct wt_report_untraced){source->pid, source->rank, start_ns, end_ns - start_ns, reason,
                                                  untraced_kind(reason)}))

@@ -86,10 +86,6 @@ struct wt_report_note {
     uint64_t count; /* of times it was made, over all processes */
 };
 
-/* Reasons of tracing rows that the program itself asked for. */
-#define WT_REASON_API "api"
-#define WT_REASON_STOP "stop"
-
 enum wt_untraced {
     WT_UNTRACED_MISSED,
     WT_UNTRACED_PAUSED,

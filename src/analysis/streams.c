@@ -23,7 +23,7 @@ struct wt_source wt_source_describe(const struct wt_tape *tape, size_t index) {
     };
     const struct wt_tracing *first = stream->tracing.items;
     source.began_untraced = stream->tracing.count && !first->on &&
-                            strcmp(wt_dictionary_string(wt_tape_dictionary(tape), first->reason), WT_REASON_API) == 0;
+                            strcmp(wt_dictionary_string(wt_tape_dictionary(tape), first->reason), WT_TRACING_API) == 0;
     for (int kind = WT_KIND_LABEL; kind < WT_KIND_COUNT; kind++) {
         const struct wt_tally *tally = &stream->tallies[kind];
         if (!tally->last_ns || tally->last_ns > INT64_MAX || wt_schema_of(kind)->timing == WT_UNTIMED) continue;

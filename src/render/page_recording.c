@@ -121,7 +121,7 @@ static void say_planned(struct wt_sheet *sheet, const struct wt_report *report) 
         {"duration", "after --duration"},
         {"launches", "after --launches"},
         {"scope", "outside --scope"},
-        {WT_REASON_API, "outside the program's trace windows"},
+        {WT_TRACING_API, "outside the program's trace windows"},
     };
     for (size_t plan = 0; plan < WT_COUNT(plans); plan++) {
         uint64_t periods = 0, total_ns = 0;

@@ -171,7 +171,7 @@ static void thousands_of_windows_hide_no_pause(void **state) {
     struct fixture *f = *state;
     begin_stream(f, 1, 10);
     for (uint64_t i = 1; i <= 6000; i++)
-        ADD(f, TRACING, wt_tracing, T0 + i * WT_MS, i % 2, string(f, i == 6000 ? WT_TRACING_PAUSED : WT_REASON_API));
+        ADD(f, TRACING, wt_tracing, T0 + i * WT_MS, i % 2, string(f, i == 6000 ? WT_TRACING_PAUSED : WT_TRACING_API));
     end_stream(f, T0 + 7 * WT_SECOND, WT_ENDING_EXIT);
     struct wt_view *view = view_of(f);
     assert_null(wt_view_build_report(view));
