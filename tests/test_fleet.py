@@ -214,18 +214,19 @@ def test_an_insert_that_fails_with_the_status_of_a_success_is_sent_again(collect
     assert (len(mock.rows), complaint in collector.log) == (2, True), collector.log
 
 
-def test_a_day_that_cannot_be_dropped_holds_up_no_insert(collector, mock):
+def test_a_day_that_cannot_be_dropped_holds_up_nothing(collector, mock):
     stream = Stream(collector.data / "runs/job", 1, job="job")
     stream.kernels("k", seconds(0, 9), US)
     stream.end(T0 + 10 * SECOND)
-    mock.days, usual = "1\n", mock.run
-    mock.run = lambda sql, *rest: (500, "Code: 359. Not dropped") if "DROP" in sql else usual(sql, *rest)
+    mock.days, usual = "1\n2\n", mock.run
+    mock.run = lambda sql, *rest: (500, "Code: 359. Not dropped") if "DROP PARTITION 1" in sql else usual(sql, *rest)
     collector.serve("--clickhouse", f"http://{mock.host}")
     until(lambda: "Code: 359" in collector.log, "the complaint")
     assert "rollups wait" not in collector.log
     until(lambda: mock.rows and not collector.unsent, "the rollup to be sent")
     collector.stop()
     assert collector.log.count("Code: 359. Not dropped; old days stay") == 1
+    assert any(sql.endswith("DROP PARTITION 2") for sql in mock.statements)
 
 
 def test_a_growing_stream_is_rolled_up_again_only_where_it_changed(record, collector, mock):

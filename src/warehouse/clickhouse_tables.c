@@ -91,6 +91,14 @@ struct wt_error *wt_clickhouse_create_tables(struct wt_clickhouse *clickhouse) {
     return error;
 }
 
+/* After a refusal the other days and servers are still tried, and the first is kept. After silence they are not. */
+static bool goes_on(const struct wt_clickhouse *clickhouse, struct wt_error **kept, struct wt_error *error) {
+    const bool silent = error && !clickhouse->reply.status, replaces = silent || !*kept;
+    wt_error_free(replaces ? *kept : error);
+    if (replaces) *kept = error;
+    return !silent;
+}
+
 static struct wt_error *expire(struct wt_clickhouse *clickhouse, size_t server, uint64_t first_day) {
     struct wt_bytes sql = {0};
     wt_sql(&sql, "SELECT DISTINCT partition FROM system.parts WHERE active AND database = '%s' AND table = '%s'",
@@ -99,12 +107,12 @@ static struct wt_error *expire(struct wt_clickhouse *clickhouse, size_t server, 
     if (error) return error;
     char *days = strdup(clickhouse->reply.body), *end = days;
     if (!days) return wt_error_no_memory();
-    for (const char *at = days; !error; at = end) {
+    for (const char *at = days;; at = end) {
         const uint64_t day = strtoull(at, &end, 10);
         if (end == at) break;
         if (day >= first_day) continue;
         wt_sql(&sql, "ALTER TABLE %s.%s DROP PARTITION %" PRIu64, clickhouse->database, stored_table(clickhouse), day);
-        error = wt_clickhouse_run(clickhouse, server, &sql);
+        if (!goes_on(clickhouse, &error, wt_clickhouse_run(clickhouse, server, &sql))) break;
     }
     free(days);
     return error;
@@ -112,6 +120,7 @@ static struct wt_error *expire(struct wt_clickhouse *clickhouse, size_t server, 
 
 struct wt_error *wt_clickhouse_expire(struct wt_clickhouse *clickhouse, uint64_t day_ns) {
     struct wt_error *error = NULL;
-    for (size_t i = 0; !error && i < clickhouse->servers.count; i++) error = expire(clickhouse, i, day_ns / WT_DAY_NS);
+    for (size_t i = 0; i < clickhouse->servers.count; i++)
+        if (!goes_on(clickhouse, &error, expire(clickhouse, i, day_ns / WT_DAY_NS))) break;
     return error;
 }
