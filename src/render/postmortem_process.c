@@ -129,6 +129,18 @@ static void add_sample(struct wt_sheet *sheet, const struct wt_gpu_sample *sampl
     wt_sheet_cell(sheet, WT_PLAIN, "%s", text.text);
 }
 
+static void say_host_memory(struct wt_sheet *sheet, uint64_t held_bytes, uint64_t available_bytes) {
+    const struct wt_clause available = available_bytes == WT_ABSENT
+                                           ? (struct wt_clause){""}
+                                           : wt_clause(", and %s was available", wt_show_bytes(available_bytes).text);
+    if (held_bytes != WT_ABSENT)
+        wt_sheet_say(sheet, WT_PLAIN, NULL, "The process had %s of the host's memory%s.",
+                     wt_show_bytes(held_bytes).text, available.text);
+    else if (available_bytes != WT_ABSENT)
+        wt_sheet_say(sheet, WT_PLAIN, NULL, "%s of the host's memory was available.",
+                     wt_show_bytes(available_bytes).text);
+}
+
 static void put_telemetry(struct wt_sheet *sheet, const struct wt_last_process *process) {
     static const struct wt_heading headings[] = {
         {"before", WT_NUMBERS, 0}, {"utilization", WT_NUMBERS, 0}, {"memory", WT_NUMBERS, 1},
@@ -145,9 +157,7 @@ static void put_telemetry(struct wt_sheet *sheet, const struct wt_last_process *
             add_sample(sheet, &gpu->samples[j], process->time_ns);
     }
     wt_sheet_table(sheet, headings, WT_COUNT(headings));
-    if (host->time_ns && host->process_rss_bytes != WT_ABSENT && host->host_available_bytes != WT_ABSENT)
-        wt_sheet_say(sheet, WT_PLAIN, NULL, "The process had %s of the host's memory, and %s was available.",
-                     wt_show_bytes(host->process_rss_bytes).text, wt_show_bytes(host->host_available_bytes).text);
+    if (host->time_ns) say_host_memory(sheet, host->process_rss_bytes, host->host_available_bytes);
 }
 
 void wt_section_process(struct wt_sheet *sheet, const struct wt_postmortem *postmortem,

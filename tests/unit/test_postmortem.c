@@ -216,6 +216,27 @@ static void a_kill_is_a_hang_only_if_a_stream_was_stuck(void **state) {
     examine(f, QUERY(.pid = PID + 1), WT_VERDICT_HANG);
 }
 
+static void the_hosts_memory_is_shown_as_far_as_it_was_measured(void **state) {
+    static const struct {
+        uint64_t held_bytes, available_bytes;
+        const char *words;
+    } samples[] = {
+        {2 * WT_GIB, 90 * WT_MIB, "had 2.00 GiB of the host's memory, and 90.0 MiB was available."},
+        {2 * WT_GIB, WT_ABSENT, "had 2.00 GiB of the host's memory."},
+        {WT_ABSENT, 90 * WT_MIB, "90.0 MiB of the host's memory was available."},
+    };
+    struct fixture *f = *state;
+    for (uint32_t i = 0; i < WT_COUNT(samples); i++) {
+        begin_process(f, i + 1, PID);
+        ADD(f, HOST_SAMPLE, wt_host_sample, AT(4) + i * HOUR, 0, samples[i].held_bytes, 0, 0,
+            samples[i].available_bytes);
+        close_process(f, AT(5) + i * HOUR, WT_ABSENT);
+        add_launcher(f, i + 1, AT(5) + i * HOUR, WT_ABSENT, SIGKILL);
+        expect(f, WT_VERDICT_KILLED);
+        assert_contains(page(f), samples[i].words);
+    }
+}
+
 static void each_ending_has_its_verdict(void **state) {
     static const struct {
         uint64_t own_status, ended, status, signal; /* the last three are the launcher's */
@@ -490,6 +511,7 @@ int main(void) {
         TEST(work_that_finishes_with_a_stall_did_not_go_on_beside_it),
         TEST(the_programs_own_frame_is_shown_below_a_frameworks),
         TEST(a_kill_is_a_hang_only_if_a_stream_was_stuck),
+        TEST(the_hosts_memory_is_shown_as_far_as_it_was_measured),
         TEST(each_ending_has_its_verdict),
         TEST(an_idle_server_is_running_until_it_falls_silent),
         TEST(a_live_job_hangs_without_a_stall_only_if_it_is_followed),
