@@ -16,8 +16,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from checks import incidents
 from exports import EXAMPLE, NAMES, WATCHED, Commands, hostile_trace, shared
-from harness import PATIENCE_S
+from harness import PATIENCE_S, until
 
 import tape
 
@@ -243,7 +244,9 @@ def test_a_pause_shows_in_parquet(warptape, paused, tmp_path):
 
 
 def test_the_end_of_a_stall_is_named(commands, record, play):
-    run = record.watch(*play("launch empty spin 1500 sync"), options=["--stall", "500ms"])
+    run = record.start(*play("launch empty spin 3000 sync wait"), mode="watch", options=["--stall", "500ms"])
+    until(lambda: incidents(run, "stall_ended"), "the end of the stall")
+    run.finish()
     assert {"stall", "stall_ended"} <= set(dict(slices(commands.export(run.path, "t.pftrace"), "incident")))
 
 

@@ -6,7 +6,7 @@ test_kills.py has SIGKILL, and test_out_of_memory.py failed allocations.
 import pytest
 from checks import calls, kernels, launches, only_note, pick
 from faults import RECORDS_OF_A_STEP, STEP, Faults, accounted, assert_unharmed, in_both_modes
-from harness import until
+from harness import PATIENCE_S, until
 
 import tape
 
@@ -119,8 +119,8 @@ def test_correlation_ids_that_wrap_keep_work_with_its_call(record, play, mode):
 def test_a_million_distinct_scope_names(record, play, mode, without_sanitizers):
     script = "repeat 1000000 { push_new s pop } push last launch empty pop sync print done"
     job = record.start(*play(script), mode=mode, options=["-q", "--ring-size", "256M"])
-    assert_unharmed(job)
-    record.settle()  # the launcher waits only so long for a writer that is behind
+    assert_unharmed(job.finish(4 * PATIENCE_S))
+    record.settle(4 * PATIENCE_S)  # the launcher waits only so long for a writer that is behind
     report = job.report("--scope", "last")
     assert (pick(report["scopes"], "name", "calls"), report["losses"]) == ([("last", 1)], [])
     assert mode == "watch" or pick(report["scopes"], "kernels") == [1]

@@ -3,6 +3,7 @@
 WARPTAPE_TEST_SEEDS=10 makes ten times as many.
 """
 
+import contextlib
 import os
 import random
 import signal
@@ -32,7 +33,9 @@ def gather(record, jobs):
     record.settle()
     # A ring that its job did not live to finish cannot be told from a new one but by its age.
     for ring in record.rings.iterdir():
-        os.utime(ring, (0, 0))
+        with contextlib.suppress(FileNotFoundError):  # a writer that was only just starting has finished it
+            os.utime(ring, (0, 0))
+    record.settle()
     report = jobs[0].report()
     streams = {int(stream.labels["pid"]): stream for stream in tape.read(jobs[0].path)}
     assert reported_losses(report) == sum((Counter(stream.losses) for stream in streams.values()), Counter())
@@ -81,6 +84,7 @@ def test_a_writer_killed_in_a_commit_neither_doubles_nor_hides_a_record(record, 
     orders = [
         faults.orders(writes_left=chance.randint(1, 2), kill_delay_us=chance.randrange(150)) for _ in range(batch)
     ]
+    orders[0].writes_left = 1  # so one is surely killed before it closes its tape
     rounds = [chance.randint(1, 30) for _ in orders]
     scripts = [f"push all repeat {n} {{ repeat 5 {{ {STEP} }} sleep 30 }} sync pop print done" for n in rounds]
     jobs = [faults.start(play(script), mode, own, **SMALL) for script, own in zip(scripts, orders, strict=True)]

@@ -2,7 +2,7 @@
 
 import pytest
 from checks import calls, capture, end_ns, kernels, pick
-from harness import until
+from harness import PATIENCE_S, until
 
 from tape import STYLES
 
@@ -77,7 +77,8 @@ def test_every_way_to_name_an_event(record, play, text, domain):
 def test_registered_names_are_kept_only_up_to_a_limit(record, play):
     flood = f"repeat 110000 {{ push_new {'n' * 240} pop }}"
     script = f"text registered mark early {flood} mark late mark early domain library text ascii mark own"
-    run = record(*play(script), options=["--ring-size", "256M"])
+    run = record(*play(script), options=["--ring-size", "256M"], timeout=4 * PATIENCE_S)
+    record.settle(4 * PATIENCE_S)  # the launcher waits only so long for a writer that is behind
     marks = [("early", None), ("(too many names)", None), ("early", None), ("own", "library")]
     assert pick(run.rows("mark"), "name", "domain") == marks
 
