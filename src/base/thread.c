@@ -35,9 +35,9 @@ bool wt_thread_start(const char *name, void *(*run)(void *argument), void *argum
 }
 
 /* It polls, since before glibc 2.31 a timed join goes by the wall clock, which can step. */
-bool wt_thread_join(pthread_t thread, uint64_t patience_ns) {
-    for (const uint64_t end_ns = wt_monotonic_ns() + patience_ns; pthread_tryjoin_np(thread, NULL) != 0;) {
-        if (wt_monotonic_ns() >= end_ns) {
+bool wt_thread_join(pthread_t thread, uint64_t deadline_ns) {
+    while (pthread_tryjoin_np(thread, NULL) != 0) {
+        if (wt_monotonic_ns() >= deadline_ns) {
             pthread_detach(thread);
             return false;
         }

@@ -29,7 +29,8 @@ struct sampler {
 struct wt_gpus {
     struct wt_gpus_options options;
     struct wt_bell bell;
-    atomic_bool stopping;
+    atomic_bool stopping; /* set with the lock held, after which no GPU is added */
+    atomic_bool samplers_ended;
     pthread_t searcher;
 
     /* The searching thread's own. */
@@ -184,7 +185,7 @@ static void *sample(void *argument) {
 static bool add_gpu(struct wt_gpus *gpus, const struct wt_gpu_source *source, size_t index) {
     pthread_mutex_lock(&gpus->lock);
     const size_t device = gpus->state.count;
-    bool added = device < WT_MONITOR_GPUS;
+    bool added = device < WT_MONITOR_GPUS && !gpus->stopping;
     if (added) {
         struct sampler *sampler = &gpus->samplers[device];
         *sampler =
@@ -268,7 +269,8 @@ static void search(struct wt_gpus *gpus) {
         wt_error_free(error);
     }
     pthread_mutex_lock(&gpus->lock);
-    if (!gpus->state.count) note(gpus, NO_GPU, "no GPU was found", *reasons ? reasons : "the driver has none");
+    if (!gpus->state.count && !gpus->stopping)
+        note(gpus, NO_GPU, "no GPU was found", *reasons ? reasons : "the driver has none");
     gpus->state.searched = true;
     pthread_mutex_unlock(&gpus->lock);
 }
@@ -296,7 +298,7 @@ static void *run(void *argument) {
         mark_time(gpus, &gpus->searching_ns, 0);
     } while (rest(gpus, wt_min(gpus->options.interval_ns, WT_SECOND)));
     hear_events(gpus);
-    for (size_t i = 0; i < gpus->state.count; i++) pthread_join(gpus->samplers[i].thread, NULL);
+    while (!gpus->samplers_ended) wt_sleep_ns(WT_MS);
     for (size_t i = 0; i < count_sources(); i++)
         if (gpus->sources[i].loaded) let_go(gpus, i);
     return NULL;
@@ -321,10 +323,15 @@ bool wt_gpus_stop(struct wt_gpus *gpus, struct wt_builder *rows) {
     pthread_mutex_lock(&gpus->lock);
     bool hung = gpus->searching_ns && gpus->noted >> NO_ANSWER & 1;
     for (size_t i = 0; i < gpus->state.count; i++) hung |= gpus->state.items[i].trouble == WT_GPU_EVENT_HUNG;
-    pthread_mutex_unlock(&gpus->lock);
     gpus->stopping = true;
+    const size_t count = gpus->state.count;
+    pthread_mutex_unlock(&gpus->lock);
     wt_bell_ring(&gpus->bell);
-    const bool stopped = wt_thread_join(gpus->searcher, hung ? 0 : STOP_PATIENCE_NS);
+    const uint64_t end_ns = wt_monotonic_ns() + (hung ? 0 : STOP_PATIENCE_NS);
+    bool stopped = true;
+    for (size_t i = 0; i < count; i++) stopped &= wt_thread_join(gpus->samplers[i].thread, end_ns);
+    gpus->samplers_ended = stopped;
+    stopped &= wt_thread_join(gpus->searcher, end_ns);
     wt_gpus_take(gpus, rows);
     if (stopped) free(gpus);
     return stopped;

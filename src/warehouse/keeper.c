@@ -149,7 +149,7 @@ static void stop(void *context) {
     struct keeper *keeper = context;
     keeper->stopping = true;
     wt_bell_ring(&keeper->bell);
-    wt_thread_join(keeper->thread, STOP_PATIENCE_NS);
+    wt_thread_join(keeper->thread, wt_monotonic_ns() + STOP_PATIENCE_NS);
 }
 
 const struct wt_service wt_service_rollups = {(const struct wt_route[]){{0}}, start, stop};

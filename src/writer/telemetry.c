@@ -239,7 +239,7 @@ void wt_telemetry_stop(struct wt_telemetry *telemetry) {
     if (!telemetry) return;
     telemetry->stopping = true;
     wt_bell_ring(&telemetry->bell);
-    if (!wt_thread_join(telemetry->thread, STOP_PATIENCE_NS)) return;
+    if (!wt_thread_join(telemetry->thread, wt_monotonic_ns() + STOP_PATIENCE_NS)) return;
     free(telemetry->gpu_samples.items);
     free(telemetry->host_samples.items);
     free(telemetry->events.items);
