@@ -1,32 +1,13 @@
 /* `warptape complete WORD...`, which the shells' completions run: prints what fits the last word, with a tab and its
  * meaning. It reads the command's own --help, so it offers exactly what that lists. */
-#include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/offers.h"
 
-enum { MOST_HELP = 16384, MOST_ROWS = 128 };
-
-/* An indented line of help: "-o, --output DIR  where it goes", or "status  how it stands". */
-struct row {
-    const char *letter, *name, *value; /* the first and last may be NULL */
-    char *meaning;
-};
-
-struct help {
-    char text[MOST_HELP];
-    struct row rows[MOST_ROWS];
-    size_t count;
-};
-
-/* The word so far. Its first `kept` bytes, as in "--color=" or "pc,", go before each offer. */
-struct typed {
-    const char *text;
-    size_t kept;
-};
+enum { MOST_HELP = 16384 };
 
 static bool capture_help(char *command, char text[MOST_HELP]) {
     int ends[2];
@@ -46,103 +27,11 @@ static bool capture_help(char *command, char text[MOST_HELP]) {
     return size > 0;
 }
 
-static bool read_row(char *line, struct row *row) {
-    if (*line != ' ') return false;
-    line += strspn(line, " ");
-    *row = (struct row){0};
-    if (line[0] == '-' && line[1] && strncmp(line + 2, ", ", 2) == 0) {
-        row->letter = strsep(&line, ",");
-        line++;
-    }
-    row->name = strsep(&line, " ");
-    if (line && *line != ' ') row->value = strsep(&line, " ");
-    if (!line) return false;
-    row->meaning = line + strspn(line, " ");
-    return *row->name == '-' || !row->value; /* examples have single spaces */
-}
-
-static void offer(struct typed typed, const char *word, size_t length, const char *meaning) {
-    const char *start = typed.text + typed.kept;
-    if (strlen(start) > length || strncmp(word, start, strlen(start)) != 0) return;
-    printf("%.*s%.*s%s%s\n", (int)typed.kept, typed.text, (int)length, word, *meaning ? "\t" : "", meaning);
-}
-
-static void offer_rows(const struct help *help, struct typed typed, bool flags) {
-    for (const struct row *row = help->rows; row < help->rows + help->count; row++)
-        if ((*row->name == '-') == flags) offer(typed, row->name, strlen(row->name), row->meaning);
-}
-
-static const struct row *find_flag(const struct help *help, const char *word) {
-    const size_t length = strcspn(word, "=");
-    for (const struct row *row = help->rows; row < help->rows + help->count; row++)
-        if (row->value && ((strlen(row->name) == length && strncmp(row->name, word, length) == 0) ||
-                           (row->letter && strcmp(row->letter, word) == 0)))
-            return row;
-    return NULL;
-}
-
-/* The words of a meaning that ends in "a, b or c", or has that before a semicolon. */
-static void offer_alternatives(char *meaning, struct typed typed) {
-    meaning[strcspn(meaning, ";")] = '\0';
-    const char *last = strrchr(meaning, ' ');
-    if (!last || last - meaning < 4 || strncmp(last - 3, " or", 3) != 0 || !islower(last[-4])) return;
-    offer(typed, last + 1, strlen(last + 1), "");
-    for (const char *end = last - 3;;) {
-        const char *start = end;
-        while (start > meaning && islower(start[-1])) start--;
-        offer(typed, start, (size_t)(end - start), "");
-        if (start - meaning < 3 || start[-2] != ',') return;
-        end = start - 2;
-        const char *remark = end[-1] == ')' ? memrchr(meaning, '(', (size_t)(end - meaning)) : NULL;
-        if (remark && remark > meaning) end = remark - 1;
-    }
-}
-
-static void offer_values(const struct help *help, const struct row *flag, struct typed typed) {
-    const char *comma = strrchr(typed.text, ',');
-    if (comma && strcmp(flag->value, "LIST") == 0) typed.kept = (size_t)(comma + 1 - typed.text);
-    if (strcmp(flag->name, "--format") == 0) {
-        offer_rows(help, typed, false);
-    } else if (strchr(flag->value, '|')) {
-        for (const char *choice = flag->value; *choice; choice += *choice == '|') {
-            const size_t length = strcspn(choice, "|");
-            offer(typed, choice, length, "");
-            choice += length;
-        }
-    } else {
-        offer_alternatives(flag->meaning, typed);
-    }
-}
-
-/* Whether a verb, a question or the like is among the words already. */
-static bool has_chosen(const struct help *help, int count, char **words) {
-    for (int i = 0; i < count; i++)
-        for (const struct row *row = help->rows; row < help->rows + help->count; row++)
-            if (*row->name != '-' && strcmp(row->name, words[i]) == 0) return true;
-    return false;
-}
-
-/* `words` are those between the command and the one to complete. bash makes three words of "--color=auto". */
-static void complete(const struct help *help, int count, char **words, const char *text) {
-    const bool at_equals = strcmp(text, "=") == 0;
-    if (count > 1 && strcmp(words[count - 1], "=") == 0) count--;
-    const struct row *flag = count && !strchr(words[count - 1], '=') ? find_flag(help, words[count - 1]) : NULL;
-    const char *equals = strchr(text, '=');
-    if (flag)
-        offer_values(help, flag, (struct typed){text + at_equals, 0});
-    else if (equals && (flag = find_flag(help, text)))
-        offer_values(help, flag, (struct typed){text, (size_t)(equals + 1 - text)});
-    else if (*text == '-' || !(find_flag(help, "--format") || has_chosen(help, count, words)))
-        offer_rows(help, (struct typed){text, 0}, *text == '-');
-}
-
 int wt_command_complete(int argc, char **argv) {
-    static struct help help;
+    static char help[MOST_HELP];
     const bool wants_command = argc == 2 || (argc == 3 && strcmp(argv[1], "help") == 0);
     if (argc < 2 || !(wants_command || wt_command_is_public(argv[1]))) return 0;
-    if (!capture_help(wants_command ? NULL : argv[1], help.text)) return WT_EXIT_FAILED;
-    for (char *rest = help.text, *line; help.count < MOST_ROWS && (line = strsep(&rest, "\n"));)
-        help.count += read_row(line, &help.rows[help.count]);
-    complete(&help, wants_command ? 0 : argc - 3, argv + 2, argv[argc - 1]);
+    if (!capture_help(wants_command ? NULL : argv[1], help)) return WT_EXIT_FAILED;
+    wt_offers_print(stdout, help, wants_command ? 0 : argc - 3, argv + 2, argv[argc - 1]);
     return 0;
 }
