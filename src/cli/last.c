@@ -72,22 +72,12 @@ static bool is_meant(void *context, const struct wt_last_owner *process) {
     return wt_target_has(&roll->target, process->stream->id);
 }
 
-/* A launcher has no writer to answer for it. Its number may since have gone to another program. */
-static bool is_launcher(uint64_t pid) {
-    static const char *const launchers[] = {"record", "watch", "profile"};
-    char path[PATH_MAX], words[PATH_MAX] = "";
-    const ssize_t size = wt_path(path, "/proc/%" PRIu64 "/cmdline", pid) ? wt_read_file(path, words, sizeof words) : 0;
-    const size_t second = strlen(words) + 1;
-    for (size_t i = 0; size > (ssize_t)second && i < WT_COUNT(launchers); i++)
-        if (strcmp(words + second, launchers[i]) == 0) return true;
-    return false;
-}
-
 static bool is_alive(void *context, const struct wt_last_owner *owner, bool launcher) {
     const struct roll_call *roll = context;
     if (wt_map_get(&roll->answered, owner->stream->id) != WT_ABSENT) return true;
     if (!owner->host || !wt_is_this_host(owner->host)) return false;
-    if (launcher) return is_launcher(owner->pid);
+    /* A launcher has no writer to answer for it. Its number may since have gone to another program. */
+    if (launcher) return wt_process_is_launcher(owner->pid);
     return wt_map_get(&roll->silent, owner->stream->id) != WT_ABSENT && wt_process_owner(owner->pid) != WT_ABSENT;
 }
 

@@ -61,6 +61,16 @@ bool wt_process_variable(uint64_t pid, const char *name, char value[PATH_MAX]) {
     return found;
 }
 
+bool wt_process_is_launcher(uint64_t pid) {
+    static const char *const launchers[] = {"record", "watch", "profile"};
+    char path[PATH_MAX], words[PATH_MAX] = "";
+    const ssize_t size = wt_path(path, "/proc/%" PRIu64 "/cmdline", pid) ? wt_read_file(path, words, sizeof words) : 0;
+    const size_t second = strlen(words) + 1;
+    for (size_t i = 0; size > (ssize_t)second && i < WT_COUNT(launchers); i++)
+        if (strcmp(words + second, launchers[i]) == 0) return true;
+    return false;
+}
+
 bool wt_process_ring(uint64_t pid, struct wt_ring *ring) {
     FILE *file = open_proc(pid, "maps");
     if (!file) return false;

@@ -11,6 +11,8 @@ bool wt_process_family(uint64_t pid, struct wt_map *family);
 uint64_t wt_process_owner(uint64_t pid);
 /* A variable of the environment that the process started with. False if that lacks it, or cannot be read. */
 bool wt_process_variable(uint64_t pid, const char *name, char value[PATH_MAX]);
+/* Whether its first argument is a command that runs a job. */
+bool wt_process_is_launcher(uint64_t pid);
 /* Opens the ring that the process records into, wherever that lies. False if it has none, or is another user's. */
 bool wt_process_ring(uint64_t pid, struct wt_ring *ring);
 
