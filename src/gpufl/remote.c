@@ -134,7 +134,8 @@ static struct wt_error *read_result(const char *answer, struct wt_gpufl_uploaded
     }
     free(read.warnings);
     free(read.spool_ids);
-    return wt_error_no_memory();
+    return root ? wt_error_no_memory()
+                : wt_error_new(WT_ERROR_SYSTEM, "the process that talks to the server gave only part of an answer");
 }
 
 struct wt_error *wt_gpufl_upload_logs(const struct wt_gpufl_upload *given, struct wt_gpufl_uploaded *result) {
