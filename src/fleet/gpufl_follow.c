@@ -142,6 +142,7 @@ static bool take_line(void *context, const char *line, size_t size) {
 /* Again each time, until the server is up. */
 static void ask_version(struct follower *follower) {
     if (follower->has_answered || follower->failure) return;
+    wt_error_free(follower->version);
     follower->version = wt_gpufl_backend_check_version(&follower->backend, &follower->takes_parts);
     follower->has_answered = follower->backend.reply.status;
 }
