@@ -111,10 +111,10 @@ struct wt_error *wt_clickhouse_parse(const char *address, struct wt_clickhouse *
 }
 
 static void hide(char *address) {
-    char *authority = strstr(address, "://"), *password = strstr(address, "password=");
-    if (password) memset(password, 'x', strcspn(password, "&"));
+    char *authority = strstr(address, "://");
     const size_t length = authority ? (size_t)(skip_credentials(authority + 3) - (authority + 3)) : 0;
     if (length) memset(authority + 3, 'x', length - 1);
+    for (char *password; (password = strstr(address, "password="));) memset(password, 'x', strcspn(password, "&"));
 }
 
 /* It refuses nothing, as the parser of arguments would quote what it refused. */
