@@ -2,9 +2,9 @@
 #include "analysis/demangle.h"
 #include "analysis/match.h"
 #include "base/dates.h"
-#include "base/errand.h"
 #include "base/spelling.h"
 #include "binary/arch.h"
+#include "binary/gpus.h"
 #include "cli/address.h"
 #include "cli/budgets.h"
 #include "config/engines.h"
@@ -18,6 +18,7 @@
 #include "sources/host/command_line.h"
 #include "targets.h"
 #include "warehouse/clickhouse.h"
+#include "writer/triggers_steps.h"
 
 enum { MAX_WORDS = 16 };
 
@@ -99,6 +100,10 @@ static void parse_addresses(const char *text) {
     if (fuzz_ok(wt_clickhouse_parse(text, &clickhouse))) FUZZ_CHECK(!strpbrk(clickhouse.database, "'`\\ ;"));
     wt_clickhouse_deinit(&clickhouse);
     fuzz_ok(wt_clickhouse_check_not_meant(text));
+    /* What `ps` shows from then on. */
+    char *shown = fuzz_format("%s", text);
+    const char *kept;
+    FUZZ_CHECK(wt_value_clickhouse.parse(shown, &kept) && strcmp(kept, text) == 0 && !strstr(shown, "password="));
     wt_argument_echo(text);
     wt_stored_stream_parse(text, &(struct wt_stored_stream){0});
     wt_stored_run_name(text, 1, 1, run);
@@ -108,7 +113,6 @@ static void parse_addresses(const char *text) {
 /* Each line goes to every parser of a single value, and all are one command line. */
 void fuzz_values(struct wt_cursor input) {
     struct wt_command_line command = {0};
-    wt_errand_value(&(struct wt_bytes){(uint8_t *)fuzz_string(input), strlen(fuzz_string(input)) + 1, 0, false}, "url");
     for (const char *text; (text = fuzz_line(&input));) {
         struct wt_rules rules = {0};
         struct wt_arch arch = {0};
@@ -117,6 +121,7 @@ void fuzz_values(struct wt_cursor input) {
         fuzz_ok(wt_rules_parse(text, "--rule", &rules));
         fuzz_ok(wt_engines_parse(text, &(unsigned){0}));
         if (wt_arch_parse(text, &arch)) wt_arch_name(arch);
+        wt_gpu_parse(text, &(uint32_t){0});
         wt_arch_list_has(text, arch, &(bool){false});
         wt_spelling_offer(&(struct wt_spelling){.wanted = text}, "utilization");
         wt_command_line_add(&command, text);
@@ -142,6 +147,9 @@ void fuzz_names(struct wt_cursor input) {
         wt_match_module(symbol, other);
         wt_match_operator(symbol, other);
         wt_match_line(symbol, other, 1);
+        char *step = fuzz_format("%s", name);
+        wt_steps_drop_numbers(step);
+        FUZZ_CHECK(!strpbrk(step, "0123456789"));
         wt_name_suggests_step(name);
         wt_kernel_communicates(name);
         wt_kernel_is_tuned(name);
