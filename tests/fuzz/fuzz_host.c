@@ -29,9 +29,8 @@ static void take_label(void *context WT_UNUSED, const char *key, const char *val
 /* The input stands for every file there. '|' is a NUL. */
 void fuzz_proc(struct wt_cursor input) {
     static struct wt_checkup checkup;
-    char value[PATH_MAX], *text = fuzz_keep(malloc(input.left + 1));
-    for (size_t i = 0; i < input.left; i++) text[i] = (char)(input.at[i] == '|' ? '\0' : input.at[i]);
-    fuzz_write(standins.proc = "proc", text, input.left);
+    char value[PATH_MAX];
+    fuzz_write_part(standins.proc = "proc", fuzz_with_nuls(input));
     wt_host_usage(1);
     wt_identity_labels("", NULL, take_label, NULL);
     wt_process_owner(1);

@@ -45,8 +45,8 @@ void fuzz_run(fuzz_target *target, const uint8_t *data, size_t size) {
     const int before = open(".", O_PATH | O_CLOEXEC);
     FUZZ_CHECK(before >= 0 && wt_make_directories(scratch) && chdir(scratch) == 0);
     const unsigned descriptors = count_descriptors();
-    standins = (struct standins){0};
     target(wt_cursor_over(data, size));
+    standins = (struct standins){0};
     fuzz_expect_anything();
     FUZZ_CHECK(count_descriptors() == descriptors);
     while (kept.count) free(kept.items[--kept.count]);
@@ -73,6 +73,12 @@ char *fuzz_format(const char *format, ...) {
     FUZZ_CHECK(vasprintf(&text, format, arguments) >= 0);
     va_end(arguments);
     return fuzz_keep(text);
+}
+
+struct wt_cursor fuzz_with_nuls(struct wt_cursor bytes) {
+    uint8_t *copy = fuzz_keep(calloc(bytes.left + 1, 1));
+    for (size_t i = 0; i < bytes.left; i++) copy[i] = bytes.at[i] == '|' ? 0 : bytes.at[i];
+    return wt_cursor_over(copy, bytes.left);
 }
 
 static struct wt_cursor take_until(struct wt_cursor *input, const char *separator) {

@@ -26,6 +26,8 @@ void fuzz_run(fuzz_target *target, const uint8_t *data, size_t size);
 void *fuzz_keep(void *allocated);
 char *fuzz_string(struct wt_cursor bytes);
 char *fuzz_format(const char *format, ...) WT_PRINTF(1, 2);
+/* A copy in which '|' is a NUL. */
+struct wt_cursor fuzz_with_nuls(struct wt_cursor bytes);
 /* Takes all up to the next line that is "%%". */
 struct wt_cursor fuzz_part(struct wt_cursor *input);
 /* NULL at the end. */

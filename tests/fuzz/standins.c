@@ -1,16 +1,16 @@
 #include "standins.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdarg.h>
 
+#include "base/clock.h"
+#include "base/spawn.h"
 #include "fleet/client.h"
 #include "fleet/gpufl_imports.h"
 #include "fleet/gpufl_spool.h"
 #include "harness.h"
 #include "ring/ring.h"
-
-/* CMakeLists.txt finds the names to wrap by these. */
-#define STANDIN(name) __typeof__(name) __wrap_##name, __real_##name
 
 struct standins standins;
 
@@ -82,11 +82,37 @@ int __wrap_fsync(int fd WT_UNUSED) { return 0; }
 STANDIN(fdatasync);
 int __wrap_fdatasync(int fd WT_UNUSED) { return 0; }
 
+STANDIN(wt_spawn_run);
+bool __wrap_wt_spawn_run(const struct wt_spawn *spawn WT_UNUSED, const char *command WT_UNUSED,
+                         const char *argument WT_UNUSED, int input) {
+    FUZZ_CHECK(standins.errand);
+    standins.errand(input);
+    return true;
+}
+
+STANDIN(clock_gettime);
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now) {
+    if (!standins.now_ns || clock == CLOCK_REALTIME) return __real_clock_gettime(clock, now);
+    *now = wt_timespec(standins.now_ns);
+    return 0;
+}
+
+STANDIN(nanosleep);
+int __wrap_nanosleep(const struct timespec *span, struct timespec *left) {
+    if (!standins.now_ns) return __real_nanosleep(span, left);
+    standins.now_ns += wt_timespec_ns(*span);
+    return 0;
+}
+
 /* The process's own memory stays what it is. */
 static const char *in_place_of(const char *path) {
-    return standins.proc && strncmp(path, "/proc/", 6) == 0 && strcmp(basename(path), "mem") != 0 ? standins.proc
-                                                                                                  : path;
+    if (strcmp(path, "/proc/thread-self/mem") == 0) return path;
+    if (standins.rooted) return strstr(path, "..") ? "" : *path == '/' ? fuzz_format("root%s", path) : path;
+    return standins.proc && strncmp(path, "/proc/", 6) == 0 ? standins.proc : path;
 }
+
+STANDIN(opendir);
+DIR *__wrap_opendir(const char *path) { return __real_opendir(in_place_of(path)); }
 
 STANDIN(fopen);
 FILE *__wrap_fopen(const char *path, const char *mode) { return __real_fopen(in_place_of(path), mode); }

@@ -6,7 +6,8 @@
 
 fuzz_target fuzz_segment, fuzz_report, fuzz_export, fuzz_view, fuzz_ring, fuzz_pulse, fuzz_control, fuzz_json,
     fuzz_kineto, fuzz_gpufl, fuzz_config, fuzz_gpufl_options, fuzz_budgets, fuzz_values, fuzz_names, fuzz_collector,
-    fuzz_replies, fuzz_shelf, fuzz_clickhouse, fuzz_proc, fuzz_symbols, fuzz_memory, fuzz_binary, fuzz_lines, fuzz_sass;
+    fuzz_replies, fuzz_shelf, fuzz_clickhouse, fuzz_proc, fuzz_symbols, fuzz_memory, fuzz_binary, fuzz_lines, fuzz_sass,
+    fuzz_connections, fuzz_client, fuzz_errand, fuzz_outbox, fuzz_processes, fuzz_threads, fuzz_arguments, fuzz_reach;
 
 /* Appends the input that stands for a fixture. */
 typedef void fuzz_deriver(const char *path, struct wt_bytes *out);
