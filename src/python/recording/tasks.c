@@ -40,21 +40,26 @@ static bool readable;  /* contexts.h works on this interpreter */
 static bool installed; /* the recorder has been given answer_recorder */
 static atomic_bool answering;
 static atomic_uint answers_under_way;
-/* While a span begins, under the GIL, the recorder asks where its thread stands. The span needs the same answer. */
-static struct {
-    _Atomic pthread_t thread;
-    struct place place; /* without a context until it has been asked for */
-} beginning;
 
 static struct wt_task_span *standing_for(struct wt_task_span *span) {
     while (span && atomic_load_explicit(&span->abandoned, memory_order_acquire)) span = span->outer;
     return span;
 }
 
-static void forget_other_threads(void) {
-    atomic_store(&answers_under_way, 0);
-    atomic_store(&beginning.thread, 0);
+/* On any thread, with or without the GIL. */
+static uint64_t answer_recorder(void) {
+    uint64_t id = 0;
+    atomic_fetch_add(&answers_under_way, 1);
+    PyThreadState *thread = atomic_load(&answering) ? PyGILState_GetThisThreadState() : NULL;
+    PyObject *context = thread ? wt_context_entered(thread) : NULL;
+    const struct cell *cell = context ? (struct cell *)wt_context_find(context, cell_type, NULL) : NULL;
+    const struct wt_task_span *span = cell ? standing_for(cell->span) : NULL;
+    if (span) id = span->id;
+    atomic_fetch_sub_explicit(&answers_under_way, 1, memory_order_release);
+    return id;
 }
+
+static void forget_other_threads(void) { atomic_store(&answers_under_way, 0); }
 
 static PyObject *current_context(void) { return readable ? wt_context_entered(PyThreadState_Get()) : NULL; }
 
@@ -72,23 +77,6 @@ static struct place current_place(void) {
     if (!readable) place.cell = ask_for_cell();
     if (place.cell) place.span = standing_for(place.cell->span);
     return place;
-}
-
-/* On any thread, with or without the GIL. */
-static uint64_t answer_recorder(void) {
-    if (atomic_load_explicit(&beginning.thread, memory_order_relaxed) == pthread_self()) {
-        beginning.place = current_place();
-        return beginning.place.span ? beginning.place.span->id : 0;
-    }
-    uint64_t id = 0;
-    atomic_fetch_add(&answers_under_way, 1);
-    PyThreadState *thread = atomic_load(&answering) ? PyGILState_GetThisThreadState() : NULL;
-    PyObject *context = thread ? wt_context_entered(thread) : NULL;
-    const struct cell *cell = context ? (struct cell *)wt_context_find(context, cell_type, NULL) : NULL;
-    const struct wt_task_span *span = cell ? standing_for(cell->span) : NULL;
-    if (span) id = span->id;
-    atomic_fetch_sub_explicit(&answers_under_way, 1, memory_order_release);
-    return id;
 }
 
 static bool move_to(const struct place *place, struct wt_task_span *span) {
@@ -110,9 +98,10 @@ static bool move_to(const struct place *place, struct wt_task_span *span) {
 }
 
 /* Makes it the running task's. NULL with an exception. */
-static struct wt_task_span *span_enter(uint64_t id, struct place place) {
+static struct wt_task_span *span_enter(uint64_t id) {
     struct wt_task_span *span = PyObject_New(struct wt_task_span, span_type);
     if (!span) return NULL;
+    const struct place place = current_place();
     *span = (struct wt_task_span){.base = span->base, .id = id, .outer = place.span, .context = place.context};
     Py_XINCREF((PyObject *)span->outer);
     if (move_to(&place, span)) return span;
@@ -170,8 +159,7 @@ void wt_tasks_unfollow(void) {
 
 /* Whether what is set through the interpreter is seen from outside it, and a copy of the context is noticed. */
 static bool passes_trial(PyObject *entered) {
-    struct wt_task_span *span =
-        current_context() == entered && !answer_recorder() ? span_enter(UINT64_MAX, current_place()) : NULL;
+    struct wt_task_span *span = current_context() == entered && !answer_recorder() ? span_enter(UINT64_MAX) : NULL;
     PyObject *copy = span && answer_recorder() == span->id ? PyObject_CallMethod(entered, "copy", NULL) : NULL;
     const struct place place = copy ? current_place() : (struct place){0};
     const bool passed = place.cell && !place.unshared && move_to(&place, NULL) && !answer_recorder();
@@ -233,16 +221,6 @@ static uint64_t begin_unfollowed(const char *name, const char *tag) {
     return id;
 }
 
-static uint64_t begin_followed(const char *name, const char *tag) {
-    beginning.place.context = NULL;
-    atomic_store_explicit(&beginning.thread, pthread_self(), memory_order_relaxed);
-    const uint64_t id = wt_span_begin(name, tag);
-    /* Another has begun meanwhile, if a tool's callback ran Python. */
-    if (atomic_load_explicit(&beginning.thread, memory_order_relaxed) != pthread_self()) beginning.place.context = NULL;
-    atomic_store_explicit(&beginning.thread, 0, memory_order_relaxed);
-    return id;
-}
-
 /* Whether origins have ever followed it, in this package or in a launcher's copy. Only they borrow. */
 static bool follows_pytorch(void) {
     static Py_ssize_t modules_seen;
@@ -262,7 +240,7 @@ static void announce(const struct wt_task_span *span) {
 }
 
 bool wt_task_span_begin(const char *name, const char *tag, struct wt_task_span **span) {
-    const uint64_t id = readable ? begin_followed(name, tag) : begin_unfollowed(name, tag);
+    const uint64_t id = readable ? wt_span_begin(name, tag) : begin_unfollowed(name, tag);
     *span = NULL;
     if (!id) return true;
     /* Not before, so that a program without tasks pays nothing for them. */
@@ -270,7 +248,7 @@ bool wt_task_span_begin(const char *name, const char *tag, struct wt_task_span *
         wt_span_follow(answer_recorder);
         installed = true;
     }
-    if ((*span = span_enter(id, readable && beginning.place.context ? beginning.place : current_place())))
+    if ((*span = span_enter(id)))
         announce(*span);
     else
         wt_span_end(id);
