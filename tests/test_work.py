@@ -250,6 +250,7 @@ def test_profiler_ranges_bound_the_capture_repeatedly(record, play):
     report = run.report()
     assert set(pick(report["untraced"], "reason")) == {"profiler_range"}
     assert "interrupted" not in report
+    assert "outside --profiler-range" in " ".join(record.warptape("report", run.path).stdout.split())
     assert run.losses == {}
 
 

@@ -33,7 +33,8 @@ static const struct {
 static const struct wt_word loss_causes[] = {
     {"ring_full", "the writer was too slow or had stopped; raise --ring-size"},
     {"cupti_dropped", "CUPTI dropped them"},
-    {"no_timestamp", "the GPU gave no time for them, as for work still running at exit"},
+    {"no_timestamp", "the GPU gave no time for them, as for work still running at exit, or under --graphs launches for "
+                     "a graph with host nodes at its ends"},
     {"unfinished", "launched, but the process died before the GPU reported them"},
     {"too_deep", "ranges were nested too deep"},
     {"measured", "kernels ran under the counters, in place of being traced"},
@@ -121,6 +122,7 @@ static void say_planned(struct wt_sheet *sheet, const struct wt_report *report) 
         {"duration", "after --duration"},
         {"launches", "after --launches"},
         {"scope", "outside --scope"},
+        {"profiler_range", "outside --profiler-range"},
         {WT_TRACING_API, "outside the program's trace windows"},
     };
     for (size_t plan = 0; plan < WT_COUNT(plans); plan++) {
