@@ -113,8 +113,8 @@ struct wt_error *wt_clickhouse_parse(const char *address, struct wt_clickhouse *
 static void hide(char *address) {
     char *authority = strstr(address, "://");
     const size_t length = authority ? (size_t)(skip_credentials(authority + 3) - (authority + 3)) : 0;
-    if (length) memset(authority + 3, 'x', length - 1);
     for (char *password; (password = strstr(address, "password="));) memset(password, 'x', strcspn(password, "&"));
+    if (length) memset(authority + 3, 'x', length - 1);
 }
 
 /* It refuses nothing, as the parser of arguments would quote what it refused. */
