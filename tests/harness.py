@@ -30,6 +30,7 @@ _FOREIGN = (
     ),
     *("PMI", "MPI_", "SLURM_", "PBS_", "LSB_", "TORCHELASTIC_", "JOB_COMPLETION_INDEX"),
 )
+_FORKED_WITHOUT_EXEC = 0x40  # among the flags of /proc/PID/stat
 _TSAN_SUPPRESSIONS = Path(__file__).resolve().with_name("tsan.supp")
 # The leak checker says this in a forked child, of each of its parent's threads.
 _FORK_NOTICE = re.compile(r"==\d+==Running thread \d+ was not suspended\. False leaks are possible\.\n")
@@ -58,6 +59,12 @@ def state(pid):
     """The process's state letter, such as T for stopped, or None once it has ended."""
     letter = _proc(pid, "stat").rpartition(") ")[2][:1]
     return None if letter in ("", "Z", "X") else letter
+
+
+def _is_own_program(pid, command):
+    """False for a fork, which has its parent's command line until it execs. That is read last, as it changes first."""
+    fields = _proc(pid, "stat").rpartition(") ")[2].split()
+    return fields and not int(fields[6]) & _FORKED_WITHOUT_EXEC and _proc(pid, "cmdline").split("\0")[1:2] == [command]
 
 
 def mapped(pid):
@@ -249,7 +256,7 @@ class Recorder:
 
     def writers(self):
         """The process ids of the writers whose ring is in this test's folder."""
-        return self._beside("writer")
+        return [pid for pid in self._beside("writer") if _is_own_program(pid, "writer")]
 
     def senders(self):
         """Likewise of the senders that --push has started. They outlast a job whose collector is down."""
@@ -263,7 +270,8 @@ class Recorder:
         return writer
 
     def settle(self, timeout=PATIENCE_S):
-        until(lambda: not self.writers(), "the writers to end", timeout)
+        """Also waits for a writer's fork to become its sender."""
+        until(lambda: not self._beside("writer"), "the writers to end", timeout)
 
     def _kill_jobs(self):
         """Ends what a failed test left running in the sessions that it started."""
