@@ -97,9 +97,9 @@ static struct wt_error *converse(int fd, const struct wt_bytes *request, uint64_
                                    : wt_error_system("cannot ask the process that talks to the server");
     else if (reply.count < 2)
         error = wt_error_new(WT_ERROR_SYSTEM, "the process that talks to the server ended without an answer");
-    else if (*reply.items && *reply.items != WT_ERROR_NO_MEMORY)
-        error = wt_error_new(*reply.items, "%s", (const char *)reply.items + 1);
-    else if (*reply.items || !(*answer = strdup((const char *)reply.items + 1)))
+    else if (*reply.items)
+        error = wt_error_copy(&(struct wt_error){*reply.items, (const char *)reply.items + 1});
+    else if (!(*answer = strdup((const char *)reply.items + 1)))
         error = wt_error_no_memory();
     free(reply.items);
     return error;
