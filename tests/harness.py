@@ -55,15 +55,20 @@ def _proc(pid, name):
         return ""
 
 
+def stat_fields(pid):
+    """Those of /proc/PID/stat from the state on, or none once the process is gone."""
+    return _proc(pid, "stat").rpartition(") ")[2].split()
+
+
 def state(pid):
     """The process's state letter, such as T for stopped, or None once it has ended."""
-    letter = _proc(pid, "stat").rpartition(") ")[2][:1]
-    return None if letter in ("", "Z", "X") else letter
+    fields = stat_fields(pid)
+    return fields[0] if fields and fields[0] not in ("Z", "X") else None
 
 
 def _is_own_program(pid, command):
     """False for a fork, which has its parent's command line until it execs. That is read last, as it changes first."""
-    fields = _proc(pid, "stat").rpartition(") ")[2].split()
+    fields = stat_fields(pid)
     return fields and not int(fields[6]) & _FORKED_WITHOUT_EXEC and _proc(pid, "cmdline").split("\0")[1:2] == [command]
 
 

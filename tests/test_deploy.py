@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from collecting import Collector, segments
-from harness import PATIENCE_S, kill, until
+from harness import PATIENCE_S, kill, stat_fields, until
 from monitors import DIRECT, Metrics
 
 yaml = pytest.importorskip("yaml")
@@ -82,7 +82,7 @@ def test_the_collectors_start(record, tmp_path):
 def kill_with_its_writer(record, run):
     """And with its launcher, as a cgroup's end does."""
     job = int(run.expect("pid"))
-    launcher = int(Path(f"/proc/{job}/stat").read_text().rpartition(") ")[2].split()[1])
+    launcher = int(stat_fields(job)[1])
     until(lambda: run.count("operation"), "the first launch")
     writer = record.stop_writer()
     run.proceed()

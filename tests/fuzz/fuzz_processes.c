@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "cli/processes.h"
 #include "monitor/probe.h"
-#include "monitor/show.h"
+#include "pictures.h"
 #include "sources/host/threads.h"
 #include "standins.h"
 #include "targets.h"
@@ -70,12 +70,7 @@ static void show_names(void) {
     FUZZ_CHECK(wt_probe_read(&probe, 1, &rows) && probe.readings.shown_processes == MAX_TASKS);
     wt_builder_deinit(&rows);
     *picture.gpus.items = (struct wt_gpu_state){&source, wt_gpu_unknown, .samples = 1, .readings = probe.readings};
-    wt_show_metrics(fuzz_out(), &picture);
-    fuzz_expect_page();
-    struct wt_sheet sheet = {.out = fuzz_out(), .width = 80, .top = SIZE_MAX};
-    wt_show_page(&sheet, &picture);
-    wt_sheet_deinit(&sheet);
-    fuzz_expect_page();
+    fuzz_show_picture(&picture);
 }
 
 /* The parts are the status, comm, cmdline and maps of the processes from 1. */

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "monitor/show.h"
+#include "pictures.h"
 #include "rows.h"
 #include "targets.h"
 #include "writer/requests.h"
@@ -100,12 +100,7 @@ void fuzz_pulse(struct wt_cursor input) {
     }
     picture.jobs = (struct wt_jobs){0};
     wt_jobs_find(&picture.jobs, &(struct wt_jobs_options){".", 3, WT_PULSE_KERNELS}, &picture.gpus);
-    wt_show_metrics(fuzz_out(), &picture);
-    fuzz_expect_page();
-    struct wt_sheet sheet = {.out = fuzz_out(), .width = 80, .top = SIZE_MAX};
-    wt_show_page(&sheet, &picture);
-    wt_sheet_deinit(&sheet);
-    fuzz_expect_page();
+    fuzz_show_picture(&picture);
     free(picture.jobs.pulses.items);
 }
 
