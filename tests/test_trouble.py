@@ -94,7 +94,7 @@ def test_cupti_shutting_itself_down_leaves_an_untraced_period_and_is_not_undone(
     assert job.ctl("pause").returncode == 0
     assert "CUPTI has shut down" in job.ctl("resume").stdout
     assert job.finish().returncode == 0
-    assert "planted failure" in only_note(job, "cupti")
+    assert "planted failure" in only_note(job, "cupti_shut_down")
     assert (job.count("kernel"), pick(job.report()["untraced"], "reason")[0]) == (3, "cupti")
     assert "CUPTI stopped tracing" in record.warptape("diff", job.path, job.path).stderr
 
@@ -105,8 +105,16 @@ def test_a_watched_job_goes_on_logging_when_cupti_shuts_down_in_a_window(record,
     job = record.start(*play(script), mode="watch", options=["-q"], env={"STANDIN_FAIL_AT_KERNEL": 2})
     job.expect("ready")
     assert job.ctl("trace", "--for", "60s").returncode == 0
-    assert "planted failure" in only_note(job.finish(), "cupti")
+    assert "planted failure" in only_note(job.finish(), "cupti_shut_down")
     assert (job.count("range"), job.count("mark"), job.report()["totals"]["launches"]) == (10, 10, 11)
+    assert "CUPTI stopped tracing" in record.warptape("diff", job.path, job.path).stderr
+
+
+@pytest.mark.standin
+def test_a_test_cannot_pass_on_a_run_in_which_cupti_shut_down(record, play, testing):
+    run = record(*play("repeat 10 { launch empty } sync"), env={"STANDIN_FAIL_AT_KERNEL": 4})
+    with pytest.raises(AssertionError, match="planted failure"):
+        testing.Run(run.path)
 
 
 @pytest.mark.standin

@@ -56,6 +56,14 @@ def test_a_window_by_launches_shows_an_earlier_graph(record, play):
     assert job.stream.total("operation", of="kernels") == 2 + 2 * 22
 
 
+def test_a_window_is_refused_inside_the_callers_own_capture_which_goes_on(record, play):
+    script = "stream 1 capture 0 { launch empty trace 0 0 launch other } trace 0 0 replay 0 sync untrace"
+    run = record.watch(*play(script, "play_api"))
+    (refusal,) = run.printed("refused")
+    assert "capturing a graph" in refusal
+    assert (run.returncode, kernels(run)) == (0, [("empty", ()), ("other", ())])
+
+
 def test_wait_returns_when_the_job_ends_in_the_window(record, play):
     job = start(record, play, "init print ready wait launch other sync")
     waiting = record.spawn(record.program, "ctl", job.path, "trace", "--for", "1h", "--wait")

@@ -210,10 +210,10 @@ static bool has_gaps(const struct wt_report *report) {
 static const char *gap_in(const struct wt_report *report) {
     if (wt_report_has_note(report, WT_LOOPS_TOPIC))
         return "it lacks GPU work, since a graph has branches or loops; record it with --graphs launches";
+    bool stopped = wt_report_has_note(report, WT_SHUT_DOWN_TOPIC);
     for (size_t i = 0; i < report->untraced.count; i++)
-        if (strcmp(report->untraced.items[i].reason, WT_TRACING_CUPTI) == 0)
-            return "it lacks GPU work, since CUPTI stopped tracing";
-    return NULL;
+        stopped |= strcmp(report->untraced.items[i].reason, WT_TRACING_CUPTI) == 0;
+    return stopped ? "it lacks GPU work, since CUPTI stopped tracing" : NULL;
 }
 
 static int compare_entries(const void *left, const void *right) {

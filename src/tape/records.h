@@ -151,8 +151,9 @@ struct wt_loss {
 #define WT_TRACING_STOP "stop"   /* the program is ending the recording */
 #define WT_TRACING_CUPTI "cupti" /* it can trace no more in this process */
 
-/* A note on this topic says that GPU work is missing, uncounted, because a graph has branches or loops. */
-#define WT_LOOPS_TOPIC "graph_loops"
+/* A note on these topics says that GPU work is missing, uncounted. */
+#define WT_LOOPS_TOPIC "graph_loops"         /* a graph has branches or loops */
+#define WT_SHUT_DOWN_TOPIC "cupti_shut_down" /* after an error of its own */
 
 /* GPU work is traced from a row with `on` set until the next without. */
 struct wt_tracing {

@@ -29,7 +29,7 @@ __tracebackhide__ = True
 
 _Path = str | os.PathLike[str]
 # Notes on these topics mean that rows are missing, though none was counted as lost.
-_GAPS = ("cupti", "other_profiler", "no_gpu", "graph", "graph_loops", "profile")
+_GAPS = ("cupti", "cupti_shut_down", "other_profiler", "no_gpu", "graph", "graph_loops", "profile")
 # A test must not depend on which kernels seem to matter.
 _EVERY_LAUNCH = {"kernel": "*", "count": 2**62, "max_kernels": 2**62}
 _BUSY, _FIRST_PAUSE_S = "counters are in use", 1

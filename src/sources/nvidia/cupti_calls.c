@@ -16,7 +16,6 @@
 #include "sources/nvidia/engines/engines.h"
 #include "sources/nvidia/functions.h"
 #include "sources/nvidia/graph_forms.h"
-#include "sources/nvidia/graph_loops.h"
 #include "sources/nvidia/guest.h"
 #include "sources/nvidia/listen/activity.h"
 #include "sources/nvidia/listen/listeners.h"
@@ -150,7 +149,7 @@ static void on_call(uint16_t number, const CUpti_CallbackData *call) {
         wt_guest_keep_buffer_open();
         if (function->causes_work) wt_gate_enter();
         if (WT_RARELY(function->graph_concern)) {
-            if (function->treatment == INSTANTIATES && wt_graph_may_loop(call)) alarms.graph_loops();
+            if (function->treatment == INSTANTIATES) alarms.instantiating(call);
             wt_graph_forms_call(function->graph_concern, call);
         }
         if (function->category == WT_CATEGORY_SYNC || function->category == WT_CATEGORY_STREAM_WAIT)

@@ -17,12 +17,12 @@ struct wt_call_handlers {
     void (*profiler_switched)(bool on);
 };
 
-/* What ends tracing for the life of the process. */
+/* What may end tracing for the life of the process. */
 struct wt_call_alarms {
     /* On any thread and inside CUPTI, as that shuts itself down after an error of its own. */
     void (*failed)(const char *cause);
-    /* In the callback of a call that will instantiate one of the graphs of graph_loops.h. */
-    void (*graph_loops)(void);
+    /* At the entry of a call that instantiates a graph, which may be one of those of graph_loops.h. */
+    void (*instantiating)(const CUpti_CallbackData *call);
 };
 
 /* Fails with CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED if another profiler has the subscription. */

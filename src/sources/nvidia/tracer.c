@@ -16,6 +16,7 @@
 #include "sources/nvidia/devices.h"
 #include "sources/nvidia/driver.h"
 #include "sources/nvidia/engines/engines.h"
+#include "sources/nvidia/graph_loops.h"
 #include "sources/nvidia/guest.h"
 
 /* With the writer's own period, this keeps what a kill can cost under a second. */
@@ -25,10 +26,9 @@
 /* A delivery, and exit, go on without the last flush if that is stuck behind another thread's call. */
 #define DELIVERY_LIMIT_NS (2 * WT_SECOND)
 #define COLLECT_WAIT_NS (50 * WT_MS)
-#define LOOPS                                                                                                          \
-    "the job has a graph with branches or loops, and CUPTI can crash a job by tracing their kernels; `warptape "       \
-    "record "                                                                                                          \
-    "--graphs launches` traces such a job"
+
+static const char loops[] = "the job has a graph with branches or loops, and CUPTI can crash a job by tracing their "
+                            "kernels; `warptape record --graphs launches` traces such a job";
 
 static struct {
     pthread_mutex_t lock; /* held while attaching, and while starting the thread */
@@ -69,7 +69,7 @@ static struct wt_error *stay_off(bool on, const char *reason) {
     const bool keeps_reason = !on && (!strcmp(reason, WT_TRACING_PAUSED) || !strcmp(reason, WT_TRACING_STOP));
     wt_emit_tracing(false, keeps_reason ? reason : why_ended());
     if (!on) return NULL;
-    return wt_error_new(WT_ERROR_SYSTEM, "%s", tracer.failed ? "CUPTI has shut down after an error of its own" : LOOPS);
+    return wt_error_new(WT_ERROR_SYSTEM, "%s", tracer.failed ? "CUPTI has shut down after an error of its own" : loops);
 }
 
 struct wt_error *wt_tracer_switch(bool on, const char *reason, bool may_wait) {
@@ -112,16 +112,17 @@ static bool keeps_wall_time(void) {
            (now_ns + WT_SECOND > before_ns && now_ns < wt_wall_ns() + WT_SECOND);
 }
 
-/* It is not started again: a graph that it had traced would kill the context. */
+/* It is not started again: a graph that it had traced would kill the context. This may run under any of our locks, so
+ * it leaves windows and engines to end by themselves. */
 static void on_failure(const char *cause) {
     if (tracer.stopping || atomic_exchange(&tracer.failed, true)) return;
     end_tracing();
-    wt_session_note("cupti", "GPU work is no longer being traced: CUPTI has shut down: %s", cause);
+    wt_session_note(WT_SHUT_DOWN_TOPIC, "GPU work is no longer being traced: CUPTI has shut down: %s", cause);
 }
 
-/* Another thread that makes such a graph meanwhile waits at the gate. */
-static void on_graph_loops(void) {
-    if (tracer.whole_graphs || tracer.stopping || tracer.failed) return;
+/* Another thread that makes a graph with loops meanwhile waits at the gate. */
+static void on_instantiation(const CUpti_CallbackData *call) {
+    if (tracer.whole_graphs || tracer.stopping || tracer.failed || !wt_graph_may_loop(call)) return;
     wt_gate_close(WT_GATE_BORROWED_PATIENCE_NS);
     const bool first = !atomic_exchange(&tracer.has_loops, true);
     wt_calls_record(false);
@@ -132,7 +133,7 @@ static void on_graph_loops(void) {
     wt_window_abandon();
     wt_engines_switch(false);
     if (!wt_session_ring()) wt_message_init(); /* for those who only listen */
-    wt_session_note(WT_LOOPS_TOPIC, "GPU work is no longer being traced: " LOOPS);
+    wt_session_note(WT_LOOPS_TOPIC, "GPU work is no longer being traced: %s", loops);
 }
 
 static struct wt_error *attach(const char *cupti) {
@@ -140,7 +141,7 @@ static struct wt_error *attach(const char *cupti) {
     if (error) return error;
     /* The subscription comes first: it is the one call that fails, and changes nothing, when CUPTI is in use. */
     CUpti_SubscriberHandle subscriber;
-    const CUptiResult result = wt_calls_subscribe(&subscriber, (struct wt_call_alarms){on_failure, on_graph_loops});
+    const CUptiResult result = wt_calls_subscribe(&subscriber, (struct wt_call_alarms){on_failure, on_instantiation});
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         return wt_error_new(WT_ERROR_STATE, "another profiler is using CUPTI, which torch.profiler keeps once it has "
                                             "run; start recording before it, or run one of them at a time");
