@@ -96,7 +96,8 @@ test-deploy:
 		--build=$(BUILD) $(PYTEST_FLAGS)
 
 # The product is built against CUDA 12's headers. The stand-ins and the programs play CUDA 13, so they are the plain build's.
-CUDA12_TESTS = work scopes graph_forms graph_loops guest telemetry windows engines watch_operations watch_progress
+CUDA12_TESTS = work scopes graph_forms graph_loops guest telemetry windows engines watch_operations watch_progress \
+	listeners monitor
 test-cuda12: compile-plain
 	@scripts/setup test
 	headers=$$(scripts/setup cuda12) && \

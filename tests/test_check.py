@@ -153,7 +153,7 @@ def test_a_last_scope_that_is_cut_short_is_no_step_even_alone(record, play):
 
 
 @pytest.mark.parametrize("flag", ["--junit", "--markdown"])
-def test_its_files_replace_no_input(record, flag):
+def test_its_files_replace_only_its_own(record, flag):
     flags = budgets(record, "launches = 5000")
     segment = next(shutil.copytree(EXAMPLE, record.folder / "run").glob("*/*"))
     trace, binary, earlier = (record.folder / name for name in ("trace.json", "app", "earlier"))
@@ -163,10 +163,17 @@ def test_its_files_replace_no_input(record, flag):
         before = path.read_bytes()
         done = record.warptape("check", "run", *flags, flag, path)
         assert (done.returncode, path.read_bytes()) == (2, before) and "would be lost" in done.stderr
-    earlier.write_text("the last result")
-    assert record.warptape("check", "run", *flags, flag, earlier).returncode == 0
-    assert "launches" in earlier.read_text()
+    earlier.touch()
+    for _ in range(2):
+        assert record.warptape("check", "run", *flags, flag, earlier).returncode == 0
+        assert "launches" in earlier.read_text()
+    assert (record.warptape("check", "missing", *flags, flag, earlier).returncode, earlier.exists()) == (1, False)
     assert "`warptape inspect`" in record.warptape("report", binary).stderr
+
+
+def test_one_file_by_two_names_keeps_the_first(record):
+    done = record.warptape("check", EXAMPLE, "--baseline", EXAMPLE, "--markdown", "out", "--junit", "./out")
+    assert done.returncode == 2 and (record.folder / "out").read_text().startswith("### warptape check")
 
 
 def test_markdown_and_junit_keep_names_as_text(record):

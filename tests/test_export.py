@@ -288,6 +288,24 @@ def test_mistakes_are_named_and_leave_nothing(record, arguments, status, message
     assert message in done.stderr
 
 
+def test_a_folder_of_traces_is_not_changed_by_its_own_export(commands, hostile, tmp_path):
+    (tmp_path / "ranks").mkdir()
+    trace = Path(shutil.copy(hostile, tmp_path / "ranks/0.json"))
+    assert commands.run("import", "ranks", "-o", "run").returncode == 0
+    segment = next(tmp_path.glob("run/*/*.wts"))
+    before = trace.read_bytes(), segment.read_bytes()
+    for source, output, message in [
+        ("ranks", trace, "is what is being exported"),
+        ("run", segment, "a part of a tape"),
+        ("ranks", "ranks/all.json", "one more trace"),
+    ]:
+        done = commands.run("export", source, "--format", "chrome", "--force", "-o", output)
+        assert done.returncode == 2 and message in done.stderr
+    assert (trace.read_bytes(), segment.read_bytes()) == before
+    for source, output in ("ranks", "ranks/all.csv"), ("run", "run/all.json"), ("run", "run/all.json"):
+        assert commands.run("export", source, "--force", "-o", output).returncode == 0
+
+
 def test_nothing_is_replaced_unasked(commands, hostile, tmp_path):
     (tmp_path / "d").mkdir()
     old, trace = tmp_path / "d/t.csv", hostile.read_bytes()

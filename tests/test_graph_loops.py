@@ -63,7 +63,8 @@ def test_gates_refuse_a_recording_that_it_cut_short(record, play, testing):
 def test_a_watched_job_goes_on_logging(record, play, between):
     run = record.watch(*play(f"launch empty {between.format(MAKE=MAKE)} {RUN}", "play_api"), env=LOOP)
     assert (run.returncode, kernels(run), run.report()["watch"]["launches"]) == (0, [], 5)
-    assert REMEDY in run.stderr
+    assert REMEDY in run.stderr and REMEDY in run.notes[0]["message"]
+    assert "only one turn" not in run.stderr + str(run.notes)
 
 
 def test_one_that_was_made_before_the_first_window_is_traced_with_a_warning(record, play):

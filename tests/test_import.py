@@ -281,6 +281,16 @@ def test_tensorboards_folders_give_a_run_for_each_cycle(here):
     assert len(here.report("logs", warning="those in subfolders such as worker")["processes"]) == 1
 
 
+@pytest.mark.parametrize("trace", ["trace.json", "torch/trace.json"])
+@pytest.mark.parametrize("log", ["run.device.log", "gpufl/run.device.log", "gpufl/session/device.1.log"])
+def test_a_folder_with_both_kinds_is_refused(here, trace, log):
+    here.write(TRACE, f"mixed/{trace}")
+    here.write(b"booted\n", "mixed/other/old.system.log")
+    assert here.report("mixed")["totals"]["kernels"]
+    here.write(LOG, f"mixed/{log}")
+    assert "holds both PyTorch traces and gpufl logs" in here.refusal("mixed")
+
+
 def test_traces_that_lie_days_apart_share_neither_a_run_nor_a_gpu(here):
     for day in 0, 2:
         header = {"schemaVersion": 1, "deviceProperties": [DEVICE | {"name": f"GPU of day {day}"}]}

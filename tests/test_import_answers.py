@@ -52,6 +52,12 @@ def test_the_answers_hold_to_the_nanosecond(report, name):
     assert result["complete"] and result["notes"] == []
 
 
+def test_one_ranks_compute_does_not_hide_anothers_communication(record, traces, report):
+    ranks = (ANSWERS[f"two-ranks/rank-{rank}"][-3:] for rank in (0, 1))
+    assert figures(report("two-ranks"))[-3:] == tuple(map(sum, zip(*ranks, strict=True)))
+    assert "17.4% overlapped" in " ".join(record.warptape("report", traces / "two-ranks").stdout.split())
+
+
 def covered_ns(rows):
     total_ns = reached_ns = 0
     for start_ns, duration_ns in sorted((row["start_ns"], row["duration_ns"]) for row in rows):

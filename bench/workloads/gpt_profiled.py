@@ -5,6 +5,7 @@ steps                    prints the times of a second of steps, as JSON
 turns FOLDER SECONDS     recordings with and without PC sampling, in turns; prints a line of JSON for each
 """
 
+import faulthandler
 import gc
 import itertools
 import json
@@ -59,6 +60,7 @@ def take_turns(folder: Path, seconds: float) -> None:
 
 
 def main() -> None:
+    faulthandler.enable()
     torch.set_default_device("cuda")
     gc.freeze()
     match sys.argv[1:]:

@@ -5,6 +5,7 @@
 #include "analysis/match.h"
 #include "analysis/pass.h"
 #include "analysis/reorder.h"
+#include "base/sums.h"
 
 _Static_assert(sizeof(struct wt_busy_work) == sizeof(struct wt_timed), "work travels through the queue as a wt_timed");
 
@@ -170,9 +171,16 @@ static bool finish(struct wt_pass *pass, void *state) {
     if (busy->gpus_begun == 1) busy->all = busy->gpus.items[busy->first_gpu];
     report->time = time_of(&busy->all, &report->filter);
     if (report->time.idle_ns != WT_ABSENT) memcpy(report->idle_gaps, busy->gaps, sizeof busy->gaps);
+    /* One GPU's compute does not hide another's communication, so these are sums. */
+    if (busy->gpus_begun) report->time.compute_ns = report->time.communication_ns = report->time.overlap_ns = 0;
     for (size_t gpu = 0; gpu < busy->gpus.count; gpu++) {
-        report->devices.items[gpu].time = time_of(&busy->gpus.items[gpu], &report->filter);
-        report->devices.items[gpu].used |= busy->gpus.items[gpu].begun;
+        const struct wt_report_time time = time_of(&busy->gpus.items[gpu], &report->filter);
+        report->devices.items[gpu].time = time;
+        if (!busy->gpus.items[gpu].begun) continue;
+        report->devices.items[gpu].used = true;
+        wt_sum(&report->time.compute_ns, time.compute_ns);
+        wt_sum(&report->time.communication_ns, time.communication_ns);
+        wt_sum(&report->time.overlap_ns, time.overlap_ns);
     }
     return true;
 }

@@ -9,7 +9,6 @@
 
 #define MINUTE (60 * WT_SECOND)
 #define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
 #define TIB (1024 * WT_GIB)
 
 struct unit {
@@ -60,8 +59,9 @@ bool wt_parse_bytes(const char *text, uint64_t *bytes) {
 }
 
 bool wt_parse_duration(const char *text, uint64_t *ns) {
-    static const struct unit units[] = {{"ns", 1},     {"us", WT_US},   {"µs", WT_US}, {"ms", WT_MS}, {"s", WT_SECOND},
-                                        {"m", MINUTE}, {"min", MINUTE}, {"h", HOUR},   {"d", DAY}};
+    static const struct unit units[] = {{"ns", 1},       {"us", WT_US},    {"µs", WT_US},
+                                        {"ms", WT_MS},   {"s", WT_SECOND}, {"m", MINUTE},
+                                        {"min", MINUTE}, {"h", HOUR},      {"d", WT_DAY_NS}};
     if (strcmp(text, "0") == 0) text = "0s";
     for (uint64_t total = 0, part, scale, larger = UINT64_MAX;; larger = scale, text += strspn(text, " ")) {
         text = read_scaled(text, units, WT_COUNT(units), &part, &scale);
@@ -96,7 +96,7 @@ static struct wt_figure format_scaled(uint64_t value, const struct unit *units, 
 
 struct wt_figure wt_format_duration(uint64_t ns) {
     static const struct unit small[] = {{"ns", 1}, {"µs", WT_US}, {"ms", WT_MS}, {"s", WT_SECOND}};
-    static const struct unit large[] = {{"d", DAY}, {"h", HOUR}, {"min", MINUTE}, {"s", WT_SECOND}};
+    static const struct unit large[] = {{"d", WT_DAY_NS}, {"h", HOUR}, {"min", MINUTE}, {"s", WT_SECOND}};
     if (ns < 2 * MINUTE) return format_scaled(ns, small, WT_COUNT(small));
     const struct unit *major = large;
     while (ns < major->scale) major++;
@@ -108,7 +108,7 @@ struct wt_figure wt_format_duration(uint64_t ns) {
 
 struct wt_figure wt_format_offset(uint64_t ns) {
     if (ns < 100 * WT_SECOND) return wt_format_duration(ns);
-    static const struct unit units[] = {{"d", DAY}, {"h", HOUR}, {"m", MINUTE}};
+    static const struct unit units[] = {{"d", WT_DAY_NS}, {"h", HOUR}, {"m", MINUTE}};
     struct wt_figure figure;
     size_t length = 0;
     for (size_t i = 0; i < WT_COUNT(units); ns %= units[i++].scale)

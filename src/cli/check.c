@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/files.h"
-#include "binary/binary.h"
 #include "cli/budgets.h"
 #include "cli/builds.h"
 #include "cli/commands.h"
@@ -50,10 +48,28 @@ static void print_help(void) {
 
 static bool is_stdout(const char *path) { return path && strcmp(path, "-") == 0; }
 
-static struct wt_error *write_file(const char *path, wt_gate_renderer *render, const struct wt_gate *gate) {
-    if (!path || is_stdout(path)) return NULL;
+static bool is_file(const char *path) { return path && !is_stdout(path); }
+
+static struct wt_error *check_replaceable(const char *path, const char *start) {
+    if (!is_file(path) || wt_terminal_may_replace(path, start)) return NULL;
+    return wt_error_new(WT_ERROR_USAGE,
+                        "%s holds something else, which would be lost; name another file, or append with - and >>",
+                        path);
+}
+
+/* If this check ends in an error, an earlier pass must not be taken for its result. */
+static void discard_earlier(const char *path) {
+    struct stat status;
+    if (is_file(path) && stat(path, &status) == 0 && status.st_size) wt_terminal_discard(path);
+}
+
+static struct wt_error *write_file(const char *path, const char *start, wt_gate_renderer *render,
+                                   const struct wt_gate *gate) {
+    if (!is_file(path)) return NULL;
     FILE *out;
-    struct wt_error *error = wt_terminal_create(path, &out);
+    /* Again, since the two files may be one by two names. */
+    struct wt_error *error = check_replaceable(path, start);
+    if (!error) error = wt_terminal_create(path, &out);
     return error ? error : wt_terminal_close(path, out, render(out, gate, NULL));
 }
 
@@ -66,8 +82,8 @@ static struct wt_error *print(const struct options *options, const struct wt_gat
         render(stdout, gate,
                &(struct wt_page_options){wt_terminal_width(), SIZE_MAX, wt_terminal_color(options->common.color)});
     if (!error) error = wt_terminal_finish();
-    if (!error) error = write_file(options->markdown, wt_render_gate_markdown, gate);
-    return error ? error : write_file(options->junit, wt_render_gate_junit, gate);
+    if (!error) error = write_file(options->markdown, WT_GATE_MARKDOWN_START, wt_render_gate_markdown, gate);
+    return error ? error : write_file(options->junit, WT_GATE_JUNIT_START, wt_render_gate_junit, gate);
 }
 
 /* Everything that the gate's checks point into. */
@@ -144,16 +160,6 @@ static int check_build(const struct options *options) {
     return error ? wt_terminal_fail(error) : failed ? WT_EXIT_FAILED : 0;
 }
 
-/* A slip of the hand must not cost a trace. */
-static struct wt_error *check_replaceable(const struct options *options, const char *path) {
-    struct stat status;
-    if (!path || is_stdout(path) || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return NULL;
-    const bool is_budgets = options->budgets && wt_is_same_file(options->budgets, path);
-    if (!is_budgets && !wt_import_recognizes(path) && !wt_binary_recognize(path)) return NULL;
-    return wt_error_new(WT_ERROR_USAGE, "%s is a trace, a binary or the budgets, and would be lost; name another file",
-                        path);
-}
-
 static struct wt_error *check_options(const struct options *options, bool binaries) {
     if (binaries && (!options->baseline || options->budgets || options->time_tolerance >= 0))
         return wt_error_new(WT_ERROR_USAGE,
@@ -168,8 +174,8 @@ static struct wt_error *check_options(const struct options *options, bool binari
     if (options->markdown && options->junit && strcmp(options->markdown, options->junit) == 0 &&
         strcmp(options->junit, "/dev/null") != 0)
         return wt_error_new(WT_ERROR_USAGE, "--markdown and --junit need a file each");
-    struct wt_error *error = check_replaceable(options, options->markdown);
-    if (!error) error = check_replaceable(options, options->junit);
+    struct wt_error *error = check_replaceable(options->markdown, WT_GATE_MARKDOWN_START);
+    if (!error) error = check_replaceable(options->junit, WT_GATE_JUNIT_START);
     return error ? error : wt_comparing_check(&options->common, binaries);
 }
 
@@ -182,6 +188,8 @@ int wt_command_check(int argc, char **argv) {
     }
     const bool binaries = !error && wt_builds_named((const char *[]){options.baseline, options.path});
     if (error || (error = check_options(&options, binaries))) return wt_terminal_fail(error);
+    discard_earlier(options.markdown);
+    discard_earlier(options.junit);
     signal(SIGPIPE, SIG_IGN);
     return (binaries ? check_build : check)(&options);
 }

@@ -73,13 +73,16 @@ static void print_json(const struct wt_pushed *pushed) {
     wt_json_close(&json, '}');
 }
 
-static void print_text(const struct wt_pushed *pushed, const char *url) {
+static void print_text(const struct wt_pushed *pushed, const struct wt_push *push) {
+    const char *url = push->url;
     if (pushed->sent_bytes)
         fprintf(stderr, "warptape: sent %s of", wt_format_bytes(pushed->sent_bytes).text);
     else
         fputs("warptape: the collector already had all of", stderr);
     fprintf(stderr, " %" PRIu64 " stream%s%s\n", pushed->streams, pushed->streams == 1 ? "" : "s",
             pushed->ended ? "" : "; the recording has no end yet, and --follow would send what comes");
+    if (push->job && !pushed->sent_bytes)
+        fputs("warptape: a stream stays in its first run, whatever --job says\n", stderr);
     for (size_t i = 1; i <= wt_intern_count(&pushed->runs); i++)
         printf("%s%sruns/%s/\n", url, url[strlen(url) - 1] == '/' ? "" : "/",
                (const char *)wt_intern_get(&pushed->runs, i, NULL));
@@ -98,7 +101,7 @@ static struct wt_error *send_recording(const struct options *options) {
         error = wt_error_new(WT_ERROR_FORMAT, "%s holds no tape; `warptape import` makes one of a trace", push->path);
     wt_error_free(cause);
     if (!error && options->json) print_json(&pushed);
-    if (!error && !options->json && !options->quiet) print_text(&pushed, push->url);
+    if (!error && !options->json && !options->quiet) print_text(&pushed, push);
     if (!error && pushed.unsendable_segments)
         error =
             wt_error_new(WT_ERROR_FORMAT, "%" PRIu64 " of the segments could not be sent", pushed.unsendable_segments);

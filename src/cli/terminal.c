@@ -8,10 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/commands.h"
 #include "render/text.h"
 
-enum { PIPED_WIDTH = 100 };
+enum { PIPED_WIDTH = 100, MAX_START_BYTES = 128 };
 
 static bool parse_color(const char *text, void *field) {
     static const char *const words[] = {
@@ -59,6 +60,19 @@ struct wt_error *wt_terminal_finish(void) {
     return NULL;
 }
 
+bool wt_terminal_may_replace(const char *path, const char *start) {
+    struct stat status;
+    char text[MAX_START_BYTES];
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size) return true;
+    return wt_read_file(path, text, sizeof text) >= 0 && strncasecmp(text, start, strlen(start)) == 0;
+}
+
+void wt_terminal_discard(const char *path) {
+    /* Only a plain file can be truncated. A link to one stays, and leads to an empty file. */
+    struct stat status;
+    if (truncate(path, 0) == 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode)) unlink(path);
+}
+
 struct wt_error *wt_terminal_create(const char *path, FILE **out) {
     signal(SIGXFSZ, SIG_IGN);
     return (*out = fopen(path, "we")) ? NULL : wt_error_system("cannot write %s", path);
@@ -67,9 +81,7 @@ struct wt_error *wt_terminal_create(const char *path, FILE **out) {
 struct wt_error *wt_terminal_close(const char *path, FILE *out, struct wt_error *error) {
     const bool failed = ferror(out);
     if ((fclose(out) != 0 || failed) && !error) error = wt_error_system("cannot write %s", path);
-    /* Only a plain file can be truncated. A link to one stays, and leads to an empty file. */
-    struct stat status;
-    if (error && truncate(path, 0) == 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode)) unlink(path);
+    if (error) wt_terminal_discard(path);
     return error;
 }
 

@@ -20,6 +20,10 @@ struct wt_page_options wt_terminal_page(size_t top, enum wt_color_choice color);
 struct wt_error *wt_terminal_warn(const char *message);
 /* Flushes stdout. A reader that has gone, as head does, is no error. */
 struct wt_error *wt_terminal_finish(void);
+/* A slip of the hand must not cost a file. So one with content is replaced only if it begins as ours do, with `start`.
+ */
+bool wt_terminal_may_replace(const char *path, const char *start);
+void wt_terminal_discard(const char *path);
 /* Opens a file that takes the place of stdout. It is written in place, as it may be a device, or mounted by itself. */
 struct wt_error *wt_terminal_create(const char *path, FILE **out);
 /* Closes it, and takes over `error`, the outcome of writing. After a failure, no half of a file is left. */

@@ -191,18 +191,9 @@ int wt_command_view(int argc, char **argv) {
     return view_recording(&options);
 }
 
-/* A slip of the hand must not cost a trace. */
 static struct wt_error *check_replaceable(const char *path) {
-    static const char page[] = "<!doctype html";
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size) return NULL;
-    char start[sizeof page] = "";
-    FILE *file = fopen(path, "re");
-    const bool is_page = file && fgets(start, sizeof start, file) && strcasecmp(start, page) == 0;
-    if (file) fclose(file);
-    return is_page
-               ? NULL
-               : wt_error_new(WT_ERROR_STATE, "%s exists, and is no web page; name another file, or remove it", path);
+    if (wt_terminal_may_replace(path, "<!doctype html")) return NULL;
+    return wt_error_new(WT_ERROR_STATE, "%s exists, and is no web page; name another file, or remove it", path);
 }
 
 static struct wt_error *write_file(struct wt_view *view, const char *path) {

@@ -290,7 +290,8 @@ static struct wt_error *check_engines(const struct wt_options *options) {
 struct wt_error *wt_options_check_url(const char *url, const char *origin) {
     const size_t scheme = strncmp(url, "http://", 7) == 0 ? 7 : strncmp(url, "https://", 8) == 0 ? 8 : 0;
     if (!scheme || strchr("/:", url[scheme]) || strpbrk(url, " \t\r\n") || strlen(url) > MAX_URL_BYTES)
-        return wt_error_new(WT_ERROR_USAGE, "%s needs a collector's address, such as http://127.0.0.1:8470", origin);
+        return wt_error_new(WT_ERROR_USAGE,
+                            "%s needs a collector's address with its scheme, such as http://127.0.0.1:8470", origin);
     if (!strpbrk(url, "@?#")) return NULL;
     return wt_error_new(WT_ERROR_USAGE,
                         "%s needs an address without a password or a query; put the key in WARPTAPE_API_KEY, or name "

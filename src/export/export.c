@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "export/job.h"
+#include "formats/import.h"
 
 enum { MAX_ENDINGS = 3, STEPS_BETWEEN_CLOCKS = 4096 };
 
@@ -16,6 +17,7 @@ enum trait {
     SPLITS = 4, /* into the files of a directory */
     TAKES_TABLE = 8,
     HAS_SUMMARIES = 16,
+    IMPORTED = 32,
 };
 
 // clang-format off
@@ -26,11 +28,11 @@ static const struct exporter {
     const char *purpose;
 } exporters[] = {
     {"perfetto", {".pftrace", ".perfetto-trace", ".pb"}, wt_export_perfetto, BINARY, "a timeline for Perfetto"},
-    {"chrome", {".json"}, wt_export_chrome, SPLITS, "Kineto's JSON; in a directory, a file for each rank"},
+    {"chrome", {".json"}, wt_export_chrome, SPLITS | IMPORTED, "Kineto's JSON; in a directory, a file for each rank"},
     {"csv", {".csv"}, wt_export_csv, SPLITS | TAKES_TABLE | HAS_SUMMARIES, "one table; in a directory, all"},
     {"sqlite", {".sqlite", ".sqlite3", ".db"}, wt_export_sqlite, BINARY | SEEKS | HAS_SUMMARIES, "all tables"},
     {"folded", {".folded"}, wt_export_folded, 0, "stacks by GPU time, for flame graphs"},
-    {"gpufl", {".ndjson", ".log"}, wt_export_gpufl, SPLITS, "gpufl's records; in a directory, its logs"},
+    {"gpufl", {".ndjson", ".log"}, wt_export_gpufl, SPLITS | IMPORTED, "gpufl's records; in a directory, its logs"},
 };
 // clang-format on
 
@@ -119,10 +121,16 @@ static struct wt_error *plan(const struct wt_export_options *options, struct wt_
 }
 
 struct wt_error *wt_export_check(const struct wt_export_options *options, const char *input) {
-    if (options->output && wt_is_same_file(input, options->output))
-        return wt_error_new(WT_ERROR_USAGE, "%s is what is being exported; name another output", options->output);
+    if (options->output && wt_import_is_input(input, options->output))
+        return wt_error_new(WT_ERROR_USAGE, "%s is what is being exported, or a part of a tape; name another output",
+                            options->output);
     struct wt_place place;
-    return plan(options, &place);
+    struct wt_error *error = plan(options, &place);
+    if (!error && place.kind == WT_PLACE_FILE && (find_exporter(options)->traits & IMPORTED) &&
+        wt_import_would_join(input, place.path))
+        return wt_error_new(WT_ERROR_USAGE, "%s would be read as one more trace of %s; name a file in another folder",
+                            options->output, input);
+    return error;
 }
 
 /* ---- The work ---- */

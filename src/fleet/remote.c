@@ -44,7 +44,8 @@ static struct wt_error *explain(struct wt_remote *remote, unsigned status, const
     wt_quote_server(answer, remote->key, said);
     enum wt_error_code code = WT_ERROR_USAGE;
     const char *remedy = "; give the address that `warptape serve` prints, or that of its proxy";
-    if (status == WT_HTTP_UNAUTHORIZED || status == WT_HTTP_FORBIDDEN) {
+    /* A link to a run asks for a read key. */
+    if (status == WT_HTTP_UNAUTHORIZED || (status == WT_HTTP_FORBIDDEN && !strstr(remote->url, "/runs/"))) {
         remedy = "; put a write key in WARPTAPE_API_KEY, or name its file with --api-key-file";
     } else if (status == WT_HTTP_TOO_LARGE && remote->batch_bytes > SMALLEST_BATCH_BYTES) {
         remote->batch_bytes /= 2;

@@ -150,6 +150,23 @@ struct wt_error *wt_gpufl_files_find(struct wt_gpufl_files *files, const char *l
     return done && (files->list.count || add_by_content(files, base)) ? NULL : wt_error_no_memory();
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): `levels` deep */
+static bool lie_under(const char *folder, int levels) {
+    DIR *directory = opendir(folder);
+    bool found = false;
+    for (const struct dirent *entry; !found && directory && (entry = readdir(directory));) {
+        char path[PATH_MAX];
+        if (*entry->d_name == '.' || !wt_path(path, "%s/%s", folder, entry->d_name)) continue;
+        found = parse_name(path, &(struct wt_gpufl_file){0})
+                    ? entry->d_type != DT_FIFO && looks_like_a_log(path)
+                    : levels && entry->d_type != DT_REG && lie_under(path, levels - 1);
+    }
+    if (directory) closedir(directory);
+    return found;
+}
+
+bool wt_gpufl_lie_under(const char *folder) { return lie_under(folder, 2); }
+
 void wt_gpufl_files_deinit(struct wt_gpufl_files *files) {
     for (size_t i = 0; i < files->list.count; i++) free(files->list.items[i].path);
     free(files->list.items);

@@ -24,6 +24,8 @@ struct wt_gpufl_files {
 
 /* `logs` is a base, a folder of logs or of sessions, or one log. Finding none is no error. */
 struct wt_error *wt_gpufl_files_find(struct wt_gpufl_files *files, const char *logs);
+/* Whether a log with gpufl's name is in a folder, or at most two levels below it. */
+bool wt_gpufl_lie_under(const char *folder);
 void wt_gpufl_files_deinit(struct wt_gpufl_files *files);
 
 /* How far the reading of a file has got. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "formats/gpufl_files.h"
 #include "formats/gpufl_import.h"
 #include "formats/import_scratch.h"
 #include "formats/kineto_files.h"
@@ -55,10 +56,39 @@ static const struct importer *importer_of(const char *path) {
     return NULL;
 }
 
-bool wt_import_recognizes(const char *path) {
-    if (is_tape(path)) return true;
-    const struct importer *importer = importer_of(path);
-    return importer && importer->knows != is_foreign_file;
+/* An importer would pass over the other's files in silence. */
+static struct wt_error *read_with(const struct importer *importer, const char *path, struct wt_import_target *target) {
+    if (wt_gpufl_lie_under(path) && (wt_kineto_knows(path) || wt_kineto_knows_subfolders(path)))
+        return wt_error_new(WT_ERROR_FORMAT,
+                            "%s holds both PyTorch traces and gpufl logs; name a file or a folder of one kind", path);
+    return importer->read(path, target);
+}
+
+static bool is_among_traces(const char *path, const char *file) {
+    struct wt_kineto_files traces = {0};
+    struct wt_gpufl_files logs = {0};
+    wt_error_free(wt_kineto_files_find(&traces, path));
+    if (!wt_kineto_knows(path)) wt_error_free(wt_gpufl_files_find(&logs, path));
+    bool found = false;
+    for (size_t i = 0; i < traces.paths.count; i++) found |= wt_is_same_file(traces.paths.items[i], file);
+    for (size_t i = 0; i < logs.list.count; i++) found |= wt_is_same_file(logs.list.items[i].path, file);
+    wt_kineto_files_deinit(&traces);
+    wt_gpufl_files_deinit(&logs);
+    return found;
+}
+
+bool wt_import_is_input(const char *path, const char *file) {
+    char real[PATH_MAX];
+    if (!realpath(file, real)) return false;
+    return wt_is_segment_name(basename(real)) || wt_is_same_file(path, real) ||
+           (!is_tape(path) && is_among_traces(path, real));
+}
+
+bool wt_import_would_join(const char *path, const char *file) {
+    char folder[PATH_MAX];
+    if (!wt_path(folder, "%s", file)) return false;
+    wt_path_parent(folder);
+    return wt_is_same_file(path, folder) && !is_tape(path);
 }
 
 struct wt_error *wt_import_trace(const char *path, enum wt_import_rigor rigor, struct wt_import_result *result) {
@@ -72,7 +102,7 @@ struct wt_error *wt_import_trace(const char *path, enum wt_import_rigor rigor, s
     if ((named && *named && !wt_path_absolute(named, parent)) ||
         !wt_import_scratch_create(result, parent, "warptape-import"))
         return wt_import_write_error(&target);
-    struct wt_error *error = importer->read(path, &target);
+    struct wt_error *error = read_with(importer, path, &target);
     wt_import_target_deinit(&target);
     if (error) wt_import_remove(result);
     return error;
@@ -101,7 +131,7 @@ static struct wt_error *import_one(const char *path, struct wt_import_target *ta
         return wt_error_new(WT_ERROR_FORMAT, "%s is a tape already; every command reads it as it is", path);
     const struct importer *importer = importer_of(path);
     target->source = path;
-    if (importer) return importer->read(path, target);
+    if (importer) return read_with(importer, path, target);
     if (access(path, R_OK) != 0) return wt_error_system("cannot read %s", path);
     return wt_error_new(WT_ERROR_FORMAT, "%s is no PyTorch trace, no gpufl log, and no folder of either", path);
 }

@@ -21,8 +21,10 @@ enum wt_import_rigor { WT_IMPORT_STRICT, WT_IMPORT_SKIP_BAD_LINES };
 /* Call it before wt_tape_open, with anything that a user named. It leaves nothing behind when it fails. What it had to
  * skip is a note on the tape. */
 struct wt_error *wt_import_trace(const char *path, enum wt_import_rigor rigor, struct wt_import_result *result);
-/* Whether a file is a segment, or a trace that would be imported. */
-bool wt_import_recognizes(const char *path);
+/* Whether `file` is a segment of any tape, or among the traces that `path` names. */
+bool wt_import_is_input(const char *path, const char *file);
+/* Whether a trace that is written to `file` would afterwards be read as a part of `path`. */
+bool wt_import_would_join(const char *path, const char *file);
 /* The text of such a note, or NULL after the last. */
 const char *wt_import_warning(const struct wt_tape *tape, size_t index);
 /* Deletes a temporary tape, once that is closed. Accepts a zeroed result, and may be called by a signal handler. */

@@ -177,7 +177,7 @@ static void put_row(void *out, const struct wt_check *check, const struct words 
 
 struct wt_error *wt_render_gate_markdown(FILE *out, const struct wt_gate *gate,
                                          const struct wt_page_options *options WT_UNUSED) {
-    fprintf(out, "### warptape check\n\n**%s**\n\n| | Check | Result |\n|---|---|---|\n", verdict_of(gate).text);
+    fprintf(out, WT_GATE_MARKDOWN_START "\n**%s**\n\n| | Check | Result |\n|---|---|---|\n", verdict_of(gate).text);
     return each_check(gate, false, out, put_row);
 }
 
@@ -193,10 +193,8 @@ static void put_case(void *out, const struct wt_check *check, const struct words
 
 struct wt_error *wt_render_gate_junit(FILE *out, const struct wt_gate *gate,
                                       const struct wt_page_options *options WT_UNUSED) {
-    fprintf(out,
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"warptape\" tests=\"%zu\" "
-            "failures=\"%zu\" errors=\"0\">\n",
-            gate->checks.count, gate->failures);
+    fprintf(out, WT_GATE_JUNIT_START " tests=\"%zu\" failures=\"%zu\" errors=\"0\">\n", gate->checks.count,
+            gate->failures);
     struct wt_error *error = each_check(gate, true, out, put_case);
     fputs("  </testsuite>\n</testsuites>\n", out);
     return error;

@@ -54,7 +54,8 @@ static void say_breakdown(struct wt_sheet *sheet, const struct wt_report *report
         wt_sheet_say(sheet, WT_WARNING, NULL, "Records are missing, so the GPU may have been busier than this.");
     say_idle_gaps(sheet, report);
     if (time->communication_ns)
-        wt_sheet_say(sheet, WT_PLAIN, NULL, "Compute took %s and communication %s, of which %s overlapped compute.",
+        wt_sheet_say(sheet, WT_PLAIN, NULL, "%s took %s and communication %s, of which %s overlapped compute.",
+                     report->devices.count > 1 ? "Summed over the GPUs, compute" : "Compute",
                      wt_show_duration(time->compute_ns).text, wt_show_duration(time->communication_ns).text,
                      wt_format_share(time->overlap_ns, time->communication_ns).text);
     if (observed_ns(time) < time->span_ns && !report->watch.present)

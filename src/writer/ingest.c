@@ -73,6 +73,9 @@ static void take_fact(struct wt_ingest *ingest, enum wt_kind kind, const void *r
         ingest->end = *(const struct wt_end *)row;
         return;
     }
+    if (kind == WT_KIND_NOTE)
+        ingest->loops_noted |=
+            !strcmp(wt_dictionary_string(dictionary, ((const struct wt_note *)row)->topic), WT_LOOPS_TOPIC);
     if (kind == WT_KIND_TRACING) {
         const char *reason = wt_dictionary_string(dictionary, tracing->reason);
         /* Without its reason, which memory was lacking for, it is safer to store too much. */

@@ -85,7 +85,7 @@ static void the_queue_is_stable_and_stays_small(void **state WT_UNUSED) {
 
 enum { LENGTH = 40000, GPUS = 2, COMPUTE = 1, COMMUNICATION = 2, COPY = 4 };
 
-static void check_time(const struct wt_report_time *time, const uint8_t *activities) {
+static struct wt_report_time time_in(const uint8_t *activities) {
     struct wt_report_time expected = {0};
     size_t first = LENGTH;
     for (size_t i = 0; i < LENGTH; i++) {
@@ -99,7 +99,7 @@ static void check_time(const struct wt_report_time *time, const uint8_t *activit
     }
     expected.idle_ns = expected.span_ns - expected.busy_ns;
     assert_true(expected.overlap_ns && expected.idle_ns);
-    assert_memory_equal(time, &expected, sizeof expected);
+    return expected;
 }
 
 static void busy_time_matches_a_bitmap_whatever_the_order(void **state) {
@@ -124,9 +124,17 @@ static void busy_time_matches_a_bitmap_whatever_the_order(void **state) {
         end_stream(f, T0 + LENGTH, WT_ENDING_EXIT);
     }
     const struct wt_report *report = report_of(f, NULL);
-    check_time(&report->time, activities[GPUS]);
     assert_int_equal(report->devices.count, GPUS);
-    for (int gpu = 0; gpu < GPUS; gpu++) check_time(&report->devices.items[gpu].time, activities[gpu]);
+    struct wt_report_time all = time_in(activities[GPUS]);
+    all.compute_ns = all.communication_ns = all.overlap_ns = 0;
+    for (int gpu = 0; gpu < GPUS; gpu++) {
+        const struct wt_report_time own = time_in(activities[gpu]);
+        assert_memory_equal(&report->devices.items[gpu].time, &own, sizeof own);
+        all.compute_ns += own.compute_ns;
+        all.communication_ns += own.communication_ns;
+        all.overlap_ns += own.overlap_ns;
+    }
+    assert_memory_equal(&report->time, &all, sizeof all);
 }
 
 int main(void) {
