@@ -124,7 +124,7 @@ struct wt_error *wt_export_check(const struct wt_export_options *options, const 
     if (options->output && wt_import_is_input(input, options->output))
         return wt_error_new(WT_ERROR_USAGE, "%s is what is being exported, or a part of a tape; name another output",
                             options->output);
-    struct wt_place place;
+    struct wt_place place = {.kind = WT_PLACE_STREAM};
     struct wt_error *error = plan(options, &place);
     if (!error && place.kind == WT_PLACE_FILE && (find_exporter(options)->traits & IMPORTED) &&
         wt_import_would_join(input, place.path))
