@@ -83,7 +83,8 @@ def key_paths(value, path=""):
 
 def printed_keys(build):
     for command in JSON_COMMANDS:
-        printed = output(build / "warptape", *command, "--json", check=False)
+        # Some keys say that nvdisasm is missing, so it is hidden on every machine.
+        printed = output(build / "warptape", *command, "--json", check=False, NVDISASM="/no/such/program")
         yield from (f"json {command[0]} {path}" for path in key_paths(json.loads(printed or "null")))
 
 
