@@ -41,6 +41,17 @@ def await_senders(record):
     until(lambda: not record.senders(), "the senders to end")
 
 
+def test_a_late_job_name_and_a_runs_link_are_explained(record):
+    with Collector(record).start() as collector:
+        env = {"WARPTAPE_API_KEY": collector.new_key("write")}
+        first, second = (record.warptape("push", EXAMPLE, collector.url, "--job", job, env=env) for job in "ab")
+        assert first.stdout == second.stdout == f"{collector.url}/runs/a/\n"
+        assert ["stays in its first run" in done.stderr for done in (first, second)] == [False, True]
+        done = record.warptape("push", EXAMPLE, first.stdout.strip(), env=env)
+        assert done.returncode == 1 and "give the address that `warptape serve` prints" in done.stderr
+        assert "put a write key" not in done.stderr
+
+
 def test_a_sender_takes_more_streams_than_it_may_open_files(record):
     recording = record.folder / "many"
     for number in range(1, 41):
